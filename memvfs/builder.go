@@ -1,0 +1,180 @@
+package memvfs
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+)
+
+// A Builder seeds a tree before anyone can see it. Nothing that it does is published, and the
+// caps in Options do not apply to it. It is not safe for concurrent use, and not after Build.
+//
+// A store calls Add for each inode, Attach for each entry, and then Graft for each root. SetRoots
+// and Apply come after that.
+type Builder struct {
+	fsys    *FS
+	opts    Options
+	nodes   map[uint64]*node
+	grafted []string
+}
+
+// NewBuilder starts an empty tree. Nil options are the defaults.
+func NewBuilder(opts *Options) *Builder {
+	b := &Builder{fsys: &FS{tree: newTree()}}
+	if opts != nil {
+		b.opts = *opts
+	}
+	return b
+}
+
+// Backing makes source the store of the tree's content.
+func (b *Builder) Backing(source Source) *Backing {
+	t := b.fsys.tree
+	t.backing = &Backing{tree: t, source: source, cache: cmp.Or(b.opts.Cache, defaultCache)}
+	return t.backing
+}
+
+// Reserve makes new inodes take numbers from nextIno on, and makes room for count calls of Add.
+func (b *Builder) Reserve(nextIno uint64, count int) {
+	t := b.fsys.tree
+	t.nextIno = max(t.nextIno, nextIno)
+	b.nodes = make(map[uint64]*node, count)
+}
+
+// Add makes an inode with no name. content is for a file and target for a symlink.
+func (b *Builder) Add(meta Meta, content Content, target string) error {
+	var valid bool
+	switch meta.Mode &^ modeBits {
+	case 0:
+		valid = target == "" && content.size <= MaxFileSize
+	case fs.ModeDir:
+		valid = target == "" && content.size == 0
+	case fs.ModeSymlink:
+		valid = checkPath(target) == nil && content.size == 0
+	}
+	if !valid || meta.Ino == 0 || meta.Ino == rootIno && !meta.Mode.IsDir() {
+		return fmt.Errorf("inode %d is not a valid file, directory or symlink", meta.Ino)
+	}
+	if b.nodes == nil {
+		b.Reserve(0, 0)
+	}
+	count := len(b.nodes)
+	b.nodes[meta.Ino] = makeNode(Inode{
+		Ino: meta.Ino, Mode: meta.Mode, Mtime: meta.mtime(), Ctime: meta.Ctime, Content: content, Target: target,
+	})
+	if len(b.nodes) == count {
+		return fmt.Errorf("inode %d is added twice", meta.Ino)
+	}
+	t := b.fsys.tree
+	t.nextIno = max(t.nextIno, meta.Ino+1)
+	t.bytes += content.Allocated()
+	return nil
+}
+
+// Attach names the inode ino in the directory parent. No time changes.
+func (b *Builder) Attach(parent uint64, name string, ino uint64) error {
+	return b.attach(b.nodes[parent], name, ino)
+}
+
+func (b *Builder) attach(dir *node, name string, ino uint64) error {
+	n := b.nodes[ino]
+	switch {
+	case n == nil || dir == nil || dir.dir == nil:
+		return fmt.Errorf("entry %q has no inode or no directory", name)
+	case !isName(name) || dir.dir.children[name] != nil:
+		return fmt.Errorf("entry %q is not a valid, unique name", name)
+	case n.dir != nil && (n.names != nil || n.Ino == rootIno || n.dir.path != ""):
+		return fmt.Errorf("entry %q is a second name for a directory", name)
+	}
+	(&link{parent: dir, name: name, node: n}).insert()
+	if n.Links++; n.dir != nil {
+		dir.Links++
+	}
+	n.root = 1
+	b.fsys.tree.entries++
+	return nil
+}
+
+// Graft puts the directory ino, with all that is attached beneath it, at a clean absolute path.
+// Missing parents are made. Apply leaves the subtree alone. "/" must be inode 1.
+func (b *Builder) Graft(at string, ino uint64) error {
+	t, n := b.fsys.tree, b.nodes[ino]
+	if n == nil || n.dir == nil || (at == "/") != (ino == rootIno) || at != path.Clean("/"+at) {
+		return fmt.Errorf("root %q is not a directory", at)
+	}
+	b.grafted = append(b.grafted, at)
+	if at == "/" {
+		n.root = 1
+		t.setTop(n)
+		return nil
+	}
+	if err := b.fsys.MkdirAll(path.Dir(at), 0o755); err != nil {
+		return err
+	}
+	if err := b.attach(t.dirs[path.Dir(at)], path.Base(at), ino); err != nil {
+		return err
+	}
+	t.index(n, at)
+	return nil
+}
+
+// Unreachable lists, in order, the inodes that were added but lie under no grafted root.
+func (b *Builder) Unreachable() []uint64 {
+	var lost []uint64
+	for ino, n := range b.nodes {
+		if n.dir != nil && n.dir.path == "" || n.dir == nil && (n.names == nil || n.names.parent.dir.path == "") {
+			lost = append(lost, ino)
+		}
+	}
+	slices.Sort(lost)
+	return lost
+}
+
+// SetRoots names the durable subtrees, by clean absolute paths of which none is inside another,
+// and makes those that are missing. Roots act as mount points, and records of paths outside them
+// are Volatile. The default is "/".
+func (b *Builder) SetRoots(roots []string) error {
+	t := b.fsys.tree
+	if slices.Equal(roots, t.roots) {
+		return nil
+	}
+	mark := func(top *node, root int32) {
+		top.root = root
+		top.walk(-1, func(l *link) { l.node.root = root })
+	}
+	mark(t.top, volatile)
+	for i, root := range roots {
+		if err := b.fsys.MkdirAll(root, 0o755); err != nil {
+			return err
+		}
+		if t.dirs[root] == nil {
+			return fmt.Errorf("root %q is not a clean, absolute path without symlinks", root)
+		}
+		mark(t.dirs[root], int32(i+1))
+	}
+	t.roots = slices.Clone(roots)
+	return nil
+}
+
+// Apply seeds the changes of set, but for those that land in a grafted subtree.
+func (b *Builder) Apply(set ChangeSet) error {
+	a, err := b.fsys.prepare(set)
+	if err != nil {
+		return err
+	}
+	a.keep = b.grafted
+	return b.fsys.change(func() error { return b.fsys.tree.atomically(a.run) })
+}
+
+// Build returns the tree and connects the sink.
+func (b *Builder) Build() *FS {
+	fsys, t := b.fsys, b.fsys.tree
+	t.maxBytes = cmp.Or(b.opts.MaxBytes, defaultMaxBytes)
+	t.maxEntries = cmp.Or(b.opts.MaxEntries, defaultMaxEntries)
+	t.sink = b.opts.Sink
+	t.throttle, _ = t.sink.(Throttle)
+	*b = Builder{}
+	return fsys
+}

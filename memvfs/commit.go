@@ -1,0 +1,135 @@
+package memvfs
+
+import (
+	"slices"
+	"syscall"
+	"time"
+)
+
+// commit is the change in progress.
+type commit struct {
+	seq      uint64 // of the last commit
+	lastTime int64
+
+	now     int64 // 0 until the change has changed something
+	records []Record
+
+	// A simple operation checks everything before it changes anything. One with several steps
+	// sets undoable, and then each step notes how to take it back.
+	undoable bool
+	undo     []func()
+}
+
+// begin locks the tree for a change that may add data, once the sink has room for it.
+func (fsys *FS) begin() error {
+	if throttle := fsys.tree.throttle; throttle != nil {
+		if err := throttle.Admit(); err != nil {
+			return err
+		}
+	}
+	fsys.tree.mu.Lock()
+	return nil
+}
+
+// end publishes the change, if there was one, and unlocks the tree.
+func (fsys *FS) end() {
+	t := fsys.tree
+	defer t.mu.Unlock()
+	if len(t.records) == 0 {
+		t.now, t.records = 0, nil
+		return
+	}
+	t.seq++
+	c := Commit{Seq: t.seq, Time: t.now, Origin: fsys.origin, Records: t.records}
+	t.now, t.records = 0, nil
+	if t.sink != nil {
+		t.sink.Record(c)
+	}
+	t.subscribers.publish(c)
+}
+
+// atomically runs several steps and takes them all back if it fails.
+func (t *tree) atomically(steps func() error) error {
+	before := t.counters
+	t.undoable = true
+	err := steps()
+	undo := t.undo
+	t.undoable, t.undo = false, nil
+	if err != nil {
+		for _, step := range slices.Backward(undo) {
+			step()
+		}
+		t.counters, t.records = before, nil
+	}
+	return err
+}
+
+// time is the time of the change in progress.
+func (t *tree) time() int64 {
+	if t.now == 0 {
+		t.now = max(time.Now().UnixNano(), t.lastTime+clockStep)
+		t.lastTime = t.now
+	}
+	return t.now
+}
+
+// touch must precede every change to an inode. It sets the ctime.
+func (t *tree) touch(n *node) {
+	now := t.time()
+	if t.undoable && n.Ctime != now {
+		before := n.Inode
+		t.undo = append(t.undo, func() { n.Inode = before })
+	}
+	n.Ctime = now
+}
+
+// mayChange says whether this view may change what is at path.
+func (fsys *FS) mayChange(path string) error {
+	if fsys.tree.sealed {
+		return syscall.EROFS
+	}
+	return fsys.allow(Write, path)
+}
+
+// heard reports whether anyone would receive a record. If not, none is built.
+func (t *tree) heard() bool { return t.sink != nil || len(t.subscribers.all) > 0 }
+
+// emit adds a record about n and returns it to be completed.
+func (t *tree) emit(kind Kind, path string, parent, n *node) *Record {
+	if t.records == nil {
+		t.records = make([]Record, 1)
+	} else {
+		t.records = append(t.records, Record{})
+	}
+	r := &t.records[len(t.records)-1]
+	r.Kind, r.Path, r.Inode, r.Volatile = kind, path, n.Inode, n.root == volatile
+	if n != t.top {
+		r.Parent = parent.Ino
+	}
+	return r
+}
+
+// emitEntry is emit for a name that was added or removed.
+func (t *tree) emitEntry(kind Kind, path string, l *link) *Record {
+	r := t.emit(kind, path, l.parent, l.node)
+	r.EntryChanged, r.ParentMode, r.ParentMtime = true, l.parent.Mode, l.parent.Mtime
+	return r
+}
+
+// emitChange publishes a change to the inode at p under each of its names.
+func (t *tree) emitChange(p *place, kind Kind, changed Range, appended bool) {
+	if !t.heard() {
+		return
+	}
+	if p.node == t.top {
+		t.emit(kind, "/", nil, t.top)
+	}
+	for l := p.node.names; l != nil; l = l.next {
+		path := p.known
+		if l != p.link || path == "" {
+			path = l.path()
+		}
+		r := t.emit(kind, path, l.parent, p.node)
+		r.Changed, r.Appended = changed, appended
+	}
+}

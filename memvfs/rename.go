@@ -1,0 +1,115 @@
+package memvfs
+
+import (
+	"syscall"
+)
+
+// Rename moves oldpath to newpath as rename(2) does: unlike os.Rename, it lets a directory
+// replace an empty one.
+func (fsys *FS) Rename(oldpath, newpath string) error {
+	if err := fsys.begin(); err != nil {
+		return linkError("rename", oldpath, newpath, err)
+	}
+	defer fsys.end()
+	var from, to place
+	err := fsys.resolve(&from, oldpath, asEntry)
+	if err == nil {
+		err = fsys.resolve(&to, newpath, asEntry)
+	}
+	if err == nil {
+		err = fsys.rename(&from, &to)
+	}
+	return linkError("rename", oldpath, newpath, err)
+}
+
+// rename makes its checks in the kernel's order, which decides the errno when several apply.
+func (fsys *FS) rename(from, to *place) error {
+	switch {
+	case from.dir.root != to.dir.root:
+		return syscall.EXDEV
+	case !from.isEntry() || !to.isEntry():
+		return syscall.EBUSY
+	case from.node == nil:
+		return from.missing()
+	case len(to.name) > MaxNameLen:
+		return syscall.ENAMETOOLONG
+	case from.node.dir == nil && (from.slash || to.slash):
+		return syscall.ENOTDIR
+	case from.node.dir != nil && to.dir.Links > 0 && Within(to.dir.dir.path, from.node.dir.path):
+		return syscall.EINVAL
+	case to.node != nil && to.node.dir != nil && Within(from.dir.dir.path, to.node.dir.path):
+		return syscall.ENOTEMPTY
+	}
+	if err := fsys.mayAdd(to); err != nil {
+		return err
+	}
+	if err := fsys.mayChange(from.dir.dir.path); err != nil || from.node == to.node {
+		return err
+	}
+	if err := fsys.mayMove(from.node, to); err != nil {
+		return err
+	}
+	fsys.tree.move(from, to)
+	return nil
+}
+
+func (fsys *FS) mayMove(n *node, to *place) error {
+	switch old := to.node; {
+	case old != nil && n.dir != nil && old.dir == nil:
+		return syscall.ENOTDIR
+	case old != nil && n.dir == nil && old.dir != nil:
+		return syscall.EISDIR
+	case n.dir == nil:
+		return nil
+	case fsys.tree.holdsRoot(n) || old != nil && fsys.tree.holdsRoot(old):
+		return syscall.EBUSY
+	case old != nil && len(old.dir.children) > 0:
+		return syscall.ENOTEMPTY
+	case len(to.path()) > len(n.dir.path) && len(to.path())+n.dir.longestPath() > MaxPathLen:
+		return syscall.ENAMETOOLONG
+	}
+	return fsys.mayChangeBeneath(n)
+}
+
+// longestPath is the most bytes that an entry beneath d adds to d's path.
+func (d *directory) longestPath() (longest int) {
+	for name, l := range d.children {
+		length := 1 + len(name)
+		if l.node.dir != nil {
+			length += l.node.dir.longestPath()
+		}
+		longest = max(longest, length)
+	}
+	return longest
+}
+
+func (t *tree) move(from, to *place) {
+	n, replaced := from.node, to.link
+	var oldPath, newPath string
+	if t.heard() {
+		oldPath, newPath = from.path(), to.path()
+	}
+	if replaced != nil {
+		t.unlink(replaced)
+	}
+	t.detach(from.link)
+	t.countName(from.link, -1)
+	t.addName(to, n)
+	if !t.heard() {
+		return
+	}
+
+	if t.records == nil {
+		t.records = make([]Record, 0, 2)
+	}
+	t.emitEntry(KindRemove, oldPath, from.link).Moved = true
+	r := t.emitEntry(kindOf(n.Mode), newPath, to.link)
+	r.Moved, r.From = true, oldPath
+	if replaced != nil {
+		r.Unlinked = []Entry{{Path: newPath, Parent: to.dir.Ino, Inode: replaced.node.Inode}}
+	}
+	n.walk(-1, func(l *link) {
+		r := t.emitEntry(kindOf(l.node.Mode), l.path(), l)
+		r.Moved, r.Carried, r.From = true, true, oldPath+r.Path[len(newPath):]
+	})
+}

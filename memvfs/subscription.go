@@ -1,0 +1,203 @@
+package memvfs
+
+import (
+	"cmp"
+	"log/slog"
+	"math"
+	"runtime/debug"
+	"sync"
+	"time"
+)
+
+const (
+	defaultMaxCommits     = 1 << 16
+	defaultMaxQueuedBytes = 256 << 20
+	recordBytes           = 256 // about what a record takes, content aside
+
+	// stallLimit is how long one delivery may keep a store from reusing more than MaxBytes.
+	stallLimit = 30 * time.Second
+)
+
+// SubscribeOptions narrow and bound a subscription. The zero value is everything from now on.
+type SubscribeOptions struct {
+	// Path limits the records to those at or beneath it, and those that add or remove a name
+	// above it. It is resolved once, and need not exist. Changes elsewhere cost the
+	// subscription nothing.
+	Path string
+	// Shallow leaves out what lies deeper than the children of Path.
+	Shallow bool
+	// Existing starts the stream with one commit, with Time 0, that has a record for each entry
+	// within reach, so that there is no gap and no overlap between a listing and the changes.
+	Existing bool
+	// MaxCommits and MaxBytes bound the queue. Past either, it is replaced by one commit with
+	// Overflow set. The defaults are 65,536 commits and 256 MiB.
+	MaxCommits int
+	MaxBytes   int64
+}
+
+// A Subscription delivers commits to one handler.
+type Subscription struct {
+	fsys    *FS
+	handler func(Commit)
+	opts    SubscribeOptions
+	matched []Record // guarded by tree.mu: its share of the commit being published
+
+	mu         sync.Mutex
+	queue      []Commit
+	bytes      int64  // of the queue, its first commit aside
+	oldest     uint64 // the first commit whose content it may still read
+	overflowed bool   // the notice is due, and commits are dropped until it is taken
+	running    bool
+	closed     bool
+	stalledOn  uint64
+	stalledAt  time.Time
+}
+
+// Subscribe calls handler with each commit, in order, on a goroutine of the subscription's own
+// and outside the tree's lock, so it may call the tree. A handler that is slow, blocks or panics
+// affects nobody else; a panic is logged with slog. Commits are shared and must not be changed.
+// Nil options are the defaults. A guarded view gets only the records that it may read.
+func (fsys *FS) Subscribe(handler func(Commit), opts *SubscribeOptions) (*Subscription, error) {
+	s := &Subscription{fsys: fsys, handler: handler, oldest: math.MaxUint64}
+	if opts != nil {
+		s.opts = *opts
+	}
+	s.opts.MaxCommits = cmp.Or(s.opts.MaxCommits, defaultMaxCommits)
+	s.opts.MaxBytes = cmp.Or(s.opts.MaxBytes, defaultMaxQueuedBytes)
+	name := cmp.Or(s.opts.Path, "/")
+
+	t := fsys.tree
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var p place
+	var err error
+	if s.opts.Path, err = fsys.resolveLoosely(&p, name); err != nil {
+		return nil, pathError("watch", name, err)
+	}
+	t.subscribers.add(s)
+	if s.opts.Existing {
+		s.enqueue(Commit{Seq: t.seq, Records: s.existing(&p)})
+	}
+	return s, nil
+}
+
+func (s *Subscription) existing(p *place) []Record {
+	if p.node == nil {
+		return nil
+	}
+	depth := -1
+	if s.opts.Shallow {
+		depth = 1
+	}
+	entries := s.fsys.list(p, depth)
+	records := make([]Record, len(entries))
+	for i, e := range entries {
+		records[i] = Record{Entry: e, Kind: kindOf(e.Mode), EntryChanged: true}
+	}
+	return records
+}
+
+// Path is the resolved path that the subscription covers.
+func (s *Subscription) Path() string { return s.opts.Path }
+
+// Close ends the subscription. No delivery starts after it returns, but it does not wait for one
+// that is under way, so the handler may call it. Closing twice is fine.
+func (s *Subscription) Close() {
+	t := s.fsys.tree
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.subscribers.remove(s)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closed, s.queue = true, nil
+}
+
+func commitBytes(c *Commit) (bytes int64) {
+	for i := range c.Records {
+		r := &c.Records[i]
+		bytes += recordBytes*int64(1+len(r.Unlinked)) + min(r.Changed.Len, r.Content.Allocated())
+	}
+	return bytes
+}
+
+func (s *Subscription) enqueue(c Commit) {
+	bytes := commitBytes(&c)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.overflowed:
+		return
+	case len(s.queue) > 0 && (len(s.queue) >= s.opts.MaxCommits || s.bytes > s.opts.MaxBytes):
+		s.overflowLocked()
+		return
+	}
+	if len(s.queue) > 0 { // one commit of any size is no sign of falling behind
+		s.bytes += bytes
+	}
+	s.queue = append(s.queue, c)
+	s.oldest = min(s.oldest, c.Seq)
+	if !s.running {
+		s.running = true
+		go s.deliver()
+	}
+}
+
+func (s *Subscription) overflowLocked() {
+	s.overflowed, s.queue, s.bytes, s.oldest = true, nil, 0, math.MaxUint64
+}
+
+// deliver runs while there is something to deliver, so an idle subscription has no goroutine.
+func (s *Subscription) deliver() {
+	for c, ok := s.next(); ok; c, ok = s.next() {
+		s.call(c)
+	}
+}
+
+func (s *Subscription) next() (c Commit, ok bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.overflowed && !s.closed:
+		s.overflowed = false
+		return Commit{Overflow: true}, true
+	case len(s.queue) == 0:
+		s.running, s.oldest = false, math.MaxUint64
+		return c, false
+	}
+	c, s.queue[0] = s.queue[0], Commit{}
+	if s.oldest = c.Seq; len(s.queue) == 1 {
+		s.queue = s.queue[:0]
+	} else {
+		s.queue = s.queue[1:]
+		s.bytes -= commitBytes(&s.queue[0])
+	}
+	return c, true
+}
+
+func (s *Subscription) call(c Commit) {
+	returned := false
+	defer func() {
+		if cause := recover(); cause != nil {
+			slog.Error("memvfs: subscriber panicked", "panic", cause, "stack", string(debug.Stack()))
+		} else if !returned { // runtime.Goexit
+			go s.deliver()
+		}
+	}()
+	s.handler(c)
+	returned = true
+}
+
+// oldestNeeded returns the first commit whose content the subscriber may still read. One that is
+// stuck while more than its limit waits to be freed overflows instead.
+func (s *Subscription) oldestNeeded(waiting int64) uint64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.oldest == math.MaxUint64 || waiting <= s.opts.MaxBytes:
+	case s.stalledOn != s.oldest || s.stalledAt.IsZero():
+		s.stalledOn, s.stalledAt = s.oldest, time.Now()
+	case time.Since(s.stalledAt) > stallLimit:
+		s.overflowLocked()
+	}
+	return s.oldest
+}
