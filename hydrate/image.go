@@ -1,0 +1,31 @@
+package hydrate
+
+import (
+	"context"
+	"io"
+
+	"github.com/vfsmirror/vfsmirror/internal/tarball"
+	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/memvfs"
+)
+
+// An Image is a parsed tar archive. It is immutable, and all the trees that it seeds share its bytes.
+type Image struct {
+	changes []memvfs.Change
+}
+
+// ReadImage parses a tar archive, plain or compressed with gzip. An archive that is cut short or
+// has an entry that leads out of it is an error. Devices and FIFOs are left out.
+func ReadImage(r io.Reader) (*Image, error) {
+	changes, err := transfer.Collect(tarball.Read(context.Background(), r, transfer.Options{}))
+	if err != nil {
+		return nil, err
+	}
+	return &Image{changes: changes}, nil
+}
+
+// Seed lays the image over what b holds, or changes nothing if it fails. Missing parents are
+// made, and later entries replace earlier ones.
+func (img *Image) Seed(b *memvfs.Builder) error {
+	return b.Apply(memvfs.ChangeSet{Changes: img.changes, ReplaceDirs: true})
+}

@@ -1,0 +1,100 @@
+// Package ignore matches paths against patterns in the syntax of .gitignore.
+package ignore
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// Rules is a list of patterns, of which the last that matches decides. Paths are relative and
+// use slashes. The zero value matches nothing.
+type Rules []rule
+
+type rule struct {
+	dir      string // with a trailing slash, or empty: where the pattern was written
+	glob     string
+	anchored bool // matches the path below dir rather than the base name
+	dirsOnly bool
+	negated  bool
+}
+
+// Parse reads patterns from a command line, which may also start with "./" and use {a,b}.
+func Parse(patterns []string) (Rules, error) {
+	var rules Rules
+	for _, pattern := range patterns {
+		glob := pattern
+		if strings.HasPrefix(glob, "./") {
+			glob = glob[1:]
+		}
+		r, ok := parseRule("", glob)
+		if !ok {
+			return nil, fmt.Errorf("exclude pattern %q: %w", pattern, doublestar.ErrBadPattern)
+		}
+		rules = append(rules, r)
+	}
+	return rules, nil
+}
+
+// gitSyntax turns what only git or only doublestar gives a meaning into what both agree on.
+var gitSyntax = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`,
+	"[:digit:]", "0-9", "[:lower:]", "a-z", "[:upper:]", "A-Z", "[:alpha:]", "a-zA-Z",
+	"[:alnum:]", "a-zA-Z0-9", "[:xdigit:]", "a-fA-F0-9", "[:space:]", " \t\n\r", "[:blank:]", " \t")
+
+// WithFile returns the rules followed by those of the .gitignore file in dir. As in git, a line
+// that is no valid pattern matches nothing.
+func (rules Rules) WithFile(dir string, text []byte) Rules {
+	rules = slices.Clip(rules)
+	if dir += "/"; dir == "./" {
+		dir = ""
+	}
+	for line := range strings.Lines(strings.TrimPrefix(string(text), "\ufeff")) {
+		line = strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
+		for strings.HasSuffix(line, " ") && !strings.HasSuffix(line, `\ `) {
+			line = line[:len(line)-1]
+		}
+		if r, ok := parseRule(dir, gitSyntax.Replace(line)); ok && line[0] != '#' {
+			rules = append(rules, r)
+		}
+	}
+	return rules
+}
+
+func parseRule(dir, glob string) (rule, bool) {
+	r := rule{dir: dir}
+	glob, r.negated = strings.CutPrefix(glob, "!")
+	glob, r.dirsOnly = strings.CutSuffix(glob, "/")
+	r.anchored = strings.Contains(glob, "/")
+	if strings.HasSuffix(glob, "/**") {
+		glob += "/*" // what is inside, not the directory itself
+	}
+	r.glob = strings.TrimPrefix(glob, "/")
+	return r, r.glob != "" && doublestar.ValidatePattern(r.glob)
+}
+
+// Match reports whether the rules leave out an entry whose parent they keep.
+func (rules Rules) Match(name string, isDir bool) bool {
+	for _, r := range slices.Backward(rules) {
+		rest, below := strings.CutPrefix(name, r.dir)
+		if !r.anchored {
+			rest = path.Base(rest)
+		}
+		if below && (isDir || !r.dirsOnly) && doublestar.MatchUnvalidated(r.glob, rest) {
+			return !r.negated
+		}
+	}
+	return false
+}
+
+// Covers reports whether the rules leave out an entry or a directory above it.
+func (rules Rules) Covers(name string, isDir bool) bool {
+	for ; len(rules) > 0 && name != "."; name, isDir = path.Dir(name), true {
+		if rules.Match(name, isDir) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,109 @@
+package tarball
+
+import (
+	"archive/tar"
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"context"
+	"io"
+	"io/fs"
+	"time"
+
+	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/memvfs"
+)
+
+var zeros [2 * blockSize]byte
+
+// Write writes a listing as a PAX archive, with names that start with "./" and no setuid or
+// setgid bit. If it fails, the archive has no end marker, so [Read] refuses it.
+func Write(ctx context.Context, w io.Writer, entries []memvfs.Entry, opts transfer.Options) error {
+	buffered := bufio.NewWriterSize(w, bufferSize)
+	if !opts.Gzip {
+		if err := writeEntries(ctx, buffered, entries, opts); err != nil {
+			return err
+		}
+		return buffered.Flush()
+	}
+	zipped := gzip.NewWriter(buffered)
+	if err := writeEntries(ctx, zipped, entries, opts); err != nil {
+		return err
+	}
+	if err := zipped.Close(); err != nil {
+		return err
+	}
+	return buffered.Flush()
+}
+
+func writeEntries(ctx context.Context, w io.Writer, entries []memvfs.Entry, opts transfer.Options) error {
+	meter, seen := transfer.NewMeter(ctx, opts.Progress), make(transfer.FirstNames)
+	for i := range entries {
+		e := &entries[i]
+		if err := writeEntry(meter, w, header(e, transfer.Relative(&entries[0], e), seen), e.Content); err != nil {
+			return &fs.PathError{Op: "export", Path: e.Path, Err: err}
+		}
+	}
+	_, err := w.Write(zeros[:])
+	return err
+}
+
+func header(e *memvfs.Entry, name string, seen transfer.FirstNames) *tar.Header {
+	h := &tar.Header{Format: tar.FormatPAX, Name: "./" + name, Mode: int64(e.Mode.Perm()), ModTime: time.Unix(0, e.Mtime)}
+	if e.Mode&fs.ModeSticky != 0 {
+		h.Mode |= 0o1000
+	}
+	switch first := seen.Earlier(e, h.Name); {
+	case first != "":
+		h.Typeflag, h.Linkname = tar.TypeLink, first
+	case name == ".":
+		h.Typeflag, h.Name = tar.TypeDir, "./"
+	case e.Mode.IsDir():
+		h.Typeflag, h.Name = tar.TypeDir, h.Name+"/"
+	case e.Mode.IsRegular():
+		h.Typeflag, h.Size = tar.TypeReg, e.Size()
+	default:
+		h.Typeflag, h.Linkname = tar.TypeSymlink, e.Target
+	}
+	return h
+}
+
+func writeEntry(meter *transfer.Meter, w io.Writer, h *tar.Header, c memvfs.Content) (err error) {
+	var (
+		raw    []byte
+		stored int64
+		spans  = storedRanges(c.Resize(h.Size))
+	)
+	for _, span := range spans {
+		stored += span.Len
+	}
+	if stored < h.Size {
+		raw, err = sparseHeader(*h, spans)
+	} else {
+		raw, err = encodeHeader(h)
+	}
+	if err != nil {
+		return err
+	}
+	if _, err := w.Write(raw); err != nil {
+		return err
+	}
+	for _, span := range spans {
+		if err := transfer.WriteRange(meter, w, c, span); err != nil {
+			return err
+		}
+	}
+	if _, err := w.Write(padding(stored)); err != nil {
+		return err
+	}
+	return meter.Add(1, 0)
+}
+
+func encodeHeader(h *tar.Header) ([]byte, error) {
+	raw := bytes.NewBuffer(make([]byte, 0, 3*blockSize))
+	err := tar.NewWriter(raw).WriteHeader(h)
+	return raw.Bytes(), err
+}
+
+// padding fills size bytes up to a whole block.
+func padding(size int64) []byte { return zeros[:-size&(blockSize-1)] }
