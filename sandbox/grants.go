@@ -1,0 +1,138 @@
+package sandbox
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"syscall"
+
+	"github.com/vfsmirror/vfsmirror/memvfs"
+)
+
+// Grants name the files and directories that may be used, with all beneath them.
+type Grants struct {
+	ReadOnly, ReadWrite []string
+}
+
+// Mode is a named set of grants.
+type Mode string
+
+// The modes.
+const (
+	ReadOnly       Mode = "read-only"          // reads everything, writes only /dev/null
+	WorkspaceWrite Mode = "workspace-write"    // also writes /tmp and the workspace
+	FullAccess     Mode = "danger-full-access" // is not confined
+)
+
+// ChooseMode returns the mode for a user's choice of name and workspace, either of which may be
+// empty. A workspace implies WorkspaceWrite and is required by it; with neither it is FullAccess.
+func ChooseMode(name, workspace string) (Mode, error) {
+	switch mode := Mode(name); {
+	case name == "" && workspace == "":
+		return FullAccess, nil
+	case name == "":
+		return WorkspaceWrite, nil
+	case mode == WorkspaceWrite && workspace == "":
+		return "", fmt.Errorf("mode %s needs a workspace", mode)
+	case mode == ReadOnly, mode == WorkspaceWrite, mode == FullAccess:
+		return mode, nil
+	}
+	return "", fmt.Errorf("unknown mode %q: use %s, %s or %s", name, ReadOnly, WorkspaceWrite, FullAccess)
+}
+
+// Grants returns what the mode allows. An unknown mode allows nothing.
+func (m Mode) Grants(workspace string) Grants {
+	switch m {
+	case ReadOnly:
+		return Grants{ReadOnly: []string{"/"}, ReadWrite: []string{DevNull}}
+	case WorkspaceWrite:
+		return Grants{ReadOnly: []string{"/"}, ReadWrite: []string{DevNull, "/tmp", workspace}}
+	case FullAccess:
+		return Grants{ReadWrite: []string{"/"}}
+	}
+	return Grants{}
+}
+
+// Wrap returns the command line that runs argv in this mode.
+func (m Mode) Wrap(workspace string, argv ...string) []string {
+	if m == FullAccess {
+		return argv
+	}
+	return m.Grants(workspace).Wrap(argv...)
+}
+
+// Wrap returns the landlock-run command line that runs argv under these grants.
+func (g Grants) Wrap(argv ...string) []string {
+	line := []string{"/usr/bin/" + launcherName}
+	for _, root := range g.ReadOnly {
+		line = append(line, "--ro", root)
+	}
+	for _, root := range g.ReadWrite {
+		line = append(line, "--rw", root)
+	}
+	return append(append(line, "--"), argv...)
+}
+
+// Confine returns a view of fsys in which all that g does not allow fails with EACCES. Handles,
+// subscriptions and change sets made through the view are confined with it. The roots are
+// resolved now and must exist, but for /dev/null and the other devices; the error is a
+// *fs.PathError with the root as it was given.
+func Confine(fsys *memvfs.FS, g Grants) (*memvfs.FS, error) {
+	view := FS{FS: fsys, unguarded: fsys, tempDir: "/tmp"}
+	if err := view.confine(g); err != nil {
+		return nil, err
+	}
+	return view.FS, nil
+}
+
+// Confine is the function [Confine] on the tree as processes see it, with their /tmp.
+func (s *Sandbox) Confine(g Grants) (*memvfs.FS, error) {
+	p := s.newProcess(nil)
+	if err := p.FS.confine(g); err != nil {
+		return nil, err
+	}
+	return p.FS.FS, nil
+}
+
+// confine adds g to the grants that f already has.
+func (f *FS) confine(g Grants) error {
+	roots := slices.Concat(g.ReadOnly, g.ReadWrite)
+	for i, root := range roots {
+		var err error
+		if roots[i], err = f.resolveRoot(root); err != nil {
+			return &fs.PathError{Op: "grant", Path: root, Err: cause(err)}
+		}
+	}
+	outer, writable := f.guard, roots[len(g.ReadOnly):]
+	f.guard = func(access memvfs.Access, path string) error {
+		allowed := writable
+		if access == memvfs.Read {
+			allowed = roots
+		}
+		switch {
+		case !slices.ContainsFunc(allowed, func(root string) bool { return memvfs.Within(path, root) }):
+			return syscall.EACCES
+		case outer != nil:
+			return outer(access, path)
+		}
+		return nil
+	}
+	f.FS = f.unguarded.WithGuard(f.guard)
+	return nil
+}
+
+func (f *FS) resolveRoot(root string) (string, error) {
+	resolved := f.use(root)
+	if sources[resolved] != nil {
+		return resolved, nil
+	}
+	entry, err := f.FS.Lookup(root)
+	if errors.Is(err, syscall.EACCES) {
+		// An outer launcher hides this root, and so whether it exists. Granting it adds nothing
+		// but what the outer one allows beneath it.
+		return cmp.Or(resolved, DevNull+"/none"), nil
+	}
+	return entry.Path, err
+}

@@ -1,0 +1,182 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+)
+
+// Exit statuses with a fixed meaning.
+const (
+	StatusLauncher   = 125 // landlock-run itself failed
+	StatusCannotRun  = 126
+	StatusNotFound   = 127
+	StatusPanic      = 134 // as by SIGABRT
+	StatusKilled     = 137 // the context ended, as by SIGKILL
+	StatusBrokenPipe = 141 // the reader of the output went away, as by SIGPIPE
+)
+
+// A Process is one run of a command.
+type Process struct {
+	Args  []string    // Args[0] is the name that it was started by
+	Env   []string    // NAME=value; shared with the parent, so replace it instead of changing it
+	Dir   string      // the absolute working directory; see Chdir
+	Umask fs.FileMode // for the command to take out of the modes that it creates with
+
+	// The streams are never nil. One that is redirected to a file of the tree has a Stat method.
+	// If a write to Stdout fails, so does the process, whatever its command returns; if the
+	// reader has gone, its context ends too.
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	// Files are the descriptors above 2, each an io.Reader, an io.Writer or both. The map is
+	// shared with the parent.
+	Files map[int]any
+
+	// FS is the tree as this process may use it.
+	FS *FS
+
+	job *job
+}
+
+// job is what the processes of one Cmd share.
+type job struct {
+	sandbox *Sandbox
+	running atomic.Int64
+	abort   context.CancelCauseFunc
+}
+
+// Name is the command's name, for messages.
+func (p *Process) Name() string { return path.Base(p.Args[0]) }
+
+// Getenv returns the value of an environment variable, or "".
+func (p *Process) Getenv(name string) string {
+	value, _ := p.LookupEnv(name)
+	return value
+}
+
+// LookupEnv returns the last value of an environment variable, and whether there is one.
+func (p *Process) LookupEnv(name string) (string, bool) {
+	for _, pair := range slices.Backward(p.Env) {
+		if key, value, _ := strings.Cut(pair, "="); key == name {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+// Chdir moves Dir, and the start of relative paths in FS, to dir. Dir has symlinks resolved.
+func (p *Process) Chdir(dir string) error {
+	entry, err := p.FS.Lookup(dir)
+	if err == nil {
+		err = p.FS.chdir(dir)
+	}
+	if err != nil {
+		return &fs.PathError{Op: "chdir", Path: dir, Err: cause(err)}
+	}
+	p.Dir = entry.Path
+	return nil
+}
+
+// Child prepares a process with the grants, directory, environment and streams of p. Change what
+// should differ, then call Run.
+func (p *Process) Child(argv ...string) *Process {
+	child, view := *p, *p.FS
+	child.Args, child.FS, view.process = argv, &view, &child
+	return &child
+}
+
+// Run finds the executable Args[0], runs it and returns its exit status. An error, which has not
+// been printed, means that nothing ran; the status is then 127 or 126.
+func (p *Process) Run(ctx context.Context) (int, error) {
+	command, err := p.load()
+	if err != nil {
+		return loadStatus(err), err
+	}
+	return p.Call(ctx, command), nil
+}
+
+// load finds the command for Args[0]. For a script, it puts the interpreter in front of Args.
+func (p *Process) load() (Command, error) {
+	if len(p.Args) == 0 {
+		return nil, &fs.PathError{Op: "exec", Err: syscall.ENOENT}
+	}
+	file, command, err := p.find(p.Args[0])
+	if err != nil || command != nil {
+		return command, err
+	}
+	command, words, err := p.interpreter(file)
+	if err == nil {
+		p.Args = slices.Concat(words, []string{file}, p.Args[1:])
+	}
+	return command, err
+}
+
+func loadStatus(err error) int {
+	if errors.Is(err, syscall.ENOENT) {
+		return StatusNotFound
+	}
+	return StatusCannotRun
+}
+
+// Call runs command as the process p, which comes from Child, and returns its exit status.
+func (p *Process) Call(ctx context.Context, command Command) (status int) {
+	defer p.job.running.Add(-1)
+	if limit := p.job.sandbox.opts.MaxProcesses; p.job.running.Add(1) > int64(limit) {
+		p.Abort(fmt.Errorf("%w: more than %d processes", ErrLimit, limit))
+	}
+	if ctx.Err() != nil {
+		return StatusKilled
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	out := &output{Writer: p.Stdout, broken: cancel}
+	if parent, ok := p.Stdout.(*output); ok {
+		out.Writer = parent.Writer // a child's failure is its own
+	}
+	p.Stdout = out
+	defer func() {
+		if reason := recover(); reason != nil {
+			p.Errorf("internal error: %v", reason)
+			status = StatusPanic
+		}
+	}()
+	status = command(ctx, p) & 0xff
+	switch failure := out.failure.Load(); {
+	case failure != nil && (status == 0 || brokenPipe(*failure)):
+		return p.Fail(*failure, "write error")
+	case ctx.Err() != nil:
+		return StatusKilled
+	}
+	return status
+}
+
+// Abort ends every process of the [Cmd] that p belongs to, whose Wait then returns reason.
+func (p *Process) Abort(reason error) { p.job.abort(reason) }
+
+// output is a process's standard output. It remembers the first failure.
+type output struct {
+	io.Writer
+	broken  func()
+	failure atomic.Pointer[error]
+}
+
+func (o *output) Write(data []byte) (int, error) {
+	n, err := o.Writer.Write(data)
+	if err != nil {
+		o.failure.CompareAndSwap(nil, new(err))
+		if brokenPipe(err) {
+			o.broken()
+		}
+	}
+	return n, err
+}
+
+// Stat describes the file that the output goes to, if it is one.
+func (o *output) Stat() (fs.FileInfo, error) { return statStream(o.Writer) }

@@ -1,0 +1,144 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/vfsmirror/vfsmirror/memvfs"
+)
+
+// A Command is an executable. It returns its exit status, and must return soon after ctx ends.
+type Command func(ctx context.Context, p *Process) int
+
+// A Table holds executables by name.
+type Table map[string]Command
+
+// Options configure a sandbox. The zero value of each field is its default.
+type Options struct {
+	// Commands are the executables besides landlock-run. The one named "sh" runs the scripts in
+	// the tree that have no #! line.
+	Commands Table
+	// TempDir is the absolute path in the tree that /tmp stands for. Default /dsh/tmp.
+	TempDir string
+	// MaxProcesses caps the processes and subshells that one [Cmd] has at a time. Default 256.
+	MaxProcesses int
+	// MaxOutput caps the bytes that [Cmd.Output] and [Cmd.CombinedOutput] collect. Default 64 MiB.
+	MaxOutput int
+}
+
+// A Sandbox starts processes over one tree. It is safe for concurrent use.
+type Sandbox struct {
+	opts Options
+	top  FS // with no grants, and starting at "/"
+}
+
+// New returns a sandbox with landlock-run and the commands of opts. Nil options are the defaults.
+func New(fsys *memvfs.FS, opts *Options) *Sandbox {
+	s := &Sandbox{opts: *cmp.Or(opts, &Options{})}
+	s.opts.TempDir = path.Join("/", cmp.Or(s.opts.TempDir, "/dsh/tmp"))
+	s.opts.MaxProcesses = cmp.Or(s.opts.MaxProcesses, 256)
+	s.opts.MaxOutput = cmp.Or(s.opts.MaxOutput, 64<<20)
+	commands := Table{}
+	maps.Copy(commands, s.opts.Commands)
+	commands[launcherName] = launch
+	s.opts.Commands = commands
+	if !memvfs.Within(s.opts.TempDir, "/tmp") {
+		fsys = fsys.WithAlias("tmp", s.opts.TempDir)
+	}
+	s.top = FS{FS: fsys, unguarded: fsys, tempDir: s.opts.TempDir}
+	return s
+}
+
+// binDirs are where the commands of the table seem to be.
+var binDirs = []string{"/usr/bin", "/bin"}
+
+const defaultPath = "/usr/local/bin:/usr/bin:/bin"
+
+// LookPath returns the path that running name would use. The commands of the table are in
+// /usr/bin and /bin, and are found by name whatever PATH holds. The error is a *fs.PathError.
+func (p *Process) LookPath(name string) (string, error) {
+	file, _, err := p.find(name)
+	return file, err
+}
+
+// find returns the path of an executable and, unless it is a script, its command.
+func (p *Process) find(name string) (string, Command, error) {
+	commands := p.job.sandbox.opts.Commands
+	if strings.Contains(name, "/") {
+		dir, base := path.Split(name)
+		if command := commands[base]; command != nil && (base == launcherName || slices.Contains(binDirs, path.Clean(dir))) {
+			return name, command, nil
+		}
+		return name, nil, p.executable(name)
+	}
+	search, ok := p.LookupEnv("PATH")
+	if !ok {
+		search = defaultPath
+	}
+	for dir := range strings.SplitSeq(search, ":") {
+		file := strings.TrimSuffix(cmp.Or(dir, "."), "/") + "/" + name
+		if command := commands[name]; command != nil && slices.Contains(binDirs, dir) {
+			return file, command, nil
+		}
+		if p.executable(file) == nil {
+			return file, nil, nil
+		}
+	}
+	if command := commands[name]; command != nil {
+		return binDirs[0] + "/" + name, command, nil
+	}
+	return "", nil, &fs.PathError{Op: "exec", Path: name, Err: syscall.ENOENT}
+}
+
+func (p *Process) executable(file string) error {
+	switch info, err := p.FS.Stat(file); {
+	case err != nil:
+		return &fs.PathError{Op: "exec", Path: file, Err: cause(err)}
+	case info.IsDir():
+		return &fs.PathError{Op: "exec", Path: file, Err: syscall.EISDIR}
+	case info.Mode()&0o111 == 0:
+		return &fs.PathError{Op: "exec", Path: file, Err: errNotExecutable}
+	}
+	return nil
+}
+
+// maxShebang is how much of a script's first line counts, as on Linux.
+const maxShebang = 256
+
+// interpreter returns the command that runs a script, and the words that precede its path.
+func (p *Process) interpreter(file string) (Command, []string, error) {
+	entry, err := p.FS.Lookup(file)
+	if err != nil {
+		return nil, nil, err
+	}
+	head := make([]byte, min(maxShebang, entry.Size()))
+	if n, err := entry.Content.ReadAt(head, 0); n < len(head) {
+		return nil, nil, err
+	}
+	line, _, _ := strings.Cut(string(head), "\n")
+	words := []string{"sh"}
+	if shebang, ok := strings.CutPrefix(line, "#!"); ok && strings.TrimSpace(shebang) != "" {
+		name, arg, _ := strings.Cut(strings.Trim(strings.ReplaceAll(shebang, "\t", " "), " "), " ")
+		if words = []string{name}; arg != "" {
+			words = append(words, strings.TrimSpace(arg))
+		}
+	}
+	command := p.job.sandbox.opts.Commands[path.Base(words[0])]
+	switch {
+	case strings.Contains(line, "\x00"):
+		err = syscall.ENOEXEC
+	case strings.HasSuffix(line, "\r"):
+		err = ErrCRLF
+	case command == nil:
+		err = badInterpreter(words[0])
+	default:
+		return command, words, nil
+	}
+	return nil, nil, &fs.PathError{Op: "exec", Path: file, Err: err}
+}
