@@ -2,7 +2,9 @@ package memvfs
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"io"
 	"syscall"
 )
 
@@ -43,6 +45,8 @@ func (k *Backing) load(p Piece, dst []byte, keep bool) ([]byte, error) {
 	switch {
 	case err != nil && b.isReleased():
 		return nil, errReleased
+	case errors.Is(err, io.EOF): // which a reader would take for the end of the file
+		return nil, fmt.Errorf("stored block is cut short: %w", syscall.EIO)
 	case err != nil:
 		return nil, err
 	case size != int(b.size):
@@ -125,6 +129,19 @@ func (fsys *FS) Pin() (unpin func()) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		delete(t.pins, pin)
+	}
+}
+
+// letGo notes that n stops using a range of its content. The store sees no change outside the
+// roots, so this is what keeps the blocks for the pins and subscribers that can still reach them.
+func (t *tree) letGo(n *node, r Range) {
+	if n.root != volatile || t.backing == nil {
+		return
+	}
+	for p := range n.Content.Pieces(r.Off, r.End()) {
+		if p.Block.backing == t.backing {
+			p.Block.usedAt = t.seq + 1
+		}
 	}
 }
 

@@ -17,7 +17,7 @@ var errReleased = fmt.Errorf("content was replaced and is no longer kept: %w", s
 // it can grow at the end until a store seals it, which is how small appends merge.
 type Block struct {
 	backing *Backing // the only store that may hold it; nil keeps it in memory for good
-	usedAt  uint64   // guarded by tree.mu: the last commit that brought it back into the tree
+	usedAt  uint64   // guarded by tree.mu: the last commit to use it without the store knowing
 
 	mu       sync.Mutex
 	data     []byte // nil while it is only in the store

@@ -103,6 +103,9 @@ func (a *applier) run() error {
 	if err == nil {
 		err = a.find(&p, a.Root, follow)
 	}
+	if err == nil && p.node.Links == 0 {
+		err = syscall.ENOENT
+	}
 	if err != nil {
 		return pathError("mkdir", a.Root, err)
 	}
@@ -120,8 +123,13 @@ func (a *applier) run() error {
 		a.tree.records = slices.Grow(a.tree.records, len(a.Changes))
 	}
 	for i := range a.Changes {
-		if err := a.apply(&a.Changes[i]); err != nil && !errors.Is(err, errKept) {
-			return pathError("apply", a.Changes[i].Path, err)
+		c := &a.Changes[i]
+		switch err := a.apply(c); {
+		case err == nil || errors.Is(err, errKept):
+		case c.Op == PutLink || c.Op == Move:
+			return linkError("apply", c.Target, c.Path, err)
+		default:
+			return pathError("apply", c.Path, err)
 		}
 	}
 	return nil
@@ -154,6 +162,9 @@ func (a *applier) locate(p *place, name string, makeParents bool) error {
 	}
 	if err != nil {
 		return err
+	}
+	if p.node == a.start {
+		p.link = nil // a symlink may lead to the root's own name, which lies outside it
 	}
 	return a.confine(p.path())
 }
@@ -279,7 +290,7 @@ func (a *applier) putLink(p *place, c *Change) error {
 	case err != nil:
 		return err
 	case from.node == nil:
-		return fmt.Errorf("hard link to %q: %w", c.Target, from.missing())
+		return from.missing()
 	case from.node == p.node:
 		return nil
 	case from.node.dir != nil || p.node != nil && Within(from.path(), p.path()):

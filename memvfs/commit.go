@@ -50,17 +50,20 @@ func (fsys *FS) end() {
 
 // atomically runs several steps and takes them all back if it fails.
 func (t *tree) atomically(steps func() error) error {
-	before := t.counters
+	before, done := t.counters, false
 	t.undoable = true
-	err := steps()
-	undo := t.undo
-	t.undoable, t.undo = false, nil
-	if err != nil {
-		for _, step := range slices.Backward(undo) {
-			step()
+	defer func() { // a guard may panic
+		undo := t.undo
+		t.undoable, t.undo = false, nil
+		if !done {
+			for _, step := range slices.Backward(undo) {
+				step()
+			}
+			t.counters, t.records = before, nil
 		}
-		t.counters, t.records = before, nil
-	}
+	}()
+	err := steps()
+	done = err == nil
 	return err
 }
 

@@ -72,22 +72,15 @@ func (f *File) inode() Inode {
 
 // place returns where the file is now: under the name that it was opened with while that lasts.
 func (f *File) place() *place {
-	at, first := &f.at, f.node.names
-	if first == nil {
-		return at
+	l := f.at.link
+	if l == nil || l.prev == nil {
+		l = f.node.names
 	}
-	current := first
-	for current != nil && current != at.link {
-		current = current.next
+	if l != nil && (l != f.at.link || l.parent.dir.path != f.dirPath) {
+		f.at = place{dir: l.parent, name: l.name, link: l, node: f.node, known: l.path()}
+		f.dirPath = l.parent.dir.path
 	}
-	if current == nil || current.parent.dir.path != f.dirPath {
-		if current == nil {
-			current = first
-		}
-		*at = place{dir: current.parent, name: current.name, link: current, node: f.node, known: current.path()}
-		f.dirPath = current.parent.dir.path
-	}
-	return at
+	return &f.at
 }
 
 // Stat describes the file.
@@ -123,19 +116,22 @@ func (f *File) readLocked(buf []byte, off int64) (int, error) {
 	switch {
 	case f.closed:
 		return 0, pathError("read", f.name, fs.ErrClosed)
-	case len(buf) == 0 && off >= 0:
+	case off < 0:
+		return 0, pathError("read", f.name, syscall.EINVAL)
+	case len(buf) == 0:
 		return 0, nil
 	case f.flag&accessMode == os.O_WRONLY:
 		return 0, pathError("read", f.name, syscall.EBADF)
 	case f.node.dir != nil:
 		return 0, pathError("read", f.name, syscall.EISDIR)
 	}
-	for {
-		n, err := f.inode().Content.ReadAt(buf, off)
-		if err == nil || err == io.EOF { //nolint:errorlint // the end of the content, not a store's EOF
+	for content := f.inode().Content; ; {
+		n, err := content.ReadAt(buf, off)
+		if err == nil || errors.Is(err, io.EOF) {
 			return n, err
 		}
-		if !errors.Is(err, errReleased) {
+		tried := content
+		if content = f.inode().Content; content == tried || !errors.Is(err, errReleased) {
 			return n, pathError("read", f.name, err)
 		}
 	}
@@ -274,7 +270,11 @@ func (f *File) changeInode(op string, step func(*place)) error {
 // Sync returns nil once every change made to the tree before the call is durable, whichever
 // file it was made to. It works on directories too.
 func (f *File) Sync() error {
-	return f.whileOpen("sync", func() error { return f.fsys.Flush(context.Background()) })
+	// The flush runs outside f.mu, so that writes through this handle go on meanwhile.
+	if err := f.whileOpen("sync", func() error { return nil }); err != nil {
+		return err
+	}
+	return pathError("sync", f.name, f.fsys.Flush(context.Background()))
 }
 
 // Datasync is Sync: metadata costs nothing extra to flush.

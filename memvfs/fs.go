@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"strings"
 	"syscall"
 )
 
@@ -77,6 +78,9 @@ func (fsys *FS) WithOrigin(origin any) *FS {
 // absolute path target, as if it were a symlink that is always followed. A view has one alias.
 func (fsys *FS) WithAlias(name, target string) *FS {
 	view := *fsys
+	if target == "/"+name {
+		name = "" // it stands for itself
+	}
 	view.alias.name, view.alias.target = name, target
 	return &view
 }
@@ -193,6 +197,9 @@ func (fsys *FS) ReadDir(name string) ([]fs.DirEntry, error) {
 	if p.node.dir == nil {
 		return nil, pathError("open", name, syscall.ENOTDIR)
 	}
+	if p.node.Links == 0 {
+		return nil, pathError("readdirent", name, syscall.ENOENT)
+	}
 	return p.node.dir.entries(), nil
 }
 
@@ -208,14 +215,15 @@ func (d *directory) entries() []fs.DirEntry {
 
 // ReadFile returns a file's content, or EFBIG past [MaxReadFileSize].
 func (fsys *FS) ReadFile(name string) ([]byte, error) {
-	for {
+	for tried := (Content{}); ; {
 		content, err := fsys.contentOf(name)
 		if err != nil {
 			return nil, err
 		}
-		if data, err := content.Bytes(); err == nil || !errors.Is(err, errReleased) {
+		if data, err := content.Bytes(); err == nil || content == tried || !errors.Is(err, errReleased) {
 			return data, pathError("read", name, err)
 		}
+		tried = content
 	}
 }
 
@@ -242,6 +250,9 @@ func pathError(op, name string, err error) error {
 func linkError(op, oldname, newname string, err error) error {
 	if err == nil {
 		return nil
+	}
+	if strings.Contains(newname, "\x00") {
+		err = syscall.EINVAL // package os checks both names before the kernel sees either
 	}
 	return &os.LinkError{Op: op, Old: oldname, New: newname, Err: err}
 }

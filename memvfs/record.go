@@ -85,6 +85,7 @@ type Record struct {
 	ParentMtime int64
 
 	// Changed covers the bytes that were written or cut off. It is empty for a move or a link.
+	// What is left of a piece that the range cut into may have moved to a new block.
 	Changed Range
 	From    string
 

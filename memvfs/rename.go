@@ -31,11 +31,11 @@ func (fsys *FS) rename(from, to *place) error {
 		return syscall.EBUSY
 	case from.node == nil:
 		return from.missing()
-	case len(to.name) > MaxNameLen:
-		return syscall.ENAMETOOLONG
+	case len(to.name) > MaxNameLen || to.dir.Links == 0:
+		return to.missing()
 	case from.node.dir == nil && (from.slash || to.slash):
 		return syscall.ENOTDIR
-	case from.node.dir != nil && to.dir.Links > 0 && Within(to.dir.dir.path, from.node.dir.path):
+	case from.node.dir != nil && Within(to.dir.dir.path, from.node.dir.path):
 		return syscall.EINVAL
 	case to.node != nil && to.node.dir != nil && Within(from.dir.dir.path, to.node.dir.path):
 		return syscall.ENOTEMPTY

@@ -45,7 +45,7 @@ func (p *place) isEntry() bool { return p.link != nil || p.node == nil }
 
 // missing is the error for a place with no node.
 func (p *place) missing() error {
-	if len(p.name) > MaxNameLen {
+	if len(p.name) > MaxNameLen && p.dir.Links > 0 {
 		return syscall.ENAMETOOLONG
 	}
 	return syscall.ENOENT
@@ -152,8 +152,10 @@ func (fsys *FS) walkPath(p *place, rest string, last lastName) error {
 		name, after, slash := strings.Cut(strings.TrimLeft(rest, "/"), "/")
 		final := strings.TrimLeft(after, "/") == ""
 		*p = place{dir: dir, name: name, rest: after, slash: slash}
-		if dir == top && name == fsys.alias.name && name != "" && hops <= MaxSymlinkHops {
-			hops++
+		if dir == top && name == fsys.alias.name && name != "" {
+			if hops++; hops > MaxSymlinkHops {
+				return syscall.ELOOP
+			}
 			rest = fsys.alias.target + strings.TrimLeft(rest, "/")[len(name):]
 			continue
 		}

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"math"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 )
@@ -92,7 +93,8 @@ func (s *Subscription) existing(p *place) []Record {
 	entries := s.fsys.list(p, depth)
 	records := make([]Record, len(entries))
 	for i, e := range entries {
-		records[i] = Record{Entry: e, Kind: kindOf(e.Mode), EntryChanged: true}
+		durable := slices.ContainsFunc(s.fsys.tree.roots, func(root string) bool { return Within(e.Path, root) })
+		records[i] = Record{Entry: e, Kind: kindOf(e.Mode), EntryChanged: true, Volatile: !durable}
 	}
 	return records
 }
@@ -100,8 +102,8 @@ func (s *Subscription) existing(p *place) []Record {
 // Path is the resolved path that the subscription covers.
 func (s *Subscription) Path() string { return s.opts.Path }
 
-// Close ends the subscription. No delivery starts after it returns, but it does not wait for one
-// that is under way, so the handler may call it. Closing twice is fine.
+// Close ends the subscription and drops its queue. It does not wait for a commit that has already
+// left the queue, so the handler may call it. Closing twice is fine.
 func (s *Subscription) Close() {
 	t := s.fsys.tree
 	t.mu.Lock()
@@ -143,7 +145,7 @@ func (s *Subscription) enqueue(c Commit) {
 }
 
 func (s *Subscription) overflowLocked() {
-	s.overflowed, s.queue, s.bytes, s.oldest = true, nil, 0, math.MaxUint64
+	s.overflowed, s.queue, s.bytes = true, nil, 0
 }
 
 // deliver runs while there is something to deliver, so an idle subscription has no goroutine.
@@ -158,7 +160,7 @@ func (s *Subscription) next() (c Commit, ok bool) {
 	defer s.mu.Unlock()
 	switch {
 	case s.overflowed && !s.closed:
-		s.overflowed = false
+		s.overflowed, s.oldest = false, math.MaxUint64
 		return Commit{Overflow: true}, true
 	case len(s.queue) == 0:
 		s.running, s.oldest = false, math.MaxUint64
@@ -198,6 +200,7 @@ func (s *Subscription) oldestNeeded(waiting int64) uint64 {
 		s.stalledOn, s.stalledAt = s.oldest, time.Now()
 	case time.Since(s.stalledAt) > stallLimit:
 		s.overflowLocked()
+		s.oldest = math.MaxUint64
 	}
 	return s.oldest
 }

@@ -66,7 +66,8 @@ type link struct {
 	parent *node
 	name   string
 	node   *node
-	next   *link // in node.names
+	next   *link  // in node.names
+	prev   **link // what points at it there; nil once the name is gone
 }
 
 func newTree() *tree {
@@ -156,7 +157,10 @@ func (l *link) insert() {
 	}
 	d.children[l.name] = l
 	d.changed()
-	l.next, l.node.names = l.node.names, l
+	l.next, l.prev, l.node.names = l.node.names, &l.node.names, l
+	if l.next != nil {
+		l.next.prev = &l.next
+	}
 	if l.node.dir != nil {
 		l.node.dir.parent = l.parent
 	}
@@ -168,11 +172,10 @@ func (l *link) erase() {
 		d.children = nil // a map never shrinks
 	}
 	d.changed()
-	at := &l.node.names
-	for *at != l {
-		at = &(*at).next
+	if *l.prev = l.next; l.next != nil {
+		l.next.prev = l.prev
 	}
-	*at = l.next
+	l.next, l.prev = nil, nil
 }
 
 func (t *tree) attach(l *link) {
@@ -240,6 +243,7 @@ func (t *tree) hold(n *node) {
 func (t *tree) free(n *node) {
 	t.bytes -= n.Content.Allocated()
 	if _, held := t.holders[n]; held {
+		t.letGo(n, Range{Len: n.Content.size})
 		delete(t.holders, n)
 		if t.undoable {
 			t.undo = append(t.undo, func() { t.holders[n] = struct{}{} })

@@ -168,6 +168,7 @@ func (t *tree) setContent(p *place, c Content, changed Range, appended bool) err
 		return err
 	}
 	t.touch(n)
+	t.letGo(n, changed)
 	n.Content, n.Mtime = c, t.now
 	t.emitChange(p, KindWrite, changed, appended)
 	return nil

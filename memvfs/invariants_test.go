@@ -1,0 +1,92 @@
+package memvfs
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// CheckInvariants compares all that the tree derives and caches with its entries.
+func (fsys *FS) CheckInvariants() error {
+	t := fsys.tree
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.now != 0 || len(t.records) != 0 || t.undoable || t.undo != nil {
+		return fmt.Errorf("a change is left open")
+	}
+	names := map[*node][]*link{t.top: nil}
+	dirs := make(map[string]*node)
+	if err := checkDirectory(t.top, "/", names, dirs); err != nil {
+		return err
+	}
+	if !maps.Equal(dirs, t.dirs) {
+		return fmt.Errorf("the index has %q, not %q", slices.Sorted(maps.Keys(t.dirs)), slices.Sorted(maps.Keys(dirs)))
+	}
+	var want counters
+	inodes := make(map[uint64]bool)
+	for n, links := range names {
+		if err := checkNames(n, links); err != nil {
+			return err
+		}
+		if inodes[n.Ino] || n.Ino >= t.nextIno {
+			return fmt.Errorf("inode number %d is not unique", n.Ino)
+		}
+		inodes[n.Ino] = true
+		want.entries += int64(len(links))
+		want.bytes += n.Content.Allocated()
+	}
+	for n := range t.holders {
+		if n.Links == 0 && n.handles.Load() == 0 {
+			return fmt.Errorf("inode %d is held for nobody", n.Ino)
+		}
+		if n.Links == 0 {
+			want.bytes += n.Content.Allocated()
+		}
+	}
+	if want.nextIno = t.nextIno; want != t.counters {
+		return fmt.Errorf("the counters are %+v, not %+v", t.counters, want)
+	}
+	return nil
+}
+
+func checkDirectory(n *node, path string, names map[*node][]*link, dirs map[string]*node) error {
+	dirs[path] = n
+	links := uint32(2)
+	for _, l := range n.dir.list() {
+		if l != n.dir.children[l.name] || l.parent != n || l.node.dir != nil && l.node.dir.parent != n {
+			return fmt.Errorf("%q in %q is misplaced", l.name, path)
+		}
+		if names[l.node] = append(names[l.node], l); l.node.dir != nil {
+			links++
+			if err := checkDirectory(l.node, n.dir.join(l.name), names, dirs); err != nil {
+				return err
+			}
+		}
+	}
+	if n.dir.path != path || n.Links != links || len(n.dir.list()) != len(n.dir.children) {
+		return fmt.Errorf("%q has the path %q, %d links for %d, or a stale listing", path, n.dir.path, n.Links, links)
+	}
+	return nil
+}
+
+func checkNames(n *node, links []*link) error {
+	listed := make(map[*link]bool)
+	for l := n.names; l != nil; l = l.next {
+		listed[l] = true
+	}
+	missing := slices.ContainsFunc(links, func(l *link) bool { return !listed[l] })
+	if missing || len(listed) != len(links) || n.dir == nil && int(n.Links) != len(links) {
+		return fmt.Errorf("inode %d has %d names, lists %d and counts %d", n.Ino, len(links), len(listed), n.Links)
+	}
+	return nil
+}
+
+// Depth is the height of the content's tree of pieces.
+func (c Content) Depth() int { return c.tree.depth() }
+
+func (t *pieceTree) depth() int {
+	if t == nil {
+		return 0
+	}
+	return 1 + max(t.left.depth(), t.right.depth())
+}
