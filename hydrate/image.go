@@ -9,7 +9,8 @@ import (
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
-// An Image is a parsed tar archive. It is immutable, and all the trees that it seeds share its bytes.
+// An Image is a tar archive or a directory, read into memory. It is immutable, and all the trees
+// that it seeds share its bytes.
 type Image struct {
 	changes []memvfs.Change
 }
@@ -17,7 +18,11 @@ type Image struct {
 // ReadImage parses a tar archive, plain or compressed with gzip. An archive that is cut short or
 // has an entry that leads out of it is an error. Devices and FIFOs are left out.
 func ReadImage(r io.Reader) (*Image, error) {
-	changes, err := transfer.Collect(tarball.Read(context.Background(), r, transfer.Options{}))
+	return collect(tarball.Read(context.Background(), r, transfer.Options{}))
+}
+
+func collect(source transfer.Changes) (*Image, error) {
+	changes, err := transfer.Collect(source)
 	if err != nil {
 		return nil, err
 	}

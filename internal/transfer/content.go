@@ -27,7 +27,7 @@ type Meter struct {
 	ctx      context.Context
 	progress func(entries, bytes int64)
 
-	mu             sync.Mutex
+	mu             sync.Mutex // also held around each callback
 	entries, bytes int64
 }
 
@@ -48,12 +48,15 @@ func (m *Meter) Add(entries, bytes int64) error {
 	return m.ctx.Err()
 }
 
-// Keep stages a chunk of content and counts it.
-func (o *Options) Keep(meter *Meter, chunk memvfs.Content) (_ memvfs.Content, err error) {
+// keep stages a chunk of content and counts it.
+func (o *Options) keep(meter *Meter, chunk memvfs.Content) (_ memvfs.Content, err error) {
 	if o.Stage != nil && chunk.Allocated() > 0 {
-		if chunk, err = o.Stage(chunk); err != nil {
-			return chunk, err
-		}
+		meter.mu.Lock()
+		chunk, err = o.Stage(chunk)
+		meter.mu.Unlock()
+	}
+	if err != nil {
+		return chunk, err
 	}
 	return chunk, meter.Add(0, chunk.Size())
 }
@@ -61,21 +64,25 @@ func (o *Options) Keep(meter *Meter, chunk memvfs.Content) (_ memvfs.Content, er
 // ReadRange returns c, which ends at or before span, with span read from r in staged chunks.
 func (o *Options) ReadRange(meter *Meter, c memvfs.Content, r io.Reader, span memvfs.Range) (memvfs.Content, error) {
 	for off := span.Off; off < span.End(); off += ChunkSize {
-		chunk, err := ReadContent(r, min(ChunkSize, span.End()-off))
+		chunk, err := readContent(r, min(ChunkSize, span.End()-off))
 		if err == nil {
-			chunk, err = o.Keep(meter, chunk)
+			chunk, err = o.keep(meter, chunk)
 		}
 		if err != nil {
 			return c, err
 		}
-		c = c.Splice(off, chunk)
+		if off == 0 {
+			c = chunk
+		} else {
+			c = c.Splice(off, chunk)
+		}
 	}
 	return c, nil
 }
 
-// ReadContent reads exactly size bytes, or fails with [io.ErrUnexpectedEOF]. Pages of zeros
+// readContent reads exactly size bytes, or fails with [io.ErrUnexpectedEOF]. Pages of zeros
 // become holes.
-func ReadContent(r io.Reader, size int64) (memvfs.Content, error) {
+func readContent(r io.Reader, size int64) (memvfs.Content, error) {
 	buf := buffers.Get().(*[memvfs.BlockSize]byte)
 	defer buffers.Put(buf)
 	var c memvfs.Content
@@ -108,12 +115,12 @@ func skipPages(data []byte, at int, zeros bool) int {
 	return at
 }
 
-// DataRanges lists the parts of c that are not holes, widened to whole pages. Parts that are at
-// most gap apart are joined.
-func DataRanges(c memvfs.Content, gap int64) []memvfs.Range {
+// DataRanges lists the parts of c from offset from on that are not holes, widened to whole pages.
+// Parts that are at most gap apart are joined.
+func DataRanges(c memvfs.Content, from, gap int64) []memvfs.Range {
 	var spans []memvfs.Range
-	for p := range c.Pieces(0, c.Size()) {
-		start, end := p.Off&^(pageSize-1), min(c.Size(), (p.End()+pageSize-1)&^(pageSize-1))
+	for p := range c.Pieces(from, c.Size()) {
+		start, end := max(from, p.Off&^(pageSize-1)), min(c.Size(), (p.End()+pageSize-1)&^(pageSize-1))
 		if n := len(spans); n > 0 && start-spans[n-1].End() <= gap {
 			spans[n-1].Len = end - spans[n-1].Off
 		} else {

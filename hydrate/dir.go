@@ -1,0 +1,16 @@
+//go:build !js
+
+package hydrate
+
+import (
+	"context"
+
+	"github.com/vfsmirror/vfsmirror/internal/hostdir"
+	"github.com/vfsmirror/vfsmirror/internal/transfer"
+)
+
+// ReadDir reads a directory of the host into an image, but for what the patterns in exclude
+// match, which have the syntax of .gitignore. Sockets, FIFOs and devices are left out.
+func ReadDir(ctx context.Context, dir string, exclude ...string) (*Image, error) {
+	return collect(hostdir.Read(ctx, dir, transfer.Options{Exclude: exclude}))
+}

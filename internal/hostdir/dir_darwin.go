@@ -1,0 +1,9 @@
+//go:build !portable
+
+package hostdir
+
+import "golang.org/x/sys/unix"
+
+func renameNew(fromDir int, from string, toDir int, to string) error {
+	return unix.RenameatxNp(fromDir, from, toDir, to, unix.RENAME_EXCL)
+}

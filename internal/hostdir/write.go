@@ -1,0 +1,207 @@
+package hostdir
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/memvfs"
+)
+
+// The reasons to refuse a destination.
+var (
+	ErrNotEmpty  = errors.New("the destination is not empty")
+	ErrStoreFile = errors.New("it would replace a file of the store itself")
+)
+
+// Write makes the directory at path, if need be, and writes a listing into it, durably. With
+// Force, a name that is taken gets a new file, so nothing is written through a link; what the
+// listing does not name stays.
+func Write(ctx context.Context, path string, entries []memvfs.Entry, opts transfer.Options) error {
+	w := writer{force: opts.Force, meter: transfer.NewMeter(ctx, opts.Progress)}
+	storeFiles, seen := Inside(path, opts.StoreFiles), make(transfer.FirstNames)
+	for i := range entries {
+		e := &entries[i]
+		j := job{Inode: &e.Inode, name: transfer.Relative(&entries[0], e)}
+		switch j.first = seen.Earlier(e, j.name); {
+		case storeFiles[j.name]:
+			return &fs.PathError{Op: "export to", Path: filepath.Join(path, j.name), Err: ErrStoreFile}
+		case e.Mode.IsDir():
+			w.dirs = append(w.dirs, j)
+		case j.first != "":
+			w.links = append(w.links, j)
+		default:
+			w.files = append(w.files, j)
+		}
+	}
+	top, err := Make(path)
+	if err != nil {
+		return err
+	}
+	defer top.Close()
+	if present, err := top.names(); err != nil {
+		return err
+	} else if len(present) > 0 && !opts.Force {
+		return top.fail("export to", ".", ErrNotEmpty)
+	}
+	return w.run(top)
+}
+
+// Make is Open, but first makes the directory and its parents, durably, if they are missing.
+func Make(path string) (*Dir, error) {
+	dir, err := Open(path)
+	above := filepath.Dir(filepath.Clean(path))
+	if !errors.Is(err, fs.ErrNotExist) || above == filepath.Clean(path) {
+		return dir, err
+	}
+	parent, err := Make(above)
+	if err != nil {
+		return nil, err
+	}
+	defer parent.Close()
+	if err := parent.Mkdir(filepath.Base(path), fs.ModePerm); err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, err
+	}
+	if err := parent.Sync(); err != nil {
+		return nil, err
+	}
+	return Open(path)
+}
+
+type job struct {
+	*memvfs.Inode
+	name, first string
+}
+
+type writer struct {
+	force              bool
+	meter              *transfer.Meter
+	dirs, files, links []job
+}
+
+func (w *writer) run(top *Dir) error {
+	c, flush := top.Cursor(), NewFlusher(len(w.dirs)+len(w.files))
+	defer c.Close()
+	defer flush.Close()
+	for _, j := range w.dirs {
+		if err := c.In(j.name, w.mkdir); err != nil {
+			return err
+		}
+	}
+	err := top.Each(len(w.files), func(c *Cursor, i int) error {
+		j := w.files[i]
+		return c.In(j.name, func(dir *Dir, name string) error {
+			return w.place(dir, name, func(name string) error { return dir.Create(name, j.Inode, w.meter, flush.EachFile()) })
+		})
+	})
+	if err != nil {
+		return err
+	}
+	for _, j := range w.links {
+		err := c.Between(j.first, j.name, func(from *Dir, first string, dir *Dir, name string) error {
+			return w.place(dir, name, func(name string) error { return from.Link(first, dir, name) })
+		})
+		if err != nil {
+			return err
+		}
+	}
+	// Children first: a directory's own mode may shut us out.
+	for _, j := range slices.Backward(w.dirs) {
+		dir, err := c.Dir(j.name)
+		if err == nil {
+			err = dir.SetMtime(".", j.Mtime)
+		}
+		if err == nil {
+			err = flush.Dir(dir, func() error { return dir.Chmod(".", transfer.SafeMode(j.Mode)) })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if len(w.dirs) == 0 {
+		return top.Sync()
+	}
+	return flush.Wait()
+}
+
+// mkdir leaves a directory at name that its owner can fill.
+func (w *writer) mkdir(dir *Dir, name string) error {
+	err := dir.Mkdir(name, ownerAll)
+	if errors.Is(err, fs.ErrExist) && (w.force || name == ".") {
+		var st Stat
+		switch st, err = dir.Lstat(name); {
+		case err != nil:
+		case !st.Mode.IsDir():
+			if err = dir.Unlink(name); err == nil {
+				err = dir.Mkdir(name, ownerAll)
+			}
+		case st.Mode&ownerAll != ownerAll:
+			err = dir.Chmod(name, st.Mode|ownerAll)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return w.meter.Add(1, 0)
+}
+
+// place has create make the entry name. With force, that replaces a file or an empty directory.
+func (w *writer) place(dir *Dir, name string, create func(name string) error) error {
+	err := create(name)
+	if errors.Is(err, fs.ErrExist) && w.force {
+		temp := TempName()
+		if err = create(temp); err == nil {
+			_ = dir.Rmdir(name) // if that matters and fails, so does the rename
+			if err = dir.Rename(temp, dir, name); err != nil {
+				_ = dir.Unlink(temp)
+			}
+		}
+	}
+	if _, named := errors.AsType[*fs.PathError](err); err != nil && !named {
+		return dir.fail("export", name, err)
+	} else if err != nil {
+		return err
+	}
+	return w.meter.Add(1, 0)
+}
+
+// WriteFile gives the host a file, such as an archive, with what fill writes: whole and durable,
+// or not at all. Without Force it replaces only an empty file.
+func WriteFile(path string, opts transfer.Options, fill func(io.Writer) error) error {
+	name := filepath.Base(path)
+	if Inside(filepath.Dir(path), opts.StoreFiles)[name] {
+		return &fs.PathError{Op: "export to", Path: path, Err: ErrStoreFile}
+	}
+	dir, err := Make(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	if st, err := dir.Lstat(name); err == nil && st.Size > 0 && !opts.Force {
+		return dir.fail("export to", name, ErrNotEmpty)
+	} else if what := transfer.Special(st.Mode); what != "" {
+		return dir.fail("export to", name, fmt.Errorf("it is %s", what))
+	}
+	temp := TempName()
+	f, err := dir.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return dir.fail("create", name, errors.Unwrap(err))
+	}
+	if err = fill(f); err == nil {
+		err = f.Sync()
+	}
+	if err = errors.Join(err, f.Close()); err == nil {
+		err = dir.Rename(temp, dir, name)
+	}
+	if err != nil {
+		_ = dir.Unlink(temp)
+		return err
+	}
+	return dir.Sync()
+}
