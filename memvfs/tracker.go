@@ -1,0 +1,195 @@
+package memvfs
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"path"
+	"slices"
+	"strings"
+)
+
+// TrackOptions configure [FS.Track].
+type TrackOptions struct {
+	SubscribeOptions
+	// MustExist refuses a path that leads nowhere yet.
+	MustExist bool
+}
+
+// A Tracker is a subscription that goes wherever its path leads, as symlinks on the way come,
+// go and change. Package watch is built on it.
+//
+// Sentinels are subscriptions to those symlinks. They only move the main one, so the handler has
+// one queue and one order.
+type Tracker struct {
+	main    *Subscription
+	name    string
+	handler func(root string, c Commit)
+	root    string // where the path led as of the commit being delivered; the handler's own
+
+	// Guarded by tree.mu.
+	sentinels []*Subscription
+	closed    bool
+}
+
+// leg is the Origin, while it is queued, of the commit that starts a leg. It holds the root.
+type leg string
+
+// Track is Subscribe for a path that is resolved again whenever it may lead elsewhere. The
+// handler is told root, the resolved path, which is empty while there is none, as in a loop.
+//
+// The stream comes in legs. Each starts with a commit with Time 0, which lists what is at root,
+// and goes on from there with no gap. A new leg starts when root changes, and in place of an
+// overflow notice, with Overflow set. Without Existing, the listing stops at root's own entry,
+// unless root changed.
+func (fsys *FS) Track(handler func(root string, c Commit), opts TrackOptions) (*Tracker, error) {
+	k := &Tracker{name: opts.Path, handler: handler}
+	opts.MaxCommits = cmp.Or(opts.MaxCommits, defaultMaxCommits)
+	opts.MaxBytes = cmp.Or(opts.MaxBytes, defaultMaxQueuedBytes)
+	k.main = &Subscription{fsys: fsys, handler: k.deliver, opts: opts.SubscribeOptions, oldest: math.MaxUint64}
+
+	fsys.tree.mu.Lock()
+	defer fsys.tree.mu.Unlock()
+	_, err := fsys.resolveLoosely(new(place), k.name)
+	if err == nil && opts.MustExist {
+		err = fsys.find(new(place), k.name, follow)
+	}
+	if err != nil {
+		return nil, pathError("watch", k.name, err)
+	}
+	k.startLegLocked(opts.Existing, false)
+	return k, nil
+}
+
+// Close is as [Subscription.Close].
+func (k *Tracker) Close() {
+	t := k.main.fsys.tree
+	t.mu.Lock()
+	k.closed = true
+	k.postLocked(nil)
+	t.mu.Unlock()
+	k.main.Close()
+}
+
+func (k *Tracker) deliver(c Commit) {
+	if root, ok := c.Origin.(leg); ok {
+		k.root, c.Origin = string(root), nil
+	} else if c.Overflow {
+		k.update(k.restartLocked)
+		return
+	}
+	for i := range c.Records {
+		if r := &c.Records[i]; r.Kind == KindSymlink && Within(k.root, r.Path) {
+			k.update(k.retraceLocked)
+			break
+		}
+	}
+	k.handler(k.root, c)
+}
+
+func (k *Tracker) update(step func()) {
+	t := k.main.fsys.tree
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !k.closed {
+		step()
+	}
+}
+
+// restartLocked replaces what was queued since an overflow with a new leg.
+func (k *Tracker) restartLocked() {
+	s := k.main
+	s.mu.Lock()
+	s.overflowLocked()
+	s.overflowed = false
+	s.mu.Unlock()
+	k.startLegLocked(s.opts.Existing, true)
+}
+
+func (k *Tracker) retraceLocked() {
+	if k.traceLocked(new(place)) != k.main.opts.Path {
+		k.startLegLocked(true, false)
+	}
+}
+
+func (k *Tracker) startLegLocked(listed, overflow bool) {
+	s, t := k.main, k.main.fsys.tree
+	var p place
+	t.subscribers.remove(s)
+	if s.opts.Path = k.traceLocked(&p); s.opts.Path != "" {
+		t.subscribers.add(s)
+	}
+	c := Commit{Seq: t.seq, Origin: leg(s.opts.Path), Overflow: overflow}
+	switch {
+	case s.opts.Path == "" || p.node == nil:
+	case listed:
+		c.Records = s.existing(&p)
+	default:
+		c.Records = []Record{{Entry: p.entry(), Kind: kindOf(p.node.Mode), EntryChanged: true}}
+	}
+	s.enqueue(c)
+}
+
+// traceLocked resolves the path, and posts sentinels wherever else a change could alter the result.
+func (k *Tracker) traceLocked(p *place) (root string) {
+	fsys := k.main.fsys
+	root, err := fsys.resolveLoosely(p, k.name)
+	turns := fsys.turns(k.name)
+	if err != nil || slices.Contains(strings.Split(p.rest, "/"), "..") {
+		root, turns[p.path()] = "", true
+	}
+	// A subscription already hears of the names above it.
+	for _, below := range append(slices.Collect(maps.Keys(turns)), root) {
+		for len(below) > 1 {
+			below = path.Dir(below)
+			delete(turns, below)
+		}
+	}
+	k.postLocked(turns)
+	return root
+}
+
+// turns returns the symlinks that name passes through, and the directories that it leaves by "..".
+func (fsys *FS) turns(name string) map[string]bool {
+	turns := make(map[string]bool)
+	walker := FS{tree: fsys.tree, start: fsys.start, alias: fsys.alias}
+	for hops := 0; name != "" && hops <= MaxSymlinkHops; {
+		var p place
+		step, rest, _ := strings.Cut(name, "/")
+		if walker.find(&p, cmp.Or(step, "/"), asEntry) != nil {
+			break
+		}
+		switch name = strings.TrimLeft(rest, "/"); {
+		case p.node.Target != "":
+			turns[p.path()], name, walker.start = true, p.node.Target+"/"+name, p.dir
+			hops++
+		case p.node.dir == nil:
+			return turns
+		case step == "..":
+			turns[p.dir.dir.path] = true
+			fallthrough
+		default:
+			walker.start = p.node
+		}
+	}
+	return turns
+}
+
+// postLocked replaces the sentinels.
+func (k *Tracker) postLocked(paths map[string]bool) {
+	t := k.main.fsys.tree
+	for _, s := range k.sentinels {
+		t.subscribers.remove(s)
+	}
+	k.sentinels = nil
+	for at := range paths {
+		s := &Subscription{
+			fsys:    &FS{tree: t},
+			handler: func(Commit) { k.update(k.retraceLocked) },
+			opts:    SubscribeOptions{Path: at, Shallow: true, MaxCommits: 1},
+			oldest:  math.MaxUint64,
+		}
+		t.subscribers.add(s)
+		k.sentinels = append(k.sentinels, s)
+	}
+}
