@@ -60,13 +60,12 @@ func (b *Builder) Add(meta Meta, content Content, target string) error {
 	if b.nodes == nil {
 		b.Reserve(0, 0)
 	}
-	count := len(b.nodes)
+	if b.nodes[meta.Ino] != nil {
+		return fmt.Errorf("inode %d is added twice", meta.Ino)
+	}
 	b.nodes[meta.Ino] = makeNode(Inode{
 		Ino: meta.Ino, Mode: meta.Mode, Mtime: meta.mtime(), Ctime: meta.Ctime, Content: content, Target: target,
 	})
-	if len(b.nodes) == count {
-		return fmt.Errorf("inode %d is added twice", meta.Ino)
-	}
 	t := b.fsys.tree
 	t.nextIno = max(t.nextIno, meta.Ino+1)
 	t.bytes += content.Allocated()
@@ -124,7 +123,11 @@ func (b *Builder) Graft(at string, ino uint64) error {
 func (b *Builder) Unreachable() []uint64 {
 	var lost []uint64
 	for ino, n := range b.nodes {
-		if n.dir != nil && n.dir.path == "" || n.dir == nil && (n.names == nil || n.names.parent.dir.path == "") {
+		reached := n.dir != nil && n.dir.path != ""
+		for l := n.names; l != nil && !reached; l = l.next {
+			reached = l.parent.dir.path != ""
+		}
+		if !reached {
 			lost = append(lost, ino)
 		}
 	}

@@ -3,7 +3,6 @@ package memvfs
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"path"
 	"slices"
@@ -211,7 +210,7 @@ func (a *applier) apply(c *Change) error {
 	case Delete:
 		return a.removeTree(&p)
 	}
-	return fmt.Errorf("unknown operation %d: %w", c.Op, syscall.EINVAL)
+	return syscall.EINVAL
 }
 
 // put creates an inode at p, in place of whatever is there.

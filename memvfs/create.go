@@ -1,6 +1,7 @@
 package memvfs
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"strings"
@@ -88,7 +89,7 @@ func (fsys *FS) mkdirAll(name string, perm fs.FileMode) error {
 		return nil
 	case err == nil:
 		return syscall.ENOTDIR
-	case len(name) > MaxPathLen:
+	case len(name) > MaxPathLen || errors.Is(err, fs.ErrPermission):
 		return err
 	}
 	if i := strings.LastIndexByte(strings.TrimRight(name, "/"), '/'); i > 0 {
@@ -151,24 +152,19 @@ func (fsys *FS) link(from, to *place) error {
 		return syscall.EPERM
 	}
 	// Otherwise a link in a writable directory would make a read-only file writable.
-	if err := fsys.mayChange(from.dir.dir.path); err != nil {
+	switch err := cmp.Or(fsys.mayChange(from.dir.dir.path), fsys.mayChange(from.path())); {
+	case err != nil:
 		return err
-	}
-	if t.entries >= t.maxEntries || from.node.Links >= MaxLinks {
-		return tooMany(from.node)
+	case from.node.Links >= MaxLinks:
+		return syscall.EMLINK
+	case t.entries >= t.maxEntries:
+		return syscall.ENOSPC
 	}
 	t.addName(to, from.node)
 	if t.heard() {
 		t.emitEntry(kindOf(from.node.Mode), to.path(), to.link)
 	}
 	return nil
-}
-
-func tooMany(n *node) error {
-	if n.Links >= MaxLinks {
-		return syscall.EMLINK
-	}
-	return syscall.ENOSPC
 }
 
 // addName gives n the name at p, and updates p.

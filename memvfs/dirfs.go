@@ -8,11 +8,11 @@ import (
 
 // DirFS returns the tree at dir as an fs.FS, which also implements fs.StatFS, fs.ReadFileFS,
 // fs.ReadDirFS and fs.ReadLinkFS. As with os.DirFS, symlinks can lead out of dir.
-func (fsys *FS) DirFS(dir string) fs.FS { return dirFS{fsys, strings.TrimSuffix(dir, "/") + "/"} }
+func (fsys *FS) DirFS(dir string) fs.FS { return dirFS{fsys, dir} }
 
 type dirFS struct {
-	fsys   *FS
-	prefix string
+	fsys *FS
+	dir  string
 }
 
 func (d dirFS) Open(name string) (fs.File, error) {
@@ -40,10 +40,10 @@ func (d dirFS) ReadLink(name string) (string, error) {
 
 // under calls an FS method on a name of package io/fs, and reports errors by that name.
 func under[T any](d dirFS, op, name string, call func(string) (T, error)) (result T, err error) {
-	if !fs.ValidPath(name) {
+	if d.dir == "" || !fs.ValidPath(name) {
 		return result, pathError(op, name, fs.ErrInvalid)
 	}
-	result, err = call(d.prefix + name)
+	result, err = call(strings.TrimSuffix(d.dir, "/") + "/" + name)
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		failure.Path = name
 	}

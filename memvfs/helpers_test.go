@@ -3,9 +3,12 @@ package memvfs_test
 import (
 	"context"
 	"fmt"
+	"io/fs"
+	"os"
 	"path"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -123,3 +126,23 @@ func summarize(r memvfs.Record) string {
 	}
 	return s
 }
+
+// errnoOf is the error directly inside a PathError or LinkError.
+func errnoOf(err error) error {
+	switch e := err.(type) { //nolint:errorlint // an errno must not be wrapped any deeper
+	case *fs.PathError:
+		return e.Err
+	case *os.LinkError:
+		return e.Err
+	}
+	return err
+}
+
+func assertErrno(t *testing.T, want syscall.Errno, err error) {
+	t.Helper()
+	assert.NotEqual(t, want, err, "a bare errno names no path")
+	assert.Equal(t, want, errnoOf(err))
+}
+
+// failure drops a result.
+func failure[T any](_ T, err error) error { return err }

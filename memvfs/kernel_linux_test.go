@@ -164,24 +164,12 @@ func compareWithKernel(t *testing.T, seed uint64) {
 
 //nolint:errorlint // the values must be bare
 func sameError(op fstesting.Op, got, want error) bool {
+	if text := fmt.Sprint(want); text == "negative offset" || strings.Contains(text, "invalid use of WriteAt") {
+		want = syscall.EINVAL // package os refuses these itself, with errors that nobody can match
+	}
 	// Kernels differ in whether a stray slash or a move onto an ancestor is noticed first.
 	slash := strings.HasSuffix(op.Source, "/") || strings.HasSuffix(op.Path, "/")
 	return got == want || op.Kind == fstesting.Rename && slash && got == syscall.ENOTDIR && want == syscall.ENOTEMPTY
-}
-
-// errnoOf is the error directly inside a PathError or LinkError.
-func errnoOf(err error) error {
-	switch e := err.(type) { //nolint:errorlint // an errno must not be wrapped any deeper
-	case *fs.PathError:
-		err = e.Err
-	case *os.LinkError:
-		err = e.Err
-	}
-	// Package os refuses these itself, with errors that nobody can match.
-	if err != nil && (err.Error() == "negative offset" || strings.Contains(err.Error(), "invalid use of WriteAt")) {
-		return syscall.EINVAL
-	}
-	return err
 }
 
 func requireSameAsHost(t *testing.T, fsys *memvfs.FS, root string) {

@@ -1,0 +1,119 @@
+package memvfs_test
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/vfsmirror/vfsmirror/internal/testenv"
+	"github.com/vfsmirror/vfsmirror/memvfs"
+)
+
+// version is a Content with the bytes that it should have. None of them is zero but in a hole.
+type version struct {
+	memvfs.Content
+	want []byte
+}
+
+func (v version) resize(size int) version {
+	want := make([]byte, size)
+	copy(want, v.want)
+	return version{v.Resize(int64(size)), want}
+}
+
+func (v version) splice(off int, part version) version {
+	want := v.resize(max(len(v.want), off+len(part.want))).want
+	copy(want[off:], part.want)
+	return version{v.Splice(int64(off), part.Content), want}
+}
+
+func (v version) check(t *testing.T, r *rand.Rand) {
+	t.Helper()
+	require.True(t, bytes.Equal(v.want, must(v.Bytes())))
+	require.EqualValues(t, len(v.want)-bytes.Count(v.want, []byte{0}), v.Allocated())
+	var copied bytes.Buffer
+	must(v.WriteTo(&copied))
+	require.True(t, bytes.Equal(v.want, copied.Bytes()))
+
+	off, got := r.Int64N(v.Size()+2), bytes.Repeat([]byte{0xff}, 1+r.IntN(len(v.want)+1))
+	want := slices.Clone(got)
+	wantN, wantErr := bytes.NewReader(v.want).ReadAt(want, off)
+	n, err := v.ReadAt(got, off)
+	require.Equal(t, wantErr, err)
+	require.True(t, bytes.Equal(want[:wantN], got[:n]))
+}
+
+func TestContentMatchesBytes(t *testing.T) {
+	for seed := range uint64(testenv.Size(12, 600)) {
+		r := rand.New(rand.NewPCG(seed, 0))
+		scale := []int{10, 1000, 1000, 2 * memvfs.BlockSize}[seed%4]
+		versions := []version{{}}
+		for range 60 {
+			data := make([]byte, r.IntN(1+r.IntN(scale)))
+			for i, first := 0, r.Int(); i < len(data); i++ {
+				data[i] = byte(1 + (first/2+i)%251)
+			}
+			v := versions[len(versions)-1]
+			switch off := r.IntN(scale); r.IntN(6) {
+			case 0:
+				v = v.resize(off)
+			case 1:
+				v = v.resize(min(len(v.want), scale)).splice(off, versions[r.IntN(len(versions))].resize(off))
+			default:
+				v = v.splice(off, version{memvfs.NewContent(data), data})
+			}
+			versions = append(versions, v)
+		}
+		for _, v := range versions {
+			v.check(t, r)
+		}
+	}
+}
+
+func TestCopiesAppendApart(t *testing.T) {
+	fsys := newTree(t, nil, "/a")
+	require.NoError(t, fsys.AppendFile("/a", []byte("1"), 0))
+	require.NoError(t, fsys.Apply(set(memvfs.Change{Op: memvfs.PutFile, Path: "b", Content: must(fsys.Lookup("/a")).Content})))
+	require.NoError(t, fsys.AppendFile("/a", []byte("2"), 0))
+	require.NoError(t, fsys.AppendFile("/b", []byte("3"), 0))
+	assert.Equal(t, "/a12", text(fsys, "/a"))
+	assert.Equal(t, "/a13", text(fsys, "/b"))
+}
+
+func pieces(c memvfs.Content) []memvfs.Piece { return slices.Collect(c.Pieces(0, c.Size())) }
+
+func TestSmallAppendsShareBlocks(t *testing.T) {
+	fsys := newTree(t, nil)
+	f := must(fsys.OpenFile("/f", os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0))
+	for range 3 * memvfs.BlockSize / 10 {
+		must(f.WriteString("0123456789"))
+	}
+	assert.Len(t, pieces(must(fsys.Lookup("/f")).Content), 3)
+}
+
+func TestPieceTreeStaysShallow(t *testing.T) {
+	const size, writes = 1 << 22, 20_000
+	r := rand.New(rand.NewPCG(1, 0))
+	for name, offset := range map[string]func(int64) int64{
+		"random":    func(int64) int64 { return r.Int64N(size) },
+		"forwards":  func(i int64) int64 { return 2 * i },
+		"backwards": func(i int64) int64 { return size - 2*i - 1 },
+		"strided":   func(i int64) int64 { return i * 4096 % (size - 1) },
+	} {
+		c, part := memvfs.NewContent(make([]byte, size)), content("x")
+		for i := range int64(writes) {
+			c = c.Splice(offset(i), part)
+		}
+		assert.Less(t, c.Depth(), 60, name)
+	}
+}
+
+func TestSliversDoNotKeepWholeBlocks(t *testing.T) {
+	c := memvfs.NewContent(make([]byte, memvfs.BlockSize)).Resize(10)
+	assert.Len(t, pieces(c)[0].Block.Resident(), 10)
+}
