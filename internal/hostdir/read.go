@@ -46,7 +46,7 @@ func Observe(ctx context.Context, path string, opts transfer.Options, seen func(
 					first := targets[it.Target]
 					it.Stat, it.Content = first.Stat, first.Content
 				} else if it.Links > 1 && it.Op != memvfs.PutDir {
-					targets[it.Change.Path] = it
+					targets[it.Path] = it
 				}
 				seen(it.Path, it.Stat)
 				it.Change.Meta = it.Stat.Meta()

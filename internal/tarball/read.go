@@ -74,7 +74,7 @@ func (r *reader) run(input io.Reader, emit func(memvfs.Change) error) error {
 	buffered := bufio.NewReaderSize(input, bufferSize)
 	magic, err := buffered.Peek(2)
 	switch r.in.r = buffered; {
-	case err != nil && err != io.EOF:
+	case err != nil && !errors.Is(err, io.EOF):
 		return err
 	case len(magic) == 0:
 		return ErrEmpty
@@ -86,7 +86,7 @@ func (r *reader) run(input io.Reader, emit func(memvfs.Change) error) error {
 	r.tar = tar.NewReader(&r.in)
 	for {
 		header, err := r.in.next(r.tar)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return r.finish()
 		} else if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
 			return err
