@@ -1,0 +1,188 @@
+package schema
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"syscall"
+
+	"github.com/vfsmirror/vfsmirror/internal/storeerr"
+	"github.com/vfsmirror/vfsmirror/memvfs"
+)
+
+const (
+	stageBytes = 8 << 20 // of content in one transaction
+
+	// Deleting an extent rewrites its neighbours, so a transaction takes only so many separate runs of ids.
+	deleteRuns    = 64
+	deleteExtents = 1 << 14
+)
+
+// extent is what memory knows of a stored block.
+type extent struct {
+	block *memvfs.Block
+	refs  int32 // in the rows
+}
+
+// extentFor returns the extent that a stored reference names, with one block for all its users.
+func (s *Store) extentFor(r ref) (extent, error) {
+	x := s.extents[r.extent]
+	if x.block == nil {
+		x.block = s.backing.Block(r.extent, r.extentSize)
+	} else if x.block.Size() != r.extentSize {
+		return x, storeerr.Damaged("references disagree on the size of extent %d", r.extent)
+	}
+	return x, nil
+}
+
+// ReadBlock implements [memvfs.Source].
+func (s *Store) ReadBlock(id uint64, use func([]byte)) error {
+	return s.kv.View(func(r Reader) error {
+		key := extentKey(id)
+		value, err := r.Get(Extents, key)
+		if err != nil {
+			return err
+		}
+		switch body, intact := unseal(key, value); {
+		case value == nil:
+			return storeerr.Damaged("extent %d is missing", id)
+		case !intact || len(body) == 0 || body[0] != codecRaw:
+			return storeerr.Damaged("extent %d fails its checksum", id)
+		default:
+			use(body[1:])
+			return nil
+		}
+	})
+}
+
+// cutStage splits off the blocks for one transaction.
+func cutStage(blocks []*memvfs.Block) (part, rest []*memvfs.Block) {
+	bytes := 0
+	for i, block := range blocks {
+		if bytes += len(block.Seal()) + extentOverhead; bytes > stageBytes {
+			return blocks[:i], blocks[i:]
+		}
+	}
+	return blocks, nil
+}
+
+const extentOverhead = 1 + checksumSize
+
+var stageBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// putExtents stores sealed blocks under new ids, which it adds to ids if that is not nil.
+func (s *Store) putExtents(tx *txn, blocks []*memvfs.Block, seq uint64, ids map[*memvfs.Block]uint64) error {
+	size := 0
+	for _, block := range blocks {
+		size += int(block.Size()) + extentOverhead
+	}
+	buf := tx.buffer(size)
+	first := s.nextExtent
+	s.nextExtent += uint64(len(blocks))
+	for i, block := range blocks {
+		id := first + uint64(i)
+		key := extentKey(id)
+		value := seal(key, append(append(buf, codecRaw), block.Seal()...))
+		if err := tx.Put(Extents, key, value); err != nil {
+			return err
+		}
+		if buf = value[len(value):]; ids != nil {
+			ids[block] = id
+		}
+	}
+	tx.after = append(tx.after, func() {
+		for i, block := range blocks {
+			block.Stored(first + uint64(i))
+			s.extents[first+uint64(i)] = extent{block: block}
+			s.unused[block] = seq
+		}
+	})
+	return nil
+}
+
+func (s *Store) countRefs(changes map[uint64]int32, seq uint64) {
+	for id, change := range changes {
+		x := s.extents[id]
+		if x.refs += change; x.refs == 0 {
+			s.unused[x.block] = seq
+		} else {
+			delete(s.unused, x.block)
+		}
+		s.extents[id] = x
+	}
+}
+
+// reclaim deletes the extents that nothing uses any more, nor will once next is folded.
+func (s *Store) reclaim(next *change) error {
+	if s.mustSweep {
+		if err := s.sweep(); err != nil {
+			return err
+		}
+	}
+	if len(s.unused) > 0 {
+		candidates := maps.Clone(s.unused)
+		spare := func(p memvfs.Piece) { delete(candidates, p.Block) }
+		next.eachPiece(spare)
+		plan(s.pending).eachPiece(spare) // it is folded alone if next never is
+		for _, block := range s.backing.Release(candidates, next.Seq) {
+			s.doom(block)
+		}
+	}
+	return s.deleteDoomed()
+}
+
+func (s *Store) doom(block *memvfs.Block) {
+	delete(s.unused, block)
+	delete(s.extents, block.ID())
+	s.doomed = append(s.doomed, block.ID())
+}
+
+// sweep dooms the extents that were staged or dropped just before a crash.
+func (s *Store) sweep() error {
+	var orphans []uint64
+	err := s.kv.View(func(r Reader) error {
+		return r.Scan(Extents, nil, func(key, _ []byte) bool {
+			if len(key) == inodeKeySize && s.extents[numberOf(key)].block == nil {
+				orphans = append(orphans, numberOf(key))
+			}
+			return true
+		})
+	})
+	if err == nil {
+		s.doomed, s.mustSweep = append(s.doomed, orphans...), false
+	}
+	return err
+}
+
+func (s *Store) deleteDoomed() error {
+	slices.Sort(s.doomed)
+	for maxRuns := deleteRuns; len(s.doomed) > 0; {
+		n, runs := 1, 1
+		for ; n < min(len(s.doomed), deleteExtents); n++ {
+			if s.doomed[n] > s.doomed[n-1]+1 {
+				if runs++; runs > maxRuns {
+					break
+				}
+			}
+		}
+		err := s.update(Free, func(tx *txn) error {
+			for _, id := range s.doomed[:n] {
+				if err := tx.Delete(Extents, extentKey(id)); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		switch {
+		case err == nil:
+			s.doomed = s.doomed[n:]
+		case errors.Is(err, syscall.ENOSPC) && maxRuns > 1: // a smaller step may fit, and makes room for the next
+			maxRuns /= 8
+		default:
+			return err
+		}
+	}
+	s.doomed = nil
+	return nil
+}

@@ -1,0 +1,284 @@
+// Package mirror keeps a memory tree in a store: it hydrates the tree on start, writes behind it,
+// and flushes on Sync.
+//
+//	m, err := mirror.Open(ctx, "session.db", nil)
+//	err = m.FS().WriteFile("/notes.txt", data, 0o644) // memory speed
+//	err = m.FS().Flush(ctx)                           // durable
+//	err = m.Close()
+package mirror
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+
+	"github.com/vfsmirror/vfsmirror/hydrate"
+	"github.com/vfsmirror/vfsmirror/internal/batch"
+	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sink"
+)
+
+// Errors of opening and reading a store. They match with [errors.Is]. A store that is missing
+// matches [fs.ErrNotExist].
+var (
+	ErrInUse       = sink.ErrInUse
+	ErrDamaged     = sink.ErrDamaged
+	ErrNewerFormat = sink.ErrNewerFormat
+	ErrNotStore    = sink.ErrNotStore
+)
+
+const (
+	closeTimeout = time.Minute // enough for a full dirty set on a slow disk
+	closeRetries = 3
+)
+
+// Options configure a session. The zero value of each field is its default.
+type Options struct {
+	// MustExist makes a missing store an error instead of creating it.
+	MustExist bool
+	// ReadOnly opens a store that must exist and changes no file; changes to the tree fail with
+	// EROFS. Readers can share a store with each other, but not with a writer.
+	ReadOnly bool
+	// LockWait is how long to wait for a store that is in use. Default 1 s; negative, not at all.
+	LockWait time.Duration
+
+	// Roots names the durable subtrees; the rest of the tree is like tmpfs. Nil means those that
+	// the store has, or "/" for a new store. Adding a root is fine; leaving one out is an error.
+	Roots []string
+	// Images are tar layers, of which later ones win. Outside the roots they are seeded at every
+	// start and never stored. Inside, they fill each new root once.
+	Images []*hydrate.Image
+
+	// Preload reads all content at the start, and keeps all content in memory.
+	Preload bool
+	// Cache holds content that can be read again from the store. The default is one cache of
+	// 512 MiB for the whole process.
+	Cache *memvfs.Cache
+	// MaxBytes caps the content with ENOSPC. Default 16 GiB; 1 GiB on js.
+	MaxBytes int64
+	// MaxEntries caps the number of names with ENOSPC. Default 5 million.
+	MaxEntries int64
+	// MaxDirtyBytes is how much may wait to be stored before writers wait too, or get ENOSPC while
+	// the store is failing. Default 256 MiB.
+	MaxDirtyBytes int64
+
+	// Logger is told of recovery, and when the store fails and heals. Default slog.Default().
+	Logger *slog.Logger
+	// After runs the session's timers. Default time.AfterFunc. See [sink.Options].
+	After func(d time.Duration, f func())
+}
+
+type (
+	// Status says how far the store is behind the tree.
+	Status = sink.Status
+	// Info describes a store.
+	Info = sink.Info
+)
+
+// A Mirror is a tree and the store that keeps it. It is safe for concurrent use.
+type Mirror struct {
+	fsys     *memvfs.FS
+	sink     *sink.Sink
+	store    sink.Store
+	roots    []string
+	created  bool
+	readOnly bool
+	close    func() error
+}
+
+// OpenStore hydrates a tree from store and writes behind it. It closes the store if it fails.
+// MustExist and LockWait are for whoever opened the store.
+func OpenStore(ctx context.Context, store sink.Store, opts *Options) (*Mirror, error) {
+	opts = cmp.Or(opts, &Options{})
+	m := &Mirror{store: store, readOnly: opts.ReadOnly}
+	logger := cmp.Or(opts.Logger, slog.Default())
+	if path := m.Path(); path != "" {
+		logger = logger.With("store", path)
+	}
+	m.sink = sink.New(store, &sink.Options{MaxDirtyBytes: opts.MaxDirtyBytes, Logger: logger, After: opts.After})
+	m.close = sync.OnceValue(m.closeOnce)
+	if err := m.hydrate(ctx, opts); err != nil {
+		return nil, cmp.Or(err, store.Close())
+	}
+	if recovery := store.Info().Recovery; recovery != "" {
+		logger.Warn("vfsmirror: recovered the store", "found", recovery)
+	}
+	return m, nil
+}
+
+func (m *Mirror) hydrate(ctx context.Context, opts *Options) (err error) {
+	cache := opts.Cache
+	if opts.Preload {
+		cache = memvfs.NewCache(math.MaxInt64)
+	}
+	b := memvfs.NewBuilder(&memvfs.Options{Sink: m.sink, MaxBytes: opts.MaxBytes, MaxEntries: opts.MaxEntries, Cache: cache})
+	var added []string
+	if m.roots, added, err = hydrate.Store(b, m.store, opts.Roots); err != nil {
+		return err
+	}
+	m.created = len(m.store.Info().Roots) == 0 && !opts.ReadOnly
+	for _, image := range opts.Images {
+		if err := image.Seed(b); err != nil {
+			return fmt.Errorf("seed an image: %w", err)
+		}
+	}
+	m.fsys = b.Build()
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if opts.ReadOnly {
+		err = m.fsys.Seal()
+	} else if len(added) > 0 {
+		err = m.storeRoots(added)
+	}
+	if err == nil && opts.Preload {
+		err = m.preload(ctx)
+	}
+	return err
+}
+
+// storeRoots writes the new roots, with what the images put in them, as one step.
+func (m *Mirror) storeRoots(added []string) error {
+	b := batch.New()
+	b.Roots = make(map[string]uint64)
+	for _, root := range m.roots {
+		depth := 0
+		if slices.Contains(added, root) {
+			depth = -1
+		}
+		entries, err := m.fsys.List(root, depth)
+		if err != nil {
+			return err
+		}
+		if b.Roots[root] = entries[0].Ino; depth != 0 {
+			b.AddTree(entries)
+		}
+	}
+	return m.store.Write(b)
+}
+
+func (m *Mirror) preload(ctx context.Context) error {
+	entries, err := m.fsys.List("/", -1)
+	if err != nil {
+		return err
+	}
+	var one [1]byte
+	for _, e := range entries {
+		for p := range e.Content.Pieces(0, e.Content.Size()) {
+			// A block is kept once part of it has been read, or all of it twice.
+			for tries := 0; tries < 2 && p.Block.Resident() == nil; tries++ {
+				if _, err := e.Content.ReadAt(one[:], p.Off); err != nil && !errors.Is(err, ErrDamaged) { // which fails that file alone
+					return &fs.PathError{Op: "preload", Path: e.Path, Err: err}
+				}
+			}
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// FS returns the tree.
+func (m *Mirror) FS() *memvfs.FS { return m.fsys }
+
+// Created reports whether the store is new, rather than resumed.
+func (m *Mirror) Created() bool { return m.created }
+
+// ReadOnly reports whether the session was opened read-only.
+func (m *Mirror) ReadOnly() bool { return m.readOnly }
+
+// Roots returns the durable subtrees.
+func (m *Mirror) Roots() []string { return slices.Clone(m.roots) }
+
+// Path is the store's absolute path with symlinks resolved, or empty if it has none.
+func (m *Mirror) Path() string {
+	if store, ok := m.store.(interface{ Path() string }); ok {
+		return store.Path()
+	}
+	return ""
+}
+
+// Status says how far the store is behind the tree.
+func (m *Mirror) Status() Status { return m.sink.Status() }
+
+// Info describes the store.
+func (m *Mirror) Info() Info { return m.store.Info() }
+
+// Stage sends content to the store ahead of the change set that will use it, so that a set can be
+// larger than memory. The set must use the content that Stage returns, and [memvfs.FS.Pin] must be
+// held from the first Stage until the set is applied.
+func (m *Mirror) Stage(c memvfs.Content) (memvfs.Content, error) {
+	if m.readOnly {
+		return c, nil // the set will fail
+	}
+	return m.sink.Stage(c)
+}
+
+// Notes returns the values kept beside the tree whose keys start with prefix. It flushes first.
+func (m *Mirror) Notes(ctx context.Context, prefix string) (map[string][]byte, error) {
+	keeper, ok := m.store.(sink.NoteKeeper)
+	if !ok {
+		return nil, fmt.Errorf("this kind of store keeps no notes: %w", errors.ErrUnsupported)
+	}
+	if err := m.fsys.Flush(ctx); err != nil {
+		return nil, err
+	}
+	return keeper.Notes(prefix)
+}
+
+// SetNotes sets values that are kept beside the tree; nil deletes one. They become durable no
+// earlier than the changes made before them. To tie notes to one commit, see [sink.Noter].
+func (m *Mirror) SetNotes(notes map[string][]byte) { m.sink.SetNotes(maps.Clone(notes)) }
+
+// Shutdown makes further changes fail with EROFS, flushes, and closes the store. If the flush
+// fails, the session stays readable and keeps its lock, to try again or to export.
+func (m *Mirror) Shutdown(ctx context.Context) error {
+	if err := m.fsys.Seal(); err != nil {
+		return err
+	}
+	if err := m.fsys.Flush(ctx); err != nil {
+		return err
+	}
+	return m.Close()
+}
+
+// Close flushes and lets go of the store. It tries for at most a minute, and its error says if
+// changes were lost. Content that is not in memory cannot be read afterwards. Closing again
+// returns the same result.
+func (m *Mirror) Close() error { return m.close() }
+
+func (m *Mirror) closeOnce() error {
+	if err := m.fsys.Seal(); err != nil {
+		return err
+	}
+	var flushErr error
+	done := make(chan error, 1)
+	go func() {
+		retry := backoff.WithMaxRetries(backoff.NewExponentialBackOff(backoff.WithInitialInterval(20*time.Millisecond)), closeRetries)
+		flushErr = backoff.Retry(func() error { return m.fsys.Flush(context.Background()) }, retry)
+		done <- m.sink.Close()
+	}()
+	select {
+	case err := <-done:
+		if flushErr != nil {
+			return fmt.Errorf("close: changes since the last flush may be lost: %w", flushErr)
+		}
+		if err != nil {
+			return fmt.Errorf("close: all changes are stored, but the store was not closed cleanly: %w", err)
+		}
+		return nil
+	case <-time.After(closeTimeout): // the store is let go when its write returns
+		return fmt.Errorf("close: the store does not answer, and changes may be lost: %w", context.DeadlineExceeded)
+	}
+}

@@ -1,0 +1,99 @@
+//go:build !js
+
+package mirror
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+
+	"github.com/vfsmirror/vfsmirror/sink/boltstore"
+)
+
+// Open hydrates the session in the bbolt store at path, which it creates if it is missing. It
+// reads metadata only; content is read on first use. Nil options are the defaults.
+func Open(ctx context.Context, path string, opts *Options) (*Mirror, error) {
+	store, err := boltstore.Open(ctx, path, opts.bolt())
+	if err != nil {
+		return nil, err
+	}
+	m, err := OpenStore(ctx, store, opts)
+	if err != nil {
+		if store.Created() {
+			_ = Remove(path) // if it stays, it is empty and still counts as new
+		}
+		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	return m, nil
+}
+
+func (o *Options) bolt() *boltstore.Options {
+	if o == nil {
+		return nil
+	}
+	return &boltstore.Options{MustExist: o.MustExist, ReadOnly: o.ReadOnly, LockWait: o.LockWait}
+}
+
+// Remove deletes the store at path with its journal. It refuses a store that is in use, and a
+// file that is no store.
+func Remove(path string) error { return boltstore.Remove(context.Background(), path) }
+
+// StoreFiles returns the paths of the store and of the files that may lie beside it.
+func StoreFiles(path string) []string { return boltstore.Files(path) }
+
+// Compact rewrites the store at path without its free space, and returns its sizes before and
+// after. It needs the store to itself and room for the copy, and survives a crash at any point.
+func Compact(ctx context.Context, path string, opts *Options) (before, after int64, err error) {
+	return boltstore.Compact(ctx, path, opts.bolt())
+}
+
+// Verify checks every page, checksum and reference of the store at path, and changes nothing. If
+// it finds damage, it returns the report together with an error that matches [ErrDamaged].
+func Verify(ctx context.Context, path string, opts *Options) (*Report, error) {
+	store, err := boltstore.OpenDamaged(ctx, path, opts.bolt())
+	if err != nil {
+		return nil, err
+	}
+	report, err := VerifyStore(ctx, store)
+	if err = cmp.Or(err, store.Close()); err != nil {
+		return report, &fs.PathError{Op: "verify", Path: path, Err: err}
+	}
+	return report, nil
+}
+
+// Salvage copies all that can still be read of the store at path, which it leaves as it is, to a
+// new store at newPath. The report lists what was lost.
+func Salvage(ctx context.Context, path, newPath string, opts *Options) (*Report, error) {
+	store, err := boltstore.OpenDamaged(ctx, path, opts.bolt())
+	if err != nil {
+		return nil, err
+	}
+	defer store.Close()
+	var report *Report
+	err = createStore(ctx, newPath, func(fresh *boltstore.Store) (err error) {
+		report, err = SalvageStore(ctx, store, fresh, opts)
+		return err
+	})
+	return report, err
+}
+
+// createStore makes a store that must not exist yet and removes it again if fill, which closes it, fails.
+func createStore(ctx context.Context, path string, fill func(*boltstore.Store) error) error {
+	exists := &fs.PathError{Op: "create", Path: path, Err: fs.ErrExist}
+	if _, err := os.Lstat(path); err == nil {
+		return exists
+	}
+	store, err := boltstore.Open(ctx, path, nil)
+	if err != nil {
+		return err
+	}
+	if !store.Created() {
+		return cmp.Or[error](exists, store.Close())
+	}
+	if err := fill(store); err != nil {
+		return errors.Join(err, store.Close(), Remove(path))
+	}
+	return nil
+}

@@ -1,0 +1,164 @@
+//go:build !js
+
+package boltstore
+
+import (
+	"bytes"
+
+	"github.com/vfsmirror/vfsmirror/internal/schema"
+	"github.com/vfsmirror/vfsmirror/internal/storeerr"
+)
+
+// maxFaults bounds what a wrecked file can make a check collect.
+const maxFaults = 100
+
+// A checker proves what bbolt assumes: that each page has one use, that elements lie inside their
+// page and in order, and that a branch's key is its child's first.
+type checker struct {
+	*pages
+	used   []bool
+	faults []error
+	leaf   func(page) // if not nil, is given each leaf that is reached
+}
+
+func newChecker(f *pages) *checker {
+	return &checker{pages: f, used: make([]bool, min(f.pages, uint64(len(f.file))/pageSize))}
+}
+
+func (c *checker) fault(err error) {
+	if err != nil && len(c.faults) < maxFaults {
+		c.faults = append(c.faults, err)
+	}
+}
+
+func (c *checker) err() error {
+	if len(c.faults) > 0 {
+		return c.faults[0]
+	}
+	return nil
+}
+
+// checkTree checks all that loading the tree reads, and all that bbolt reads when it opens a file.
+func (c *checker) checkTree() {
+	if uint64(len(c.used)) < c.pages.pages {
+		c.fault(storeerr.Damaged("it is cut short: it has %d of its %d bytes", len(c.file), c.pages.pages*pageSize))
+	}
+	c.freePages()
+	if root, err := c.node(c.root, 0); err == nil {
+		c.claim(c.root, root)
+		c.elements(c.root, root, nil, nil)
+	}
+	c.bucket(schema.Tree)
+}
+
+// checkRest follows checkTree. It touches a page or two for each extent, so it waits until the
+// file is to be written.
+func (c *checker) checkRest() {
+	c.bucket(schema.Notes)
+	c.bucket(schema.Extents)
+	for id := 2; id < len(c.used) && len(c.faults) == 0; id++ {
+		if !c.used[id] {
+			c.fault(damagedPage(uint64(id), "is neither in use nor free"))
+		}
+	}
+}
+
+func (c *checker) claim(id uint64, p page) bool {
+	span := c.used[id:][:len(p)/pageSize]
+	if span[0] {
+		c.fault(damagedPage(id, "has two uses"))
+		return false
+	}
+	overlaps := false
+	for i := range span {
+		overlaps, span[i] = overlaps || span[i], true
+	}
+	if overlaps {
+		c.fault(damagedPage(id, "overlaps another"))
+	}
+	return true
+}
+
+func (c *checker) freePages() {
+	p, err := c.page(c.freelist)
+	if err != nil || p.flags() != freelistFlag {
+		c.fault(damagedPage(c.freelist, "is not the list of free pages"))
+		return
+	}
+	c.claim(c.freelist, p)
+	ids, count := p[pageHeader:], uint64(p.count())
+	if count == 0xFFFF { // too many for the header
+		ids, count = ids[8:], native.Uint64(ids)
+	}
+	if count > uint64(len(ids)/8) {
+		c.fault(damagedPage(c.freelist, "lists more free pages than it can hold"))
+		return
+	}
+	for i := range count {
+		switch id := native.Uint64(ids[i*8:]); {
+		case id >= uint64(len(c.used)) && id < c.pages.pages: // cut off, which is already a fault
+		case id < 2 || id >= c.pages.pages || c.used[id]:
+			c.fault(damagedPage(c.freelist, "lists a page as free that cannot be"))
+		default:
+			c.used[id] = true
+		}
+	}
+}
+
+func (c *checker) bucket(t schema.Table) {
+	b := c.buckets[t]
+	if b.root != 0 {
+		c.subtree(b.root, nil, nil, 0)
+	} else if p, err := c.top(b); err != nil {
+		c.fault(err)
+	} else {
+		c.elements(c.root, p, nil, nil)
+		c.reached(c.root, p)
+	}
+}
+
+// subtree checks the pages under id, whose keys start with first and stay below limit.
+func (c *checker) subtree(id uint64, first, limit []byte, depth int) {
+	p, err := c.node(id, depth)
+	if c.fault(err); err != nil || !c.claim(id, p) {
+		return
+	}
+	c.elements(id, p, first, limit)
+	if p.flags() == leafFlag {
+		c.reached(id, p)
+		return
+	}
+	for i := range p.count() {
+		key, _ := p.element(i)
+		next := limit
+		if i+1 < p.count() {
+			next, _ = p.element(i + 1)
+		}
+		c.subtree(p.child(i), key, next, depth+1)
+	}
+}
+
+func (c *checker) elements(id uint64, p page, first, limit []byte) {
+	var previous []byte
+	sound := first == nil || p.count() > 0
+	for i := 0; sound && i < p.count(); i++ {
+		key, _ := p.element(i)
+		sound = bytes.Compare(previous, key) < 0 && (i > 0 || first == nil || bytes.Equal(key, first))
+		previous = key
+	}
+	if !sound || limit != nil && bytes.Compare(previous, limit) >= 0 {
+		c.fault(damagedPage(id, "has keys out of place"))
+	}
+}
+
+func (c *checker) reached(id uint64, leaf page) {
+	for i := range leaf.count() {
+		if leaf.isBucket(i) {
+			c.fault(damagedPage(id, "has a value that claims to be a bucket"))
+			break
+		}
+	}
+	if c.leaf != nil {
+		c.leaf(leaf)
+	}
+}

@@ -1,0 +1,327 @@
+//go:build !js
+
+package boltstore
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"sync"
+	"syscall"
+
+	"github.com/edsrzf/mmap-go"
+	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/vfsmirror/vfsmirror/internal/schema"
+	"github.com/vfsmirror/vfsmirror/internal/storeerr"
+	"github.com/vfsmirror/vfsmirror/sink"
+)
+
+// database is the bbolt file. It implements schema.KV.
+//
+// Until the first write, reads go through mapping. That write checks the remaining pages and hands
+// the file, with its lock, over to bbolt.
+type database struct {
+	path     string
+	opts     Options
+	lock     *writerLock // nil for a reader
+	file     *os.File
+	recovery string
+	faults   []error
+
+	mu      sync.RWMutex // held for writing to replace what follows
+	bolt    *bbolt.DB
+	mapping mmap.MMap
+	reader  schema.Reader // over mapping
+	checker *checker      // what is left to check before writing
+	closed  bool
+
+	created bool
+	written bool
+}
+
+// openDatabase takes the locks and maps the file, which it creates if it may.
+func openDatabase(ctx context.Context, path string, opts Options) (_ *database, err error) {
+	db := &database{opts: opts}
+	if db.path, err = resolve(path); err != nil {
+		return nil, err
+	}
+	// Not even a lock file appears beside what is plainly no store.
+	switch info, err := os.Stat(db.path); {
+	case errors.Is(err, fs.ErrNotExist) && !opts.ReadOnly && !opts.MustExist:
+	case err != nil:
+		return nil, err
+	case info.IsDir():
+		return nil, fmt.Errorf("%w: it is a directory", sink.ErrNotStore)
+	case !info.Mode().IsRegular():
+		return nil, fmt.Errorf("%w: it is not a regular file", sink.ErrNotStore)
+	case info.Size() == 0:
+		return nil, fmt.Errorf("%w: the file is empty", sink.ErrNotStore)
+	}
+	if err = whileInUse(ctx, opts.LockWait, db.acquire); err == nil {
+		db.mapping, err = mmap.Map(db.file, mmap.RDONLY, 0)
+	}
+	if err != nil {
+		return nil, cmp.Or(err, db.Close())
+	}
+	return db, nil
+}
+
+// acquire tries once for the locks. A writer keeps its own while it waits for readers to leave.
+func (db *database) acquire() (err error) {
+	flag := os.O_RDONLY
+	if db.opts.ReadOnly {
+		err = checkNoWriter(db.path)
+	} else if flag = os.O_RDWR; db.lock == nil {
+		if db.lock, err = tryLock(db.path); err == nil {
+			err = db.prepareDirectory()
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if db.file, err = os.OpenFile(db.path, flag, 0); err != nil {
+		return err
+	}
+	locked, err := lockLikeBolt(db.file, !db.opts.ReadOnly)
+	if err == nil && !locked {
+		err = fmt.Errorf("%w by another process, which is probably reading it", sink.ErrInUse)
+	}
+	if err != nil {
+		_ = db.file.Close()
+		db.file = nil
+	}
+	return err
+}
+
+// load checks the pages that the tree is loaded from.
+func (db *database) load() error {
+	return guarded(func() (err error) {
+		f := &pages{file: db.mapping}
+		var valid int
+		if f.meta, valid, err = readMeta(f.file); err != nil {
+			return err
+		}
+		if valid == 1 {
+			db.recovery = "one of its two meta pages is damaged, which loses the last write unless it was closed"
+		}
+		db.reader, db.checker = f, newChecker(f)
+		if err := f.readBuckets(); err != nil && uint64(len(f.file))/pageSize >= f.pages {
+			return err
+		}
+		db.checker.checkTree()
+		return db.checker.err()
+	})
+}
+
+// guarded turns a fault in a mapping, as from a bad sector or a file cut while open, into an error.
+func guarded(read func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = storeerr.Damaged("reading it failed: %v", cause)
+		}
+	}()
+	return read()
+}
+
+// View implements schema.KV.
+func (db *database) View(read func(schema.Reader) error) error {
+	db.mu.RLock()
+	defer db.mu.RUnlock()
+	switch {
+	case db.closed:
+		return fs.ErrClosed
+	case db.reader != nil:
+		return guarded(func() error { return read(db.reader) })
+	case db.bolt == nil:
+		return fmt.Errorf("the store could not be reopened: %w", syscall.EIO)
+	}
+	return guarded(func() error {
+		return db.bolt.View(func(tx *bbolt.Tx) error {
+			t := &transaction{tx: tx, file: db.file}
+			defer t.release()
+			return read(t)
+		})
+	})
+}
+
+// Update implements schema.KV.
+func (db *database) Update(purpose schema.Purpose, change func(schema.Writer) error) error {
+	if db.bolt == nil {
+		if err := db.startWriting(); err != nil {
+			return err
+		}
+	}
+	db.written = true
+	return guarded(func() error { return db.commit(db.bolt, db.file, purpose, change) })
+}
+
+// Settle implements schema.KV. After a failed fsync the kernel may have marked pages clean that
+// the device never got, so the meta pages are written again; all other pages were flushed before them.
+func (db *database) Settle() error {
+	if !db.created || db.written {
+		if err := db.opts.device.do("sync", db.path, db.rewriteMeta); err != nil {
+			return err
+		}
+	}
+	if db.reader != nil {
+		return nil
+	}
+	return db.reopen()
+}
+
+// startWriting hands the file to bbolt.
+func (db *database) startWriting() error {
+	if err := db.checkForWriting(); err != nil {
+		return err
+	}
+	if err := db.Settle(); err != nil || db.bolt != nil {
+		return err
+	}
+	return db.reopen()
+}
+
+func (db *database) checkForWriting() error {
+	if c := db.checker; c != nil {
+		c.fault(guarded(func() error {
+			c.checkRest()
+			return nil
+		}))
+		db.checker, db.faults = nil, c.faults
+	}
+	if len(db.faults) > 0 {
+		return db.faults[0]
+	}
+	return nil
+}
+
+func (db *database) rewriteMeta() error {
+	metas := make([]byte, 2*pageSize)
+	if _, err := db.file.ReadAt(metas, 0); err != nil {
+		return err
+	}
+	if _, err := db.file.WriteAt(metas, 0); err != nil {
+		return err
+	}
+	return datasync(db.file)
+}
+
+// reopen gives the file to a new bbolt, which has no memory of any failure.
+func (db *database) reopen() error {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if err := db.letGo(); err != nil {
+		return err
+	}
+	if err := unlockLikeBolt(db.file); err != nil {
+		return err
+	}
+	return guarded(func() (err error) {
+		db.bolt, err = openBolt(db.path)
+		return err
+	})
+}
+
+func openBolt(path string) (*bbolt.DB, error) {
+	bolt, err := bbolt.Open(path, 0o600, &bbolt.Options{
+		Timeout:         defaultLockWait,
+		PageSize:        pageSize,
+		FreelistType:    bbolt.FreelistMapType,
+		InitialMmapSize: initialMmapSize,
+		NoStatistics:    true,
+		OpenFile: func(name string, flag int, perm os.FileMode) (*os.File, error) {
+			return os.OpenFile(name, flag&^os.O_CREATE, perm) // a store that was deleted must not come back empty
+		},
+	})
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		return nil, fmt.Errorf("%w by another process", sink.ErrInUse)
+	} else if err != nil {
+		return nil, err
+	}
+	bolt.AllocSize = 0 // the file grows by what is written, with no holes
+	return bolt, nil
+}
+
+func (db *database) letGo() (err error) {
+	if db.mapping != nil {
+		err = db.mapping.Unmap()
+	}
+	if db.bolt != nil {
+		err = errors.Join(err, db.bolt.Close())
+	}
+	db.mapping, db.reader, db.bolt = nil, nil, nil
+	return err
+}
+
+// Size implements schema.KV.
+func (db *database) Size() int64 {
+	info, err := os.Stat(db.path)
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}
+
+// closeFile closes all but the writer's lock.
+func (db *database) closeFile() error {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if db.closed {
+		return nil
+	}
+	db.closed = true
+	if db.bolt != nil && db.written {
+		trim(db.bolt, db.file)
+	}
+	err := db.letGo()
+	if db.file != nil {
+		err = errors.Join(err, db.file.Close())
+	}
+	return err
+}
+
+// Close implements schema.KV.
+func (db *database) Close() error {
+	err := db.closeFile()
+	if db.lock != nil {
+		err = errors.Join(err, db.lock.release())
+		db.lock = nil
+	}
+	return err
+}
+
+func (db *database) remove() error {
+	if err := db.load(); errors.Is(err, sink.ErrNotStore) {
+		return err
+	}
+	if err := db.closeFile(); err != nil {
+		return err
+	}
+	// The store goes first: a journal without it is a leftover, but it without its journal is damaged.
+	if err := os.Remove(db.path); err != nil {
+		return err
+	}
+	return cmp.Or(removeIfPresent(db.path+journalSuffix), syncDir(db.opts.device, db.path))
+}
+
+// syncDir makes the names in the directory of path durable.
+func syncDir(device device, path string) error {
+	if runtime.GOOS == "windows" { // it cannot, and NTFS logs them
+		return nil
+	}
+	return device.do("syncdir", path, func() error {
+		dir, err := os.Open(filepath.Dir(path))
+		if err != nil {
+			return err
+		}
+		return errors.Join(dir.Sync(), dir.Close())
+	})
+}

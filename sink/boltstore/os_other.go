@@ -1,0 +1,12 @@
+//go:build !linux && !js
+
+package boltstore
+
+import (
+	"errors"
+	"os"
+)
+
+func datasync(file *os.File) error { return file.Sync() }
+
+func allocate(*os.File, int64, int64) error { return errors.ErrUnsupported }

@@ -1,0 +1,107 @@
+//go:build !js
+
+package boltstore
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"syscall"
+	"unsafe"
+
+	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/vfsmirror/vfsmirror/internal/schema"
+)
+
+// transaction implements schema.Writer on bbolt.
+type transaction struct {
+	tx      *bbolt.Tx
+	buckets [schema.Tables]*bbolt.Bucket
+	bytes   int64 // that were put
+
+	file     *os.File // if not nil, large values are read from it
+	borrowed []*[]byte
+}
+
+// fill is how full pages are left when they split. Extents are only ever added at the end.
+var fill = [schema.Tables]float64{schema.Tree: 0.9, schema.Notes: 0.9, schema.Extents: 1}
+
+func (t *transaction) bucket(table schema.Table) *bbolt.Bucket {
+	if t.buckets[table] == nil {
+		t.buckets[table] = t.tx.Bucket(bucketNames[table])
+		t.buckets[table].FillPercent = fill[table]
+	}
+	return t.buckets[table]
+}
+
+var readBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+func (t *transaction) Get(table schema.Table, key []byte) ([]byte, error) {
+	value := t.bucket(table).Get(key)
+	if t.file == nil || len(value) <= 2*pageSize {
+		return value, nil
+	}
+	// bbolt turns read-ahead off, so its mapping would fetch a cold value one page at a time.
+	buf := readBuffers.Get().(*[]byte)
+	t.borrowed = append(t.borrowed, buf)
+	*buf = slices.Grow((*buf)[:0], len(value))[:len(value)]
+	_, err := t.file.ReadAt(*buf, int64(uintptr(unsafe.Pointer(&value[0]))-t.tx.DB().Info().Data))
+	return *buf, err
+}
+
+func (t *transaction) release() {
+	for _, buf := range t.borrowed {
+		readBuffers.Put(buf)
+	}
+}
+
+func (t *transaction) Scan(table schema.Table, from []byte, visit func(key, value []byte) bool) error {
+	cursor := t.bucket(table).Cursor()
+	for key, value := cursor.Seek(from); key != nil && visit(key, value); {
+		key, value = cursor.Next()
+	}
+	return nil
+}
+
+func (t *transaction) Put(table schema.Table, key, value []byte) error {
+	t.bytes += int64(elementSize + len(key) + len(value))
+	return t.bucket(table).Put(key, value)
+}
+
+func (t *transaction) Delete(table schema.Table, key []byte) error {
+	return t.bucket(table).Delete(key)
+}
+
+// commit runs one transaction on the store or on the file that is to become it.
+func (db *database) commit(bolt *bbolt.DB, file *os.File, purpose schema.Purpose, change func(schema.Writer) error) error {
+	tx, err := bolt.Begin(true)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback() //nolint:errcheck // it only ever says that the transaction was committed
+	t := &transaction{tx: tx}
+	for _, name := range bucketNames {
+		if _, err := tx.CreateBucketIfNotExists(name); err != nil {
+			return err
+		}
+	}
+	if err := change(t); err != nil {
+		return err
+	}
+	// The stamp ties the root page to its meta page, so that a stale one cannot pass for it.
+	if err := t.bucket(schema.Tree).SetSequence(uint64(tx.ID())); err != nil {
+		return err
+	}
+	if bolt.MaxSize, err = db.makeRoom(file, tx.Size(), t.bytes, purpose); err != nil {
+		return err
+	}
+	err = db.opts.device.do("commit", file.Name(), tx.Commit)
+	if errors.Is(err, bolterrors.ErrMaxSizeReached) {
+		return fmt.Errorf("write %s: %w", db.path, syscall.ENOSPC)
+	}
+	return err
+}
