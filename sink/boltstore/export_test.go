@@ -1,0 +1,11 @@
+//go:build !js
+
+package boltstore
+
+// Device stands around each call that changes the disk.
+type Device = device
+
+// Hooked returns options with a device, which may be nil, and a journal of so many blocks.
+func Hooked(device Device, journalBlocks int) *Options {
+	return &Options{LockWait: -1, device: device, journalBlocks: journalBlocks}
+}
