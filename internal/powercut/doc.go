@@ -1,0 +1,9 @@
+// Package powercut gives a test an ext4 file system of its own, on a loop device, that it can fill
+// up or cut the power to. It works on Linux, as root.
+//
+//	disk := powercut.New(t, 64<<20)
+//	// ... write and sync in disk.Dir ...
+//	disk.Cut()    // all that was not synced is lost, and all further I/O fails
+//	// ... close the files, or kill the process that has them ...
+//	disk.Reboot()
+package powercut
