@@ -1,0 +1,120 @@
+package fusefs
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"syscall"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+
+	"github.com/vfsmirror/vfsmirror/memvfs"
+)
+
+const openFlags = fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_NOFLUSH
+
+// Open only refuses early what a write would refuse. If nothing can be, the kernel need not ask.
+func (f *fileSystem) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
+	if !f.restricted {
+		return fuse.ENOSYS
+	}
+	out.OpenFlags = openFlags
+	if in.Flags&unix.O_ACCMODE == unix.O_RDONLY {
+		return fuse.OK
+	}
+	return f.mayChange(in.NodeId)
+}
+
+// Flush is close(2), which has nothing to wait for. ENOSYS makes the kernel stop sending it.
+func (f *fileSystem) Flush(<-chan struct{}, *fuse.FlushIn) fuse.Status { return fuse.ENOSYS }
+
+func (f *fileSystem) Read(_ <-chan struct{}, in *fuse.ReadIn, buf []byte) (result fuse.ReadResult, code fuse.Status) {
+	code = f.with(in.NodeId, func(n *node) error {
+		size, err := n.file.ReadAt(buf, int64(in.Offset))
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		result = fuse.ReadResultData(buf[:size])
+		return nil
+	})
+	return result, code
+}
+
+func (f *fileSystem) Write(_ <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
+	flag := int(in.Flags) & os.O_APPEND
+	if in.WriteFlags&fuse.WRITE_CACHE != 0 { // a mapped page, under the flags of any open file
+		flag = 0
+	}
+	return uint32(len(data)), f.change(in.NodeId, flag, func(w *memvfs.File) (err error) {
+		if in.WriteFlags&fuse.WRITE_KILL_SUIDGID != 0 {
+			if err := dropPrivileges(w); err != nil {
+				return err
+			}
+			f.stale.addInode(in.NodeId, memvfs.Range{})
+		}
+		if flag == 0 {
+			_, err = w.WriteAt(data, int64(in.Offset))
+			return err
+		}
+		// The kernel's idea of the end lags behind appends made elsewhere, which must not be overwritten.
+		if _, err := w.Write(data); err != nil {
+			return err
+		}
+		end, err := w.Seek(0, io.SeekCurrent)
+		if end != int64(in.Offset)+int64(len(data)) {
+			f.stale.addInode(in.NodeId, everything)
+		}
+		return err
+	})
+}
+
+func (f *fileSystem) Fsync(<-chan struct{}, *fuse.FsyncIn) fuse.Status {
+	return status(f.tree.Flush(context.Background()))
+}
+
+func (f *fileSystem) FsyncDir(cancel <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
+	return f.Fsync(cancel, in)
+}
+
+// Fallocate checks that there is room and extends the file. It reserves nothing.
+func (f *fileSystem) Fallocate(_ <-chan struct{}, in *fuse.FallocateIn) fuse.Status {
+	if in.Mode&^unix.FALLOC_FL_KEEP_SIZE != 0 {
+		return fuse.ENOTSUP
+	}
+	return f.change(in.NodeId, 0, func(w *memvfs.File) error {
+		if usage := f.tree.Usage(); int64(in.Length)-w.Inode().Content.Allocated() > usage.MaxBytes-usage.Bytes {
+			return syscall.ENOSPC
+		}
+		if in.Mode != 0 {
+			return nil
+		}
+		return w.Extend(int64(in.Offset + in.Length))
+	})
+}
+
+// Lseek finds data and holes.
+func (f *fileSystem) Lseek(_ <-chan struct{}, in *fuse.LseekIn, out *fuse.LseekOut) fuse.Status {
+	return f.with(in.NodeId, func(n *node) error {
+		content, at := n.file.Inode().Content, int64(in.Offset)
+		if at < 0 || at >= content.Size() {
+			return syscall.ENXIO
+		}
+		for piece := range content.Pieces(at, content.Size()) {
+			if in.Whence == unix.SEEK_DATA {
+				out.Offset = uint64(max(at, piece.Off))
+				return nil
+			}
+			if piece.Off > at {
+				break
+			}
+			at = piece.End()
+		}
+		if in.Whence == unix.SEEK_DATA {
+			return syscall.ENXIO
+		}
+		out.Offset = uint64(at)
+		return nil
+	})
+}

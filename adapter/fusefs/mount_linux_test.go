@@ -1,0 +1,71 @@
+package fusefs_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/vfsmirror/vfsmirror/adapter/fusefs"
+	"github.com/vfsmirror/vfsmirror/memvfs"
+)
+
+func TestBadMountPoints(t *testing.T) {
+	busy := mount(t, memvfs.New(nil))
+	full := t.TempDir()
+	require.NoError(t, os.WriteFile(full+"/.hidden", nil, 0o644))
+	for dir, want := range map[string]error{
+		full: syscall.ENOTEMPTY, full + "/.hidden": syscall.ENOTDIR, full + "/missing": syscall.ENOENT, "": syscall.ENOENT, busy.Dir(): syscall.EBUSY,
+	} {
+		_, err := fusefs.New(memvfs.New(nil), dir)
+		require.ErrorIs(t, err, want)
+		assert.ErrorContains(t, err, "mount "+dir+": ")
+	}
+}
+
+func TestWithoutFusermount(t *testing.T) {
+	t.Setenv("PATH", t.TempDir())
+	_, err := fusefs.New(memvfs.New(nil), t.TempDir())
+	require.ErrorIs(t, err, fusefs.ErrNoFUSE)
+	assert.ErrorContains(t, err, "install the package fuse3")
+}
+
+func TestMountPointBehindASymlink(t *testing.T) {
+	needFUSE(t)
+	dir, link := must(filepath.EvalSymlinks(t.TempDir())), t.TempDir()+"/-link, odd"
+	require.NoError(t, os.Symlink(dir, link))
+	assert.Equal(t, dir, must(fusefs.Check(link)))
+}
+
+func TestOnlyTheOwnerHasAccess(t *testing.T) {
+	m := mount(t, memvfs.New(nil))
+	options := m.sh("grep -F ' " + m.Dir() + " ' /proc/self/mounts")
+	assert.Contains(t, options, "nosuid,nodev")
+	assert.NotContains(t, options, "allow_other")
+}
+
+func TestCloseDetachesABusyMount(t *testing.T) {
+	m := mount(t, memvfs.New(nil))
+	f := must(os.Create(m.path("f")))
+	must(f.WriteString("kept"))
+	require.NoError(t, m.Close())
+	assert.Empty(t, must(os.ReadDir(m.Dir())))
+	_, err := f.WriteString(" too late")
+	require.ErrorIs(t, err, syscall.ENOTCONN)
+	require.NoError(t, f.Close())
+	<-m.Done()
+	assert.Equal(t, "kept", string(must(m.tree.ReadFile("/f"))))
+	require.NoError(t, m.tree.Remove("/f"))
+	assert.Zero(t, m.tree.Usage().Bytes, "a handle was left open")
+}
+
+func TestUnmountFromOutside(t *testing.T) {
+	m := mount(t, memvfs.New(nil))
+	require.NoError(t, exec.Command("fusermount3", "-u", m.Dir()).Run())
+	<-m.Done()
+	assert.NoError(t, m.Refresh(t.Context()))
+}
