@@ -107,11 +107,11 @@ func (c *Cmd) prepare() (run func(), err error) {
 		}
 	}
 	if p.Env == nil {
-		p.Env = []string{"PATH=" + defaultPath, "HOME=" + p.Dir}
+		p.Env = []string{"PATH=" + DefaultPath, "HOME=" + p.Dir}
 	}
 	command, err := p.load()
 	if err != nil {
-		finish(loadStatus(err), err)
+		finish(StatusOf(err), err)
 		return nil, err
 	}
 	c.connect(ctx, p)

@@ -50,7 +50,7 @@ func (f *FS) device(op, name string, access memvfs.Access) (*device, error) {
 			io.Reader
 			io.Writer
 		}{source, io.Discard}
-	} else if fd, ok := descriptor(resolved); ok {
+	} else if fd, ok := DescriptorOf(resolved); ok {
 		d.entry.Mode, d.stream = fs.ModeNamedPipe|0o600, f.process.Descriptor(fd)
 	}
 	if d.stream == nil {
@@ -62,8 +62,8 @@ func (f *FS) device(op, name string, access memvfs.Access) (*device, error) {
 	return d, nil
 }
 
-// descriptor returns the number of the descriptor that a path names.
-func descriptor(resolved string) (int, bool) {
+// DescriptorOf returns the number of the descriptor that a path such as /dev/stdin or /dev/fd/3 names.
+func DescriptorOf(resolved string) (int, bool) {
 	if number, ok := strings.CutPrefix(resolved, "/dev/fd/"); ok {
 		fd, err := strconv.Atoi(number)
 		return fd, err == nil
@@ -74,7 +74,7 @@ func descriptor(resolved string) (int, bool) {
 
 // isDescriptor reports whether a path names what a process already holds, which needs no grant.
 func isDescriptor(resolved string) bool {
-	_, ok := descriptor(resolved)
+	_, ok := DescriptorOf(resolved)
 	return ok
 }
 

@@ -42,7 +42,7 @@ func (p *Process) Errorf(format string, args ...any) {
 // the context print nothing, like the signals that they stand for.
 func (p *Process) Fail(err error, format string, args ...any) int {
 	switch {
-	case brokenPipe(err):
+	case BrokenPipe(err):
 		return StatusBrokenPipe
 	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
 		return StatusKilled
@@ -86,7 +86,8 @@ func cause(err error) error {
 	return err
 }
 
-func brokenPipe(err error) bool {
+// BrokenPipe reports whether a write failed because its reader has gone.
+func BrokenPipe(err error) bool {
 	return errors.Is(err, syscall.EPIPE) || errors.Is(err, io.ErrClosedPipe)
 }
 

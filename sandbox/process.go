@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -97,7 +98,7 @@ func (p *Process) Child(argv ...string) *Process {
 func (p *Process) Run(ctx context.Context) (int, error) {
 	command, err := p.load()
 	if err != nil {
-		return loadStatus(err), err
+		return StatusOf(err), err
 	}
 	return p.Call(ctx, command), nil
 }
@@ -118,7 +119,8 @@ func (p *Process) load() (Command, error) {
 	return command, err
 }
 
-func loadStatus(err error) int {
+// StatusOf is the exit status for an executable that could not be started: 127 or 126.
+func StatusOf(err error) int {
 	if errors.Is(err, syscall.ENOENT) {
 		return StatusNotFound
 	}
@@ -136,7 +138,7 @@ func (p *Process) Call(ctx context.Context, command Command) (status int) {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	out := &output{Writer: p.Stdout, broken: cancel}
+	out := &output{Writer: p.Stdout, ctx: ctx, broken: cancel}
 	if parent, ok := p.Stdout.(*output); ok {
 		out.Writer = parent.Writer // a child's failure is its own
 	}
@@ -149,7 +151,7 @@ func (p *Process) Call(ctx context.Context, command Command) (status int) {
 	}()
 	status = command(ctx, p) & 0xff
 	switch failure := out.failure.Load(); {
-	case failure != nil && (status == 0 || brokenPipe(*failure)):
+	case failure != nil && (status == 0 || BrokenPipe(*failure)):
 		return p.Fail(*failure, "write error")
 	case ctx.Err() != nil:
 		return StatusKilled
@@ -160,18 +162,29 @@ func (p *Process) Call(ctx context.Context, command Command) (status int) {
 // Abort ends every process of the [Cmd] that p belongs to, whose Wait then returns reason.
 func (p *Process) Abort(reason error) { p.job.abort(reason) }
 
+// writesPerYield lets timers fire on js, where nothing interrupts a busy goroutine.
+const writesPerYield = 1024
+
 // output is a process's standard output. It remembers the first failure.
 type output struct {
 	io.Writer
+	ctx     context.Context
 	broken  func()
+	writes  atomic.Uint32
 	failure atomic.Pointer[error]
 }
 
 func (o *output) Write(data []byte) (int, error) {
+	if o.writes.Add(1)%writesPerYield == 0 {
+		runtime.Gosched()
+	}
+	if err := o.ctx.Err(); err != nil {
+		return 0, err
+	}
 	n, err := o.Writer.Write(data)
 	if err != nil {
 		o.failure.CompareAndSwap(nil, new(err))
-		if brokenPipe(err) {
+		if BrokenPipe(err) {
 			o.broken()
 		}
 	}

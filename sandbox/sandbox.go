@@ -58,7 +58,8 @@ func New(fsys *memvfs.FS, opts *Options) *Sandbox {
 // binDirs are where the commands of the table seem to be.
 var binDirs = []string{"/usr/bin", "/bin"}
 
-const defaultPath = "/usr/local/bin:/usr/bin:/bin"
+// DefaultPath is the PATH of a process that is given no environment.
+const DefaultPath = "/usr/local/bin:/usr/bin:/bin"
 
 // LookPath returns the path that running name would use. The commands of the table are in
 // /usr/bin and /bin, and are found by name whatever PATH holds. The error is a *fs.PathError.
@@ -79,7 +80,7 @@ func (p *Process) find(name string) (string, Command, error) {
 	}
 	search, ok := p.LookupEnv("PATH")
 	if !ok {
-		search = defaultPath
+		search = DefaultPath
 	}
 	for dir := range strings.SplitSeq(search, ":") {
 		file := strings.TrimSuffix(cmp.Or(dir, "."), "/") + "/" + name

@@ -1,9 +1,11 @@
 package sandbox
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"io"
+	"strings"
 	"sync"
 	"syscall"
 )
@@ -99,46 +101,50 @@ func (s *sharedWriter) Write(data []byte) (int, error) {
 	return s.w.Write(data)
 }
 
-// input lets the processes of one Cmd read the caller's reader, and stop waiting for it when
-// the Cmd ends. It never reads ahead.
+// input lets the processes of one Cmd share the caller's reader.
 type input struct {
-	ctx context.Context
-	mu  sync.Mutex
-	r   io.Reader
-	buf []byte
+	mu sync.Mutex
+	r  io.Reader
 }
 
 func newInput(ctx context.Context, r io.Reader) io.Reader {
-	if _, ok := r.(pipeReader); ok {
+	switch r.(type) {
+	case pipeReader:
 		return r
+	case *bytes.Reader, *bytes.Buffer, *strings.Reader: // these never wait
+		return &input{r: r}
 	}
-	return &input{ctx: ctx, r: r}
+	return &input{r: bufio.NewReaderSize(&abandonable{ctx: ctx, r: r}, pipeCapacity)}
 }
 
 func (in *input) Read(buf []byte) (int, error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if err := in.ctx.Err(); err != nil {
+	return in.r.Read(buf)
+}
+
+// abandonable is a reader that is not waited for once ctx has ended.
+type abandonable struct {
+	ctx context.Context
+	r   io.Reader
+	buf [pipeCapacity]byte // an abandoned read must not fill the caller's
+}
+
+func (a *abandonable) Read(buf []byte) (int, error) {
+	if err := a.ctx.Err(); err != nil {
 		return 0, err
 	}
-	if _, inMemory := in.r.(interface{ Len() int }); inMemory {
-		return in.r.Read(buf)
-	}
-	if len(in.buf) < len(buf) {
-		in.buf = make([]byte, min(len(buf), pipeCapacity))
-	}
 	var n int
-	done := make(chan error, 1)
-	own := in.buf[:min(len(buf), len(in.buf))] // an abandoned read must not fill the caller's
+	own, done := a.buf[:min(len(buf), len(a.buf))], make(chan error, 1)
 	go func() {
 		var err error
-		n, err = in.r.Read(own)
+		n, err = a.r.Read(own)
 		done <- err
 	}()
 	select {
 	case err := <-done:
 		return copy(buf, own[:n]), err
-	case <-in.ctx.Done():
-		return 0, in.ctx.Err()
+	case <-a.ctx.Done():
+		return 0, a.ctx.Err()
 	}
 }

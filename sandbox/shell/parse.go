@@ -1,0 +1,204 @@
+package shell
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"strings"
+	"unicode/utf8"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/vfsmirror/vfsmirror/sandbox"
+)
+
+// The parser drops carriage returns and refuses bytes that are not UTF-8. Such a byte goes through
+// it as the private-use character maskBase plus its value.
+const maskBase = 0x10FF00
+
+// The parser recurses without limit, and a stack overflow cannot be recovered. So its input looks
+// at the depth of the stack after each probeInterval bytes.
+const (
+	probeInterval = 1024
+	maxFrames     = 16 * MaxNesting
+)
+
+// source feeds a script to the parser a line at a time. It never reads ahead, as the script's
+// commands may read from the same stream.
+type source struct {
+	sh       *shell
+	r        io.Reader
+	line     []byte // what is left of it
+	size     int    // of the current command
+	unprobed int
+	started  bool
+	ended    bool
+	masked   bool
+	sawCRLF  bool
+	err      error
+}
+
+func (s *source) Read(buf []byte) (int, error) {
+	if len(s.line) == 0 && !s.ended {
+		s.nextLine()
+	}
+	if len(s.line) == 0 || s.err != nil {
+		return 0, cmp.Or(s.err, io.EOF)
+	}
+	n := copy(buf, s.line)
+	s.line = s.line[n:]
+	if s.unprobed += n; s.unprobed >= probeInterval {
+		if s.unprobed = 0; runtime.Callers(maxFrames, make([]uintptr, 1)) > 0 {
+			s.sh.exceed("commands or expressions nested more than %d deep", MaxNesting)
+		}
+	}
+	return n, nil
+}
+
+func (s *source) nextLine() {
+	line, err := s.sh.readUntil(s.r, '\n', MaxCommandSize-s.size+1)
+	if s.size += len(line); s.size > MaxCommandSize {
+		s.sh.exceed("a command of more than %d MiB", MaxCommandSize>>20)
+	}
+	if !s.started {
+		s.started, line = true, bytes.TrimPrefix(line, []byte("\ufeff"))
+	}
+	switch {
+	case bytes.IndexByte(line, 0) >= 0:
+		s.err = errors.New("script has NUL bytes: it is binary or UTF-16")
+	case errors.Is(err, io.EOF):
+		s.ended, line = true, append(line, '\n')
+	default:
+		s.err = err
+	}
+	s.sawCRLF = s.sawCRLF || !s.ended && bytes.HasSuffix(line, []byte("\r\n"))
+	s.line = mask(line)
+	s.masked = s.masked || len(s.line) != len(line)
+}
+
+func mask(text []byte) []byte {
+	out := make([]byte, 0, len(text))
+	for len(text) > 0 {
+		r, size := utf8.DecodeRune(text)
+		if r == '\r' || r >= maskBase || r == utf8.RuneError && size == 1 {
+			r, size = maskBase+rune(text[0]), 1
+		}
+		out, text = utf8.AppendRune(out, r), text[size:]
+	}
+	return out
+}
+
+func unmask(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if r >= maskBase {
+			b.WriteByte(byte(r))
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}
+
+// finish checks a tree from the parser and restores its masked bytes.
+func (s *source) finish(tree syntax.Node) (err error) {
+	syntax.Walk(tree, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case nil:
+			s.sh.ascend()
+			return true
+		case *syntax.Word:
+			if last, ok := lastPart(node).(*syntax.Lit); ok && s.sawCRLF && strings.HasSuffix(unmask(last.Value), "\r") {
+				err = sandbox.ErrCRLF
+			}
+		case *syntax.Lit:
+			if s.masked {
+				node.Value = unmask(node.Value)
+			}
+		case *syntax.SglQuoted:
+			if s.masked {
+				node.Value = unmask(node.Value)
+			}
+		}
+		s.sh.descend()
+		return true
+	})
+	return err
+}
+
+func lastPart(word *syntax.Word) syntax.WordPart {
+	if len(word.Parts) == 0 {
+		return nil
+	}
+	return word.Parts[len(word.Parts)-1]
+}
+
+// runScript parses and runs a script, a line at a time.
+func (sh *shell) runScript(r io.Reader, firstLine uint) {
+	defer func(offset uint) { sh.lineOffset = offset }(sh.lineOffset)
+	sh.lineOffset = max(firstLine, 1) - 1
+	src, parser, ran := &source{sh: sh, r: r}, syntax.NewParser(), false
+	defer sh.unreserve(sh.scratch)
+	mark := sh.scratch
+	for stmts, err := range parser.InteractiveSeq(src) {
+		if err == nil && parser.Incomplete() {
+			continue
+		}
+		for _, stmt := range stmts {
+			if err == nil {
+				err = src.finish(stmt)
+			}
+		}
+		if err != nil {
+			sh.status = sh.syntaxError(src, err)
+			return
+		}
+		if sh.options&noExec == 0 && len(stmts) > 0 {
+			ran = true
+			sh.reserve(int64(src.size) * treeBytes)
+			sh.runLine(stmts)
+		}
+		src.size = 0
+		sh.unreserve(mark)
+	}
+	if !ran {
+		sh.status = 0
+	}
+}
+
+// treeBytes is what is charged for the syntax tree of each byte of a script.
+const treeBytes = 16
+
+func (sh *shell) runLine(stmts []*syntax.Stmt) {
+	if sh.catch(jumpDiscard, func() { sh.stmts(stmts) }) != 0 && sh.options&errExit != 0 {
+		sh.leave(jumpExit, sh.status)
+	}
+}
+
+func (sh *shell) syntaxError(src *source, err error) int {
+	sh.step()
+	if bad, ok := errors.AsType[syntax.ParseError](err); ok {
+		sh.line, err = sh.lineOffset+bad.Pos.Line(), fmt.Errorf("syntax error: %s", unmask(bad.Text))
+	}
+	if src.sawCRLF {
+		err = sandbox.ErrCRLF
+	}
+	return sh.usage("%s", sandbox.Describe(err))
+}
+
+// parseFragment parses text, which is no whole command, with a method of the parser.
+func parseFragment[T syntax.Node](sh *shell, text string, parse func(*syntax.Parser, io.Reader) (T, error)) (T, error) {
+	if len(text) > MaxCommandSize {
+		sh.exceed("an expression of more than %d MiB", MaxCommandSize>>20)
+	}
+	sh.reserve(int64(len(text)) * treeBytes)
+	src := &source{sh: sh, line: mask([]byte(text)), ended: true, masked: true}
+	tree, err := parse(syntax.NewParser(), src)
+	if err == nil {
+		err = src.finish(tree)
+	}
+	return tree, err
+}

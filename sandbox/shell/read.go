@@ -1,0 +1,168 @@
+package shell
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"math"
+	"strings"
+)
+
+// readUntil reads up to limit bytes, or through the first delim, and no further.
+func (sh *shell) readUntil(r io.Reader, delim byte, limit int) (line []byte, err error) {
+	var one [1]byte
+	for len(line) < limit {
+		if len(line)%1024 == 1023 {
+			sh.step()
+			sh.reserve(1024)
+		}
+		if _, err := io.ReadFull(r, one[:]); err != nil {
+			return line, err
+		}
+		if line = append(line, one[0]); one[0] == delim {
+			break
+		}
+	}
+	return line, nil
+}
+
+// readAll reads to the end, within the limit on memory.
+func (sh *shell) readAll(r io.Reader) (string, error) {
+	var all strings.Builder
+	for buf := make([]byte, 512); ; {
+		n, err := r.Read(buf)
+		sh.step()
+		sh.reserve(int64(n))
+		if all.Write(buf[:n]); errors.Is(err, io.EOF) {
+			return all.String(), nil
+		} else if err != nil {
+			return "", err
+		}
+		if n == len(buf) && n < 64<<10 {
+			buf = make([]byte, 4*n)
+		}
+	}
+}
+
+// input returns the stream and the delimiter that the options -u and -d of read and mapfile name.
+func (sh *shell) input(flags flags) (io.Reader, byte) {
+	delim := byte('\n')
+	if flags.has('d') {
+		delim = (flags['d'] + "\x00")[0]
+	}
+	return sh.reader(int(sh.integer(cmp.Or(flags['u'], "0")))), delim
+}
+
+// A record is a line of input, with a mark on each byte that a backslash protects.
+type record struct {
+	text      []byte
+	protected []bool
+}
+
+func (sh *shell) read(args []string) int {
+	flags, names := sh.flags(args, "rsea:d:n:N:p:u:")
+	r, delim := sh.input(flags)
+	limit, ifs := math.MaxInt, sh.separators()
+	if count := cmp.Or(flags['N'], flags['n']); count != "" {
+		limit = int(sh.integer(count))
+	}
+	if flags.has('N') {
+		delim, ifs = 0, ""
+	}
+	line, err := sh.readRecord(r, delim, limit, flags.has('r'))
+	if err != nil && !errors.Is(err, io.EOF) {
+		return sh.fail(err, "read error")
+	}
+	switch {
+	case flags.has('a'):
+		sh.setArray(sh.mustReference(flags['a']).name, line.split(sh, ifs, math.MaxInt))
+	case len(names) == 0:
+		sh.set("REPLY", string(line.text))
+	default:
+		values := append(line.split(sh, ifs, len(names)), make([]string, len(names))...)
+		for i, name := range names {
+			sh.store(sh.mustReference(name), values[i])
+		}
+	}
+	return statusOf(err == nil)
+}
+
+func (sh *shell) readRecord(r io.Reader, delim byte, limit int, raw bool) (line record, err error) {
+	for escaped := false; len(line.text) < limit && err == nil; {
+		sh.step()
+		var chunk []byte
+		chunk, err = sh.readUntil(r, delim, limit-len(line.text))
+		sh.reserve(2 * int64(len(chunk)))
+		for _, c := range chunk {
+			switch {
+			case c == delim && !escaped:
+				return line, nil
+			case c == '\\' && !raw && !escaped:
+				escaped = true
+				continue
+			case c != 0 && (c != '\n' || !escaped):
+				line.text, line.protected = append(line.text, c), append(line.protected, escaped)
+			}
+			escaped = false
+		}
+	}
+	return line, err
+}
+
+// split cuts the record into at most count fields, of which the last takes all that is left.
+func (r record) split(sh *shell, ifs string, count int) (fields []string) {
+	separates := func(i int) bool { return !r.protected[i] && strings.IndexByte(ifs, r.text[i]) >= 0 }
+	blank := func(i int) bool { return separates(i) && isSpace(r.text[i]) }
+	at, end := 0, len(r.text)
+	for end > 0 && blank(end-1) {
+		end--
+	}
+	skipBlanks := func() {
+		for at < end && blank(at) {
+			at++
+		}
+	}
+	for skipBlanks(); at < end; {
+		sh.reserve(stringOverhead)
+		from := at
+		for at < end && !separates(at) {
+			at++
+		}
+		to := at
+		if skipBlanks(); at < end && separates(at) {
+			at++
+			skipBlanks()
+		}
+		if len(fields) == count-1 && at < end {
+			to, at = end, end
+		}
+		fields = append(fields, string(r.text[from:to]))
+	}
+	return fields
+}
+
+func (sh *shell) mapfile(args []string) int {
+	flags, args := sh.flags(args, "td:n:s:u:")
+	r, delim := sh.input(flags)
+	skip, count := sh.integer(cmp.Or(flags['s'], "0")), sh.integer(cmp.Or(flags['n'], "0"))
+	var lines []string
+	for ; count == 0 || int64(len(lines)) < count; skip-- {
+		sh.step()
+		line, err := sh.readUntil(r, delim, math.MaxInt)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return sh.fail(err, "read error")
+		}
+		if len(line) == 0 {
+			break
+		}
+		if flags.has('t') && err == nil {
+			line = line[:len(line)-1]
+		}
+		if text, _, _ := strings.Cut(string(line), "\x00"); skip <= 0 {
+			sh.reserve(cost(text))
+			lines = append(lines, text)
+		}
+	}
+	sh.setArray(sh.mustReference(firstOr(args, "MAPFILE")).name, lines)
+	return 0
+}
