@@ -87,7 +87,7 @@ func (b *Builder) attach(dir *node, name string, ino uint64) error {
 	case n.dir != nil && (n.names != nil || n.Ino == rootIno || n.dir.path != ""):
 		return fmt.Errorf("entry %q is a second name for a directory", name)
 	}
-	(&link{parent: dir, name: name, node: n}).insert()
+	n.newLink(dir, name).insert()
 	if n.Links++; n.dir != nil {
 		dir.Links++
 	}
@@ -178,6 +178,8 @@ func (b *Builder) Build() *FS {
 	t.maxEntries = cmp.Or(b.opts.MaxEntries, defaultMaxEntries)
 	t.sink = b.opts.Sink
 	t.throttle, _ = t.sink.(Throttle)
+	_, borrows := t.sink.(Borrower)
+	t.sinkKeeps = t.sink != nil && !borrows
 	*b = Builder{}
 	return fsys
 }

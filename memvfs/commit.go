@@ -6,6 +6,9 @@ import (
 	"time"
 )
 
+// spareRecords is the longest slice of records that is used again: enough for a rename.
+const spareRecords = 2
+
 // commit is the change in progress.
 type commit struct {
 	seq      uint64 // of the last commit
@@ -36,7 +39,9 @@ func (fsys *FS) end() {
 	t := fsys.tree
 	defer t.mu.Unlock()
 	if len(t.records) == 0 {
-		t.now, t.records = 0, nil
+		if t.now = 0; cap(t.records) > spareRecords {
+			t.records = nil
+		}
 		return
 	}
 	t.seq++
@@ -45,7 +50,10 @@ func (fsys *FS) end() {
 	if t.sink != nil {
 		t.sink.Record(c)
 	}
-	t.subscribers.publish(c)
+	if queued := t.subscribers.publish(c); !queued && !t.sinkKeeps && cap(c.Records) <= spareRecords {
+		clear(c.Records)
+		t.records = c.Records[:0]
+	}
 }
 
 // atomically runs several steps and takes them all back if it fails.
@@ -99,11 +107,7 @@ func (t *tree) heard() bool { return t.sink != nil || len(t.subscribers.all) > 0
 
 // emit adds a record about n and returns it to be completed.
 func (t *tree) emit(kind Kind, path string, parent, n *node) *Record {
-	if t.records == nil {
-		t.records = make([]Record, 1)
-	} else {
-		t.records = append(t.records, Record{})
-	}
+	t.records = append(t.records, Record{})
 	r := &t.records[len(t.records)-1]
 	r.Kind, r.Path, r.Inode, r.Volatile = kind, path, n.Inode, n.root == volatile
 	if n != t.top {

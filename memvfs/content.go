@@ -23,6 +23,9 @@ type Content struct {
 func NewContent(data []byte) Content { return newContent(data, nil) }
 
 func newContent(data []byte, backing *Backing) Content {
+	if size := len(data); size > 0 && size <= BlockSize { // most files
+		return Content{size: int64(size), last: Piece{Block: copyBlock(data, backing), Len: int32(size)}}
+	}
 	var c Content
 	for part := range slices.Chunk(data, BlockSize) {
 		c = c.WithPiece(Piece{Off: c.size, Block: copyBlock(part, backing), Len: int32(len(part))})

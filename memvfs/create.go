@@ -170,7 +170,7 @@ func (fsys *FS) link(from, to *place) error {
 // addName gives n the name at p, and updates p.
 func (t *tree) addName(p *place, n *node) {
 	// The copy lets go of the caller's path.
-	p.node, p.link = n, &link{parent: p.dir, name: strings.Clone(p.name), node: n}
+	p.node, p.link = n, n.newLink(p.dir, strings.Clone(p.name))
 	t.attach(p.link)
 	t.countName(p.link, 1)
 }

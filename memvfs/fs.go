@@ -12,7 +12,7 @@ import (
 
 // Options configure a tree. The zero value of each field is its default.
 type Options struct {
-	// Sink receives every commit. It may also be a [Throttle].
+	// Sink receives every commit. It may also be a [Throttle] and a [Borrower].
 	Sink VfsMutationSink
 	// MaxBytes caps the bytes of content, holes aside, with ENOSPC. Default 16 GiB; 1 GiB on js.
 	MaxBytes int64
@@ -207,8 +207,7 @@ func (d *directory) entries() []fs.DirEntry {
 	links := d.list()
 	infos, entries := make([]info, len(links)), make([]fs.DirEntry, len(links))
 	for i, l := range links {
-		infos[i] = l.node.info(l.name)
-		entries[i] = &infos[i]
+		entries[i] = infos[i].describe(&l.node.Inode, l.name)
 	}
 	return entries
 }

@@ -14,9 +14,13 @@ import (
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
+type borrower struct{ fstesting.Model }
+
+func (*borrower) BorrowsRecords() {}
+
 // auditor is a model that also checks that Changed covers every byte that a write changed.
 type auditor struct {
-	fstesting.Model
+	borrower
 	t        *testing.T
 	commits  int
 	contents map[uint64]memvfs.Content
@@ -99,7 +103,8 @@ func TestListeningChangesNothing(t *testing.T) {
 }
 
 func TestConcurrentUseKeepsOneOrder(t *testing.T) {
-	var sink, subscriber fstesting.Model
+	var sink borrower
+	var subscriber fstesting.Model
 	fsys := newTree(t, &memvfs.Options{Sink: &sink})
 	require.NoError(t, sink.Start(fsys))
 	require.NoError(t, subscriber.Start(fsys))

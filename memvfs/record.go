@@ -21,6 +21,12 @@ type Throttle interface {
 	Admit() error
 }
 
+// A Borrower is a sink that is done with a commit's Records slice when Record returns, though it
+// may keep copies of the records. That spares most commits an allocation.
+type Borrower interface {
+	BorrowsRecords()
+}
+
 // A Commit is what one operation changed.
 type Commit struct {
 	Seq     uint64 // counts from 1 each time the tree is built

@@ -1,6 +1,7 @@
 package memvfs
 
 import (
+	"slices"
 	"syscall"
 )
 
@@ -99,9 +100,7 @@ func (t *tree) move(from, to *place) {
 		return
 	}
 
-	if t.records == nil {
-		t.records = make([]Record, 0, 2)
-	}
+	t.records = slices.Grow(t.records, 2)
 	t.emitEntry(KindRemove, oldPath, from.link).Moved = true
 	r := t.emitEntry(kindOf(n.Mode), newPath, to.link)
 	r.Moved, r.From = true, oldPath

@@ -53,9 +53,10 @@ func (r *route) remove(s *Subscription, rest string) (empty bool) {
 	return len(r.here) == 0 && len(r.below) == 0
 }
 
-func (x *subscribers) publish(c Commit) {
+// publish reports whether any subscription took a share of c.
+func (x *subscribers) publish(c Commit) (queued bool) {
 	if len(x.all) == 0 {
-		return
+		return false
 	}
 	for i := range c.Records {
 		x.route(c.Records, i)
@@ -64,8 +65,10 @@ func (x *subscribers) publish(c Commit) {
 		c.Records, s.matched = slices.Clip(s.matched), nil
 		s.enqueue(c)
 	}
+	queued = len(x.matched) > 0
 	clear(x.matched)
 	x.matched = x.matched[:0]
+	return queued
 }
 
 func (x *subscribers) route(records []Record, i int) {

@@ -22,6 +22,7 @@ const (
 // what stores and watchers need anyway. A change runs between begin and end; see commit.go.
 type tree struct {
 	sink       VfsMutationSink
+	sinkKeeps  bool // it is no Borrower
 	throttle   Throttle
 	backing    *Backing
 	maxBytes   int64
@@ -46,6 +47,7 @@ type counters struct {
 }
 
 type node struct {
+	first link // room for its first name, so that a lookup finds both in one place
 	Inode
 	dir     *directory   // nil unless it is a directory
 	names   *link        // a list; at most one for a directory
@@ -140,6 +142,16 @@ func (d *directory) changed() {
 	if d.sorted.Load() != nil {
 		d.sorted.Store(nil)
 	}
+}
+
+// newLink returns a name for n that is yet to be inserted. No link is used twice, as a handle may hold it.
+func (n *node) newLink(parent *node, name string) *link {
+	l := &n.first
+	if l.node != nil {
+		l = new(link)
+	}
+	l.parent, l.name, l.node = parent, name, n
+	return l
 }
 
 func (l *link) path() string {
