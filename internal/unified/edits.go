@@ -1,0 +1,188 @@
+package unified
+
+import (
+	"context"
+	"slices"
+	"sort"
+
+	"github.com/aymanbagabas/go-udiff/lcs"
+)
+
+// An Edit replaces the lines [Start, End) of the old text by [ReplStart, ReplEnd) of the new.
+type Edit = lcs.Diff
+
+// exactEdits is the number of changed lines up to which package lcs finds the fewest. Beyond it,
+// that package matches what it can at both ends and calls all between them changed.
+const exactEdits = 100
+
+// side is one of the two texts.
+type side struct {
+	ids     []rune // equal lines have equal ids
+	changed []bool
+	shared  []rune // the ids that the other side has too
+	lines   []int  // where each of those is
+}
+
+// Edits returns the edits that turn a into b, in order. It fails only if ctx ends.
+func Edits(ctx context.Context, a, b []string) ([]Edit, error) {
+	ids := map[string]rune{}
+	x, y := newSide(a, ids), newSide(b, ids)
+	x.keepShared(y, len(ids))
+	y.keepShared(x, len(ids))
+
+	whole := Edit{End: len(x.shared), ReplEnd: len(y.shared)}
+	work := []Edit{whole}
+	if size(lcs.DiffRunes(x.shared, y.shared)...) >= exactEdits {
+		work = betweenAnchors(x.shared, y.shared, len(ids))
+	}
+	for len(work) > 0 {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		part := work[len(work)-1]
+		work = work[:len(work)-1]
+		found := lcs.DiffRunes(x.shared[part.Start:part.End], y.shared[part.ReplStart:part.ReplEnd])
+		total := size(found...)
+		for _, e := range found {
+			e = Edit{Start: part.Start + e.Start, End: part.Start + e.End,
+				ReplStart: part.ReplStart + e.ReplStart, ReplEnd: part.ReplStart + e.ReplEnd}
+			if total >= exactEdits && e != part && e.Start < e.End && e.ReplStart < e.ReplEnd {
+				work = append(work, e)
+			} else {
+				x.mark(e.Start, e.End)
+				y.mark(e.ReplStart, e.ReplEnd)
+			}
+		}
+	}
+	x.slide(y)
+	y.slide(x)
+	return collect(x, y), nil
+}
+
+func size(edits ...Edit) (lines int) {
+	for _, e := range edits {
+		lines += e.End - e.Start + e.ReplEnd - e.ReplStart
+	}
+	return lines
+}
+
+func newSide(lines []string, ids map[string]rune) *side {
+	s := &side{ids: make([]rune, len(lines)), changed: make([]bool, len(lines))}
+	for i, line := range lines {
+		id, known := ids[line]
+		if !known {
+			id = rune(len(ids))
+			ids[line] = id
+		}
+		s.ids[i] = id
+	}
+	return s
+}
+
+// keepShared settles the lines that the other side lacks, so that they do not burden the search.
+func (s *side) keepShared(other *side, ids int) {
+	present := make([]bool, ids)
+	for _, id := range other.ids {
+		present[id] = true
+	}
+	for i, id := range s.ids {
+		if s.changed[i] = !present[id]; present[id] {
+			s.shared, s.lines = append(s.shared, id), append(s.lines, i)
+		}
+	}
+}
+
+func (s *side) mark(from, to int) {
+	for _, line := range s.lines[from:to] {
+		s.changed[line] = true
+	}
+}
+
+// betweenAnchors splits a large problem at the longest chain of lines that each side has just once.
+func betweenAnchors(a, b []rune, ids int) (parts []Edit) {
+	type anchor struct {
+		a, b     int
+		previous *anchor
+	}
+	counts, inB := make([]int32, ids), make([]int, ids)
+	for _, id := range slices.Concat(a, b) {
+		counts[id]++
+	}
+	for i, id := range b {
+		inB[id] = i
+	}
+	chains := []*anchor{{a: -1, b: -1}} // by length, the one that ends earliest in b
+	for i, id := range a {
+		if counts[id] == 2 {
+			n := sort.Search(len(chains), func(n int) bool { return chains[n].b > inB[id] })
+			chains = slices.Replace(chains, n, min(n+1, len(chains)), &anchor{i, inB[id], chains[n-1]})
+		}
+	}
+	for next := (&anchor{len(a), len(b), chains[len(chains)-1]}); next.previous != nil; next = next.previous {
+		if part := (Edit{Start: next.previous.a + 1, End: next.a, ReplStart: next.previous.b + 1, ReplEnd: next.b}); size(part) > 0 {
+			parts = append(parts, part)
+		}
+	}
+	return parts
+}
+
+func (s *side) isChanged(i int) bool { return i >= 0 && i < len(s.changed) && s.changed[i] }
+
+// slide settles each run of changed lines that could lie in several places. It joins the runs that
+// it can reach, and ends opposite a change of the other side or else as low as it can.
+func (s *side) slide(other *side) {
+	opposite := []bool{false} // by the number of unchanged lines above
+	for _, changed := range other.changed {
+		if changed {
+			opposite[len(opposite)-1] = true
+		} else {
+			opposite = append(opposite, false)
+		}
+	}
+	var start, end, above int
+	step := func(by, from, to int) {
+		s.changed[from], s.changed[to] = false, true
+		for start += by; s.isChanged(start - 1); start-- {
+		}
+		for end += by; s.isChanged(end); end++ {
+		}
+		above += by
+	}
+	for ; end < len(s.ids); end, above = end+1, above+1 {
+		for start = end; s.isChanged(end); end++ {
+		}
+		best := -1
+		for length := 0; length != end-start; {
+			for length = end - start; start > 0 && s.ids[start-1] == s.ids[end-1]; {
+				step(-1, end-1, start-1)
+			}
+			for best = -1; ; step(1, start, end) {
+				if opposite[above] {
+					best = end
+				}
+				if end == len(s.ids) || s.ids[start] != s.ids[end] {
+					break
+				}
+			}
+		}
+		for best >= 0 && end > best {
+			step(-1, end-1, start-1)
+		}
+	}
+}
+
+func collect(x, y *side) (edits []Edit) {
+	for i, j := 0, 0; i < len(x.ids) || j < len(y.ids); i, j = i+1, j+1 {
+		e := Edit{Start: i, ReplStart: j}
+		for x.isChanged(i) {
+			i++
+		}
+		for y.isChanged(j) {
+			j++
+		}
+		if e.End, e.ReplEnd = i, j; size(e) > 0 {
+			edits = append(edits, e)
+		}
+	}
+	return edits
+}
