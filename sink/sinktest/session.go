@@ -7,7 +7,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -85,15 +84,14 @@ func (s *session) open() {
 	if s.FS = b.Build(); len(added) == 0 {
 		return
 	}
-	first := batch.New()
-	first.Roots = make(map[string]uint64)
+	var tops []memvfs.Entry // a new root is empty
 	for _, root := range s.roots {
-		entries, err := s.List(root, -1)
+		top, err := s.Lookup(root)
 		require.NoError(s.t, err)
-		if first.Roots[root] = entries[0].Ino; slices.Contains(added, root) {
-			first.AddTree(entries)
-		}
+		tops = append(tops, top)
 	}
+	first := batch.New()
+	first.SetRoots(s.roots, tops)
 	require.NoError(s.t, store.Write(first))
 }
 
