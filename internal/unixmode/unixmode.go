@@ -1,0 +1,147 @@
+// Package unixmode reads and writes file modes as chmod and ls do.
+package unixmode
+
+import (
+	"fmt"
+	"io/fs"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+const (
+	setuid, setgid, sticky = 0o4000, 0o2000, 0o1000
+	all                    = 0o7777
+)
+
+var special = [...]struct {
+	bit  uint32
+	mode fs.FileMode
+}{{setuid, fs.ModeSetuid}, {setgid, fs.ModeSetgid}, {sticky, fs.ModeSticky}}
+
+// Bits returns the twelve bits of mode that chmod sets.
+func Bits(mode fs.FileMode) uint32 {
+	bits := uint32(mode.Perm())
+	for _, s := range special {
+		if mode&s.mode != 0 {
+			bits |= s.bit
+		}
+	}
+	return bits
+}
+
+// FromBits is the reverse of Bits.
+func FromBits(bits uint32) fs.FileMode {
+	mode := fs.FileMode(bits).Perm()
+	for _, s := range special {
+		if bits&s.bit != 0 {
+			mode |= s.mode
+		}
+	}
+	return mode
+}
+
+// Octal is a mode such as "0644".
+func Octal(mode fs.FileMode) string { return fmt.Sprintf("%04o", Bits(mode)) }
+
+// Text is a mode such as "drwxrwxrwt".
+func Text(mode fs.FileMode) string {
+	text := []byte(mode.Perm().String())
+	if mode.IsDir() {
+		text[0] = 'd'
+	} else if mode&fs.ModeSymlink != 0 {
+		text[0] = 'l'
+	}
+	for i, s := range special {
+		if at := 3 * (i + 1); mode&s.mode != 0 && text[at] == 'x' {
+			text[at] = "sst"[i]
+		} else if mode&s.mode != 0 {
+			text[at] = "SST"[i]
+		}
+	}
+	return string(text)
+}
+
+var (
+	clauseSyntax = regexp.MustCompile(`^([ugoa]*)((?:[-+=](?:[ugo]|[rwxXst]*))+)$`)
+	actionSyntax = regexp.MustCompile(`[-+=][^-+=]*`)
+	letterBits   = map[rune]uint32{
+		'u': 0o4700, 'g': 0o2070, 'o': 0o1007, 'a': all,
+		'r': 0o444, 'w': 0o222, 'x': 0o111, 's': setuid | setgid, 't': sticky,
+	}
+)
+
+// Parse reads an octal or symbolic mode, and returns what GNU chmod does with it under umask 0.
+func Parse(text string) (change func(fs.FileMode) fs.FileMode, _ error) {
+	var actions []action
+	if bits, err := strconv.ParseUint(text, 8, 12); err == nil {
+		actions = []action{{who: all, op: '=', bits: uint32(bits), exact: len(text) > 4}}
+	} else {
+		for clause := range strings.SplitSeq(text, ",") {
+			parts := clauseSyntax.FindStringSubmatch(clause)
+			if parts == nil {
+				return nil, fmt.Errorf("%q is not a mode such as 644 or u+x", text)
+			}
+			for _, word := range actionSyntax.FindAllString(parts[2], -1) {
+				actions = append(actions, newAction(parts[1], word))
+			}
+		}
+	}
+	return func(mode fs.FileMode) fs.FileMode {
+		bits := Bits(mode)
+		for _, a := range actions {
+			bits = a.apply(bits, mode.IsDir())
+		}
+		return mode.Type() | FromBits(bits)
+	}, nil
+}
+
+type action struct {
+	who, bits  uint32
+	op         byte
+	copied     uint32 // the class whose permissions are the operand
+	searchable bool   // X
+	exact      bool   // it may clear a directory's setuid and setgid without naming them
+}
+
+func newAction(who, word string) action {
+	a := action{who: all, op: word[0], searchable: strings.Contains(word, "X")}
+	if who != "" {
+		a.who = union(who)
+	}
+	if strings.ContainsAny(word, "ugo") {
+		a.copied = union(word) & 0o777
+	} else {
+		a.bits = union(word)
+	}
+	return a
+}
+
+func union(letters string) (bits uint32) {
+	for _, letter := range letters {
+		bits |= letterBits[letter]
+	}
+	return bits
+}
+
+func (a action) apply(old uint32, isDir bool) uint32 {
+	bits, who := a.bits, a.who
+	for _, kind := range [...]uint32{0o444, 0o222, 0o111} {
+		if old&a.copied&kind != 0 {
+			bits |= kind
+		}
+	}
+	if a.searchable && (isDir || old&0o111 != 0) {
+		bits |= 0o111
+	}
+	if isDir && !a.exact {
+		who &^= (setuid | setgid) &^ bits
+	}
+	switch bits &= who; a.op {
+	case '+':
+		return old | bits
+	case '-':
+		return old &^ bits
+	}
+	return old&^who | bits
+}

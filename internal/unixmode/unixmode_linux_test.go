@@ -1,0 +1,55 @@
+package unixmode
+
+import (
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/vfsmirror/vfsmirror/internal/testenv"
+)
+
+func TestAgreesWithCoreutils(t *testing.T) {
+	testenv.NeedPrograms(t, "sh", "chmod", "stat")
+	dir := t.TempDir()
+	starts := []fs.FileMode{0o644, 0o750 | fs.ModeSetuid, 0o017, fs.ModeDir | 0o700, fs.ModeDir | fs.ModeSetgid | fs.ModeSticky | 0o754}
+	var names []string
+	for _, start := range starts {
+		name := filepath.Join(dir, start.String())
+		if names = append(names, name); start.IsDir() {
+			require.NoError(t, os.Mkdir(name, 0o700))
+		} else {
+			require.NoError(t, os.WriteFile(name, nil, 0o600))
+		}
+	}
+	for text := range strings.FieldsSeq("0 644 4755 00755 7777 +x -w =r = a= u+s g-s +t o+s u+t go-w,a+rX u=rwX,go=rX g=u o=g+x u-x+X ug+o 8 17777 u u+q ,u+x u+x, u=gx") {
+		for i, name := range names {
+			require.NoError(t, os.Chmod(name, starts[i]))
+		}
+		script := `umask 0; mode=$1; shift; chmod -- "$mode" "$@" && stat -c '%04a %A' "$@"`
+		want, failed := exec.Command("sh", append([]string{"-c", script, "sh", text}, names...)...).Output()
+		change, err := Parse(text)
+		if require.Equal(t, failed != nil, err != nil, text); err != nil {
+			continue
+		}
+		var got string
+		for _, start := range starts {
+			got += Octal(change(start)) + " " + Text(change(start)) + "\n"
+		}
+		require.Equal(t, string(want), got, text)
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add("u=rwX,go-w+t", uint32(0o644))
+	f.Fuzz(func(t *testing.T, text string, bits uint32) {
+		if change, err := Parse(text); err == nil {
+			mode := change(fs.ModeDir | FromBits(bits))
+			require.Equal(t, fs.ModeDir|FromBits(Bits(mode)), mode)
+		}
+	})
+}

@@ -1,0 +1,208 @@
+package live
+
+import (
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+	"sync"
+
+	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/memvfs"
+)
+
+// entriesPerMessage keeps the messages of a listing small.
+const entriesPerMessage = 512
+
+func (c *served) answer() (status int, err error) {
+	switch c.Call {
+	case "info":
+		info, _ := c.local.Info(c.ctx)
+		return 0, c.queue(message{Info: &info})
+	case "list":
+		return 0, c.list()
+	case "edit":
+		return 0, c.edit()
+	case "put":
+		return 0, c.local.Put(c.ctx, c.Name, &input{served: c}, c.Put)
+	case "apply":
+		return 0, c.local.Apply(c.ctx, c.Name, c.changes)
+	case "watch":
+		return 0, forward(c.conn, c.local.Watch(c.ctx, c.Name, c.Watch), func(e *Event) message { return message{Event: e} })
+	case "follow":
+		return 0, forward(c.conn, c.local.Follow(c.ctx, c.Name, c.From), func(k *Chunk) message { return message{Chunk: k} })
+	case "run":
+		return c.local.Run(c.ctx, c.Name, c.Args, Stdio{
+			Stdin:  &input{served: c, ask: true},
+			Stdout: output(func(data []byte) error { return c.send(message{Data: data}) }),
+			Stderr: output(func(data []byte) error { return c.send(message{Stderr: data}) }),
+		})
+	}
+	return 0, fmt.Errorf("%s: %w", c.Call, ErrNoHandler)
+}
+
+// forward sends a stream. A client that stalls holds up only its own watcher, which overflows.
+func forward[T any](c *conn, stream iter.Seq2[T, error], wrap func(*T) message) error {
+	for item, err := range stream {
+		if err == nil {
+			err = c.send(wrap(&item))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *served) edit() error {
+	refused, err := c.local.Edit(c.ctx, c.Edits...)
+	if err != nil {
+		return err
+	}
+	var m message
+	for _, err := range refused {
+		m.Refused = append(m.Refused, toWire(err))
+	}
+	return c.queue(m)
+}
+
+func (c *served) list() error {
+	listing, err := c.local.List(c.ctx, c.Name, c.Query)
+	if err != nil {
+		return err
+	}
+	lease := newLease(c.local.opts.StallLimit, listing.Close)
+	defer lease.end()
+	blocks, err := c.sendEntries(listing.Entries)
+	buf := make([]byte, memvfs.BlockSize)
+	for err == nil {
+		var m *message
+		if m, err = c.receive(); err != nil {
+			break
+		}
+		if m.Want == 0 || m.Want > uint64(len(blocks)) {
+			return errProtocol
+		}
+		// Content that is still in the tree stays readable after the lease lapses.
+		stalled, p := lease.renew(), blocks[m.Want-1]
+		reply := message{Data: buf[:p.Len]}
+		if _, failed := alone(p).ReadAt(reply.Data, 0); failed != nil && stalled != nil {
+			reply = message{Failed: toWire(fmt.Errorf("%w: %w", stalled, failed))}
+		} else if failed != nil {
+			reply = message{Failed: toWire(failed)}
+		}
+		err = c.send(reply)
+	}
+	return err
+}
+
+// sendEntries returns the pieces that the client can ask for, in the order of their ids.
+func (c *served) sendEntries(entries []memvfs.Entry) (blocks []memvfs.Piece, _ error) {
+	number := func(p memvfs.Piece) (uint64, error) {
+		blocks = append(blocks, p)
+		return uint64(len(blocks)), nil
+	}
+	for part := range slices.Chunk(entries, entriesPerMessage) {
+		m := message{Entries: make([]wireEntry, len(part))}
+		for i, e := range part {
+			content, _ := describe(e.Content, number)
+			m.Entries[i] = wireEntry{
+				Path: e.Path, Target: e.Target, Parent: e.Parent, Ino: e.Ino, Mode: e.Mode, Links: e.Links,
+				Mtime: e.Mtime, Ctime: e.Ctime, Content: content,
+			}
+		}
+		if err := c.queue(m); err != nil {
+			return nil, err
+		}
+	}
+	return blocks, c.send(message{End: true})
+}
+
+// changes is the [ChangeReader] of what the client uploads.
+func (c *served) changes(stage Stage) transfer.Changes {
+	var blocks []memvfs.Content
+	uploaded := func(b wireBlock) (content memvfs.Content) {
+		if b.ID > 0 && b.ID <= uint64(len(blocks)) {
+			content = blocks[b.ID-1]
+		}
+		return content
+	}
+	return transfer.Generate(func(emit func(memvfs.Change) error) error {
+		for {
+			var content memvfs.Content
+			m, err := c.receive()
+			switch {
+			case err != nil || m.End:
+				return err
+			case m.Change != nil:
+				w := m.Change
+				if content, err = w.Content.assemble(uploaded); err == nil {
+					err = emit(memvfs.Change{Op: w.Op, Path: w.Path, Target: w.Target, Meta: w.Meta, Content: content})
+				}
+			case len(m.Data) > 0:
+				content, err = stage(memvfs.NewContent(m.Data))
+				blocks = append(blocks, content)
+			default:
+				err = errProtocol
+			}
+			if err != nil {
+				return err
+			}
+		}
+	})
+}
+
+// input reads the client's Data up to its End.
+type input struct {
+	*served
+	ask bool // ask for each read, so that no more of the client's stdin is taken than is used
+
+	mu   sync.Mutex
+	rest []byte
+	err  error
+}
+
+func (in *input) Read(buf []byte) (int, error) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for len(buf) > 0 && len(in.rest) == 0 && in.err == nil {
+		in.rest, in.err = in.next(len(buf))
+	}
+	if len(in.rest) == 0 {
+		return 0, in.err
+	}
+	n := copy(buf, in.rest)
+	in.rest = in.rest[n:]
+	return n, nil
+}
+
+func (in *input) next(size int) ([]byte, error) {
+	if in.ask {
+		if err := in.send(message{Want: uint64(size)}); err != nil {
+			return nil, err
+		}
+	}
+	switch m, err := in.receive(); {
+	case err != nil:
+		return nil, err
+	case m.Failed != nil:
+		return m.Data, m.Failed
+	case m.End:
+		return m.Data, io.EOF
+	default:
+		return m.Data, nil
+	}
+}
+
+// output is a writer that sends in blocks.
+type output func(data []byte) error
+
+func (send output) Write(data []byte) (n int, _ error) {
+	for part := range slices.Chunk(data, memvfs.BlockSize) {
+		if err := send(part); err != nil {
+			return n, err
+		}
+		n += len(part)
+	}
+	return n, nil
+}

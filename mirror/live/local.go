@@ -1,0 +1,234 @@
+package live
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/mirror"
+	"github.com/vfsmirror/vfsmirror/watch"
+)
+
+// local does the work of every session: a server only carries calls to it.
+type local struct {
+	m       *mirror.Mirror
+	opts    Options
+	durable *memvfs.FS // the view that refuses changes which no store would keep
+}
+
+// Local returns the session of a mirror that this process has open. Nil options are the defaults.
+func Local(m *mirror.Mirror, opts *Options) Session {
+	l := newLocal(m, opts)
+	l.opts.StallLimit = 0
+	return l
+}
+
+func newLocal(m *mirror.Mirror, opts *Options) *local {
+	l := &local{m: m, durable: m.FS()}
+	if opts != nil {
+		l.opts = *opts
+	}
+	l.opts.Handlers = maps.Clone(l.opts.Handlers)
+	l.opts.ReadOnly = l.opts.ReadOnly || m.ReadOnly()
+	if roots := m.Roots(); !slices.Contains(roots, "/") {
+		l.durable = m.FS().WithGuard(func(access memvfs.Access, name string) error {
+			if access == memvfs.Read || slices.ContainsFunc(roots, func(root string) bool { return memvfs.Within(name, root) }) {
+				return nil
+			}
+			return fmt.Errorf("%w (%s)", ErrNotDurable, strings.Join(roots, ", "))
+		})
+	}
+	return l
+}
+
+func (l *local) Info(context.Context) (Info, error) {
+	status := l.m.Status()
+	info := Info{
+		Info: l.m.Info(), Usage: l.m.FS().Usage(), PendingBytes: status.PendingBytes, Lag: status.Lag,
+		PID: os.Getpid(), ReadOnly: l.opts.ReadOnly, Handlers: slices.Sorted(maps.Keys(l.opts.Handlers)),
+	}
+	if status.LastError != nil {
+		info.LastError = status.LastError.Error()
+	}
+	return info, nil
+}
+
+func (l *local) List(_ context.Context, name string, q Query) (_ *Listing, err error) {
+	fsys := l.m.FS()
+	listing := &Listing{close: fsys.Pin()}
+	listing.Entries, err = fsys.List(name, q.Depth)
+	if err == nil && q.Follow && listing.Entries[0].Target != "" {
+		var e memvfs.Entry
+		if e, err = fsys.Lookup(name); err == nil {
+			listing.Entries, err = fsys.List(e.Path, q.Depth)
+		}
+	}
+	if err != nil {
+		listing.Close()
+		return nil, err
+	}
+	return listing, nil
+}
+
+// commit runs change, unless the session is read-only, and makes what it did durable.
+func (l *local) commit(ctx context.Context, change func() error) error {
+	if l.opts.ReadOnly {
+		return fmt.Errorf("the session is served read-only: %w", syscall.EROFS)
+	}
+	if err := change(); err != nil {
+		return err
+	}
+	return l.flush(ctx)
+}
+
+// flush outlasts ctx: a change that was made should be answered for.
+func (l *local) flush(ctx context.Context) error {
+	if err := l.m.FS().Flush(context.WithoutCancel(ctx)); err != nil {
+		return fmt.Errorf("the change is not durable: %w", err)
+	}
+	return nil
+}
+
+func (l *local) Edit(ctx context.Context, edits ...Edit) (refused []error, err error) {
+	err = l.commit(ctx, func() error {
+		for _, e := range edits {
+			if err := e.apply(l.durable); err != nil {
+				refused = append(refused, err)
+			}
+		}
+		return nil
+	})
+	return refused, err
+}
+
+func (e Edit) apply(fsys *memvfs.FS) error {
+	switch e.Op {
+	case Mkdir:
+		return fsys.Mkdir(e.Path, e.Mode)
+	case MkdirAll:
+		return fsys.MkdirAll(e.Path, e.Mode)
+	case Remove:
+		return fsys.Remove(e.Path)
+	case RemoveAll:
+		return fsys.RemoveAll(e.Path)
+	case Rename:
+		return fsys.Rename(e.Path, e.To)
+	case Chmod:
+		return fsys.Chmod(e.Path, e.Mode)
+	}
+	return fmt.Errorf("unknown edit %d: %w", e.Op, syscall.EINVAL)
+}
+
+func (l *local) Put(ctx context.Context, name string, r io.Reader, opts PutOptions) error {
+	return l.commit(ctx, func() error {
+		s := &stager{local: l}
+		defer s.close()
+		content, err := s.readAll(ctx, r)
+		if err != nil {
+			return &fs.PathError{Op: "put", Path: name, Err: err}
+		}
+		if dir, base := path.Split(name); opts.Parents && dir != "" && base != "" {
+			if err := l.durable.MkdirAll(dir, 0o755); err != nil {
+				return err
+			}
+		}
+		if opts.Append {
+			return l.durable.AppendContent(name, content, opts.Perm)
+		}
+		return l.durable.WriteContent(name, content, opts.Perm)
+	})
+}
+
+func (l *local) Apply(ctx context.Context, root string, read ChangeReader) error {
+	return l.commit(ctx, func() error {
+		s := &stager{local: l}
+		defer s.close()
+		changes, err := transfer.Collect(s.bounded(read(s.stage)))
+		if err == nil {
+			err = s.finish(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		return l.durable.Apply(memvfs.ChangeSet{Root: root, Changes: changes})
+	})
+}
+
+func (l *local) Watch(ctx context.Context, name string, opts watch.Options) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		for e, err := range watch.Events(ctx, l.m.FS(), name, &opts) {
+			if !yield(NewEvent(e), err) {
+				return
+			}
+		}
+	}
+}
+
+func (l *local) Follow(ctx context.Context, name string, from watch.Position) iter.Seq2[Chunk, error] {
+	return func(yield func(Chunk, error) bool) {
+		buf := make([]byte, memvfs.BlockSize)
+		for whole, err := range watch.Follow(ctx, l.m.FS(), name, from) {
+			if err != nil {
+				yield(Chunk{}, err)
+				return
+			}
+			part := Chunk{Restarted: whole.Restarted, End: whole.End}
+			for part.End.Offset -= whole.Data.Size(); part.Restarted || part.End.Offset < whole.End.Offset; part.Restarted = false {
+				part.Data = buf[:min(int64(len(buf)), whole.End.Offset-part.End.Offset)]
+				part.End.Offset += int64(len(part.Data))
+				if _, err := io.ReadFull(whole.Data, part.Data); err != nil {
+					yield(Chunk{}, &fs.PathError{Op: "read", Path: name, Err: err})
+					return
+				}
+				if !yield(part, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (l *local) Run(ctx context.Context, name string, args []string, stdio Stdio) (int, error) {
+	handler := l.opts.Handlers[name]
+	if handler == nil {
+		return 0, fmt.Errorf("%s: %w", name, ErrNoHandler)
+	}
+	call := &Call{Stdio: stdio.filled(), Args: args, FS: l.m.FS(), Mirror: l.m, ReadOnly: l.opts.ReadOnly}
+	if call.ReadOnly {
+		call.FS = call.FS.WithGuard(func(access memvfs.Access, _ string) error {
+			if access == memvfs.Write {
+				return syscall.EROFS
+			}
+			return nil
+		})
+		return handler(ctx, call)
+	}
+	status, err := handler(ctx, call)
+	if err := l.flush(ctx); err != nil {
+		return status, err
+	}
+	return status, err
+}
+
+func (s Stdio) filled() Stdio {
+	if s.Stdin == nil {
+		s.Stdin = strings.NewReader("")
+	}
+	if s.Stdout == nil {
+		s.Stdout = io.Discard
+	}
+	if s.Stderr == nil {
+		s.Stderr = io.Discard
+	}
+	return s
+}

@@ -1,0 +1,179 @@
+// Package live lets other processes, such as mirrorctl, work on a session while its owner runs.
+//
+// The owner calls [Serve]. A client calls [Dial] and gets a [Session]; [Local] gives the same
+// interface on a mirror of one's own, so a tool is written once for both.
+//
+// The owner listens on a Unix socket beside the store that only the store's owner can use. It
+// never opens a host path on a client's behalf.
+package live
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"iter"
+	"time"
+
+	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/mirror"
+	"github.com/vfsmirror/vfsmirror/watch"
+)
+
+// Errors that match with [errors.Is]. So do a [syscall.Errno] and the errors of packages mirror
+// and memvfs, wherever the session is.
+var (
+	ErrNotServing   = errors.New("nobody serves the store")
+	ErrDisconnected = errors.New("the store's owner went away")
+	ErrVersion      = errors.New("the store's owner speaks another version of the protocol")
+	ErrNoHandler    = errors.New("the store's owner does not offer it")
+	ErrNotDurable   = errors.New("outside the store's durable roots")
+)
+
+// A Session is an open mirror, in this process or another. It is safe for concurrent use.
+//
+// Edit, Put and Apply return nil only once their change is durable, so they refuse a path outside
+// the durable roots with [ErrNotDurable]. On a read-only session they fail with EROFS.
+type Session interface {
+	// Info describes the session.
+	Info(ctx context.Context) (Info, error)
+	// List returns entries as they are at one moment. The caller must close the listing.
+	List(ctx context.Context, name string, q Query) (*Listing, error)
+	// Edit makes each edit as a commit of its own. One that fails is in refused and does not stop
+	// the rest; err says that none can be relied on.
+	Edit(ctx context.Context, edits ...Edit) (refused []error, err error)
+	// Put writes all of r to a file as one commit, or nothing. r may be larger than memory.
+	Put(ctx context.Context, name string, r io.Reader, opts PutOptions) error
+	// Apply makes the changes that read yields, beneath root, as one commit, or none of them.
+	Apply(ctx context.Context, root string, read ChangeReader) error
+	// Watch is [watch.Events]. It also ends with [ErrDisconnected].
+	Watch(ctx context.Context, name string, opts watch.Options) iter.Seq2[Event, error]
+	// Follow is [watch.Follow]. It also ends with [ErrDisconnected].
+	Follow(ctx context.Context, name string, from watch.Position) iter.Seq2[Chunk, error]
+	// Run calls one of the owner's [Options.Handlers] and returns its exit status, once what it
+	// changed is durable. The end of ctx cancels the handler.
+	Run(ctx context.Context, name string, args []string, stdio Stdio) (status int, err error)
+}
+
+// Info describes a session at one moment.
+type Info struct {
+	mirror.Info
+	Usage        memvfs.Usage
+	PendingBytes int64
+	Lag          time.Duration
+	LastError    string // of the store; empty if there is none
+	PID          int    // of the owner
+	ReadOnly     bool
+	Handlers     []string
+}
+
+// A Query says how much to list.
+type Query struct {
+	Depth  int  // as for [memvfs.FS.List]
+	Follow bool // if the name is a symlink, list what it leads to
+}
+
+// A Listing is entries, sorted and parents first, whose content can be read until Close.
+type Listing struct {
+	Entries []memvfs.Entry
+	close   func()
+}
+
+// Close lets go of the content. Closing twice is fine.
+func (l *Listing) Close() { l.close() }
+
+// EditOp names the method of [memvfs.FS] that an [Edit] calls.
+type EditOp uint8
+
+// The edits.
+const (
+	Mkdir EditOp = iota + 1
+	MkdirAll
+	Remove
+	RemoveAll
+	Rename
+	Chmod
+)
+
+// An Edit is one small change.
+type Edit struct {
+	Op   EditOp
+	Path string
+	To   string      // for Rename
+	Mode fs.FileMode // for Mkdir, MkdirAll and Chmod
+}
+
+// PutOptions configure [Session.Put].
+type PutOptions struct {
+	Perm    fs.FileMode // of a new file
+	Append  bool
+	Parents bool // make missing directories, with mode 0755
+}
+
+// Stage hands content to the session ahead of the change that uses it, and returns what to put
+// in that change instead. The result can be placed whole, as by Splice, but not read or cut.
+type Stage = func(memvfs.Content) (memvfs.Content, error)
+
+// A ChangeReader yields changes; an error ends them. What it stages need not fit in memory.
+type ChangeReader func(stage Stage) iter.Seq2[memvfs.Change, error]
+
+// An Event is a [watch.Event] without the content.
+type Event struct {
+	Type                                             watch.Type
+	Kind                                             memvfs.Kind
+	Name, Path, From, Target                         string
+	Existing, EntryChanged, Moved, Carried, Appended bool
+	Changed                                          memvfs.Range
+	Version                                          memvfs.Version
+	Mode                                             fs.FileMode
+	Size, Mtime                                      int64
+}
+
+// NewEvent drops the content of e.
+func NewEvent(e watch.Event) Event {
+	return Event{
+		Type: e.Type, Kind: e.Kind, Name: e.Name, Path: e.Path, From: e.From, Target: e.Target,
+		Existing: e.Existing, EntryChanged: e.EntryChanged, Moved: e.Moved, Carried: e.Carried, Appended: e.Appended,
+		Changed: e.Changed, Version: memvfs.Version{Ino: e.Ino, Ctime: e.Ctime}, Mode: e.Mode, Size: e.Size(), Mtime: e.Mtime,
+	}
+}
+
+// A Chunk is a [watch.Chunk] of bounded size. Data is valid until the loop goes on.
+type Chunk struct {
+	Data      []byte
+	Restarted bool
+	End       watch.Position
+}
+
+// Stdio connects a handler to its caller. A nil reader is empty, and a nil writer discards.
+type Stdio struct {
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+}
+
+// A Handler is a command that the owner offers. It runs in the owner's process, beside other
+// calls, and must return soon after ctx ends. An error or a panic fails the call.
+type Handler func(ctx context.Context, call *Call) (status int, err error)
+
+// A Call is one run of a [Handler]. None of its streams is nil.
+type Call struct {
+	Stdio
+	Args []string
+	// FS is the session's tree. With ReadOnly, changing it fails with EROFS.
+	FS *memvfs.FS
+	// Mirror has no such guard: a handler that changes anything through it must check ReadOnly.
+	Mirror   *mirror.Mirror
+	ReadOnly bool
+}
+
+// Options configure a session. The zero value allows every edit and offers no handler.
+type Options struct {
+	// ReadOnly refuses every change.
+	ReadOnly bool
+	// Handlers are offered by name through [Session.Run].
+	Handlers map[string]Handler
+	// StallLimit is how long a silent client can keep the store from reusing space. After that its
+	// upload fails, and so does its reading of content that has left the tree. Default 5 minutes.
+	// [Local] has no limit.
+	StallLimit time.Duration
+}

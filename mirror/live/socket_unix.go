@@ -1,0 +1,43 @@
+//go:build unix
+
+package live
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"syscall"
+)
+
+const (
+	errRefused   = syscall.ECONNREFUSED
+	shortTempDir = "/tmp" // $TMPDIR may itself be longer than a socket address
+)
+
+// reserveFor lets only the store's owner use a socket.
+func reserveFor(store, socket string) error {
+	info, err := os.Stat(store)
+	if err != nil {
+		return err
+	}
+	if os.Geteuid() == 0 {
+		if err := os.Chown(socket, ownerOf(info), -1); err != nil {
+			return err
+		}
+	}
+	return os.Chmod(socket, 0o600)
+}
+
+// checkMaker refuses a socket that a stranger put beside the store, as anyone can in /tmp.
+func checkMaker(store string, socket fs.FileInfo) error {
+	info, err := os.Stat(store)
+	if err != nil {
+		return err
+	}
+	if uid := ownerOf(socket); uid != ownerOf(info) && uid != os.Geteuid() {
+		return fmt.Errorf("%s belongs to user %d, who does not own the store: %w", SocketPath(store), uid, fs.ErrPermission)
+	}
+	return nil
+}
+
+func ownerOf(info fs.FileInfo) int { return int(info.Sys().(*syscall.Stat_t).Uid) }

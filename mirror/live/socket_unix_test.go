@@ -1,0 +1,38 @@
+//go:build unix
+
+package live
+
+import (
+	"io/fs"
+	"os"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/vfsmirror/vfsmirror/internal/testenv"
+)
+
+func TestTheSocketIsPrivateWhateverTheUmask(t *testing.T) {
+	defer syscall.Umask(syscall.Umask(0))
+	m := open(t, nil)
+	serve(t, m, nil)
+	info, err := os.Lstat(SocketPath(m.Path()))
+	require.NoError(t, err)
+	require.Equal(t, fs.ModeSocket|0o600, info.Mode())
+}
+
+func TestTheSocketBelongsToTheStoresOwner(t *testing.T) {
+	testenv.Need(t, os.Geteuid() == 0, "root, to give files away")
+	const owner, stranger = 1001, 1002
+	m := open(t, nil)
+	require.NoError(t, os.Chown(m.Path(), owner, -1))
+	serve(t, m, nil)
+	info, err := os.Lstat(SocketPath(m.Path()))
+	require.NoError(t, err)
+	require.Equal(t, owner, ownerOf(info))
+
+	require.NoError(t, os.Chown(SocketPath(m.Path()), stranger, -1))
+	_, err = Dial(t.Context(), m.Path())
+	require.ErrorIs(t, err, fs.ErrPermission)
+}

@@ -1,0 +1,220 @@
+package live
+
+import (
+	"bufio"
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/mirror"
+	"github.com/vfsmirror/vfsmirror/watch"
+)
+
+// A connection carries one call. Each side writes a greeting line and then messages in
+// encoding/gob, which keeps names that are not UTF-8. The owner always has the last word, Done.
+// A client cancels by closing its side.
+//
+//	call    client, after its Request       owner, before Done
+//	info                                    Info
+//	edit                                    Refused
+//	list    Want ...                        Entries ..., End; then Data or Failed for each Want
+//	put     Data ..., End
+//	apply   (Data | Change) ..., End
+//	watch                                   Event ...
+//	follow                                  Chunk ...
+//	run     Data, End or Failed per Want    (Data | Stderr | Want) ...
+const (
+	greetingFormat = "vfsmirror-live %d\n"
+	version        = 1
+	// greetingLimit is how long a peer that has connected may take to speak.
+	greetingLimit = 5 * time.Second
+)
+
+type request struct {
+	Call, Name string
+	Query      Query
+	Edits      []Edit
+	Put        PutOptions
+	Watch      watch.Options
+	From       watch.Position
+	Args       []string
+}
+
+type message struct {
+	Request *request
+	Info    *Info
+	Refused []*wireError
+	Entries []wireEntry
+	Change  *wireChange
+	Event   *Event
+	Chunk   *Chunk
+	Data    []byte
+	Stderr  []byte
+	Want    uint64 // a block of a listing, or so many bytes of stdin
+	End     bool
+	Failed  *wireError
+	Done    bool
+	Status  int
+}
+
+var errProtocol = errors.New("malformed message from the peer")
+
+// A conn is one end of a call. Any goroutine may send; one at a time may receive.
+type conn struct {
+	*net.UnixConn
+	decoder *gob.Decoder
+
+	mu      sync.Mutex
+	out     *bufio.Writer
+	encoder *gob.Encoder
+}
+
+// greet exchanges versions.
+func greet(raw *net.UnixConn) (*conn, error) {
+	in, out := bufio.NewReaderSize(raw, 32<<10), bufio.NewWriterSize(raw, 32<<10)
+	if _, err := fmt.Fprintf(raw, greetingFormat, version); err != nil {
+		return nil, err
+	}
+	line, err := in.ReadSlice('\n')
+	if err != nil {
+		return nil, err
+	}
+	var theirs int
+	if _, err := fmt.Sscanf(string(line), greetingFormat, &theirs); err != nil {
+		return nil, errProtocol
+	}
+	if theirs != version {
+		return nil, fmt.Errorf("%w: it has %d and this program %d", ErrVersion, theirs, version)
+	}
+	return &conn{UnixConn: raw, out: out, encoder: gob.NewEncoder(out), decoder: gob.NewDecoder(in)}, nil
+}
+
+// queue is send for a message that can wait for the next.
+func (c *conn) queue(m message) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.encoder.Encode(&m)
+}
+
+func (c *conn) send(m message) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.encoder.Encode(&m); err != nil {
+		return err
+	}
+	return c.out.Flush()
+}
+
+// A wireError keeps an error's text and what it matches.
+type wireError struct {
+	Text  string
+	Errno syscall.Errno
+	Known []int // indexes in knownErrors
+}
+
+// knownErrors may only grow at the end.
+var knownErrors = []error{
+	ErrDisconnected, ErrNoHandler, ErrNotDurable, context.Canceled,
+	fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, memvfs.ErrEscapes, memvfs.ErrChanged,
+	mirror.ErrDamaged, mirror.ErrInUse, mirror.ErrNewerFormat, mirror.ErrNotStore,
+}
+
+func toWire(err error) *wireError {
+	if err == nil {
+		return nil
+	}
+	w := &wireError{Text: err.Error()}
+	errors.As(err, &w.Errno)
+	for i, known := range knownErrors {
+		if errors.Is(err, known) {
+			w.Known = append(w.Known, i)
+		}
+	}
+	return w
+}
+
+func (w *wireError) Error() string { return w.Text }
+
+func (w *wireError) Is(target error) bool {
+	return slices.Contains(w.Known, slices.Index(knownErrors, target))
+}
+
+func (w *wireError) Unwrap() error {
+	if w.Errno == 0 {
+		return nil
+	}
+	return w.Errno
+}
+
+// wireContent is content whose bytes travel apart from it, in numbered blocks.
+type wireContent struct {
+	Size   int64
+	Blocks []wireBlock
+}
+
+type wireBlock struct {
+	ID  uint64 // from 1
+	Off int64
+	Len int32
+}
+
+// describe numbers the pieces of c with id.
+func describe(c memvfs.Content, id func(memvfs.Piece) (uint64, error)) (wireContent, error) {
+	w := wireContent{Size: c.Size()}
+	for p := range c.Pieces(0, c.Size()) {
+		n, err := id(p)
+		if err != nil {
+			return w, err
+		}
+		w.Blocks = append(w.Blocks, wireBlock{ID: n, Off: p.Off, Len: p.Len})
+	}
+	return w, nil
+}
+
+// assemble is the reverse of describe.
+func (w wireContent) assemble(block func(wireBlock) memvfs.Content) (c memvfs.Content, _ error) {
+	if w.Size < 0 {
+		return c, errProtocol
+	}
+	for _, b := range w.Blocks {
+		if b.Len <= 0 || b.Len > memvfs.BlockSize || b.Off < c.Size() || b.Off > w.Size-int64(b.Len) {
+			return c, errProtocol
+		}
+		part := block(b)
+		if part.Size() != int64(b.Len) {
+			return c, errProtocol
+		}
+		c = c.Splice(b.Off, part)
+	}
+	return c.Resize(w.Size), nil
+}
+
+// alone is the content that holds just the bytes of p.
+func alone(p memvfs.Piece) memvfs.Content {
+	p.Off = 0
+	return memvfs.Content{}.WithPiece(p)
+}
+
+type wireEntry struct {
+	Path, Target string
+	Parent, Ino  uint64
+	Mode         fs.FileMode
+	Links        uint32
+	Mtime, Ctime int64
+	Content      wireContent
+}
+
+type wireChange struct {
+	Op           memvfs.Op
+	Path, Target string
+	Meta         memvfs.Meta
+	Content      wireContent
+}
