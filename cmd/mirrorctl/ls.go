@@ -1,0 +1,154 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vfsmirror/vfsmirror/internal/unixmode"
+	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/mirror/live"
+)
+
+func init() { register(groupInspect, (*app).lsCommand) }
+
+type lsOptions struct {
+	long, recursive, directory, human, inode, classify, byTime, bySize, reverse bool
+	fullPaths                                                                   bool
+}
+
+func (a *app) lsCommand() *cobra.Command {
+	var o lsOptions
+	cmd := &cobra.Command{
+		Use:     "ls STORE [PATH]...",
+		Short:   "List directories",
+		Long:    "List directories, one entry a line and dotfiles included. With -R or several paths, entries have their full path.",
+		Example: "  mirrorctl ls -l session.db /workspace",
+		Args:    operands,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			paths := pathsOrTop(args[1:])
+			o.fullPaths = o.recursive || len(paths) > 1
+			q := live.Query{Depth: 1}
+			if o.directory {
+				q.Depth = 0
+			} else if o.recursive {
+				q.Depth = -1
+			}
+			return a.read(cmd.Context(), args[0], func(s live.Session, out printer) error {
+				for i, name := range paths { // as ls does, look into a symlink to a directory
+					if e, err := lookup(cmd.Context(), s, name, true); err == nil && e.Mode.IsDir() && !o.long && !o.directory && !o.classify {
+						paths[i] = e.Path
+					}
+				}
+				return listEach(cmd.Context(), s, paths, q, func(name string, entries []memvfs.Entry) error { return o.list(out, name, entries) })
+			})
+		},
+	}
+	flags := cmd.Flags()
+	flags.BoolVarP(&o.long, "long", "l", false, "show mode, links, size and mtime")
+	flags.BoolVarP(&o.recursive, "recursive", "R", false, "list all that is beneath")
+	flags.BoolVarP(&o.directory, "directory", "d", false, "list a directory itself")
+	flags.BoolVarP(&o.human, "human-readable", "h", false, "show sizes such as 1.5MiB")
+	flags.BoolVarP(&o.inode, "inode", "i", false, "show inode numbers")
+	flags.BoolVarP(&o.classify, "classify", "F", false, "mark directories with /, symlinks with @ and executables with *")
+	flags.BoolVarP(&o.byTime, "sort-time", "t", false, "newest first")
+	flags.BoolVarP(&o.bySize, "sort-size", "S", false, "largest first")
+	flags.BoolVarP(&o.reverse, "reverse", "r", false, "reverse the order")
+	alwaysOn(cmd, "all", "a")
+	alwaysOn(cmd, "almost-all", "A")
+	alwaysOn(cmd, "one-per-line", "1")
+	return cmd
+}
+
+// alwaysOn accepts a flag of the command's namesake that asks for what it does anyway.
+func alwaysOn(cmd *cobra.Command, name, shorthand string) {
+	cmd.Flags().BoolP(name, shorthand, false, "accepted, and always on")
+}
+
+func (o *lsOptions) list(out printer, operand string, entries []memvfs.Entry) error {
+	itself := o.directory || !entries[0].Mode.IsDir()
+	if !itself {
+		entries = entries[1:]
+	}
+	if o.bySize {
+		slices.SortStableFunc(entries, func(a, b memvfs.Entry) int { return cmp.Compare(b.Size(), a.Size()) })
+	} else if o.byTime {
+		slices.SortStableFunc(entries, func(a, b memvfs.Entry) int { return cmp.Compare(b.Mtime, a.Mtime) })
+	}
+	if o.reverse {
+		slices.Reverse(entries)
+	}
+	var inoWidth, linksWidth, sizeWidth int
+	for _, e := range entries {
+		inoWidth = max(inoWidth, len(fmt.Sprint(e.Ino)))
+		linksWidth = max(linksWidth, len(fmt.Sprint(e.Links)))
+		sizeWidth = max(sizeWidth, len(sizeText(e.Size(), o.human)))
+	}
+	for _, e := range entries {
+		var line strings.Builder
+		if o.inode {
+			fmt.Fprintf(&line, "%*d ", inoWidth, e.Ino)
+		}
+		if o.long {
+			fmt.Fprintf(&line, "%s %*d %*s %s ", unixmode.Text(e.Mode), linksWidth, e.Links,
+				sizeWidth, sizeText(e.Size(), o.human), time.Unix(0, e.Mtime).Format("2006-01-02 15:04"))
+		}
+		switch {
+		case itself:
+			line.WriteString(quote(operand))
+		case o.fullPaths:
+			line.WriteString(quote(e.Path))
+		default:
+			line.WriteString(quote(path.Base(e.Path)))
+		}
+		if err := out.printEntry(&e, line.String()+o.suffix(&e)+"\n"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *lsOptions) suffix(e *memvfs.Entry) string {
+	switch {
+	case o.long && e.Target != "":
+		return arrow(e)
+	case !o.classify:
+		return ""
+	case e.Mode.IsDir():
+		return "/"
+	case e.Target != "":
+		return "@"
+	case e.Mode&0o111 != 0:
+		return "*"
+	}
+	return ""
+}
+
+// arrow shows where a symlink points, and is empty for other entries.
+func arrow(e *memvfs.Entry) string {
+	if e.Target == "" {
+		return ""
+	}
+	return " -> " + quote(e.Target)
+}
+
+// printEntry prints text, or with --json all that is known of e.
+func (p printer) printEntry(e *memvfs.Entry, text string) error {
+	if !p.json {
+		return p.print(nil, "%s", text)
+	}
+	o := object{
+		"path": e.Path, "name": path.Base(e.Path), "type": typeName(e.Mode), "mode": unixmode.Octal(e.Mode),
+		"size": e.Size(), "allocated": e.Content.Allocated(), "inode": e.Ino, "links": e.Links,
+		"mtime": jsonTime(e.Mtime), "ctime": jsonTime(e.Ctime),
+	}
+	if e.Target != "" {
+		o["target"] = e.Target
+	}
+	return p.print(o, "")
+}

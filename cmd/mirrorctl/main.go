@@ -1,0 +1,74 @@
+// Mirrorctl inspects, edits and maintains vfsmirror stores, closed or in use. See docs/cli.md.
+//
+// Each file registers its own commands. One reaches a store through [app.read], [app.session] or
+// [app.own], prints with a [printer], and returns an error that [app.exitCode] maps.
+package main
+
+import (
+	"context"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+)
+
+// An app is one run of mirrorctl.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	// signals ends the command's context. A command that handles some itself can Stop it.
+	signals chan os.Signal
+
+	json                 bool
+	wait                 time.Duration
+	maxBytes, maxEntries int64
+}
+
+// The groups under which help lists commands. Any other title makes a new group.
+const (
+	groupTransfer = "Import and export"
+	groupInspect  = "Inspect"
+	groupEdit     = "Edit"
+	groupFollow   = "Follow"
+	groupMaintain = "Maintain"
+)
+
+// commands holds the makers of commands by the title of their group.
+var commands = make(map[string][]func(*app) *cobra.Command)
+
+// register adds commands. Call it from init.
+func register(group string, makers ...func(*app) *cobra.Command) {
+	commands[group] = append(commands[group], makers...)
+}
+
+func main() {
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, signals: make(chan os.Signal, 2)}
+	signal.Notify(a.signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(a.signals, syscall.SIGHUP)
+	}
+	// A closed pipe must fail the write, not kill a process that has yet to flush.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		<-a.signals
+		cancel()
+		<-a.signals
+		// stderr may be what is stuck.
+		time.AfterFunc(100*time.Millisecond, func() { os.Exit(exitInterrupted) })
+		a.warnf("gave up; changes that were not yet durable are lost")
+		os.Exit(exitInterrupted)
+	}()
+	os.Exit(a.run(ctx, os.Args[1:]))
+}
+
+func (a *app) run(ctx context.Context, args []string) int {
+	root := a.rootCommand()
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	return a.exitCode(cmd, err)
+}

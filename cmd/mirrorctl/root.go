@@ -1,0 +1,150 @@
+package main
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+)
+
+// defaultWait leaves time to say who holds a store within a second.
+const defaultWait = 700 * time.Millisecond
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "mirrorctl",
+		Short: "Inspect, edit and maintain vfsmirror stores",
+		Long: `mirrorctl COMMAND STORE [ARGS] inspects, edits and maintains a vfsmirror store.
+If a running program holds the store and serves it, commands act on its session.
+
+Exit codes: 0 done, 1 failed, 2 usage, 3 damaged store, 4 store in use,
+5 done with conflicts, 130 interrupted.`,
+		Example:       "  mirrorctl import session.db ./project\n  mirrorctl ls -l session.db",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetIn(a.stdin)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+
+	flags := root.PersistentFlags()
+	flags.Bool("help", false, "show help") // no -h here: ls and du have their own
+	flags.BoolVar(&a.json, "json", false, "print results as JSON, one object a line")
+	flags.DurationVar(&a.wait, "wait", defaultWait, "how long to wait for a store that is in use")
+	flags.Var((*byteSize)(&a.maxBytes), "max-bytes", "cap on the session's content (default 16GiB)")
+	flags.Int64Var(&a.maxEntries, "max-entries", 0, "cap on the session's entries (default 5000000)")
+
+	titles := []string{groupTransfer, groupInspect, groupEdit, groupFollow, groupMaintain}
+	for _, title := range slices.Concat(titles, slices.Sorted(maps.Keys(commands))) {
+		if root.ContainsGroup(title) {
+			continue
+		}
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, newCommand := range commands[title] {
+			cmd := newCommand(a)
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	root.AddCommand(a.versionCommand())
+	root.InitDefaultCompletionCmd()
+	markFailures(root)
+	root.Version = buildVersion()
+	return root
+}
+
+// markFailures wraps what commands return, so that any other error is known to be about usage.
+// A command that only has subcommands refuses to run without one.
+func markFailures(cmd *cobra.Command) {
+	if run := cmd.RunE; run != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			if err := run(cmd, args); err != nil {
+				return failure{err}
+			}
+			return nil
+		}
+	} else if cmd.Run == nil {
+		cmd.Args, cmd.RunE = cobra.ArbitraryArgs, needSubcommand
+	}
+	for _, sub := range cmd.Commands() {
+		markFailures(sub)
+	}
+}
+
+func needSubcommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return usagef("missing COMMAND")
+	}
+	cmd.SuggestionsMinimumDistance = min(2, len(args[0])/2)
+	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+		return usagef("unknown command %q; did you mean %s?", args[0], strings.Join(near, " or "))
+	}
+	return usagef("unknown command %q", args[0])
+}
+
+// operands checks the arguments against the command's Use line, such as "mv STORE SRC... DEST" or
+// "ls STORE [PATH]...".
+func operands(cmd *cobra.Command, args []string) error {
+	words := strings.Fields(cmd.Use)[1:]
+	required := slices.DeleteFunc(slices.Clone(words), func(word string) bool { return word[0] == '[' })
+	switch {
+	case len(args) < len(required):
+		return usagef("missing %s", strings.TrimSuffix(required[len(args)], "..."))
+	case len(args) > len(words) && !strings.Contains(cmd.Use, "..."):
+		return usagef("unexpected argument %q", args[len(words)])
+	case slices.Contains(args, ""):
+		return usagef("an argument is empty")
+	}
+	return nil
+}
+
+// pathsOrTop is the paths of a command that defaults to the whole tree.
+func pathsOrTop(paths []string) []string {
+	if len(paths) == 0 {
+		return []string{"/"}
+	}
+	return paths
+}
+
+// byteSize is a flag such as 512MiB.
+type byteSize int64
+
+func (s *byteSize) Type() string   { return "size" }
+func (s *byteSize) String() string { return fmt.Sprint(int64(*s)) }
+
+func (s *byteSize) Set(text string) error {
+	n, err := humanize.ParseBytes(text)
+	if err != nil || n > math.MaxInt64 {
+		return fmt.Errorf("not a size such as 4096 or 512MiB")
+	}
+	*s = byteSize(n)
+	return nil
+}
+
+func (a *app) versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "version",
+		Short:   "Print the version",
+		Example: "  mirrorctl version",
+		Args:    operands,
+		RunE: func(*cobra.Command, []string) error {
+			version, platform := buildVersion(), runtime.GOOS+"/"+runtime.GOARCH
+			return a.printer().print(object{"version": version, "go": runtime.Version(), "platform": platform},
+				"mirrorctl %s, %s, %s\n", version, runtime.Version(), platform)
+		},
+	}
+}
+
+func buildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

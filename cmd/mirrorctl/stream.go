@@ -1,0 +1,101 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"sync"
+)
+
+// spoolLimit is how much output may wait in memory for a slow reader.
+const spoolLimit = 32 << 20
+
+// A spool takes output ahead of a slow reader, such as a pager, so that a command can let go of
+// its store. Only past spoolLimit does Write wait.
+type spool struct {
+	mu      sync.Mutex
+	changed sync.Cond
+	waiting bytes.Buffer
+	writing bool
+	err     error
+	to      io.Writer
+	detach  func() bool
+}
+
+// newSpool returns a spool that fails once ctx ends.
+func newSpool(ctx context.Context, to io.Writer) *spool {
+	s := &spool{to: to}
+	s.changed.L = &s.mu
+	s.detach = context.AfterFunc(ctx, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.err = ctx.Err()
+		s.changed.Broadcast()
+	})
+	return s
+}
+
+func (s *spool) Write(data []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.err == nil && s.waiting.Len() >= spoolLimit {
+		s.changed.Wait()
+	}
+	if s.err != nil {
+		return 0, s.err
+	}
+	if !s.writing {
+		s.writing = true
+		go s.pass()
+	}
+	return s.waiting.Write(data)
+}
+
+// pass runs while output waits.
+func (s *spool) pass() {
+	var taken bytes.Buffer
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.err == nil && s.waiting.Len() > 0 {
+		taken, s.waiting = s.waiting, taken
+		s.changed.Broadcast()
+		s.mu.Unlock()
+		_, err := taken.WriteTo(s.to)
+		s.mu.Lock()
+		if err != nil {
+			s.err = err
+		}
+	}
+	if s.waiting.Cap() < taken.Cap() && s.err == nil {
+		s.waiting = taken
+	}
+	s.writing = false
+	s.changed.Broadcast()
+}
+
+// drain waits until the reader has taken everything.
+func (s *spool) drain() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.err == nil && s.writing {
+		s.changed.Wait()
+	}
+	return s.err
+}
+
+// Close drains the spool for the last time.
+func (s *spool) Close() error {
+	defer s.detach()
+	return s.drain()
+}
+
+// interruptible returns r as a reader that fails once ctx ends, even while it waits for input.
+func interruptible(ctx context.Context, r io.Reader) io.Reader {
+	out, in := io.Pipe()
+	context.AfterFunc(ctx, func() { in.CloseWithError(ctx.Err()) })
+	go func() {
+		_, err := io.CopyBuffer(in, struct{ io.Reader }{r}, make([]byte, 256<<10))
+		in.CloseWithError(err)
+	}()
+	return out
+}

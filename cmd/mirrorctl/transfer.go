@@ -1,0 +1,166 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vfsmirror/vfsmirror/internal/hostdir"
+	"github.com/vfsmirror/vfsmirror/internal/ignore"
+	"github.com/vfsmirror/vfsmirror/internal/tarball"
+	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/mirror"
+	"github.com/vfsmirror/vfsmirror/mirror/live"
+)
+
+func init() { register(groupTransfer, (*app).importCommand, (*app).exportCommand) }
+
+func (a *app) importCommand() *cobra.Command {
+	var opts transfer.Options
+	cmd := &cobra.Command{
+		Use:   "import STORE SRC [PATH]",
+		Short: "Copy a directory or a tar archive into a store",
+		Long: `Copy what SRC holds to PATH (default /), all at once or not at all. SRC is a directory,
+a tar archive, plain or gzip, or - for one on stdin. A missing store is made.`,
+		Example: "  mirrorctl import session.db ./project /workspace --exclude node_modules\n  git archive HEAD | mirrorctl import session.db -",
+		Args:    operands,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, store, root := cmd.Context(), args[0], pathsOrTop(args[2:])[0]
+			if _, err := ignore.Parse(opts.Exclude); err != nil {
+				return usagef("--exclude: %w", err)
+			}
+			read, err := a.openSource(ctx, args[1])
+			if err != nil {
+				return err
+			}
+			var skipped int64
+			p := a.progress("importing")
+			opts.Progress = p.set
+			opts.Skipped = func(path, what string) {
+				skipped++
+				a.warnf("skipped %s: %s", path, what)
+			}
+			err = a.session(ctx, store, creating, func(s live.Session) error {
+				opts.StoreFiles = storeFiles(store)
+				return s.Apply(ctx, root, func(stage live.Stage) transfer.Changes {
+					opts.Stage = stage
+					return read(opts)
+				})
+			})
+			if p.stop(); err != nil {
+				return err
+			}
+			return a.summarize("imported", p, object{"skipped": skipped})
+		},
+	}
+	cmd.Flags().StringArrayVar(&opts.Exclude, "exclude", nil, "leave out what this `pattern` of .gitignore syntax matches; may be repeated")
+	return cmd
+}
+
+// openSource fails before the store is touched, if it can.
+func (a *app) openSource(ctx context.Context, src string) (func(transfer.Options) transfer.Changes, error) {
+	if src == "-" {
+		if isTerminal(a.stdin) {
+			return nil, usagef("stdin is a terminal, not an archive")
+		}
+		return archiveReader(ctx, "stdin", func() (io.Reader, error) { return a.stdin, nil }), nil
+	}
+	switch info, err := os.Stat(src); {
+	case err != nil:
+		return nil, err
+	case info.IsDir():
+		return func(opts transfer.Options) transfer.Changes { return hostdir.Read(ctx, src, opts) }, nil
+	}
+	return archiveReader(ctx, src, func() (io.Reader, error) { return os.Open(src) }), nil
+}
+
+func archiveReader(ctx context.Context, name string, open func() (io.Reader, error)) func(transfer.Options) transfer.Changes {
+	return func(opts transfer.Options) transfer.Changes {
+		return transfer.Generate(func(emit func(memvfs.Change) error) error {
+			r, err := open()
+			if err != nil {
+				return err
+			}
+			for change, err := range tarball.Read(ctx, interruptible(ctx, r), opts) {
+				if errors.Is(err, tarball.ErrNotTar) {
+					return fmt.Errorf("%s: %w; to store one file, use mirrorctl put", name, err)
+				} else if err != nil {
+					return fmt.Errorf("%s: %w", name, err)
+				}
+				if err := emit(change); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+}
+
+// storeFiles lists the host paths that belong to a store.
+func storeFiles(store string) []string {
+	files := mirror.StoreFiles(store)
+	return append(files, live.SocketPath(files[0]))
+}
+
+func (a *app) summarize(did string, p *progress, o object) error {
+	entries, bytes := p.entries.Load(), p.bytes.Load()
+	o["entries"], o["bytes"] = entries, bytes
+	return a.printer().print(o, "%s %s\n", did, amount(entries, bytes))
+}
+
+func (a *app) exportCommand() *cobra.Command {
+	var opts transfer.Options
+	cmd := &cobra.Command{
+		Use:   "export STORE DEST [PATH]",
+		Short: "Copy a store's tree to a directory or a tar archive",
+		Long: `Copy PATH (default /) as it is at one moment. DEST is an archive if it ends in .tar,
+.tar.gz or .tgz, an archive on stdout if it is -, and otherwise a directory.
+Setuid and setgid bits are never set.`,
+		Example: "  mirrorctl export session.db ./out /workspace\n  mirrorctl export session.db - | tar -t",
+		Args:    operands,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, store, dest := cmd.Context(), args[0], args[1]
+			lower := strings.ToLower(dest)
+			compressed := strings.HasSuffix(lower, ".tar.gz") || strings.HasSuffix(lower, ".tgz")
+			archive := compressed || strings.HasSuffix(lower, ".tar")
+			switch {
+			case dest == "-" && isTerminal(a.stdout):
+				return usagef("an archive is not written to a terminal")
+			case dest == "-" && a.json:
+				return usagef("stdout cannot take both the archive and --json")
+			case dest != "-" && opts.Gzip && !compressed:
+				return usagef("--gzip is for -; a file's name decides its format")
+			}
+			p := a.progress("exporting")
+			opts.Progress, opts.Gzip = p.set, opts.Gzip || compressed
+			err := a.inspect(cmd, append([]string{store}, args[2:]...), live.Query{Depth: -1, Follow: true}, func(out printer, _ string, entries []memvfs.Entry) error {
+				defer p.stop()
+				opts.StoreFiles = storeFiles(store)
+				pack := func(w io.Writer) error { return tarball.Write(ctx, w, entries, opts) }
+				switch {
+				case dest == "-":
+					return pack(out)
+				case archive:
+					return hostdir.WriteFile(dest, opts, pack)
+				}
+				return hostdir.Write(ctx, dest, entries, opts)
+			})
+			switch p.stop(); {
+			case errors.Is(err, hostdir.ErrNotEmpty):
+				return fmt.Errorf("%s: %w; --force writes over it", dest, hostdir.ErrNotEmpty)
+			case err != nil || dest == "-":
+				return err
+			}
+			return a.summarize("exported", p, object{})
+		},
+	}
+	cmd.Flags().BoolVarP(&opts.Force, "force", "f", false, "write over a destination that is not empty")
+	cmd.Flags().BoolVarP(&opts.Gzip, "gzip", "z", false, "compress the archive on stdout")
+	return cmd
+}
