@@ -276,3 +276,25 @@ func TestCaps(t *testing.T) {
 	require.NoError(t, f.Close())
 	assert.Zero(t, fsys.Usage().Bytes)
 }
+
+func TestOneHandleFromManyGoroutines(t *testing.T) {
+	fsys := newTree(t, &memvfs.Options{Sink: &recorder{}}, "/0/")
+	f := must(fsys.Create("/0/f"))
+	var users sync.WaitGroup
+	for _, use := range []func(i int) error{
+		func(int) error { return failure(f.WriteString("ab")) },
+		func(int) error { return failure(f.WriteString("ab")) },
+		func(int) error { return failure(f.WriteAt([]byte("a"), 0)) },
+		func(int) error { return failure(io.Copy(io.Discard, io.NewSectionReader(f, 0, 100))) },
+		func(i int) error { return f.Chtimes(time.Time{}, time.Unix(int64(i), 0)) },
+		func(i int) error { return fsys.Rename(fmt.Sprint(i), fmt.Sprint(i+1)) },
+	} {
+		users.Go(func() {
+			for i := range 500 {
+				assert.NoError(t, use(i))
+			}
+		})
+	}
+	users.Wait()
+	assert.Equal(t, strings.Repeat("ab", 1000), text(fsys, "/500/f"))
+}
