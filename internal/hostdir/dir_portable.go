@@ -3,6 +3,7 @@
 package hostdir
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -151,4 +152,10 @@ func (d *Dir) SetMtime(name string, mtime int64) error {
 	return d.with(name, func(rel string) error { return d.top.Chtimes(rel, at, at) })
 }
 
-func dataRanges(_ *os.File, st *Stat) []memvfs.Range { return []memvfs.Range{{Len: st.Size}} }
+func (*Dir) Exchange(string, *Dir, string) error { return errors.ErrUnsupported }
+
+func (*Dir) Birth() int64 { return 0 }
+
+func dataRanges(_ *os.File, st *Stat, from int64) []memvfs.Range {
+	return []memvfs.Range{{Off: from, Len: st.Size - from}}
+}

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/vfsmirror/vfsmirror/internal/transfer"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -63,7 +64,7 @@ func (d *Dir) Close() { unix.Close(d.fd) }
 
 var direntBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 
-// names lists the directory, which must not have been listed through d before.
+// names lists the directory. It works once for each Dir.
 func (d *Dir) names() (names []string, err error) {
 	buf := direntBuffers.Get().(*[32 << 10]byte)
 	defer direntBuffers.Put(buf)
@@ -184,6 +185,15 @@ func (d *Dir) RenameNew(name string, to *Dir, newName string) error {
 	return err
 }
 
+// Exchange swaps two entries in one step, or fails with errors.ErrUnsupported.
+func (d *Dir) Exchange(name string, to *Dir, other string) error {
+	err := to.call("replace", other, func() error { return exchange(d.fd, name, to.fd, other) })
+	if errors.Is(err, unix.EINVAL) {
+		return errors.ErrUnsupported
+	}
+	return err
+}
+
 // Unlink removes a name that is not a directory's.
 func (d *Dir) Unlink(name string) error {
 	return d.call("remove", name, func() error { return unix.Unlinkat(d.fd, name, 0) })
@@ -227,9 +237,10 @@ func (d *Dir) SetMtime(name string, mtime int64) error {
 	})
 }
 
-// dataRanges lists the parts of a file that are not holes.
-func dataRanges(f *os.File, st *Stat) (spans []memvfs.Range) {
-	for off := int64(0); st.sparse; {
+// dataRanges lists the parts of a file from offset from on that are not holes, in whole pages.
+func dataRanges(f *os.File, st *Stat, from int64) (spans []memvfs.Range) {
+	const page = transfer.PageSize - 1
+	for off := from; st.sparse; {
 		start, err := f.Seek(off, unix.SEEK_DATA)
 		if errors.Is(err, unix.ENXIO) || err == nil && start >= st.Size {
 			return spans
@@ -240,7 +251,8 @@ func dataRanges(f *os.File, st *Stat) (spans []memvfs.Range) {
 		if err != nil || off <= start {
 			break
 		}
+		start, off = start&^page, (off+page)&^page
 		spans = append(spans, memvfs.Range{Off: start, Len: min(off, st.Size) - start})
 	}
-	return []memvfs.Range{{Len: st.Size}}
+	return []memvfs.Range{{Off: from, Len: st.Size - from}}
 }

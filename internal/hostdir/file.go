@@ -12,46 +12,62 @@ import (
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
-// ReadFile returns a regular file's content, and its state from just before that was read.
-func (d *Dir) ReadFile(name string, opts *transfer.Options, meter *transfer.Meter) (c memvfs.Content, st Stat, err error) {
+// A File is a regular file or a symlink as it was read.
+type File struct {
+	Stat    // from before it was read, so that a later change shows
+	Sum     Sum
+	Content memvfs.Content
+	Target  string
+}
+
+// ReadEntry reads a regular file or a symlink that was last seen as st. What lies before offset
+// from, a multiple of the page size, is left as a hole.
+func (d *Dir) ReadEntry(name string, st Stat, from int64, opts *transfer.Options, meter *transfer.Meter) (got File, err error) {
+	if !st.Mode.IsRegular() {
+		got.Target, err = d.Readlink(name)
+		got.Stat, got.Sum, got.Size = st, SumOfTarget(got.Target), int64(len(got.Target))
+		return got, err
+	}
 	f, err := d.OpenFile(name, os.O_RDONLY, 0)
 	if err != nil {
-		return c, st, err
+		return got, err
 	}
 	defer f.Close()
-	switch st, err = Fstat(f); {
+	switch got.Stat, err = Fstat(f); {
 	case err != nil:
-		return c, st, err
-	case !st.Mode.IsRegular():
-		return c, st, d.fail("read", name, ErrChanged)
-	case st.Size > memvfs.MaxFileSize:
-		return c, st, d.fail("read", name, syscall.EFBIG)
+		return got, err
+	case !got.Mode.IsRegular():
+		return got, d.fail("read", name, ErrChanged)
+	case got.Size > memvfs.MaxFileSize:
+		return got, d.fail("read", name, syscall.EFBIG)
 	}
-	for _, span := range dataRanges(f, &st) {
-		c, err = opts.ReadRange(meter, c, io.NewSectionReader(f, span.Off, span.Len), span)
+	for _, span := range dataRanges(f, &got.Stat, from) {
+		r := io.TeeReader(io.NewSectionReader(f, span.Off, span.Len), io.NewOffsetWriter(&got.Sum, span.Off))
+		got.Content, err = opts.ReadRange(meter, got.Content, r, span)
 		if errors.Is(err, io.ErrUnexpectedEOF) {
-			return c, st, d.fail("read", name, ErrChanged)
+			return got, d.fail("read", name, ErrChanged)
 		} else if err != nil {
-			return c, st, err
+			return got, err
 		}
 	}
-	return c.Resize(st.Size), st, nil
+	got.Content = got.Content.Resize(got.Size)
+	return got, nil
 }
 
 // Create makes a file or symlink like n under a free name, or leaves nothing there. With sync, a
-// file's bytes and mode are durable when it returns.
-func (d *Dir) Create(name string, n *memvfs.Inode, meter *transfer.Meter, sync bool) error {
+// file is durable when it returns, though its name is not.
+func (d *Dir) Create(name string, n *memvfs.Inode, meter *transfer.Meter, sync bool) (Sum, error) {
 	if !n.Mode.IsRegular() {
 		if err := d.Symlink(n.Target, name); err != nil {
-			return err
+			return 0, err
 		}
-		return d.SetMtime(name, n.Mtime)
+		return SumOfTarget(n.Target), d.SetMtime(name, n.Mtime)
 	}
 	f, err := d.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	err = Fill(f, n.Content, 0, meter)
+	sum, err := Fill(f, n.Content, meter)
 	if err == nil {
 		err = f.Chmod(transfer.SafeMode(n.Mode))
 	}
@@ -64,26 +80,27 @@ func (d *Dir) Create(name string, n *memvfs.Inode, meter *transfer.Meter, sync b
 	if err = errors.Join(err, f.Close()); err != nil {
 		_ = d.Unlink(name)
 	}
-	return err
+	return sum, err
 }
 
-// Fill writes c from offset from on to f, which ends there. Holes stay holes.
-func Fill(f *os.File, c memvfs.Content, from int64, meter *transfer.Meter) error {
-	end := from
-	for _, span := range transfer.DataRanges(c, from, 0) {
-		if err := transfer.WriteRange(meter, io.NewOffsetWriter(f, span.Off), c, span); err != nil {
-			return err
+// Fill writes c to an empty file. Holes stay holes.
+func Fill(f *os.File, c memvfs.Content, meter *transfer.Meter) (sum Sum, err error) {
+	var end int64
+	for _, span := range transfer.DataRanges(c, 0, 0) {
+		w := io.MultiWriter(io.NewOffsetWriter(f, span.Off), io.NewOffsetWriter(&sum, span.Off))
+		if err := transfer.WriteRange(meter, w, c, span); err != nil {
+			return 0, err
 		}
 		end = span.End()
 	}
 	if end < c.Size() {
-		return f.Truncate(c.Size())
+		err = f.Truncate(c.Size())
 	}
-	return nil
+	return sum, err
 }
 
 // TempName returns a name that nothing has.
 func TempName() string { return ".vfsmirror-" + rand.Text() }
 
-// ownerAll is what the owner needs to change a directory's entries.
-const ownerAll fs.FileMode = 0o700
+// OwnerAll is what the owner needs to change a directory's entries.
+const OwnerAll fs.FileMode = 0o700

@@ -60,9 +60,9 @@ func (d *Dir) fail(op, name string, err error) error {
 // Inside returns those of the host paths that lie in dir, as relative paths with slashes.
 func Inside(dir string, paths []string) map[string]bool {
 	inside := make(map[string]bool)
-	dir = resolved(dir)
+	dir = Resolve(dir)
 	for _, p := range paths {
-		rel, err := filepath.Rel(dir, filepath.Join(resolved(filepath.Dir(p)), filepath.Base(p)))
+		rel, err := filepath.Rel(dir, filepath.Join(Resolve(filepath.Dir(p)), filepath.Base(p)))
 		if err == nil && filepath.IsLocal(rel) {
 			inside[filepath.ToSlash(rel)] = true
 		}
@@ -70,8 +70,8 @@ func Inside(dir string, paths []string) map[string]bool {
 	return inside
 }
 
-// resolved makes a path absolute and, if it exists, free of symlinks.
-func resolved(name string) string {
+// Resolve makes a path absolute and, if it exists, free of symlinks.
+func Resolve(name string) string {
 	if abs, err := filepath.Abs(name); err == nil {
 		name = abs
 	}

@@ -17,11 +17,11 @@ const window = 32 << 20
 // Read yields the directory at path and all beneath it, parents first. A hard link also carries
 // the Meta and Content of its target. Any entry that cannot be read is an error.
 func Read(ctx context.Context, path string, opts transfer.Options) transfer.Changes {
-	return Observe(ctx, path, opts, func(string, Stat) {})
+	return Observe(ctx, path, opts, func(string, *File) {})
 }
 
 // Observe is Read, and tells seen the state in which each entry was read, just before it is yielded.
-func Observe(ctx context.Context, path string, opts transfer.Options, seen func(string, Stat)) transfer.Changes {
+func Observe(ctx context.Context, path string, opts transfer.Options, seen func(string, *File)) transfer.Changes {
 	return transfer.Generate(func(emit func(memvfs.Change) error) error {
 		top, err := Open(path)
 		if err != nil {
@@ -36,7 +36,7 @@ func Observe(ctx context.Context, path string, opts transfer.Options, seen func(
 		for len(items) > 0 {
 			n := 0
 			for size := int64(0); n < len(items) && size < window; n++ {
-				size += items[n].Size
+				size += items[n].found.Size
 			}
 			if err := top.Each(n, func(c *Cursor, i int) error { return items[i].read(c, &opts, meter) }); err != nil {
 				return err
@@ -44,12 +44,12 @@ func Observe(ctx context.Context, path string, opts transfer.Options, seen func(
 			for _, it := range items[:n] {
 				if it.Op == memvfs.PutLink {
 					first := targets[it.Target]
-					it.Stat, it.Content = first.Stat, first.Content
-				} else if it.Links > 1 && it.Op != memvfs.PutDir {
+					it.found, it.Content = first.found, first.Content
+				} else if it.found.Links > 1 && it.Op != memvfs.PutDir {
 					targets[it.Path] = it
 				}
-				seen(it.Path, it.Stat)
-				it.Change.Meta = it.Stat.Meta()
+				seen(it.Path, &it.found)
+				it.Meta = it.found.Meta()
 				if err := emit(it.Change); err != nil {
 					return err
 				}
@@ -63,21 +63,16 @@ func Observe(ctx context.Context, path string, opts transfer.Options, seen func(
 
 type item struct {
 	memvfs.Change
-	Stat
+	found File
 }
 
 func (it *item) read(c *Cursor, opts *transfer.Options, meter *transfer.Meter) (err error) {
-	switch it.Op {
-	case memvfs.PutFile:
+	if it.Op == memvfs.PutFile || it.Op == memvfs.PutSymlink {
 		err = c.In(it.Path, func(dir *Dir, name string) error {
-			it.Content, it.Stat, err = dir.ReadFile(name, opts, meter)
+			it.found, err = dir.ReadEntry(name, it.found.Stat, 0, opts, meter)
 			return err
 		})
-	case memvfs.PutSymlink:
-		err = c.In(it.Path, func(dir *Dir, name string) error {
-			it.Target, err = dir.Readlink(name)
-			return err
-		})
+		it.Content, it.Target = it.found.Content, it.found.Target
 	}
 	if err != nil {
 		return err
@@ -144,7 +139,7 @@ func (p *planner) add(n *Node, path string) error {
 	if n.Links > 1 && c.Op != memvfs.PutDir && c.Op != memvfs.PutLink {
 		p.first[n.ID()] = path
 	}
-	p.items = append(p.items, item{c, n.Stat})
+	p.items = append(p.items, item{c, File{Stat: n.Stat}})
 	for i := range n.Children {
 		if err := p.add(&n.Children[i], Join(path, n.Children[i].Name)); err != nil {
 			return err

@@ -23,6 +23,16 @@ type Node struct {
 // returns the Visit for those.
 type Visit func(dir *Dir, path string, entries []Node) Visit
 
+// Names lists the directory, in no order.
+func (d *Dir) Names() ([]string, error) {
+	fresh, err := d.Sub(".")
+	if err != nil {
+		return nil, err
+	}
+	defer fresh.Close()
+	return fresh.names()
+}
+
 // List describes the directory's entries, sorted by name.
 func (d *Dir) List() ([]Node, error) {
 	fresh, err := d.Sub(".")

@@ -97,7 +97,10 @@ func (w *writer) run(top *Dir) error {
 	err := top.Each(len(w.files), func(c *Cursor, i int) error {
 		j := w.files[i]
 		return c.In(j.name, func(dir *Dir, name string) error {
-			return w.place(dir, name, func(name string) error { return dir.Create(name, j.Inode, w.meter, flush.EachFile()) })
+			return w.place(dir, name, func(name string) error {
+				_, err := dir.Create(name, j.Inode, w.meter, flush.EachFile())
+				return err
+			})
 		})
 	})
 	if err != nil {
@@ -132,17 +135,17 @@ func (w *writer) run(top *Dir) error {
 
 // mkdir leaves a directory at name that its owner can fill.
 func (w *writer) mkdir(dir *Dir, name string) error {
-	err := dir.Mkdir(name, ownerAll)
+	err := dir.Mkdir(name, OwnerAll)
 	if errors.Is(err, fs.ErrExist) && (w.force || name == ".") {
 		var st Stat
 		switch st, err = dir.Lstat(name); {
 		case err != nil:
 		case !st.Mode.IsDir():
 			if err = dir.Unlink(name); err == nil {
-				err = dir.Mkdir(name, ownerAll)
+				err = dir.Mkdir(name, OwnerAll)
 			}
-		case st.Mode&ownerAll != ownerAll:
-			err = dir.Chmod(name, st.Mode|ownerAll)
+		case st.Mode&OwnerAll != OwnerAll:
+			err = dir.Chmod(name, st.Mode|OwnerAll)
 		}
 	}
 	if err != nil {

@@ -12,12 +12,12 @@ import (
 const (
 	// ChunkSize is the most content that a reader gathers before it stages it.
 	ChunkSize = 4 << 20
-	// pageSize is the unit in which zeros become holes.
-	pageSize = 4096
+	// PageSize is the unit in which zeros become holes.
+	PageSize = 4096
 )
 
 var (
-	zeroPage [pageSize]byte
+	zeroPage [PageSize]byte
 	buffers  = sync.Pool{New: func() any { return new([memvfs.BlockSize]byte) }}
 )
 
@@ -103,11 +103,14 @@ func readContent(r io.Reader, size int64) (memvfs.Content, error) {
 	return c.Resize(size), nil
 }
 
+// IsZero reports whether a page, or less, is all zeros.
+func IsZero(page []byte) bool { return bytes.Equal(page, zeroPage[:len(page)]) }
+
 // skipPages returns the end of the run of pages from at on that are, or are not, all zeros.
 func skipPages(data []byte, at int, zeros bool) int {
 	for at < len(data) {
-		page := data[at:min(at+pageSize, len(data))]
-		if bytes.Equal(page, zeroPage[:len(page)]) != zeros {
+		page := data[at:min(at+PageSize, len(data))]
+		if IsZero(page) != zeros {
 			break
 		}
 		at += len(page)
@@ -120,7 +123,7 @@ func skipPages(data []byte, at int, zeros bool) int {
 func DataRanges(c memvfs.Content, from, gap int64) []memvfs.Range {
 	var spans []memvfs.Range
 	for p := range c.Pieces(from, c.Size()) {
-		start, end := max(from, p.Off&^(pageSize-1)), min(c.Size(), (p.End()+pageSize-1)&^(pageSize-1))
+		start, end := max(from, p.Off&^(PageSize-1)), min(c.Size(), (p.End()+PageSize-1)&^(PageSize-1))
 		if n := len(spans); n > 0 && start-spans[n-1].End() <= gap {
 			spans[n-1].Len = end - spans[n-1].Off
 		} else {

@@ -1,0 +1,128 @@
+package reconcile
+
+import (
+	"encoding/binary"
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"github.com/vfsmirror/vfsmirror/internal/hostdir"
+	"github.com/vfsmirror/vfsmirror/internal/storeerr"
+)
+
+// The agreed state is kept in the store's notes:
+//
+//	sync/ID        format, generation, the directory's inode, birth and path, the path in the tree
+//	sync/ID/DIR    for each entry of DIR: name, size, sum, then mode, mtime, inode and ctime in the
+//	               tree and on the host; DIR is "." for the top, and empty for the top's own entry
+//
+// Numbers are 64 bits, little-endian. A text is its length as a uvarint, then its bytes.
+const (
+	notePrefix = "sync/"
+	format     = 1
+	factBytes  = 80
+)
+
+func appendText(b []byte, text string) []byte {
+	return append(binary.AppendUvarint(b, uint64(len(text))), text...)
+}
+
+func appendNumbers(b []byte, numbers ...uint64) []byte {
+	for _, n := range numbers {
+		b = binary.LittleEndian.AppendUint64(b, n)
+	}
+	return b
+}
+
+// A decoder gives zero values from the first thing that is wrong.
+type decoder struct {
+	rest []byte
+	bad  bool
+}
+
+func (d *decoder) number() uint64 {
+	if d.bad = d.bad || len(d.rest) < 8; d.bad {
+		return 0
+	}
+	n := binary.LittleEndian.Uint64(d.rest)
+	d.rest = d.rest[8:]
+	return n
+}
+
+func (d *decoder) bytes() []byte {
+	size, n := binary.Uvarint(d.rest)
+	if d.bad = d.bad || n <= 0 || size > uint64(len(d.rest)-n); d.bad {
+		return nil
+	}
+	b := d.rest[n:][:size]
+	d.rest = d.rest[n+len(b):]
+	return b
+}
+
+func (d *decoder) text() string { return string(d.bytes()) }
+
+func (d *decoder) attrs() attrs { return attrs{fs.FileMode(d.number()), int64(d.number())} }
+
+func (d *decoder) err() error {
+	if d.bad {
+		return storeerr.Damaged("the state of a sync cannot be decoded")
+	}
+	return nil
+}
+
+func (p *pair) encode() []byte {
+	b := appendNumbers(nil, format, p.generation, p.ino, uint64(p.birth))
+	return appendText(appendText(b, p.dir), p.path)
+}
+
+func decodePair(id string, note []byte) (pair, error) {
+	d := decoder{rest: note}
+	if version := d.number(); version > format {
+		return pair{}, fmt.Errorf("%w: the state of a sync has format %d", storeerr.ErrNewerFormat, version)
+	}
+	p := pair{id: id, generation: d.number(), place: place{ino: d.number(), birth: int64(d.number()), dir: d.text()}, path: d.text()}
+	return p, d.err()
+}
+
+// encodeKids is nil for a directory with no entries, which has no note.
+func (r *record) encodeKids() []byte {
+	if r == nil || len(r.kids) == 0 {
+		return nil
+	}
+	b := make([]byte, 0, len(r.kids)*(factBytes+24))
+	for name, k := range r.kids {
+		b = appendNumbers(appendText(b, name), uint64(k.size), uint64(k.sum),
+			uint64(k.tree.mode), uint64(k.tree.mtime), k.version.Ino, uint64(k.version.Ctime),
+			uint64(k.host.mode), uint64(k.host.mtime), k.host.ino, uint64(k.host.ctime))
+	}
+	return b
+}
+
+// decodeKids fills in all beneath the directory r, which is at path.
+func (r *record) decodeKids(path string, note func(dir string) []byte) error {
+	d := decoder{rest: note(path)}
+	most := len(d.rest) / factBytes
+	if most > 0 {
+		r.kids = make(map[string]*record, most)
+	}
+	for kids := make([]record, most+1); len(d.rest) > 0; kids = kids[1:] {
+		k, name := &kids[0], d.text()
+		k.size, k.sum = int64(d.number()), hostdir.Sum(d.number())
+		k.tree, k.version.Ino, k.version.Ctime = d.attrs(), d.number(), int64(d.number())
+		k.host = stamp{d.attrs(), d.number(), int64(d.number())}
+		if d.bad = d.bad || (name == ".") != (path == "") || name == "" || name == ".." ||
+			strings.Contains(name, "/") || r.kids[name] != nil; d.bad {
+			break
+		}
+		if r.adopt(name, k); !k.isDir() {
+			continue
+		}
+		if path != "" {
+			name = hostdir.Join(path, name)
+		}
+		if err := k.decodeKids(name, note); err != nil {
+			return err
+		}
+	}
+	return d.err()
+}

@@ -1,0 +1,51 @@
+package reconcile
+
+import "fmt"
+
+// Kind says what an [Event] is.
+type Kind string
+
+// The kinds of event.
+const (
+	Added      Kind = "add"
+	Updated    Kind = "update"
+	Deleted    Kind = "delete"
+	Renamed    Kind = "rename"     // from Other
+	Attributes Kind = "attributes" // the mode or a file's mtime
+	Conflict   Kind = "conflict"   // the version of Side is now at Other; or, without Other, see Err
+	Skipped    Kind = "skip"       // a host entry that no tree can hold; see Err
+	Failed     Kind = "fail"       // the entry stays out of step; see Err
+	Warning    Kind = "warning"    // about the sync as a whole; see Err
+)
+
+// Side is one of the two.
+type Side string
+
+// The sides.
+const (
+	Session   Side = "session"
+	Directory Side = "directory"
+)
+
+// An Event is something that a sync did, or in a dry run would do.
+type Event struct {
+	Kind  Kind
+	Side  Side   // that was changed
+	Path  string // relative to the top, with slashes
+	Other string
+	Err   error
+}
+
+func (e Event) String() string {
+	switch {
+	case e.Kind == Warning:
+		return fmt.Sprintf("warning: %v", e.Err)
+	case e.Err != nil:
+		return fmt.Sprintf("%s %q: %v", e.Kind, e.Path, e.Err)
+	case e.Kind == Conflict:
+		return fmt.Sprintf("conflict %q: both sides changed it; the %s's version is %q", e.Path, e.Side, e.Other)
+	case e.Kind == Renamed:
+		return fmt.Sprintf("rename %q to %q in the %s", e.Other, e.Path, e.Side)
+	}
+	return fmt.Sprintf("%s %q in the %s", e.Kind, e.Path, e.Side)
+}

@@ -1,0 +1,102 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"time"
+
+	"github.com/vfsmirror/vfsmirror/internal/hostdir"
+	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/memvfs"
+)
+
+// An Import reads a directory and notes the state in which it found each entry, so that a later
+// sync can tell which side has changed since. It writes nothing to the directory.
+type Import struct {
+	dir      string
+	place    place
+	found    *state
+	unsynced map[string]bool
+}
+
+// NewImport prepares to read dir.
+func NewImport(dir string) *Import {
+	return &Import{dir: dir, found: newState(), unsynced: make(map[string]bool)}
+}
+
+// Read is [hostdir.Read].
+func (im *Import) Read(ctx context.Context, opts transfer.Options) transfer.Changes {
+	started := time.Now()
+	return hostdir.Observe(ctx, im.dir, opts, func(name string, got *hostdir.File) {
+		f := facts{tree: stampOf(&got.Stat).attrs, host: stampAt(&got.Stat, started)}
+		if got.Mode.IsDir() {
+			f.host.ctime = 0
+		} else {
+			f.size, f.sum = got.Size, got.Sum
+		}
+		im.found.put(name, f, memvfs.Content{})
+		noteUnsynced(im.unsynced, name, &got.Stat)
+	})
+}
+
+// State makes what Read found durable on the host, and encodes it for [Record].
+func (im *Import) State() ([]byte, error) {
+	top, err := hostdir.Open(im.dir)
+	if err != nil {
+		return nil, err
+	}
+	defer top.Close()
+	if im.place, err = placeOf(top, hostdir.Resolve(im.dir)); err != nil {
+		return nil, err
+	}
+	_ = flush(top, im.unsynced) // a source on a medium that cannot be flushed is still a source
+	b := appendText(nil, string((&pair{place: im.place}).encode()))
+	for dir := range im.found.changed {
+		b = appendText(appendText(b, dir), string(im.found.find(dir).encodeKids()))
+	}
+	return b, nil
+}
+
+// Record makes the state of an import, whose changes were just applied at the path root, the
+// agreed one of its directory. It becomes durable with the next flush.
+func Record(ctx context.Context, fsys *memvfs.FS, keeper Keeper, root string, encoded []byte) error {
+	d, dirs := decoder{rest: encoded}, make(map[string][]byte)
+	source, err := decodePair("", d.bytes())
+	for len(d.rest) > 0 && !d.bad {
+		dir := d.text()
+		dirs[dir] = d.bytes()
+	}
+	var found record
+	if err = cmp.Or(err, d.err(), found.decodeKids("", func(dir string) []byte { return dirs[dir] })); err != nil {
+		return err
+	}
+	if root, err = fsys.Resolve(root); err != nil {
+		return err
+	}
+	notes, err := keeper.Notes(ctx, notePrefix)
+	if err != nil {
+		return err
+	}
+	p, agreed, _, err := findPair(notes, root, source.place, false)
+	if err != nil {
+		return err
+	}
+	var adopt func(tree memvfs.Locked, name string, r *record)
+	adopt = func(tree memvfs.Locked, name string, r *record) {
+		// If the tree's entry has changed already, it gets no ctime, and a sync compares its content.
+		n := tree.Lookup(path.Join(root, name))
+		if r.version.Ino = n.Ino; n.Size() == r.size && r.tree == (attrs{n.Mode, n.Mtime}) {
+			r.version.Ctime = n.Ctime
+		}
+		agreed.put(name, r.facts, memvfs.Content{})
+		for base, kid := range r.kids {
+			adopt(tree, hostdir.Join(name, base), kid)
+		}
+	}
+	if top := found.kid("."); top != nil {
+		fsys.Inspect(func(tree memvfs.Locked) { adopt(tree, ".", top) })
+	}
+	keeper.SetNotes(p.takeNotes(agreed))
+	return nil
+}

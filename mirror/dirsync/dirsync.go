@@ -1,0 +1,162 @@
+// Package dirsync keeps a part of a session and a directory of the host in step, both ways.
+//
+//	s, err := dirsync.Open(ctx, m, "./checkout", &dirsync.Options{Path: "/workspace"})
+//	defer s.Close()
+//	err = s.Sync(ctx)  // once
+//	err = s.Watch(ctx) // until ctx ends
+//
+// The state on which both sides last agreed is kept in the store, so edits made on either side in
+// the meantime merge. No version is lost: a conflict keeps both, an edit beats a delete, and host
+// files that are replaced or deleted go to DIR/.vfsmirror/trash.
+package dirsync
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/vfsmirror/vfsmirror/internal/reconcile"
+	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sink/boltstore"
+)
+
+// ErrVanished stops a sync because the directory, or the path in the session, is missing or is
+// not the one that was synced before. [Options.Reset] starts afresh.
+var ErrVanished = reconcile.ErrVanished
+
+type (
+	// A Policy says what is left alone, and who is told of changes and conflicts. Its fields are
+	// Exclude, Gitignore, IncludeGit, TempDir, TrashBytes, Report and Poll; see docs/directories.md.
+	Policy = reconcile.Policy
+	// An Event is what [Policy].Report is told: a Kind, the Side that changed, and a Path.
+	Event = reconcile.Event
+	// Kind says what an event is.
+	Kind = reconcile.Kind
+	// Side is the session or the directory.
+	Side = reconcile.Side
+)
+
+// The kinds of event.
+const (
+	Added      = reconcile.Added
+	Updated    = reconcile.Updated
+	Deleted    = reconcile.Deleted
+	Renamed    = reconcile.Renamed    // from Event.Other
+	Attributes = reconcile.Attributes // the mode or a file's mtime
+	Conflict   = reconcile.Conflict   // the version of Event.Side is now at Event.Other; or see Event.Err
+	Skipped    = reconcile.Skipped    // a socket, FIFO or device
+	Failed     = reconcile.Failed     // the entry stays out of step; see Event.Err
+	Warning    = reconcile.Warning    // about the sync as a whole; see Event.Err
+)
+
+// The sides.
+const (
+	Session   = reconcile.Session
+	Directory = reconcile.Directory
+)
+
+// A Mirror is a session with a store that keeps notes: a *mirror.Mirror from mirror.Open.
+type Mirror interface {
+	reconcile.Keeper
+	FS() *memvfs.FS
+	Path() string
+	Roots() []string
+	ReadOnly() bool
+}
+
+// Options configure a sync. The zero value of each field is its default.
+type Options struct {
+	Policy
+	// Path is the directory in the session. It must lie in a durable root. Default "/".
+	Path string
+	// DryRun reports what one call of Sync would do, and changes nothing.
+	DryRun bool
+	// Reset forgets the agreed state, so that the two sides are merged as in a first sync.
+	Reset bool
+	// LockWait is how long to wait for a directory that is in use. Default 1 s; negative, not at all.
+	LockWait time.Duration
+	// Progress is told how many entries and bytes a pass has handled so far.
+	Progress func(entries, bytes int64)
+}
+
+// A Syncer is one path of a session and one directory. It is safe for concurrent use.
+type Syncer struct {
+	engine *reconcile.Engine
+	fsys   *memvfs.FS
+}
+
+// Open locks dir, which it makes if it is missing and was never synced. Nil options are the defaults.
+func Open(ctx context.Context, m Mirror, dir string, opts *Options) (*Syncer, error) {
+	opts = cmp.Or(opts, &Options{})
+	fsys := m.FS()
+	path, err := fsys.Resolve(cmp.Or(opts.Path, "/"))
+	switch {
+	case err != nil:
+		return nil, err
+	case m.ReadOnly() && !opts.DryRun:
+		return nil, &fs.PathError{Op: "sync", Path: path, Err: syscall.EROFS}
+	case !slices.ContainsFunc(m.Roots(), func(root string) bool { return memvfs.Within(path, root) }):
+		// After a restart it would be empty, and that would be taken as deleting everything.
+		return nil, fmt.Errorf("sync %q: it is not inside one of the durable roots %q", path, m.Roots())
+	}
+	info, err := fsys.Stat(path)
+	if err == nil && !info.IsDir() {
+		return nil, &fs.PathError{Op: "sync", Path: path, Err: syscall.ENOTDIR}
+	}
+	cfg := reconcile.Config{
+		Policy: opts.Policy, Path: path, Keeper: m, MustExist: err != nil, MaxBytes: fsys.Usage().MaxBytes,
+		LockWait: opts.LockWait, DryRun: opts.DryRun, Reset: opts.Reset, Progress: opts.Progress,
+	}
+	if m.Path() != "" {
+		cfg.StoreFiles = boltstore.Files(m.Path())
+	}
+	engine, err := reconcile.Open(ctx, dir, cfg)
+	if err != nil {
+		return nil, err
+	}
+	engine.Attach(fsys)
+	return &Syncer{engine, fsys}, nil
+}
+
+// Sync compares both sides in full and brings them into step. Both are durable when it returns.
+// A conflict is no error. If some entries fail, the rest are synced, and the error is an [*Incomplete].
+func (s *Syncer) Sync(ctx context.Context) error {
+	s.engine.Touch(".", true)
+	if err := s.engine.Sync(ctx); err != nil {
+		return err
+	}
+	if err := s.engine.Failure(false); err != nil {
+		return &Incomplete{err}
+	}
+	return nil
+}
+
+// Incomplete is the error of a sync in which some entries failed. Each was reported.
+type Incomplete struct{ error }
+
+// Unwrap returns the first failure.
+func (e *Incomplete) Unwrap() error { return e.error }
+
+// Watch syncs, and then carries each change over as it happens. What fails is reported and tried
+// again. When ctx ends it carries over the session's last changes and returns the context's
+// error; otherwise it returns only [ErrVanished], or fs.ErrClosed after Close.
+func (s *Syncer) Watch(ctx context.Context) error {
+	if s.engine.Config().DryRun {
+		return errors.New("a dry run cannot watch")
+	}
+	w := newWatcher(s.engine)
+	changes, err := s.fsys.Subscribe(func(memvfs.Commit) { w.wake() }, &memvfs.SubscribeOptions{Path: s.engine.Config().Path})
+	if err != nil {
+		return err
+	}
+	defer changes.Close()
+	return w.run(ctx, func(err error) bool { return errors.Is(err, ErrVanished) || errors.Is(err, fs.ErrClosed) })
+}
+
+// Close lets go of the directory. Closing twice is fine.
+func (s *Syncer) Close() { s.engine.Close() }

@@ -1,0 +1,43 @@
+package mirror
+
+import (
+	"cmp"
+	"context"
+	"io"
+
+	"github.com/vfsmirror/vfsmirror/internal/tarball"
+	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/memvfs"
+)
+
+// ExportOptions configure an export.
+type ExportOptions struct {
+	// Force lets ExportDir write over a directory that is not empty.
+	Force bool
+	// Gzip has ExportTar compress the archive.
+	Gzip bool
+	// Progress is told the totals so far, by one goroutine at a time.
+	Progress func(entries, bytes int64)
+}
+
+// ExportTar writes the entry at path, and all beneath it, to a PAX archive as they are at one
+// moment. Setuid and setgid bits are left out. Nil options are the defaults.
+func (m *Mirror) ExportTar(ctx context.Context, w io.Writer, path string, opts *ExportOptions) error {
+	return m.exportTo(path, opts, func(entries []memvfs.Entry, opts transfer.Options) error {
+		return tarball.Write(ctx, w, entries, opts)
+	})
+}
+
+func (m *Mirror) exportTo(path string, opts *ExportOptions, write func([]memvfs.Entry, transfer.Options) error) error {
+	opts = cmp.Or(opts, &ExportOptions{})
+	defer m.fsys.Pin()()
+	path, err := m.fsys.Resolve(cmp.Or(path, "/"))
+	if err != nil {
+		return err
+	}
+	entries, err := m.fsys.List(path, -1)
+	if err != nil {
+		return err
+	}
+	return write(entries, transfer.Options{Force: opts.Force, Gzip: opts.Gzip, Progress: opts.Progress})
+}
