@@ -149,21 +149,20 @@ func (m *Mirror) hydrate(ctx context.Context, opts *Options) (err error) {
 
 // storeRoots writes the new roots, with what the images put in them, as one step.
 func (m *Mirror) storeRoots(added []string) error {
-	b := batch.New()
-	b.Roots = make(map[string]uint64)
+	var entries []memvfs.Entry
 	for _, root := range m.roots {
 		depth := 0
 		if slices.Contains(added, root) {
 			depth = -1
 		}
-		entries, err := m.fsys.List(root, depth)
+		listed, err := m.fsys.List(root, depth)
 		if err != nil {
 			return err
 		}
-		if b.Roots[root] = entries[0].Ino; depth != 0 {
-			b.AddTree(entries)
-		}
+		entries = append(entries, listed...)
 	}
+	b := batch.New()
+	b.SetRoots(m.roots, entries)
 	return m.store.Write(b)
 }
 

@@ -5,10 +5,9 @@ package mirror
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io/fs"
-	"os"
 
+	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sink/boltstore"
 )
 
@@ -72,28 +71,25 @@ func Salvage(ctx context.Context, path, newPath string, opts *Options) (*Report,
 	}
 	defer store.Close()
 	var report *Report
-	err = createStore(ctx, newPath, func(fresh *boltstore.Store) (err error) {
-		report, err = SalvageStore(ctx, store, fresh, opts)
+	err = boltstore.Create(ctx, newPath, func(fresh *boltstore.Store) (err error) {
+		report, err = SalvageStore(ctx, store, fresh)
 		return err
 	})
 	return report, err
 }
 
-// createStore makes a store that must not exist yet and removes it again if fill, which closes it, fails.
-func createStore(ctx context.Context, path string, fill func(*boltstore.Store) error) error {
-	exists := &fs.PathError{Op: "create", Path: path, Err: fs.ErrExist}
-	if _, err := os.Lstat(path); err == nil {
-		return exists
-	}
-	store, err := boltstore.Open(ctx, path, nil)
+// Fork copies the named snapshot, or with "" the tree as it is at one moment, to a new, compact
+// store at path, which has its own id and no snapshots. It is the safe way to back up a running session.
+func (m *Mirror) Fork(ctx context.Context, path, snapshot string) error {
+	defer m.fsys.Pin()()
+	entries, err := m.list(snapshot)
 	if err != nil {
 		return err
 	}
-	if !store.Created() {
-		return cmp.Or[error](exists, store.Close())
-	}
-	if err := fill(store); err != nil {
-		return errors.Join(err, store.Close(), Remove(path))
-	}
-	return nil
+	return Fork(ctx, path, entries, m.roots)
+}
+
+// Fork is [ForkStore] into a new store at path. The store appears whole or not at all.
+func Fork(ctx context.Context, path string, entries []memvfs.Entry, roots []string) error {
+	return boltstore.Create(ctx, path, func(fresh *boltstore.Store) error { return ForkStore(ctx, fresh, entries, roots) })
 }

@@ -6,10 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"path"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/schema"
 	"github.com/vfsmirror/vfsmirror/internal/storeerr"
@@ -17,15 +16,12 @@ import (
 	"github.com/vfsmirror/vfsmirror/sink"
 )
 
-// salvageMemory bounds both the cache and the dirty set of a store that is being salvaged into.
-const salvageMemory = 64 << 20
-
 // Damage is one thing that is wrong with a store.
 type Damage = schema.Damage
 
 // A Report is the result of verifying or salvaging a store.
 type Report struct {
-	Entries  int64    // found, the roots aside
+	Entries  int64    // found in the tree, the roots aside
 	Bytes    int64    // of content that passed its checksum
 	Damage   []Damage // what is wrong, or was lost
 	Recovery string   // as in [Info]
@@ -41,164 +37,141 @@ type Wreck interface {
 
 // VerifyStore is [Verify] for any store.
 func VerifyStore(ctx context.Context, store Wreck) (*Report, error) {
-	r, err := newRescue(store)
-	if err != nil {
-		return nil, err
+	report, err := rescue(ctx, store, nil)
+	if err != nil || len(report.Damage) == 0 {
+		return report, err
 	}
-	if err := r.run(ctx, nil); err != nil {
-		return nil, err
+	summary := report.Damage[0].String()
+	if more := len(report.Damage) - 1; more > 0 {
+		summary += fmt.Sprintf(" (and %d more)", more)
 	}
-	if n := len(r.report.Damage); n > 0 {
-		first := r.report.Damage[0]
-		if first.Path != "" {
-			first.Problem = fmt.Sprintf("%q: %s", first.Path, first.Problem)
-		}
-		if n > 1 {
-			first.Problem += fmt.Sprintf(" (and %d more)", n-1)
-		}
-		return &r.report, storeerr.Damaged("%s", first.Problem)
-	}
-	return &r.report, nil
+	return report, storeerr.Damaged("%s", summary)
 }
 
-// SalvageStore is [Salvage] for any stores. It closes fresh, which must be new, if it succeeds.
+// SalvageStore is [Salvage] for any stores. fresh must be new; it is closed, whatever the result.
 //
-// No path gets wrong bytes: a file with a damaged part goes under /lost+found, with zeros there.
-func SalvageStore(ctx context.Context, store Wreck, fresh sink.Store, opts *Options) (*Report, error) {
-	r, err := newRescue(store)
-	if err != nil {
+// No path gets wrong bytes. A file with a damaged part moves to /lost+found, with zeros there, and
+// is left out of the snapshots.
+func SalvageStore(ctx context.Context, store Wreck, fresh sink.Store) (*Report, error) {
+	report, err := rescue(ctx, store, fresh)
+	if err = cmp.Or(err, fresh.Close()); err != nil {
 		return nil, err
 	}
-	roots := r.Roots
-	if len(roots) == 0 {
-		roots = []string{"/"}
-	}
-	m, err := OpenStore(ctx, fresh, &Options{
-		Roots: append(slices.Clone(roots), r.extraRoot(ctx, roots)...), Logger: cmp.Or(opts, &Options{}).Logger,
-		MaxBytes: math.MaxInt64, MaxEntries: math.MaxInt64, MaxDirtyBytes: salvageMemory, Cache: memvfs.NewCache(salvageMemory),
-	})
-	if err != nil {
-		return nil, err
-	}
-	unpin := m.fsys.Pin()
-	if err = r.run(ctx, m.Stage); err == nil {
-		err = m.fsys.Apply(memvfs.ChangeSet{Changes: r.changes})
-	}
-	unpin()
-	// Notes describe the tree as it was. With files gone they would pass the loss off as deletions.
-	if len(r.report.Damage) == 0 {
-		m.SetNotes(r.Notes)
-	}
-	if err = cmp.Or(err, m.Close()); err != nil {
-		return nil, err
-	}
-	return &r.report, nil
+	return report, nil
 }
 
-// rescue reads all the content that a survey found.
-type rescue struct {
+// rescuer reads all that a survey found, and copies it if it has a store to copy to.
+type rescuer struct {
 	*schema.Survey
-	report  Report
-	changes []memvfs.Change
-	buf     []byte
+	*copier
+	report Report
 }
 
-func newRescue(store Wreck) (*rescue, error) {
+func rescue(ctx context.Context, store Wreck, fresh sink.Store) (*Report, error) {
 	survey, err := store.Survey()
 	if err != nil {
 		return nil, err
 	}
-	r := &rescue{Survey: survey, buf: make([]byte, memvfs.BlockSize)}
-	r.report.Recovery = store.Info().Recovery
+	r := rescuer{Survey: survey, report: Report{Entries: int64(len(survey.Entries) - len(survey.Roots)), Recovery: store.Info().Recovery}}
 	for _, fault := range store.Faults() {
 		r.report.Damage = append(r.report.Damage, Damage{Problem: storeerr.Detail(fault)})
 	}
 	r.report.Damage = append(r.report.Damage, survey.Damage...)
-	return r, nil
-}
-
-// extraRoot returns /lost+found if it is needed and no root covers it.
-func (r *rescue) extraRoot(ctx context.Context, roots []string) []string {
-	if slices.Contains(roots, "/") {
-		return nil
+	if r.copier, err = newCopier(fresh); err != nil {
+		return nil, err
 	}
-	trial := rescue{Survey: r.Survey, buf: r.buf}
-	if trial.run(ctx, nil) == nil && len(trial.report.Damage)+len(r.Damage) == 0 {
-		return nil
+	if err := r.tree(ctx); err != nil {
+		return nil, err
 	}
-	return []string{schema.LostAndFound}
-}
-
-type stageFunc func(memvfs.Content) (memvfs.Content, error)
-
-// run checks each file once. With stage, it also prepares the changes that copy the tree.
-func (r *rescue) run(ctx context.Context, stage stageFunc) error {
-	type file struct{ path, problem string }
-	seen := make(map[uint64]file)
-	for _, e := range r.Entries {
-		if !slices.Contains(r.Roots, e.Path) {
-			r.report.Entries++
+	for _, snapshot := range survey.Snapshots {
+		if err := r.snapshot(ctx, snapshot); err != nil {
+			return nil, err
 		}
-		change := memvfs.Change{Path: e.Path, Meta: e.Meta(), Target: e.Target}
-		first, linked := seen[e.Ino]
+	}
+	r.report.Bytes = r.bytes
+	return &r.report, nil
+}
+
+// sort copies the entries' content, and parts the entries that are whole from those that are not.
+func (r *rescuer) sort(ctx context.Context, entries []memvfs.Entry, snapshot string) (whole, broken []memvfs.Entry, err error) {
+	whole = entries[:0]
+	for _, e := range entries {
+		var damaged int64
+		if e.Content, damaged, err = r.content(ctx, e.Content); err != nil {
+			return nil, nil, err
+		}
+		damage := Damage{Path: e.Path, Snapshot: snapshot}
 		switch {
-		case linked:
-			change.Op, change.Target = memvfs.PutLink, first.path
-		case e.Mode.IsDir():
-			change.Op = memvfs.PutDir
-		case e.Mode&fs.ModeSymlink != 0:
-			change.Op = memvfs.PutSymlink
+		case snapshot == "" && r.Incomplete[e.Ino]:
+			damage.Problem = "part of its content is lost"
+		case damaged > 0:
+			damage.Problem = fmt.Sprintf("%d of its %d bytes are damaged", damaged, e.Size())
 		default:
-			var err error
-			change.Op = memvfs.PutFile
-			if change.Content, first.problem, err = r.read(ctx, &e.Inode, stage); err != nil {
-				return err
-			}
+			whole = append(whole, e)
+			continue
 		}
-		if first.problem != "" {
-			if !strings.HasPrefix(e.Path, schema.LostAndFound+"/") {
-				change.Path = path.Join(schema.LostAndFound, e.Path)
-			}
-			r.report.Damage = append(r.report.Damage, Damage{Path: e.Path, Problem: first.problem})
-			if change.Op == memvfs.PutFile && change.Content.Allocated() == 0 || linked && first.path == "" {
-				change.Path = "" // nothing of it is left
-			}
-		}
-		if !linked && !e.Mode.IsDir() {
-			seen[e.Ino] = file{change.Path, first.problem}
-		}
-		if stage != nil && change.Path != "" {
-			r.changes = append(r.changes, change)
-		}
+		r.report.Damage, broken = append(r.report.Damage, damage), append(broken, e)
 	}
-	return nil
+	return whole, broken, nil
 }
 
-// read returns a file's content with holes for what is damaged, and says what that is.
-func (r *rescue) read(ctx context.Context, n *memvfs.Inode, stage stageFunc) (whole memvfs.Content, problem string, err error) {
-	var lost int64
-	for p := range n.Content.Pieces(0, n.Content.Size()) {
-		data := r.buf[:p.Len]
-		switch _, err := n.Content.ReadAt(data, p.Off); {
-		case errors.Is(err, ErrDamaged):
-			lost += int64(p.Len)
-			continue
-		case cmp.Or(err, ctx.Err()) != nil:
-			return whole, "", cmp.Or(err, ctx.Err())
-		}
-		if r.report.Bytes += int64(p.Len); stage != nil {
-			part, err := stage(memvfs.NewContent(data))
-			if err != nil {
-				return whole, "", err
-			}
-			whole = whole.Splice(p.Off, part)
+func (r *rescuer) tree(ctx context.Context) error {
+	entries, broken, err := r.sort(ctx, r.Entries, "")
+	if err != nil || r.store == nil {
+		return err
+	}
+	// Notes describe the tree as it was. With files gone they would pass the loss off as deletions.
+	for key, value := range r.Notes {
+		if len(r.report.Damage) == 0 {
+			r.staged.SetNote(key, value)
 		}
 	}
-	switch {
-	case r.Incomplete[n.Ino]:
-		problem = "part of its content is lost"
-	case lost > 0:
-		problem = fmt.Sprintf("%d of its %d bytes are damaged", lost, n.Content.Size())
+	for _, e := range broken {
+		if e.Content.Allocated() > 0 {
+			name := fmt.Sprintf("%d-%s", e.Ino, path.Base(e.Path))
+			e.Path, e.Parent = schema.LostAndFound+"/"+name[:min(len(name), memvfs.MaxNameLen)], schema.NoParent
+			entries = append(entries, e)
+		}
 	}
-	return whole.Resize(n.Content.Size()), problem, nil
+	entries, roots := r.houseOrphans(entries)
+	return r.writeTree(entries, roots, r.LastIno)
+}
+
+// houseOrphans makes a directory for the entries that have none, under a name that is free.
+func (r *rescuer) houseOrphans(entries []memvfs.Entry) ([]memvfs.Entry, []string) {
+	if !slices.ContainsFunc(entries, func(e memvfs.Entry) bool { return e.Parent == schema.NoParent }) {
+		return entries, r.Roots
+	}
+	now := time.Now().UnixNano()
+	home := memvfs.Entry{Path: schema.LostAndFound, Parent: 1, Inode: memvfs.Inode{
+		Ino: max(r.LastIno, 1) + 1, Mode: fs.ModeDir | 0o700, Links: 2, Mtime: now, Ctime: now,
+	}}
+	for n := 2; slices.ContainsFunc(entries, func(e memvfs.Entry) bool { return e.Path == home.Path }) || above(home.Path, r.Roots); n++ {
+		home.Path = fmt.Sprintf("%s.%d", schema.LostAndFound, n)
+	}
+	roots := r.Roots
+	if !within(home.Path, roots) {
+		roots = append(slices.Clone(roots), home.Path)
+	}
+	for i := range entries {
+		if entries[i].Parent == schema.NoParent {
+			entries[i].Parent = home.Ino
+		}
+	}
+	return append(entries, home), roots
+}
+
+func (r *rescuer) snapshot(ctx context.Context, snapshot schema.SurveyedSnapshot) error {
+	entries, err := snapshot.Entries()
+	if errors.Is(err, ErrDamaged) {
+		r.report.Damage = append(r.report.Damage, Damage{Snapshot: snapshot.Name, Problem: "it is lost: " + storeerr.Detail(err)})
+		return nil
+	}
+	if err == nil {
+		entries, _, err = r.sort(ctx, entries, snapshot.Name)
+	}
+	if keeper, ok := r.store.(snapshotKeeper); ok && err == nil {
+		_, err = keeper.CreateSnapshot(snapshot.Name, snapshot.Time, entries)
+	}
+	return err
 }

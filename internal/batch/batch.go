@@ -87,12 +87,15 @@ func (b *Batch) Fold(c *memvfs.Commit) (stored bool) {
 
 func nameOf(e *memvfs.Entry) Name { return Name{Parent: e.Parent, Name: path.Base(e.Path)} }
 
-// AddTree adds a listing of a directory and all beneath it, but not the directory's own name.
-func (b *Batch) AddTree(entries []memvfs.Entry) {
+// SetRoots names the store's roots, and adds entries, which must include each root, whole.
+func (b *Batch) SetRoots(roots []string, entries []memvfs.Entry) {
+	b.Roots = make(map[string]uint64)
 	for i := range entries {
 		e := &entries[i]
 		b.SetInode(&e.Inode, memvfs.Range{Len: e.Content.Size()})
-		if i > 0 {
+		if slices.Contains(roots, e.Path) {
+			b.Roots[e.Path] = e.Ino
+		} else {
 			b.SetEntry(nameOf(e), e.Ino)
 		}
 	}

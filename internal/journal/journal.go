@@ -133,6 +133,17 @@ type Recovered struct {
 	Frames [][]byte
 	// Torn says that one more frame was begun, and is dropped.
 	Torn bool
+
+	blocks []byte // that the frames lie in
+}
+
+// Settle makes recovered frames durable. It writes them again, since after a failed flush the
+// kernel may serve pages that the device never got.
+func (j *Journal) Settle(r Recovered) error {
+	if len(r.blocks) == 0 {
+		return nil
+	}
+	return j.write(r.blocks, 1)
 }
 
 // Open reads the frames after the generation of the last checkpoint. The journal takes no more
@@ -151,7 +162,8 @@ func Open(file File, id []byte, checkpoint uint64) (*Journal, Recovered, error) 
 	if len(blocks) == 0 {
 		return j, Recovered{}, storeerr.Damaged("its journal is cut short")
 	}
-	recovered, err := replay(blocks[1:], checkpoint+1)
+	recovered, used, err := replay(blocks[1:], checkpoint+1)
+	recovered.blocks = image[BlockSize:][:used*BlockSize]
 	size, named := bytes.CutPrefix(blocks[0].payload, append([]byte(magic), id...))
 	switch {
 	case !named || len(size) != 4:
@@ -162,23 +174,23 @@ func Open(file File, id []byte, checkpoint uint64) (*Journal, Recovered, error) 
 	return j, recovered, err
 }
 
-func replay(blocks []block, generation uint64) (r Recovered, err error) {
+func replay(blocks []block, generation uint64) (r Recovered, used int, err error) {
 	for {
 		frame, count := frameAt(blocks, generation)
 		if count == 0 {
 			break
 		}
 		r.Frames, blocks = append(r.Frames, frame), blocks[count:]
-		generation++
+		generation, used = generation+1, used+count
 	}
 	// Each frame was flushed before the next was begun, so a later one proves that this one was whole.
 	for i, b := range blocks {
 		if b.generation > generation {
-			return r, storeerr.Damaged("its journal has lost frame %d, which was flushed", generation)
+			return r, used, storeerr.Damaged("its journal has lost frame %d, which was flushed", generation)
 		}
 		r.Torn = r.Torn || b.generation == generation || i == 0 && !b.valid
 	}
-	return r, nil
+	return r, used, nil
 }
 
 // frameAt returns the frame that blocks start with and its number of blocks, or 0 if it is not whole.

@@ -26,7 +26,7 @@ func (s *Store) checkpoint(b *batch.Batch) error {
 		all.Merge(b)
 	}
 	next := plan(all)
-	if next.freshBytes > stageBytes && next.frees && s.pending.ChangesTree() {
+	if next.fresh.bytes > stageBytes && next.frees && s.pending.ChangesTree() {
 		// What the journal deleted must be gone before more is staged, or its space is not reused.
 		if err := s.fold(plan(s.pending)); err != nil {
 			return err
@@ -48,10 +48,9 @@ func (s *Store) checkpoint(b *batch.Batch) error {
 // change is a batch in the order of its keys.
 type change struct {
 	*batch.Batch
-	inodes     []inodeChange
-	fresh      []*memvfs.Block // not yet stored, in the order in which files use them
-	freshBytes int
-	frees      bool // it may drop content
+	inodes []inodeChange
+	fresh  freshBlocks
+	frees  bool // it may drop content
 }
 
 type inodeChange struct {
@@ -67,14 +66,7 @@ func plan(b *batch.Batch) *change {
 		c.inodes = append(c.inodes, inodeChange{n, spans})
 		c.frees = c.frees || n.Links == 0 || len(spans) > 0 && spans[len(spans)-1].End() > n.Content.Size()
 	}
-	seen := make(map[*memvfs.Block]bool)
-	c.eachPiece(func(p memvfs.Piece) {
-		if p.Block.ID() == 0 && !seen[p.Block] {
-			seen[p.Block] = true
-			c.fresh = append(c.fresh, p.Block)
-			c.freshBytes += int(p.Len)
-		}
-	})
+	c.eachPiece(c.fresh.add)
 	return c
 }
 
@@ -119,19 +111,10 @@ func (c *change) eachPiece(visit func(memvfs.Piece)) {
 
 // fold stores the content in bounded transactions, of which the last also switches the metadata.
 func (s *Store) fold(c *change) error {
-	fresh := c.fresh
-	for {
-		var part []*memvfs.Block
-		if part, fresh = cutStage(fresh); len(fresh) == 0 {
-			return s.foldLast(c, part)
-		}
-		if err := s.update(Grow, func(tx *txn) error { return s.putExtents(tx, part, c.Seq, nil) }); err != nil {
-			return err
-		}
+	fresh, err := s.stage(c.fresh.blocks, c.Seq)
+	if err != nil {
+		return err
 	}
-}
-
-func (s *Store) foldLast(c *change, fresh []*memvfs.Block) error {
 	s.generation++
 	// A new extent gives the store's reserve away for good, so it may only come with a deletion.
 	return s.update(Purpose(c.frees || len(fresh) == 0), func(tx *txn) error {

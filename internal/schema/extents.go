@@ -3,6 +3,7 @@ package schema
 import (
 	"errors"
 	"maps"
+	"math"
 	"slices"
 	"sync"
 	"syscall"
@@ -17,6 +18,10 @@ const (
 	// Deleting an extent rewrites its neighbours, so a transaction takes only so many separate runs of ids.
 	deleteRuns    = 64
 	deleteExtents = 1 << 14
+
+	// whenUnpinned stands for the commit that dropped an extent, if that is not known. It keeps the
+	// extent until a moment at which nothing pins the tree.
+	whenUnpinned = math.MaxUint64 - 1
 )
 
 // extent is what memory knows of a stored block.
@@ -56,15 +61,38 @@ func (s *Store) ReadBlock(id uint64, use func([]byte)) error {
 	})
 }
 
-// cutStage splits off the blocks for one transaction.
-func cutStage(blocks []*memvfs.Block) (part, rest []*memvfs.Block) {
-	bytes := 0
+// freshBlocks collects the blocks that are not stored yet, once each and in order.
+type freshBlocks struct {
+	blocks []*memvfs.Block
+	seen   map[*memvfs.Block]bool
+	bytes  int
+}
+
+func (f *freshBlocks) add(p memvfs.Piece) {
+	if p.Block.ID() != 0 || f.seen[p.Block] {
+		return
+	}
+	if f.seen == nil {
+		f.seen = make(map[*memvfs.Block]bool)
+	}
+	f.blocks, f.seen[p.Block] = append(f.blocks, p.Block), true
+	f.bytes += int(p.Len)
+}
+
+// stage seals blocks and stores them in bounded transactions, but for the last, which it returns
+// for the caller's own.
+func (s *Store) stage(blocks []*memvfs.Block, seq uint64) (last []*memvfs.Block, err error) {
+	start, bytes := 0, 0
 	for i, block := range blocks {
-		if bytes += len(block.Seal()) + extentOverhead; bytes > stageBytes {
-			return blocks[:i], blocks[i:]
+		size := len(block.Seal()) + extentOverhead
+		if bytes += size; bytes > stageBytes {
+			if err := s.update(Grow, func(tx *txn) error { return s.putExtents(tx, blocks[start:i], seq, nil) }); err != nil {
+				return nil, err
+			}
+			start, bytes = i, size
 		}
 	}
-	return blocks, nil
+	return blocks[start:], nil
 }
 
 const extentOverhead = 1 + checksumSize
@@ -120,6 +148,9 @@ func (s *Store) reclaim(next *change) error {
 			return err
 		}
 	}
+	if err := s.forgetHeld(); err != nil {
+		return err
+	}
 	if len(s.unused) > 0 {
 		candidates := maps.Clone(s.unused)
 		spare := func(p memvfs.Piece) { delete(candidates, p.Block) }
@@ -132,6 +163,18 @@ func (s *Store) reclaim(next *change) error {
 	return s.deleteDoomed()
 }
 
+// forgetHeld takes out of unused what a snapshot holds. Deleting the snapshot puts it back.
+func (s *Store) forgetHeld() error {
+	if len(s.unused) == 0 {
+		return nil
+	}
+	if err := s.readCatalog(); err != nil {
+		return err
+	}
+	maps.DeleteFunc(s.unused, func(block *memvfs.Block, _ uint64) bool { return s.catalog.held.has(block.ID()) })
+	return nil
+}
+
 func (s *Store) doom(block *memvfs.Block) {
 	delete(s.unused, block)
 	delete(s.extents, block.ID())
@@ -140,19 +183,27 @@ func (s *Store) doom(block *memvfs.Block) {
 
 // sweep dooms the extents that were staged or dropped just before a crash.
 func (s *Store) sweep() error {
-	var orphans []uint64
-	err := s.kv.View(func(r Reader) error {
+	if err := s.readCatalog(); err != nil {
+		return err
+	}
+	orphans, err := s.orphans()
+	if err == nil {
+		s.doomed, s.mustSweep = append(s.doomed, orphans...), false
+	}
+	return err
+}
+
+// orphans returns the extents that neither the tree nor a snapshot knows of.
+func (s *Store) orphans() (orphans []uint64, err error) {
+	err = s.kv.View(func(r Reader) error {
 		return r.Scan(Extents, nil, func(key, _ []byte) bool {
-			if len(key) == inodeKeySize && s.extents[numberOf(key)].block == nil {
+			if len(key) == inodeKeySize && s.extents[numberOf(key)].block == nil && !s.catalog.held.has(numberOf(key)) {
 				orphans = append(orphans, numberOf(key))
 			}
 			return true
 		})
 	})
-	if err == nil {
-		s.doomed, s.mustSweep = append(s.doomed, orphans...), false
-	}
-	return err
+	return orphans, err
 }
 
 func (s *Store) deleteDoomed() error {

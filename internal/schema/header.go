@@ -1,10 +1,10 @@
 package schema
 
 import (
-	"crypto/rand"
 	"fmt"
 	"maps"
 	"math"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/vfsmirror/vfsmirror/internal/storeerr"
@@ -29,9 +29,12 @@ type header struct {
 	roots      map[string]uint64
 }
 
+// newID is 128 random bits. They must be unique, but are no secret.
+func newID() string { return fmt.Sprintf("%016x%016x", rand.Uint64(), rand.Uint64()) }
+
 // Init writes the header of an empty store with a new id.
 func Init(w Writer) error {
-	h := header{id: rand.Text(), nextExtent: 1}
+	h := header{id: newID(), nextExtent: 1}
 	return h.put(w)
 }
 

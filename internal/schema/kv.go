@@ -10,7 +10,7 @@ type Table uint8
 // The tables.
 const (
 	Tree    Table = iota // the header, inodes, extent references and entries: all that Load reads
-	Notes                // what other packages keep beside the tree
+	Notes                // the catalog of snapshots, and what other packages keep beside the tree
 	Extents              // content
 	Tables               // their number
 )
@@ -21,7 +21,10 @@ func (t Table) String() string { return [...]string{"tree", "notes", "extents"}[
 type Reader interface {
 	// Get returns nil for a missing key.
 	Get(t Table, key []byte) ([]byte, error)
-	// Scan visits the rows from a key on, in order, until visit returns false.
+	// Size is the length of the value that Get would return, without reading it.
+	Size(t Table, key []byte) (int, error)
+	// Scan visits the rows from a key on, in order, until visit returns false. For Extents it may
+	// leave the values out.
 	Scan(t Table, from []byte, visit func(key, value []byte) bool) error
 }
 
@@ -43,7 +46,8 @@ const (
 
 // KV is an ordered key-value store.
 type KV interface {
-	// View may be called from any goroutine at any time, also after Close.
+	// View may be called from any goroutine at any time, also after Close, but not from inside
+	// View or Update.
 	View(func(Reader) error) error
 	// Update is atomic, and returns nil once it is on the device. After an error it may have
 	// happened or not.

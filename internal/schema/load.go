@@ -31,13 +31,16 @@ func (s *Store) Load(b *memvfs.Builder) error {
 	if s.opts.ReadOnly {
 		return nil
 	}
-	if s.header.open { // what a killed process wrote may not have reached the device
-		if err := s.kv.Settle(); err != nil {
-			return err
+	// A journal that the header does not name shows a close, or a start, that was cut short. It
+	// stays until the header is known to be durable.
+	if s.header.journal == "" && s.opts.Journal != nil {
+		if leftover, err := s.opts.Journal.Open(); err == nil {
+			s.header.open = true
+			_ = leftover.Close()
 		}
 	}
-	if s.header.journal == "" && s.opts.Journal != nil {
-		if err := s.opts.Journal.Remove(); err != nil {
+	if s.header.open { // what a killed process wrote may not have reached the device
+		if err := s.kv.Settle(); err != nil {
 			return err
 		}
 	}
@@ -152,7 +155,7 @@ func (l *loader) readJournal() error {
 	if l.opts.ReadOnly {
 		return nil
 	}
-	return file.Sync()
+	return l.journal.Settle(found)
 }
 
 func (l *loader) readRows(r Reader) (err error) {

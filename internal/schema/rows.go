@@ -17,13 +17,15 @@ import (
 //	i ino(8) offset(8)   extent reference
 //	n parent(8) name     entry
 //	o key                note
+//	s name               snapshot
 //	x id(8)              extent
 const (
-	headerPrefix = 'h'
-	inodePrefix  = 'i'
-	entryPrefix  = 'n'
-	notePrefix   = 'o'
-	extentPrefix = 'x'
+	headerPrefix   = 'h'
+	inodePrefix    = 'i'
+	entryPrefix    = 'n'
+	notePrefix     = 'o'
+	snapshotPrefix = 's'
+	extentPrefix   = 'x'
 
 	inodeKeySize = 9
 	refKeySize   = 17
@@ -37,7 +39,7 @@ func TableOf(key []byte) Table {
 	switch {
 	case len(key) > 0 && key[0] == extentPrefix:
 		return Extents
-	case len(key) > 0 && key[0] == notePrefix:
+	case len(key) > 0 && (key[0] == notePrefix || key[0] == snapshotPrefix):
 		return Notes
 	default:
 		return Tree

@@ -2,9 +2,7 @@ package schema
 
 import (
 	"cmp"
-	"crypto/rand"
 	"errors"
-	"io/fs"
 	"maps"
 	"slices"
 	"sync"
@@ -65,11 +63,13 @@ type Store struct {
 	frame      encoder
 	unsure     *txn // failed, and may have happened all the same
 
-	extents    map[uint64]extent
-	unused     map[*memvfs.Block]uint64 // extents with no reference, and the commit by which they had none
-	doomed     []uint64                 // released extents that are not yet deleted
-	nextExtent uint64
-	mustSweep  bool // a crash may have left extents that no map knows
+	extents     map[uint64]extent
+	unused      map[*memvfs.Block]uint64 // extents with no reference, and the commit by which they had none
+	doomed      []uint64                 // released extents that are not yet deleted
+	nextExtent  uint64
+	catalog     catalog
+	catalogRead bool
+	mustSweep   bool // a crash may have left extents that no map knows
 }
 
 // New returns a store over kv, which it will close. Load must be called next.
@@ -143,7 +143,7 @@ func (s *Store) startJournal() (err error) {
 			return err
 		}
 	}
-	named := header{id: s.header.id, journal: rand.Text()}
+	named := header{id: s.header.id, journal: newID()}
 	var j *journal.Journal
 	err = s.opts.Journal.Create(func(file journal.File) (err error) {
 		j, err = journal.Create(file, named.journalID(), s.opts.JournalBlocks)
@@ -207,6 +207,9 @@ func (s *Store) Finish() error {
 			return err
 		}
 	}
+	if err := s.forgetHeld(); err != nil {
+		return err
+	}
 	for block := range s.unused {
 		s.doom(block)
 	}
@@ -228,14 +231,4 @@ func (s *Store) closeJournal() error {
 	}
 	defer func() { s.journal = nil }()
 	return s.journal.Close()
-}
-
-// Notes returns the written notes whose keys start with prefix.
-func (s *Store) Notes(prefix string) (map[string][]byte, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.extents == nil {
-		return nil, fs.ErrClosed
-	}
-	return s.readNotes(prefix)
 }

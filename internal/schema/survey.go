@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 
@@ -16,13 +17,28 @@ import (
 // LostAndFound is the directory that takes what has lost its name or part of its content.
 const LostAndFound = "/lost+found"
 
+// NoParent is the Parent of the entries directly in LostAndFound, which itself is not listed.
+const NoParent = math.MaxUint64
+
 // maxProblems bounds the problems that belong to no path.
 const maxProblems = 100
 
 // Damage is one thing that is wrong with a store.
 type Damage struct {
-	Path    string // in the tree; empty if it concerns the store as a whole
-	Problem string
+	Path     string // in the tree; empty if it concerns the store as a whole
+	Problem  string
+	Snapshot string // if the path is in a snapshot
+}
+
+func (d Damage) String() string {
+	text := d.Problem
+	if d.Path != "" {
+		text = fmt.Sprintf("%q: %s", d.Path, text)
+	}
+	if d.Snapshot != "" {
+		text = fmt.Sprintf("snapshot %q: %s", d.Snapshot, text)
+	}
+	return text
 }
 
 // A Survey is what is left of a store's tree.
@@ -33,8 +49,16 @@ type Survey struct {
 	// Incomplete holds the inodes that have holes where their content should be.
 	Incomplete map[uint64]bool
 	Roots      []string
+	LastIno    uint64 // no inode that the store has held has a higher number
 	Notes      map[string][]byte
+	Snapshots  []SurveyedSnapshot // oldest first
 	Damage     []Damage
+}
+
+// A SurveyedSnapshot is a snapshot whose manifest is read on demand.
+type SurveyedSnapshot struct {
+	Snapshot
+	Entries func() ([]memvfs.Entry, error)
 }
 
 // Survey is Load for a store that may be damaged: it reads all that it can and lists the rest.
@@ -51,11 +75,25 @@ func (s *Store) Survey() (*Survey, error) {
 		return nil, err
 	}
 	var err error
-	if v.Notes, err = s.readNotes(""); err != nil {
+	if v.Notes, err = s.Notes(""); err != nil {
 		_ = v.damage(err)
 	}
+	if catalogErr := s.readCatalog(); catalogErr != nil && err == nil {
+		_ = v.damage(catalogErr)
+	}
+	for _, row := range s.catalog.sorted() {
+		v.Snapshots = append(v.Snapshots, SurveyedSnapshot{row.Snapshot, func() ([]memvfs.Entry, error) { return s.readManifest(row) }})
+	}
+	if !s.header.open && len(v.Damage) == 0 {
+		if orphans, err := s.orphans(); err != nil {
+			_ = v.damage(err)
+		} else if len(orphans) > 0 {
+			v.report("", fmt.Sprintf("%d extents belong to nothing", len(orphans)))
+		}
+	}
 	roots := s.header.roots
-	if roots == nil { // the header is lost
+	v.LastIno = max(v.LastIno+1, s.header.nextIno) - 1
+	if len(roots) == 0 { // the header is lost, or the store is new
 		roots = map[string]uint64{"/": 1}
 	}
 	v.Roots = slices.Sorted(maps.Keys(roots))
@@ -92,7 +130,7 @@ func (v *surveyor) report(path, problem string) {
 }
 
 func (v *surveyor) inode(row *inodeRow) error {
-	v.inodes[row.Ino] = row.Inode
+	v.inodes[row.Ino], v.LastIno = row.Inode, max(v.LastIno, row.Ino)
 	if row.Content.Allocated() != row.allocated {
 		v.Incomplete[row.Ino] = true
 	}
@@ -101,7 +139,7 @@ func (v *surveyor) inode(row *inodeRow) error {
 
 func (v *surveyor) entry(name batch.Name, ino uint64) error {
 	v.children[name.Parent] = append(v.children[name.Parent], child{name.Name, ino})
-	v.named[ino] = true
+	v.named[ino], v.LastIno = true, max(v.LastIno, ino, name.Parent)
 	return nil
 }
 
@@ -109,8 +147,10 @@ func (v *surveyor) place(path string, parent, ino uint64) {
 	inode, found := v.inodes[ino]
 	switch {
 	case !found && (parent == 0 || len(v.children[ino]) > 0):
-		v.report(path, "its mode and times are lost")
-		inode = memvfs.Inode{Ino: ino, Mode: fs.ModeDir | 0o755}
+		if len(v.inodes)+len(v.Damage) > 0 { // a store that was never written has no root yet
+			v.report(path, "its mode and times are lost")
+		}
+		inode = memvfs.Inode{Ino: ino, Mode: fs.ModeDir | 0o755, Links: 2}
 	case !found:
 		v.report(path, "it is lost")
 		return
@@ -142,7 +182,7 @@ func (v *surveyor) placeOrphans() {
 			if !v.placed[ino] && v.named[ino] == named {
 				path := LostAndFound + "/" + strconv.FormatUint(ino, 10)
 				v.report(path, fmt.Sprintf("inode %d has lost its name", ino))
-				v.place(path, ino, ino)
+				v.place(path, NoParent, ino)
 			}
 		}
 	}

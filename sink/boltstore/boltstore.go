@@ -22,7 +22,7 @@ import (
 const (
 	journalSuffix = "-wal"
 	lockSuffix    = "-lock"
-	newSuffix     = "-new" // a store that is being created, or compacted into
+	newSuffix     = "-vfsmirror-tmp" // a store in the making; deleted on sight, so no name that a user would pick
 )
 
 // Options configure Open. The zero value of each field is its default.

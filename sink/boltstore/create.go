@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"syscall"
 
 	"go.etcd.io/bbolt"
 
@@ -26,7 +27,7 @@ func (db *database) prepareDirectory() error {
 	if _, err := os.Lstat(db.path); !errors.Is(err, fs.ErrNotExist) || db.opts.MustExist {
 		return err
 	}
-	db.created = true
+	db.created, db.named = true, true
 	return db.build(
 		func(bolt *bbolt.DB, file *os.File) error { return db.commit(bolt, file, schema.Grow, schema.Init) },
 		os.Link) // unlike a rename, it cannot replace a file that has appeared meanwhile
@@ -52,6 +53,35 @@ func (db *database) build(fill func(*bbolt.DB, *os.File) error, place func(from,
 		return err
 	}
 	return syncDir(db.opts.device, db.path)
+}
+
+// Create makes a store at path, which must not exist, from what fill writes to it. The store gets
+// its name only once it is whole.
+func Create(ctx context.Context, path string, fill func(*Store) error) error {
+	final, err := resolve(path)
+	if _, statErr := os.Lstat(path); statErr == nil {
+		err = syscall.EEXIST
+	}
+	var lock *writerLock
+	if err == nil {
+		lock, err = tryLock(final)
+	}
+	if err != nil {
+		return pathError("create", path, err)
+	}
+	defer lock.release() //nolint:errcheck // the store is whole by then
+	temporary := final + newSuffix
+	if err := removeIfPresent(temporary); err != nil {
+		return err
+	}
+	s, err := Open(ctx, temporary, nil)
+	if err != nil {
+		return err
+	}
+	if err = cmp.Or(fill(s), s.Close()); err == nil {
+		err = pathError("create", path, os.Link(temporary, final))
+	}
+	return cmp.Or(err, removeIfPresent(temporary+journalSuffix), removeIfPresent(temporary), syncDir(nil, final))
 }
 
 // Compact rewrites a store without its free pages, and returns its sizes before and after. It

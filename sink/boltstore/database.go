@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -44,6 +45,7 @@ type database struct {
 	closed  bool
 
 	created bool
+	named   bool // the file's name is known to be durable
 	written bool
 }
 
@@ -53,17 +55,8 @@ func openDatabase(ctx context.Context, path string, opts Options) (_ *database, 
 	if db.path, err = resolve(path); err != nil {
 		return nil, err
 	}
-	// Not even a lock file appears beside what is plainly no store.
-	switch info, err := os.Stat(db.path); {
-	case errors.Is(err, fs.ErrNotExist) && !opts.ReadOnly && !opts.MustExist:
-	case err != nil:
+	if err := sniff(db.path, opts); err != nil {
 		return nil, err
-	case info.IsDir():
-		return nil, fmt.Errorf("%w: it is a directory", sink.ErrNotStore)
-	case !info.Mode().IsRegular():
-		return nil, fmt.Errorf("%w: it is not a regular file", sink.ErrNotStore)
-	case info.Size() == 0:
-		return nil, fmt.Errorf("%w: the file is empty", sink.ErrNotStore)
 	}
 	if err = whileInUse(ctx, opts.LockWait, db.acquire); err == nil {
 		db.mapping, err = mmap.Map(db.file, mmap.RDONLY, 0)
@@ -72,6 +65,34 @@ func openDatabase(ctx context.Context, path string, opts Options) (_ *database, 
 		return nil, cmp.Or(err, db.Close())
 	}
 	return db, nil
+}
+
+// sniff refuses what is plainly no store, before any file is made or removed beside it.
+func sniff(path string, opts Options) error {
+	switch info, err := os.Stat(path); {
+	case errors.Is(err, fs.ErrNotExist) && !opts.ReadOnly && !opts.MustExist:
+		return nil
+	case err != nil:
+		return err
+	case info.IsDir():
+		return fmt.Errorf("%w: it is a directory", sink.ErrNotStore)
+	case !info.Mode().IsRegular():
+		return fmt.Errorf("%w: it is not a regular file", sink.ErrNotStore)
+	case info.Size() == 0:
+		return fmt.Errorf("%w: the file is empty", sink.ErrNotStore)
+	case opts.ReadOnly: // a reader touches nothing, and may find a store behind lost meta pages
+		return nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	start, err := io.ReadAll(io.LimitReader(file, 2*pageSize))
+	if _, _, metaErr := readMeta(start); err == nil && errors.Is(metaErr, sink.ErrNotStore) {
+		return metaErr
+	}
+	return err
 }
 
 // acquire tries once for the locks. A writer keeps its own while it waits for readers to leave.
@@ -171,6 +192,12 @@ func (db *database) Settle() error {
 		if err := db.opts.device.do("sync", db.path, db.rewriteMeta); err != nil {
 			return err
 		}
+	}
+	if !db.named { // whoever created or compacted the file may have died before it got that far
+		if err := syncDir(db.opts.device, db.path); err != nil {
+			return err
+		}
+		db.named = true
 	}
 	if db.reader != nil {
 		return nil

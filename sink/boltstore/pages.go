@@ -206,6 +206,11 @@ func (f *pages) Get(t schema.Table, key []byte) ([]byte, error) {
 	return nil, nil
 }
 
+// Size implements schema.Reader.
+func (f *pages) Size(t schema.Table, key []byte) (int, error) { return length(f.Get(t, key)) }
+
+func length(value []byte, err error) (int, error) { return len(value), err }
+
 // Scan implements schema.Reader.
 func (f *pages) Scan(t schema.Table, from []byte, visit func(key, value []byte) bool) error {
 	top, err := f.top(f.buckets[t])

@@ -53,6 +53,10 @@ func (t *transaction) Get(table schema.Table, key []byte) ([]byte, error) {
 	return *buf, err
 }
 
+func (t *transaction) Size(table schema.Table, key []byte) (int, error) {
+	return len(t.bucket(table).Get(key)), nil
+}
+
 func (t *transaction) release() {
 	for _, buf := range t.borrowed {
 		readBuffers.Put(buf)

@@ -105,6 +105,9 @@ func (w *wreck) Get(t schema.Table, key []byte) ([]byte, error) {
 	return nil, nil
 }
 
+// Size implements schema.Reader.
+func (w *wreck) Size(t schema.Table, key []byte) (int, error) { return length(w.Get(t, key)) }
+
 // Scan implements schema.Reader.
 func (w *wreck) Scan(t schema.Table, from []byte, visit func(key, value []byte) bool) error {
 	rest, _ := w.find(t, from)

@@ -1,0 +1,106 @@
+package mirror
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/vfsmirror/vfsmirror/internal/batch"
+	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sink"
+)
+
+// copyStep is how much content a copy holds in memory before it writes.
+const copyStep = 16 << 20
+
+// A copier reads content once, however many files and snapshots share it, and so checks it. If it
+// has a store, it also puts the content there, shared in the same way.
+type copier struct {
+	store  sink.Store // nil to check only
+	staged *batch.Batch
+	done   map[memvfs.Piece]copied // by the piece at offset 0
+	bytes  int64                   // read and found intact
+	buf    []byte
+}
+
+type copied struct {
+	content memvfs.Content
+	damage  error
+}
+
+// newCopier returns a copier into a new store, or with nil into none.
+func newCopier(store sink.Store) (*copier, error) {
+	c := &copier{store: store, staged: batch.New(), done: make(map[memvfs.Piece]copied), buf: make([]byte, memvfs.BlockSize)}
+	if store == nil {
+		return c, nil
+	}
+	b := memvfs.NewBuilder(&memvfs.Options{Cache: memvfs.NewCache(0)})
+	if err := store.Load(b); err != nil {
+		return nil, err
+	}
+	b.Build().Pin() // for good: the store is closed when the copy is done
+	return c, nil
+}
+
+// content returns the copy of from, with holes for the bytes that are damaged, and counts those.
+func (c *copier) content(ctx context.Context, from memvfs.Content) (to memvfs.Content, damaged int64, err error) {
+	for p := range from.Pieces(0, from.Size()) {
+		key := memvfs.Piece{Block: p.Block, Start: p.Start, Len: p.Len}
+		result, ok := c.done[key]
+		if !ok {
+			if result, err = c.piece(from, p); err != nil || ctx.Err() != nil {
+				return to, 0, cmp.Or(err, ctx.Err())
+			}
+			c.done[key] = result
+		}
+		if result.damage != nil {
+			damaged += int64(p.Len)
+		}
+		to = to.Splice(p.Off, result.content)
+	}
+	return to.Resize(from.Size()), damaged, nil
+}
+
+func (c *copier) piece(from memvfs.Content, p memvfs.Piece) (copied, error) {
+	data := c.buf[:p.Len]
+	if _, err := from.ReadAt(data, p.Off); errors.Is(err, ErrDamaged) {
+		return copied{damage: err}, nil
+	} else if err != nil {
+		return copied{}, err
+	}
+	if c.bytes += int64(p.Len); c.store == nil {
+		return copied{}, nil
+	}
+	content := memvfs.NewContent(data)
+	stager, ok := c.store.(sink.Stager)
+	if !ok {
+		return copied{content: content}, nil
+	}
+	content, err := stager.Claim(content)
+	if c.staged.Stage(content); err == nil && c.staged.Bytes >= copyStep {
+		err = c.store.Write(c.staged)
+		c.staged = batch.New()
+	}
+	return copied{content: content}, err
+}
+
+// writeTree stores entries, whose content came from the copier, with their inode numbers and
+// times. Numbers up to lastIno are not used again.
+func (c *copier) writeTree(entries []memvfs.Entry, roots []string, lastIno uint64) error {
+	b := c.staged
+	c.staged = batch.New()
+	b.SetInode(&memvfs.Inode{Ino: max(lastIno, 1)}, memvfs.Range{})
+	b.SetRoots(roots, entries)
+	return c.store.Write(b)
+}
+
+// within reports whether path is in one of the subtrees.
+func within(path string, tops []string) bool {
+	return slices.ContainsFunc(tops, func(top string) bool { return memvfs.Within(path, top) })
+}
+
+// above reports whether path is one of the tops or leads to one.
+func above(path string, tops []string) bool {
+	return slices.ContainsFunc(tops, func(top string) bool { return memvfs.Within(top, path) })
+}

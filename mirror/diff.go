@@ -1,0 +1,251 @@
+package mirror
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"syscall"
+
+	"github.com/vfsmirror/vfsmirror/internal/ignore"
+	"github.com/vfsmirror/vfsmirror/memvfs"
+)
+
+// A Selection picks part of a tree. The zero value is all of it.
+type Selection struct {
+	// Paths are the subtrees to take. Symlinks in them are not followed.
+	Paths []string
+	// Exclude has patterns, in the syntax of .gitignore and relative to "/", for what to leave out.
+	Exclude []string
+}
+
+// DiffKind says how an entry differs.
+type DiffKind string
+
+// The kinds of difference.
+const (
+	Added   DiffKind = "added"
+	Removed DiffKind = "removed"
+	Changed DiffKind = "changed" // in type, mode, content or target; times do not count
+	Moved   DiffKind = "moved"   // and perhaps changed too
+)
+
+// A Difference is one entry that differs between two states of a tree.
+type Difference struct {
+	Kind DiffKind
+	// Old and New are the entry in each state. One that is missing has an empty Path.
+	Old, New memvfs.Entry
+	// ContentChanged says that both exist and their type, bytes or target differ.
+	ContentChanged bool
+}
+
+// Path is the entry's path in the new state, or if it was removed, in the old.
+func (d *Difference) Path() string { return cmp.Or(d.New.Path, d.Old.Path) }
+
+// Diff lists every entry that differs between two snapshots, sorted by path. An empty name is the
+// tree as it is now. Content that the two share is not read. To read the content of the result,
+// hold [memvfs.FS.Pin] from before the call.
+func (m *Mirror) Diff(ctx context.Context, from, to string, selection *Selection) ([]Difference, error) {
+	defer m.fsys.Pin()()
+	c, err := m.compare(from, to, selection)
+	if err != nil {
+		return nil, err
+	}
+	return c.differences(ctx)
+}
+
+// A comparison is two listings side by side.
+type comparison struct {
+	old, new []memvfs.Entry
+	pairs    []pair
+}
+
+// A pair is one path in both listings.
+type pair struct {
+	old, new *memvfs.Entry // nil where there is none
+	selected bool
+	same     bool // in type, bytes and target; set by differences
+}
+
+func (p *pair) path() string { return cmp.Or(p.new, p.old).Path }
+
+func (m *Mirror) compare(from, to string, selection *Selection) (c *comparison, err error) {
+	selection = cmp.Or(selection, &Selection{})
+	exclude, err := ignore.Parse(selection.Exclude)
+	if err != nil {
+		return nil, err
+	}
+	c = new(comparison)
+	if c.old, err = m.list(from); err != nil {
+		return nil, err
+	}
+	if c.new, err = m.list(to); err != nil {
+		return nil, err
+	}
+	c.pair()
+
+	tops := []string{"/"}
+	if len(selection.Paths) > 0 {
+		tops = nil
+	}
+	for _, name := range selection.Paths {
+		top := path.Clean("/" + name)
+		if _, found := c.find(top); !found || name == "" {
+			return nil, &fs.PathError{Op: "compare", Path: name, Err: fmt.Errorf("it is on neither side: %w", syscall.ENOENT)}
+		}
+		tops = append(tops, top)
+	}
+	var excluded string // the last entry that a pattern matched; all beneath it goes with it
+	for i := range c.pairs {
+		p := &c.pairs[i]
+		name := p.path()
+		if excluded != "" && memvfs.Within(name, excluded) {
+			continue
+		}
+		if len(exclude) > 0 && name != "/" && exclude.Match(name[1:], isDir(p.old) || isDir(p.new)) {
+			excluded = name
+			continue
+		}
+		p.selected = within(name, tops) && within(name, m.roots)
+	}
+	return c, nil
+}
+
+func isDir(e *memvfs.Entry) bool { return e != nil && e.Mode.IsDir() }
+
+// comparePaths orders paths as a listing does: name by name.
+func comparePaths(a, b string) int {
+	if a == b {
+		return 0
+	}
+	i := 0
+	for i < len(a) && i < len(b) && a[i] == b[i] {
+		i++
+	}
+	switch {
+	case i == len(a) || i < len(b) && a[i] == '/':
+		return -1
+	case i == len(b) || b[i] == '/':
+		return 1
+	}
+	return cmp.Compare(a[i], b[i])
+}
+
+func (c *comparison) pair() {
+	c.pairs = make([]pair, 0, max(len(c.old), len(c.new)))
+	for old, new := c.old, c.new; len(old)+len(new) > 0; {
+		order := len(new) - len(old)
+		if len(old) > 0 && len(new) > 0 {
+			order = comparePaths(old[0].Path, new[0].Path)
+		}
+		var p pair
+		if order <= 0 {
+			p.old, old = &old[0], old[1:]
+		}
+		if order >= 0 {
+			p.new, new = &new[0], new[1:]
+		}
+		c.pairs = append(c.pairs, p)
+	}
+}
+
+func (c *comparison) find(name string) (int, bool) {
+	return slices.BinarySearchFunc(c.pairs, name, func(p pair, name string) int { return comparePaths(p.path(), name) })
+}
+
+func (c *comparison) differences(ctx context.Context) (list []Difference, err error) {
+	for i := range c.pairs {
+		switch p := &c.pairs[i]; {
+		case !p.selected:
+		case p.old == nil:
+			list = append(list, Difference{Kind: Added, New: *p.new})
+		case p.new == nil:
+			list = append(list, Difference{Kind: Removed, Old: *p.old})
+		default:
+			if p.same, err = sameContent(ctx, p.old, p.new); err != nil {
+				return nil, err
+			}
+			if !p.same || p.old.Mode != p.new.Mode {
+				list = append(list, Difference{Kind: Changed, Old: *p.old, New: *p.new, ContentChanged: !p.same})
+			}
+		}
+	}
+	return joinMoves(ctx, list)
+}
+
+// joinMoves makes one move of a removal and an addition of the same inode, or of the same blocks.
+func joinMoves(ctx context.Context, list []Difference) ([]Difference, error) {
+	byInode := func(e *memvfs.Entry) any { return e.Ino }
+	byBlock := func(e *memvfs.Entry) any {
+		for p := range e.Content.Pieces(0, e.Content.Size()) {
+			return p
+		}
+		return e
+	}
+	for _, identity := range []func(*memvfs.Entry) any{byInode, byBlock} {
+		removed := make(map[any]*Difference)
+		for i := range list {
+			if list[i].Kind == Removed {
+				removed[identity(&list[i].Old)] = &list[i]
+			}
+		}
+		for i := 0; i < len(list) && len(removed) > 0; i++ {
+			d := &list[i]
+			if d.Kind != Added {
+				continue
+			}
+			source := removed[identity(&d.New)]
+			if source == nil || source.Kind != Removed || source.Old.Mode.Type() != d.New.Mode.Type() {
+				continue
+			}
+			same, err := sameContent(ctx, &source.Old, &d.New)
+			if err != nil {
+				return nil, err
+			}
+			d.Kind, d.Old, d.ContentChanged, source.Kind = Moved, source.Old, !same, ""
+		}
+	}
+	return slices.DeleteFunc(list, func(d Difference) bool { return d.Kind == "" }), nil
+}
+
+func sameContent(ctx context.Context, a, b *memvfs.Entry) (bool, error) {
+	if a.Mode.Type() != b.Mode.Type() || a.Size() != b.Size() || a.Target != b.Target {
+		return false, nil
+	}
+	if a.Content == b.Content {
+		return true, nil
+	}
+	same, err := sameOnPieces(ctx, a.Content, b.Content)
+	if same && a.Content.Allocated() < a.Content.Size() { // b may have bytes in a's holes
+		same, err = sameOnPieces(ctx, b.Content, a.Content)
+	}
+	if err != nil {
+		return false, &fs.PathError{Op: "read", Path: b.Path, Err: err}
+	}
+	return same, nil
+}
+
+// sameOnPieces compares a and b where a has pieces, and reads only those that b does not share.
+func sameOnPieces(ctx context.Context, a, b memvfs.Content) (bool, error) {
+	var buf []byte
+	for p := range a.Pieces(0, a.Size()) {
+		shared := false
+		for q := range b.Pieces(p.Off, p.Off+1) {
+			shared = q.Block == p.Block && q.Off-int64(q.Start) == p.Off-int64(p.Start) && q.End() >= p.End()
+		}
+		if shared {
+			continue
+		}
+		buf = slices.Grow(buf[:0], 2*int(p.Len))
+		ours, theirs := buf[:p.Len], buf[p.Len:2*p.Len]
+		_, errA := a.ReadAt(ours, p.Off)
+		_, errB := b.ReadAt(theirs, p.Off)
+		if err := cmp.Or(errA, errB, ctx.Err()); err != nil || !bytes.Equal(ours, theirs) {
+			return false, err
+		}
+	}
+	return true, nil
+}
