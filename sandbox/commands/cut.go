@@ -1,0 +1,105 @@
+package commands
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"math"
+	"slices"
+	"strings"
+)
+
+var cutUtility = utility{run: cut, usage: "[FILE]...",
+	flags: "b|c|bytes|characters= d|delimiter= f|fields= s|only-delimited z|zero-terminated complement output-delimiter="}
+
+// span is the bytes or fields [from, to), counted from 0.
+type span struct{ from, to int }
+
+func cut(c *call) error {
+	byFields, delimiter, end := c.has("f"), cmp.Or(c.value("d", "\t"), "\x00"), c.lineEnd()
+	switch {
+	case len(c.values("b"))+len(c.values("f")) != 1:
+		return errors.New("you must specify one list of bytes, characters, or fields")
+	case !byFields && c.has("d", "s"):
+		return errors.New("-d and -s make sense only when operating on fields")
+	case len(delimiter) != 1:
+		return errors.New("the delimiter must be a single character")
+	case !byFields:
+		delimiter = ""
+	}
+	spans, err := parseSpans(c.last("b", "f").value, c.has("complement"))
+	if err != nil {
+		return err
+	}
+	between, onlyDelimited, gap := c.value("output-delimiter", delimiter), c.has("s"), ""
+	put := func(part []byte) {
+		c.print(gap)
+		c.write(part)
+		gap = between
+	}
+	cutLine := func(line []byte) error {
+		switch gap = ""; {
+		case !byFields:
+			for i := 0; i < len(spans) && spans[i].from < len(line); i++ {
+				put(line[spans[i].from:min(spans[i].to, len(line))])
+			}
+		case bytes.IndexByte(line, delimiter[0]) >= 0:
+			cutFields(line, delimiter[0], spans, put)
+		case onlyDelimited:
+			return nil
+		default:
+			put(line)
+		}
+		c.writeByte(end)
+		return nil
+	}
+	return c.eachInput(func(in *input) error { return eachLine(in, end, cutLine) })
+}
+
+func cutFields(line []byte, delimiter byte, spans []span, put func([]byte)) {
+	for n, more := 0, true; more && len(spans) > 0; n++ {
+		var field []byte
+		if field, line, more = bytes.Cut(line, []byte{delimiter}); n >= spans[0].from {
+			put(field)
+		}
+		if n+1 == spans[0].to {
+			spans = spans[1:]
+		}
+	}
+}
+
+// parseSpans reads a list such as "1,3-5,7-", and returns it in order and without overlaps.
+func parseSpans(list string, complement bool) (spans []span, err error) {
+	for item := range strings.SplitSeq(strings.ReplaceAll(list, " ", ","), ",") {
+		first, last, isRange := strings.Cut(item, "-")
+		if !isRange {
+			last = first
+		}
+		from, err := parseCount(cmp.Or(first, "1"))
+		to := math.MaxInt
+		if last != "" && err == nil {
+			to, err = parseCount(last)
+		}
+		if err != nil || first+last == "" || from == 0 || to < from {
+			return nil, problem("invalid range %s: positions rise from 1", item)
+		}
+		spans = append(spans, span{from - 1, to})
+	}
+	slices.SortFunc(spans, func(a, b span) int { return a.from - b.from })
+	var merged, gaps []span
+	done := 0
+	for _, s := range spans {
+		if s.from > done {
+			gaps = append(gaps, span{done, s.from})
+		}
+		if s.from >= done {
+			merged = append(merged, s)
+		}
+		done = max(done, s.to)
+		merged[len(merged)-1].to = done
+	}
+	if complement {
+		return append(gaps, span{done, math.MaxInt}), nil
+	}
+	return merged, nil
+}

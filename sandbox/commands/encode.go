@@ -1,0 +1,173 @@
+package commands
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/posixre"
+)
+
+var base64Utility = utility{run: runBase64, usage: "[FILE]", flags: "d|decode i|ignore-garbage w|wrap="}
+
+func runBase64(c *call) error {
+	wrapped := &wrapper{call: c, width: 76}
+	if err := cmp.Or(c.expect(0, 1), c.count("w", &wrapped.width)); err != nil {
+		return err
+	}
+	return c.eachInput(func(in *input) error {
+		if c.has("d") {
+			return decodeBase64(c, in)
+		}
+		encoder := base64.NewEncoder(base64.StdEncoding, wrapped)
+		err := cmp.Or(copyStream(encoder, in), encoder.Close())
+		if wrapped.column > 0 {
+			c.print("\n")
+		}
+		return err
+	})
+}
+
+// wrapper prints what it is given in lines of a width, unless that is 0.
+type wrapper struct {
+	*call
+	width, column int
+}
+
+func (w *wrapper) Write(data []byte) (int, error) {
+	if w.width == 0 {
+		return w.out.Write(data)
+	}
+	for rest := data; len(rest) > 0; {
+		n := min(len(rest), w.width-w.column)
+		w.write(rest[:n])
+		if rest, w.column = rest[n:], (w.column+n)%w.width; w.column == 0 {
+			w.writeByte('\n')
+		}
+	}
+	return len(data), nil
+}
+
+// decodeBase64 allows padding in the middle, as when two encoded files were joined, which the
+// library's streaming decoder does not.
+func decodeBase64(c *call, in *input) error {
+	errInvalid, lenient := errors.New("invalid input"), c.has("i")
+	var held []byte
+	err := eachChunk(in, func(chunk []byte) error {
+		held = append(held, slices.DeleteFunc(chunk, func(b byte) bool {
+			return b == '\n' || lenient && !posixre.Class("alnum").Has(b) && b != '+' && b != '/' && b != '='
+		})...)
+		for len(held) >= 4 {
+			n := len(held) &^ 3
+			if i := bytes.IndexAny(held[:n], "=\r"); i >= 0 { // the library would skip a CR
+				n = i&^3 + 4
+			}
+			text, _, crlf := bytes.Cut(held[:n], []byte{'\r'})
+			data, err := base64.StdEncoding.AppendDecode(c.out.AvailableBuffer(), text)
+			if c.write(data); crlf {
+				return errors.New("invalid input: it has CRLF line ends, which -i skips")
+			} else if err != nil {
+				return errInvalid
+			}
+			held = held[n:]
+		}
+		return nil
+	})
+	if err == nil && len(held) > 0 {
+		data, _ := base64.RawStdEncoding.AppendDecode(nil, bytes.TrimRight(held, "=")) // as much as there is
+		c.write(data)
+		return errInvalid
+	}
+	return err
+}
+
+var sha256sumUtility = utility{run: sha256sum, usage: "[FILE]...",
+	flags: "b|binary c|check t|text z|zero ignore-missing quiet status strict tag"}
+
+var (
+	escapeName   = strings.NewReplacer(`\`, `\\`, "\n", `\n`, "\r", `\r`)
+	unescapeName = strings.NewReplacer(`\\`, `\`, `\n`, "\n", `\r`, "\r")
+	sumLine      = regexp.MustCompile(`^\s*(\\?)(?:([[:xdigit:]]{64}) [ *]?(.+?)|SHA256 \((.+)\) = ([[:xdigit:]]{64}))\r?$`)
+)
+
+func sha256sum(c *call) error {
+	if c.has("c") {
+		return c.eachInput(func(in *input) error { return checkSums(c, in) })
+	}
+	return c.each(c.operandsOr("-"), func(name string) error {
+		sum, err := digest(c, name)
+		if err != nil {
+			return err
+		}
+		if escaped := escapeName.Replace(name); escaped != name && !c.has("z") {
+			c.print(`\`)
+			name = escaped
+		}
+		switch {
+		case c.has("tag"):
+			c.printLine("SHA256 (" + name + ") = " + sum)
+		case c.last("b", "t").name == "b":
+			c.printLine(sum + " *" + name)
+		default:
+			c.printLine(sum + "  " + name)
+		}
+		return nil
+	})
+}
+
+func digest(c *call, name string) (string, error) {
+	hash := sha256.New()
+	err := c.withInput(name, func(in *input) error { return copyStream(hash, in) })
+	return hex.EncodeToString(hash.Sum(nil)), err
+}
+
+func checkSums(c *call, list *input) error {
+	var checked, failed, malformed int
+	err := eachLine(list, '\n', func(line []byte) error {
+		m := sumLine.FindStringSubmatch(string(line))
+		if m == nil {
+			if len(line) > 0 && line[0] != '#' {
+				malformed++
+			}
+			return nil
+		}
+		name := m[3] + m[4]
+		if m[1] != "" {
+			name = unescapeName.Replace(name)
+		}
+		sum, err := digest(c, name)
+		if isMissing(err) && c.has("ignore-missing") {
+			return nil
+		}
+		verdict := "OK"
+		if checked++; err != nil {
+			c.report(err)
+			verdict = "FAILED open or read"
+		} else if !strings.EqualFold(sum, m[2]+m[5]) {
+			failed, verdict = failed+1, "FAILED"
+		}
+		if strings.Contains(name, "\n") {
+			name = `\` + escapeName.Replace(name)
+		}
+		if !c.has("status") && (verdict != "OK" || !c.has("quiet")) {
+			c.printf("%s: %s\n", name, verdict)
+		}
+		return nil
+	})
+	if err == nil && checked == 0 {
+		return errors.New("no file was verified: no properly formatted line names one")
+	}
+	if failed > 0 || malformed > 0 && c.has("strict") {
+		c.status = 1
+	}
+	if failed+malformed > 0 && !c.has("status") {
+		c.note("WARNING: %d checksums did NOT match, and %d lines are improperly formatted", failed, malformed)
+	}
+	return err
+}

@@ -1,0 +1,61 @@
+package commands
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// The control characters that C has a letter for, and those letters.
+const (
+	controlBytes   = "\a\b\f\n\r\t\v"
+	controlLetters = "abfnrtv"
+)
+
+// escapeC writes all but printable ASCII with C's escapes, and puts a backslash before the bytes of special.
+func escapeC(text, special string) string {
+	var out []byte
+	for _, b := range []byte(text) {
+		switch i := strings.IndexByte(controlBytes+special, b); {
+		case i >= 0:
+			out = append(out, '\\', (controlLetters + special)[i])
+		case b < ' ' || b > '~':
+			out = fmt.Appendf(out, `\%03o`, b)
+		default:
+			out = append(out, b)
+		}
+	}
+	return string(out)
+}
+
+// quoteShell quotes a name so that bash would read it back, as GNU tools do in their output.
+func quoteShell(name string) string {
+	if strings.Contains(name, "'") && escapeC(name, "\\\"$`!") == name {
+		return `"` + name + `"`
+	}
+	out, inEscapes := "'", false
+	for _, b := range []byte(name) {
+		text := escapeC(string([]byte{b}), "")
+		if escaped := len(text) > 1; escaped != inEscapes {
+			out, inEscapes = out+map[bool]string{true: "'$'", false: "''"}[escaped], escaped
+		}
+		out += strings.ReplaceAll(text, "'", `'\''`)
+	}
+	return out + "'"
+}
+
+// unescape reads one byte from a text that is not empty, where C's escapes stand for bytes.
+func unescape(text string) (b byte, rest string) {
+	if text[0] != '\\' || len(text) == 1 {
+		return text[0], text[1:]
+	}
+	for end := min(len(text), 4); end > 1; end-- {
+		if n, err := strconv.ParseUint(text[1:end], 8, 8); err == nil {
+			return byte(n), text[end:]
+		}
+	}
+	if i := strings.IndexByte(controlLetters, text[1]); i >= 0 {
+		return controlBytes[i], text[2:]
+	}
+	return text[1], text[2:]
+}

@@ -1,0 +1,176 @@
+package commands
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/posixre"
+)
+
+// Its arguments are an expression, not options.
+var findUtility = utility{run: find, usage: "[-H|-L|-P] [PATH]... [EXPRESSION]", ordered: true,
+	isOperand: func(arg string) bool { return arg != "--help" }}
+
+// A predicate is a test or an action.
+type predicate func(*node) bool
+
+// finder is a run of find.
+type finder struct {
+	walker
+	args    []string // yet to be parsed
+	nesting int
+	now     time.Time
+	syntax  posixre.Syntax
+
+	minDepth, maxDepth int
+	depthFirst, prunes bool
+	acts               bool // so there is no implied -print
+	batches            []*batch
+
+	root   string
+	pruned bool
+}
+
+func find(c *call) error {
+	f := &finder{walker: walker{call: c}, args: c.operands, now: time.Now(), syntax: posixre.Emacs, maxDepth: math.MaxInt}
+	roots, expression, err := f.parse()
+	if err != nil {
+		return err
+	}
+	evaluate := func(n *node) {
+		if n.depth >= f.minDepth && expression(n) && !f.acts && !f.quit {
+			c.print(n.name)
+			c.writeByte('\n')
+		}
+	}
+	f.enter = func(n *node) bool {
+		if f.pruned = false; !f.depthFirst {
+			evaluate(n)
+		}
+		return !f.pruned && n.depth < f.maxDepth
+	}
+	if f.depthFirst {
+		f.leave = evaluate
+	}
+	for _, f.root = range roots {
+		if !f.quit && !c.stopped() {
+			c.report(f.walk(f.root))
+		}
+	}
+	for _, b := range f.batches {
+		f.runBatch(b)
+	}
+	return nil
+}
+
+func (f *finder) parse() (roots []string, expression predicate, err error) {
+	for f.at("-H", "-L", "-P") {
+		f.follow, f.args = following(f.args[0][1:]), f.args[1:]
+	}
+	for len(f.args) > 0 && !f.at("!", "(") && (!strings.HasPrefix(f.args[0], "-") || f.at("-")) {
+		roots, f.args = append(roots, f.args[0]), f.args[1:]
+	}
+	if roots == nil {
+		roots = []string{"."}
+	}
+	if len(f.args) == 0 {
+		return roots, always, nil
+	}
+	explicitDepth := slices.Contains(f.args, "-depth")
+	switch expression, err = f.alternatives(); {
+	case err != nil:
+	case len(f.args) > 0:
+		err = problem("unexpected %s", f.args[0])
+	case f.prunes && f.depthFirst && !explicitDepth:
+		err = problem("-delete turns on -depth, under which -prune does nothing; give -depth to go on anyway")
+	}
+	return roots, expression, err
+}
+
+func always(*node) bool { return true }
+
+func (f *finder) at(words ...string) bool {
+	return len(f.args) > 0 && slices.Contains(words, f.args[0])
+}
+
+func (f *finder) take(words ...string) bool {
+	found := f.at(words...)
+	if found {
+		f.args = f.args[1:]
+	}
+	return found
+}
+
+func (f *finder) alternatives() (predicate, error) {
+	return f.chain(f.conjunction, true, func() bool { return f.take("-o", "-or") })
+}
+
+func (f *finder) conjunction() (predicate, error) {
+	return f.chain(f.operand, false, func() bool { return f.take("-a", "-and") || len(f.args) > 0 && !f.at("-o", "-or", ")") })
+}
+
+// chain parses terms while there are more, and returns a predicate that stops at the first whose
+// result is decisive.
+func (f *finder) chain(term func() (predicate, error), decisive bool, more func() bool) (predicate, error) {
+	var terms []predicate
+	for len(terms) == 0 || more() {
+		p, err := term()
+		if err != nil {
+			return nil, err
+		}
+		terms = append(terms, p)
+	}
+	return func(n *node) bool {
+		for _, p := range terms {
+			if f.quit || p(n) == decisive {
+				return decisive
+			}
+		}
+		return !decisive
+	}, nil
+}
+
+const maxNesting = 1000
+
+func (f *finder) operand() (predicate, error) {
+	f.nesting++
+	defer func() { f.nesting-- }()
+	switch {
+	case f.nesting > maxNesting:
+		return nil, problem("the expression is nested too deeply")
+	case len(f.args) == 0 || f.at(")", "-o", "-or", "-a", "-and"):
+		return nil, problem("invalid expression: an operator lacks its operand")
+	case f.take("!", "-not"):
+		p, err := f.operand()
+		return func(n *node) bool { return !p(n) }, err
+	case f.take("("):
+		p, err := f.alternatives()
+		if err == nil && !f.take(")") {
+			err = problem("missing %s", ")")
+		}
+		return p, err
+	}
+	name := f.args[0]
+	if f.args = f.args[1:]; !strings.HasPrefix(name, "-") {
+		return nil, problem("paths must precede the expression: %s; is a pattern unquoted?", name)
+	}
+	if name == "-exec" || name == "-execdir" {
+		return f.exec(name)
+	}
+	if p := f.plain(name); p != nil {
+		return p, nil
+	}
+	build := f.withArgument(name)
+	if build == nil {
+		return nil, problem("unsupported predicate %s", name)
+	}
+	if len(f.args) == 0 {
+		return nil, problem("missing argument to %s", name)
+	}
+	arg := f.args[0]
+	f.args = f.args[1:]
+	p, err := build(arg)
+	return p, about(name, err)
+}

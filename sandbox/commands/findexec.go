@@ -1,0 +1,76 @@
+package commands
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/vfsmirror/vfsmirror/sandbox"
+)
+
+// batch gathers the names for one "-exec ... {} +".
+type batch struct {
+	command, names []string
+	dir            string
+	size           int
+}
+
+// exec parses the rest of -exec or -execdir.
+func (f *finder) exec(name string) (predicate, error) {
+	end := 0
+	for end < len(f.args) && f.args[end] != ";" && (f.args[end] != "+" || end == 0 || f.args[end-1] != "{}") {
+		end++
+	}
+	if end == 0 || end == len(f.args) {
+		return nil, problem("missing argument to %s", name)
+	}
+	command, batched := f.args[:end], f.args[end] == "+"
+	f.args, f.acts = f.args[end+1:], true
+	locate := func(n *node) (dir, file string) {
+		if name == "-execdir" {
+			return dirname(n.name), "./" + path.Base(n.name)
+		}
+		return "", n.name
+	}
+	if !batched {
+		return func(n *node) bool {
+			dir, file := locate(n)
+			return f.spawn(dir, replaceInAll(command, "{}", file)) == 0
+		}, nil
+	}
+	b := &batch{command: command[:end-1]}
+	if slices.ContainsFunc(b.command, func(word string) bool { return strings.Contains(word, "{}") }) {
+		return nil, problem("only one {} is supported with %s", name+" ... +")
+	}
+	f.batches = append(f.batches, b)
+	return func(n *node) bool {
+		dir, file := locate(n)
+		if dir != b.dir || b.size+len(file) >= maxCommandLine {
+			f.runBatch(b)
+		}
+		b.dir, b.names, b.size = dir, append(b.names, file), b.size+len(file)+1
+		return true
+	}, nil
+}
+
+func (f *finder) runBatch(b *batch) {
+	if len(b.names) > 0 && f.spawn(b.dir, slices.Concat(b.command, b.names)) != 0 {
+		f.status = 1
+	}
+	b.names, b.size = nil, 0
+}
+
+// spawn runs a command, in dir unless that is empty, and returns its status.
+func (f *finder) spawn(dir string, argv []string) int {
+	f.flush()
+	child := f.Child(argv...)
+	if dir != "" {
+		if err := child.Chdir(dir); err != nil {
+			f.report(about(dir, err))
+			return 1
+		}
+	}
+	status := f.runChild(child)
+	f.quit = f.quit || status == sandbox.StatusBrokenPipe
+	return status
+}

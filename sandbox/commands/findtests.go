@@ -1,0 +1,284 @@
+package commands
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"math"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/posixre"
+)
+
+// plain returns the predicate with this name that takes no argument, or nil.
+func (f *finder) plain(name string) predicate {
+	action := func(do func(*node)) predicate {
+		return func(n *node) bool {
+			do(n)
+			return true
+		}
+	}
+	f.acts = f.acts || name == "-print" || name == "-print0" || name == "-delete"
+	f.depthFirst = f.depthFirst || name == "-depth" || name == "-delete"
+	switch name {
+	case "-true", "-depth", "-xdev", "-mount", "-readable": // there is one device, and a walk sees only what it may read
+		return always
+	case "-false":
+		return func(*node) bool { return false }
+	case "-empty":
+		return func(n *node) bool {
+			if n.Mode.IsDir() {
+				entries, err := f.children(n)
+				return err == nil && len(entries) == 0
+			}
+			return n.Mode.IsRegular() && n.Size() == 0
+		}
+	case "-executable":
+		return func(n *node) bool {
+			target, err := f.FS.Lookup(n.Path)
+			return err == nil && target.Mode&0o111 != 0
+		}
+	case "-writable":
+		return func(n *node) bool { return f.FS.Writable(n.Path) }
+	case "-print":
+		return action(func(n *node) { f.print(n.name + "\n") })
+	case "-print0":
+		return action(func(n *node) { f.print(n.name + "\x00") })
+	case "-prune":
+		f.prunes = true
+		return action(func(*node) { f.pruned = true })
+	case "-quit":
+		return action(func(*node) { f.quit = true })
+	case "-delete":
+		return func(n *node) bool {
+			if path.Base(n.name) == "." {
+				return true
+			}
+			err := f.FS.Remove(n.name)
+			f.report(while(err, "cannot delete %s", n.name))
+			return err == nil
+		}
+	}
+	return nil
+}
+
+// withArgument returns the function that builds the predicate with this name, or nil.
+func (f *finder) withArgument(name string) func(arg string) (predicate, error) {
+	const day = 24 * time.Hour
+	mtime, ctime := func(n *node) int64 { return n.Mtime }, func(n *node) int64 { return n.Ctime }
+	fold := strings.HasPrefix(name, "-i")
+	switch name {
+	case "-maxdepth":
+		return setDepth(&f.maxDepth)
+	case "-mindepth":
+		return setDepth(&f.minDepth)
+	case "-name", "-iname":
+		return globTest(fold, func(n *node) (string, bool) { return path.Base(n.name), true })
+	case "-path", "-ipath", "-wholename", "-iwholename":
+		return globTest(fold, func(n *node) (string, bool) { return n.name, true })
+	case "-lname", "-ilname":
+		return globTest(fold, func(n *node) (string, bool) { return n.Target, n.isSymlink() })
+	case "-regex", "-iregex":
+		return func(arg string) (predicate, error) { return f.regexTest(arg, fold) }
+	case "-regextype":
+		return f.setSyntax
+	case "-type":
+		return typeTest
+	case "-xtype":
+		return f.targetTypeTest
+	case "-size":
+		return sizeTest
+	case "-perm":
+		return permTest
+	case "-links":
+		return numberTest(func(n *node) int64 { return int64(n.Links) })
+	case "-inum":
+		return numberTest(func(n *node) int64 { return int64(n.Ino) })
+	case "-mtime", "-atime":
+		return f.ageTest(mtime, day, 1)
+	case "-mmin", "-amin":
+		return f.ageTest(mtime, time.Minute, 0)
+	case "-ctime":
+		return f.ageTest(ctime, day, 1)
+	case "-cmin":
+		return f.ageTest(ctime, time.Minute, 0)
+	case "-newer":
+		return f.fileTest(func(n, other *node) bool { return n.Mtime > other.Mtime })
+	case "-samefile":
+		return f.fileTest(func(n, other *node) bool { return n.Ino == other.Ino })
+	case "-newermt":
+		return func(arg string) (predicate, error) {
+			when, err := parseDate(arg, f.now.UTC())
+			return func(n *node) bool { return time.Unix(0, n.Mtime).After(when) }, err
+		}
+	case "-printf":
+		return f.printfAction
+	}
+	return nil
+}
+
+func setDepth(depth *int) func(string) (predicate, error) {
+	return func(arg string) (_ predicate, err error) {
+		*depth, err = parseCount(arg)
+		return always, err
+	}
+}
+
+func globTest(fold bool, subject func(*node) (string, bool)) func(string) (predicate, error) {
+	return func(arg string) (predicate, error) {
+		match, err := posixre.Glob(arg, fold)
+		return func(n *node) bool {
+			text, ok := subject(n)
+			return ok && match(text)
+		}, err
+	}
+}
+
+func (f *finder) setSyntax(name string) (predicate, error) {
+	switch strings.TrimPrefix(name, "posix-") {
+	case "extended", "egrep", "awk":
+		f.syntax = posixre.Extended
+	case "basic", "grep", "sed", "ed":
+		f.syntax = posixre.Basic
+	case "emacs", "findutils-default":
+		f.syntax = posixre.Emacs
+	default:
+		return nil, problem("unsupported type %s", name)
+	}
+	return always, nil
+}
+
+func (f *finder) regexTest(pattern string, fold bool) (predicate, error) {
+	re, err := posixre.Compile([]string{pattern}, posixre.Options{Syntax: f.syntax, IgnoreCase: fold, Whole: true})
+	return func(n *node) bool {
+		matches, err := re.Match(f.ctx, []byte(n.name))
+		f.report(about(n.name, err))
+		return matches
+	}, err
+}
+
+func typeTest(arg string) (predicate, error) {
+	letters := strings.Split(arg, ",")
+	for _, letter := range letters {
+		if len(letter) != 1 || !strings.Contains("bcdflps", letter) {
+			return nil, problem("unknown type %s", letter)
+		}
+	}
+	return func(n *node) bool { return slices.Contains(letters, kindOf(n.Mode).find) }, nil
+}
+
+func (f *finder) targetTypeTest(arg string) (predicate, error) {
+	test, err := typeTest(arg)
+	return func(n *node) bool {
+		other, err := f.followIfPossible(n.name, f.follow != followAll)
+		return err == nil && test(other)
+	}, err
+}
+
+var comparison = regexp.MustCompile(`^([-+]?)(\d+(?:\.\d*)?|\.\d+)$`)
+
+// parseComparison reads N, +N or -N. want is the result of comparing a value that fits with N.
+func parseComparison(arg string) (n float64, want int, err error) {
+	m := comparison.FindStringSubmatch(arg)
+	if m == nil {
+		return 0, 0, problem("invalid number %s", arg)
+	}
+	n, _ = strconv.ParseFloat(m[2], 64) // out of range is infinite
+	return n, map[string]int{"+": 1, "-": -1}[m[1]], nil
+}
+
+func numberTest(value func(*node) int64) func(string) (predicate, error) {
+	return func(arg string) (predicate, error) {
+		limit, want, err := parseComparison(arg)
+		if strings.Contains(arg, ".") {
+			err = problem("invalid number %s", arg)
+		}
+		return func(n *node) bool { return cmp.Compare(float64(value(n)), limit) == want }, err
+	}
+}
+
+func sizeTest(arg string) (predicate, error) {
+	number := strings.TrimRight(arg, "bcwkMG")
+	unit := map[string]int64{"": 512, "b": 512, "c": 1, "w": 2, "k": 1 << 10, "M": 1 << 20, "G": 1 << 30}[arg[len(number):]]
+	if unit == 0 {
+		return nil, problem("invalid size %s", arg)
+	}
+	return numberTest(func(n *node) int64 { return divideUp(n.Size(), unit) })(number)
+}
+
+// ageTest compares an age with N. An age equals N from N-1+shift units to N+shift.
+func (f *finder) ageTest(stamp func(*node) int64, unit time.Duration, shift float64) func(string) (predicate, error) {
+	return func(arg string) (predicate, error) {
+		limit, want, err := parseComparison(arg)
+		return func(n *node) bool {
+			switch age := float64(f.now.UnixNano()-stamp(n)) / float64(unit); want {
+			case -1:
+				return age < limit
+			case 1:
+				return age > limit+shift
+			default:
+				return math.Floor(age-limit) == shift-1
+			}
+		}, err
+	}
+}
+
+func (f *finder) fileTest(test func(n, other *node) bool) func(string) (predicate, error) {
+	return func(arg string) (predicate, error) {
+		other, err := f.stat(arg, f.follow == followAll || f.follow == followOperands)
+		return func(n *node) bool { return test(n, other) }, about(arg, err)
+	}
+}
+
+func permTest(arg string) (predicate, error) {
+	text, all := strings.CutPrefix(arg, "-")
+	text, some := strings.CutPrefix(text, "/")
+	change, err := parseMode(text)
+	return func(n *node) bool {
+		have, want := unixBits(n.Mode), unixBits(change.apply(n.Mode&fs.ModeDir, 0))
+		return have == want || all && have&want == want || some && (want == 0 || have&want != 0)
+	}, err
+}
+
+func (f *finder) printfAction(format string) (predicate, error) {
+	t, err := compileTemplate(format, true, f.directive)
+	f.acts = true
+	return func(n *node) bool {
+		f.printTemplate(t, n)
+		return true
+	}, err
+}
+
+func (f *finder) directive(name, precision string) (func(*node) string, int) {
+	const fraction = ".%N0"
+	letter := name[0]
+	switch i := strings.IndexByte("bgGiMmnpsuU", letter); {
+	case precision != "":
+		return nil, 0
+	case i >= 0:
+		return statFields["bGgiAahnsUu"[i]], 1
+	case strings.IndexByte("act", letter) >= 0:
+		return timeField(letter == 'c', "%a %b %e %T"+fraction+" %Y"), 1
+	case strings.IndexByte("ACT", letter) >= 0 && name[1] != 0:
+		special := map[byte]string{'@': "%s", '+': "%F+%T", 'S': "%S", 'T': "%T", 'X': "%T"}[name[1]]
+		if special != "" {
+			return timeField(letter == 'C', special+fraction), 2
+		}
+		return timeField(letter == 'C', "%"+name[1:]), 2
+	}
+	return map[byte]func(*node) string{
+		'd': func(n *node) string { return strconv.Itoa(n.depth) },
+		'f': func(n *node) string { return path.Base(n.name) },
+		'h': func(n *node) string { return dirname(n.name) },
+		'H': func(*node) string { return f.root },
+		'k': func(n *node) string { return fmt.Sprint(n.diskUsage() / 1024) },
+		'l': func(n *node) string { return n.Target },
+		'P': func(n *node) string { return strings.TrimPrefix(n.name[len(f.root):], "/") },
+		'y': func(n *node) string { return kindOf(n.Mode).find },
+	}[letter], 1
+}

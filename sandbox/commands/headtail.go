@@ -1,0 +1,168 @@
+package commands
+
+import (
+	"bytes"
+	"cmp"
+	"io"
+	"regexp"
+	"strings"
+)
+
+const headTailFlags = "c|bytes= n|lines= q|quiet|silent v|verbose z|zero-terminated"
+
+var (
+	headUtility = utility{run: head, usage: "[FILE]...", flags: headTailFlags, number: "n"}
+	tailUtility = utility{run: tail, usage: "[FILE]...", flags: headTailFlags, number: "n",
+		rewrite: func(args []string) []string {
+			if len(args) > 0 && len(args) <= 2 && plusNumber.MatchString(args[0]) {
+				args[0] = "-n" + args[0]
+			}
+			return args
+		}}
+	plusNumber = regexp.MustCompile(`^\+\d+$`)
+)
+
+// amount is a number of lines or bytes.
+type amount struct {
+	n     int64
+	bytes bool
+	end   byte
+	sign  string
+}
+
+// eachPart runs head or tail: it reads the amount, and prints the headings.
+func eachPart(c *call, show func(*input, amount) error) (err error) {
+	given := cmp.Or(c.last("n", "c"), option{value: "10"})
+	a := amount{bytes: given.name == "c", end: c.lineEnd()}
+	if strings.IndexAny(given.value, "+-") == 0 {
+		a.sign = given.value[:1]
+	}
+	if a.n, err = parseSize(given.value[len(a.sign):]); err != nil {
+		return err
+	}
+	mode, gap := c.last("q", "v").name, ""
+	return c.eachInput(func(in *input) error {
+		if mode == "v" || mode == "" && len(c.operands) > 1 {
+			c.printf("%s==> %s <==\n", gap, in.label())
+			gap = "\n"
+		}
+		return show(in, a)
+	})
+}
+
+func head(c *call) error {
+	return eachPart(c, func(in *input, a amount) error {
+		if a.sign == "-" {
+			_, err := a.holdBack(c.out, in)
+			return err
+		}
+		extra, err := a.pass(c.out, in)
+		if in.file != nil && err == nil { // so that the next command reads on from here
+			_, err = in.file.Seek(-int64(len(extra)), io.SeekCurrent)
+		}
+		return err
+	})
+}
+
+func tail(c *call) error {
+	return eachPart(c, func(in *input, a amount) (err error) {
+		var first []byte
+		offset, size, regular := in.remaining()
+		switch {
+		case a.sign == "+":
+			a.n = max(a.n-1, 0)
+			first, err = a.pass(io.Discard, in)
+		case regular:
+			var start int64
+			if start, err = a.fromEnd(c, io.NewSectionReader(in.file, offset, size-offset)); err == nil {
+				_, err = in.file.Seek(offset+start, io.SeekStart)
+			}
+		default:
+			first, err = a.holdBack(io.Discard, in)
+			c.write(first)
+			return err
+		}
+		if c.write(first); err != nil {
+			return err
+		}
+		if regular { // the output may be the same file
+			offset, _, _ = in.remaining()
+			return copyStream(c.out, io.LimitReader(in, size-offset))
+		}
+		return copyStream(c.out, in)
+	})
+}
+
+// pass copies the amount from the start of in to w, and returns what it read beyond that.
+func (a amount) pass(w io.Writer, in *input) (extra []byte, err error) {
+	if a.bytes || a.n == 0 {
+		return nil, copyStream(w, io.LimitReader(in, a.n))
+	}
+	err = eachChunk(in, func(chunk []byte) error {
+		length := 0
+		for a.n > 0 && length < len(chunk) {
+			if length += len(firstLine(chunk[length:], a.end)); chunk[length-1] == a.end {
+				a.n--
+			}
+		}
+		if _, err := w.Write(chunk[:length]); err != nil || a.n > 0 {
+			return err
+		}
+		extra = bytes.Clone(chunk[length:])
+		return io.EOF
+	})
+	return extra, unlessEOF(err)
+}
+
+// holdBack copies in to w but for the amount at its end, which it returns.
+func (a amount) holdBack(w io.Writer, in *input) (held []byte, err error) {
+	threshold := 0
+	release := func() error {
+		start, err := a.fromEnd(in.call, io.NewSectionReader(bytes.NewReader(held), 0, int64(len(held))))
+		if err != nil {
+			return err
+		}
+		if _, err := w.Write(held[:start]); err != nil {
+			return err
+		}
+		if held = append(held[:0], held[start:]...); len(held) > maxBuffered {
+			return tooLarge("the part to keep", maxBuffered)
+		}
+		threshold = len(held) * 3 / 2
+		return nil
+	}
+	err = eachChunk(in, func(chunk []byte) error {
+		if held = append(held, chunk...); len(held) < threshold {
+			return nil
+		}
+		return release()
+	})
+	if err == nil {
+		err = release()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return held, nil
+}
+
+// fromEnd returns the offset at which the amount at the end of r starts.
+func (a amount) fromEnd(c *call, r *io.SectionReader) (int64, error) {
+	if a.bytes || a.n == 0 {
+		return max(r.Size()-a.n, 0), nil
+	}
+	buf := make([]byte, 8<<10)
+	for end := r.Size() - 1; end > 0 && !c.stopped(); end -= int64(len(buf)) {
+		start := max(end-int64(len(buf)), 0)
+		part := buf[:end-start]
+		if _, err := r.ReadAt(part, start); unlessEOF(err) != nil {
+			return 0, err
+		}
+		for i := bytes.LastIndexByte(part, a.end); i >= 0; i = bytes.LastIndexByte(part[:i], a.end) {
+			if a.n--; a.n == 0 {
+				return start + int64(i) + 1, nil
+			}
+		}
+	}
+	return 0, c.ctx.Err()
+}

@@ -1,0 +1,171 @@
+package commands
+
+import (
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/posixre"
+)
+
+// node is an entry as the user would name it.
+type node struct {
+	memvfs.Entry
+	name  string
+	depth int // below the operand
+}
+
+func (n *node) isSymlink() bool { return n.Mode&fs.ModeSymlink != 0 }
+
+// stat describes what a path names or, if asked and if there is one, what that leads to.
+func (c *call) stat(name string, follow bool) (*node, error) {
+	if follow {
+		entry, err := c.FS.Lookup(name)
+		return &node{Entry: entry, name: name}, err
+	}
+	entries, err := c.FS.List(name, 0)
+	if err != nil {
+		return &node{name: name}, err
+	}
+	return &node{Entry: entries[0], name: name}, nil
+}
+
+// followIfPossible is stat that describes a dangling symlink itself.
+func (c *call) followIfPossible(name string, follow bool) (*node, error) {
+	n, err := c.stat(name, follow)
+	if follow && isMissing(err) {
+		return c.stat(name, false)
+	}
+	return n, err
+}
+
+func (c *call) isDir(name string) bool {
+	entry, err := c.FS.Lookup(name)
+	return err == nil && entry.Mode.IsDir()
+}
+
+func isMissing(err error) bool {
+	return errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ENOTDIR)
+}
+
+// children lists a directory, sorted by name.
+func (c *call) children(dir *node) ([]memvfs.Entry, error) {
+	entries, err := c.FS.FS.List(dir.Path, 1)
+	if err != nil {
+		return nil, while(err, "cannot open directory %s", dir.name)
+	}
+	return entries[1:], nil
+}
+
+// join adds a name to a path without cleaning it, which would change its meaning and its looks.
+func join(dir, name string) string {
+	if dir == "" || strings.HasSuffix(dir, "/") {
+		return dir + name
+	}
+	return dir + "/" + name
+}
+
+// dirname is the path without its last name. It is not cleaned.
+func dirname(name string) string {
+	dir, _ := path.Split(strings.TrimRight(name, "/"))
+	if dir = strings.TrimRight(dir, "/"); dir != "" {
+		return dir
+	}
+	if path.IsAbs(name) {
+		return "/"
+	}
+	return "."
+}
+
+// following says which symlinks a walk follows. The values are the options that select them.
+type following string
+
+const (
+	followNone     following = "P"
+	followOperands following = "H"
+	followAll      following = "L"
+)
+
+// walker visits a tree in sorted order, and reports what it cannot read.
+type walker struct {
+	*call
+	follow following
+	// enter is called for each entry, and says whether to go into it if it is a directory.
+	// The node is valid until leave returns.
+	enter func(*node) bool
+	// leave, if set, is called for each entry after all beneath it.
+	leave func(*node)
+	// quit ends the walk when set.
+	quit      bool
+	ancestors []uint64
+}
+
+func (w *walker) walk(root string) error {
+	n, err := w.followIfPossible(root, w.follow == followOperands || w.follow == followAll)
+	if err == nil {
+		w.visit(n)
+	}
+	return while(err, "cannot access %s", root)
+}
+
+func (w *walker) visit(n *node) {
+	if n.Mode.IsDir() && slices.Contains(w.ancestors, n.Ino) {
+		w.report(problem("file system loop detected at %s", n.name))
+		return
+	}
+	if w.enter(n) && n.Mode.IsDir() {
+		w.ancestors = append(w.ancestors, n.Ino)
+		w.visitChildren(n)
+		w.ancestors = w.ancestors[:len(w.ancestors)-1]
+	}
+	if w.leave != nil && !w.quit && !w.stopped() {
+		w.leave(n)
+	}
+}
+
+func (w *walker) visitChildren(dir *node) {
+	entries, err := w.children(dir)
+	w.report(err)
+	child := new(node)
+	for i := 0; i < len(entries) && !w.quit && !w.stopped(); i++ {
+		*child = node{entries[i], join(dir.name, path.Base(entries[i].Path)), dir.depth + 1}
+		if child.isSymlink() && w.follow == followAll {
+			if target, err := w.FS.Lookup(child.Path); err == nil {
+				child.Entry = target
+			} else if !isMissing(err) {
+				w.report(about(child.name, err))
+				continue
+			}
+		}
+		w.visit(child)
+	}
+}
+
+// globs is a list of shell patterns.
+type globs []func(name string) bool
+
+func compileGlobs(patterns []string) (g globs, err error) {
+	g = make(globs, len(patterns))
+	for i := 0; i < len(g) && err == nil; i++ {
+		g[i], err = posixre.Glob(patterns[i], false)
+	}
+	return g, err
+}
+
+func (g globs) match(name string) bool {
+	return slices.ContainsFunc(g, func(match func(string) bool) bool { return match(name) })
+}
+
+// matchTail reports whether a pattern matches the path, or what follows any slash in it.
+func (g globs) matchTail(name string) bool {
+	for more := len(g) > 0; more; _, name, more = strings.Cut(name, "/") {
+		if g.match(name) {
+			return true
+		}
+	}
+	return false
+}

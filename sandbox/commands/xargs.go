@@ -1,0 +1,214 @@
+package commands
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/vfsmirror/vfsmirror/sandbox"
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/posixre"
+)
+
+var xargsUtility = utility{run: xargs, usage: "[COMMAND [ARG]...]", ordered: true,
+	flags: "0|null a|arg-file= d|delimiter= i|replace? I= L|max-lines= n|max-args= P|max-procs= r|no-run-if-empty t|verbose"}
+
+const (
+	// maxCommandLine is the most bytes of names that xargs and find give to one command.
+	maxCommandLine = 128 << 10
+	// maxParallel leaves most of a command's processes to the children of xargs.
+	maxParallel = 32
+)
+
+// The exit statuses of xargs.
+const (
+	xargsSomeFailed = 123
+	xargsAborted    = 124
+	xargsKilled     = 125
+)
+
+// runChild runs a process, and says why if it cannot start.
+func (c *call) runChild(child *sandbox.Process) int {
+	name := child.Args[0]
+	status, err := child.Run(c.ctx)
+	if err != nil {
+		c.Fail(err, "%s", sandbox.Quote(name))
+	}
+	return status
+}
+
+func replaceInAll(words []string, old, with string) []string {
+	words = slices.Clone(words)
+	for i := range words {
+		words[i] = strings.ReplaceAll(words[i], old, with)
+	}
+	return words
+}
+
+// launcher runs the commands of xargs.
+type launcher struct {
+	*call
+	group    errgroup.Group
+	parallel int
+	ran      bool
+
+	mu     sync.Mutex
+	result int
+}
+
+func xargs(c *call) error {
+	l := &launcher{call: c, parallel: 1}
+	maxArgs, maxLines := math.MaxInt, math.MaxInt
+	if err := cmp.Or(c.count("n", &maxArgs), c.count("L", &maxLines), c.count("P", &l.parallel)); err != nil {
+		return err
+	}
+	if maxArgs == 0 || maxLines == 0 {
+		return errors.New("the values of -n and -L must be at least 1")
+	}
+	l.group.SetLimit(min(cmp.Or(l.parallel, maxParallel), maxParallel))
+	items := &itemReader{delimiter: -1, wholeLines: c.has("i", "I")}
+	if given := c.last("0", "d"); given.name != "" {
+		b, rest := unescape(cmp.Or(given.value, "\x00"))
+		if items.delimiter = int(b); rest != "" {
+			return problem("the delimiter %s is not one byte", given.value)
+		}
+	}
+	err := c.withInput(c.value("a", "-"), func(in *input) error {
+		items.in = bufio.NewReader(in)
+		return l.feed(items, maxArgs, maxLines)
+	})
+	_ = l.group.Wait() // no function of the group fails
+	c.status = l.result
+	return err
+}
+
+func (l *launcher) feed(items *itemReader, maxArgs, maxLines int) error {
+	command, placeholder := l.operandsOr("echo"), cmp.Or(l.last("i", "I").value, "{}")
+	var (
+		args        []string
+		size, lines int
+	)
+	flush := func() {
+		l.launch(slices.Concat(command, args))
+		args, size, lines = args[:0], 0, 0
+	}
+	for !l.aborted() {
+		item, endsLine, err := items.next()
+		if err != nil {
+			if len(args) > 0 && !l.stopped() || !l.ran && unlessEOF(err) == nil && !l.has("r", "i", "I") {
+				flush()
+			}
+			return unlessEOF(err)
+		}
+		if items.wholeLines {
+			l.launch(append(command[:1:1], replaceInAll(command[1:], placeholder, item)...))
+			continue
+		}
+		if size+len(item) >= maxCommandLine && len(args) > 0 {
+			flush()
+		}
+		if args, size = append(args, item), size+len(item)+1; endsLine {
+			lines++
+		}
+		if len(args) == maxArgs || lines == maxLines {
+			flush()
+		}
+	}
+	return nil
+}
+
+func (l *launcher) aborted() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.result > xargsSomeFailed
+}
+
+func (l *launcher) launch(argv []string) {
+	if l.ran = true; l.aborted() {
+		return
+	}
+	if l.has("t") {
+		fmt.Fprintln(l.Stderr, strings.Join(argv, " "))
+	}
+	child := l.Child(argv...)
+	if !l.has("a") {
+		child.Stdin = strings.NewReader("")
+	}
+	run := func() error {
+		_, notFound := child.LookPath(argv[0])
+		l.record(argv[0], l.runChild(child), notFound != nil)
+		return nil
+	}
+	if l.parallel == 1 {
+		_ = run()
+	} else {
+		l.group.Go(run)
+	}
+}
+
+func (l *launcher) record(name string, status int, neverRan bool) {
+	switch {
+	case neverRan || status == 0:
+	case status == 255:
+		l.Errorf("%s: exited with status 255; aborting", name)
+		status = xargsAborted
+	case status == sandbox.StatusBrokenPipe || status == sandbox.StatusKilled:
+		status = xargsKilled
+	default:
+		status = xargsSomeFailed
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.result = max(l.result, status)
+}
+
+// itemReader splits the input of xargs at a delimiter, or else at blanks outside quotes.
+type itemReader struct {
+	in         *bufio.Reader
+	delimiter  int // -1 for none
+	wholeLines bool
+}
+
+func (r *itemReader) next() (item string, endsLine bool, err error) {
+	var (
+		text             []byte
+		quote            byte
+		started, escaped bool
+	)
+	for len(text) < maxCommandLine {
+		b, err := r.in.ReadByte()
+		switch {
+		case quote != 0 && (b == '\n' || errors.Is(err, io.EOF)):
+			return "", false, errors.New("unmatched quote; quotes are special to xargs unless you use -0 or -d")
+		case errors.Is(err, io.EOF) && started:
+			return string(text), true, nil
+		case err != nil:
+			return "", false, err
+		case int(b) == r.delimiter:
+			return string(text), true, nil
+		case b == 0:
+			return "", false, errors.New("the input has a NUL; did you mean to use -0?")
+		case r.delimiter >= 0 || escaped || quote != 0 && b != quote:
+			text, escaped = append(text, b), false
+		case b == '\'' || b == '"':
+			quote ^= b
+		case b == '\\':
+			escaped = true
+		case !started && posixre.Class("space").Has(b):
+			continue
+		case b == '\n' || isBlank(b) && !r.wholeLines:
+			return string(text), b == '\n', nil
+		default:
+			text = append(text, b)
+		}
+		started = true
+	}
+	return "", false, fmt.Errorf("an argument exceeds the limit of %d KiB", maxCommandLine>>10)
+}
