@@ -8,21 +8,12 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
+	"github.com/vfsmirror/vfsmirror/internal/unixmode"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
-var specialBits = [...]struct {
-	mode fs.FileMode
-	unix uint32
-}{{fs.ModeSetuid, unix.S_ISUID}, {fs.ModeSetgid, unix.S_ISGID}, {fs.ModeSticky, unix.S_ISVTX}}
-
 func unixMode(mode fs.FileMode) uint32 {
-	bits := uint32(mode.Perm())
-	for _, bit := range specialBits {
-		if mode&bit.mode != 0 {
-			bits |= bit.unix
-		}
-	}
+	bits := unixmode.Bits(mode)
 	switch mode.Type() {
 	case fs.ModeDir:
 		return bits | unix.S_IFDIR
@@ -30,16 +21,6 @@ func unixMode(mode fs.FileMode) uint32 {
 		return bits | unix.S_IFLNK
 	}
 	return bits | unix.S_IFREG
-}
-
-func permissions(bits uint32) fs.FileMode {
-	mode := fs.FileMode(bits).Perm()
-	for _, bit := range specialBits {
-		if bits&bit.unix != 0 {
-			mode |= bit.mode
-		}
-	}
-	return mode
 }
 
 func (f *fileSystem) describe(inode memvfs.Inode, out *fuse.Attr) {
@@ -83,7 +64,7 @@ func (f *fileSystem) SetAttr(_ <-chan struct{}, in *fuse.SetAttrIn, out *fuse.At
 			err = w.Truncate(int64(size))
 		}
 		if mode, ok := in.GetMode(); ok && err == nil {
-			err = w.Chmod(permissions(mode))
+			err = w.Chmod(unixmode.FromBits(mode))
 		}
 		if in.Valid&fuse.FATTR_KILL_SUIDGID != 0 && err == nil {
 			err = dropPrivileges(w)
