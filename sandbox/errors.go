@@ -30,7 +30,7 @@ func badInterpreter(name string) error {
 
 // Errorf prints one line on Stderr, behind the command's name. Control characters are escaped.
 func (p *Process) Errorf(format string, args ...any) {
-	fmt.Fprintf(p.Stderr, "%s\n", printable(p.Name()+": "+fmt.Sprintf(format, args...)))
+	fmt.Fprintf(p.Stderr, "%s\n", Printable(p.Name()+": "+fmt.Sprintf(format, args...)))
 }
 
 // Fail prints err and returns the exit status for it, which is 1 unless the process is being ended.
@@ -94,13 +94,13 @@ func BrokenPipe(err error) bool {
 // Quote puts a name in quotes for a message.
 func Quote(name string) string {
 	if strings.Contains(name, "'") {
-		return `"` + printable(name) + `"`
+		return `"` + Printable(name) + `"`
 	}
-	return "'" + printable(name) + "'"
+	return "'" + Printable(name) + "'"
 }
 
-// printable escapes what a terminal would obey.
-func printable(text string) string {
+// Printable escapes what a terminal would obey.
+func Printable(text string) string {
 	var b strings.Builder
 	for text != "" {
 		r, size := utf8.DecodeRuneInString(text)

@@ -38,11 +38,10 @@ func launch(ctx context.Context, p *Process) int {
 
 // ParseLauncherArgs reads the arguments of a landlock-run that is to run a command.
 func ParseLauncherArgs(args []string) (g Grants, argv []string, err error) {
-	probe := false
 	for len(args) > 0 && args[0] != "--" {
 		switch flag := args[0]; {
 		case flag == "--probe":
-			probe, args = true, args[1:]
+			return g, nil, errors.New("--probe takes no other arguments")
 		case flag != "--ro" && flag != "--rw":
 			return g, nil, fmt.Errorf("unknown argument: %s", flag)
 		case len(args) == 1:
@@ -53,10 +52,7 @@ func ParseLauncherArgs(args []string) (g Grants, argv []string, err error) {
 			g.ReadWrite, args = append(g.ReadWrite, args[1]), args[2:]
 		}
 	}
-	switch {
-	case probe:
-		return g, nil, errors.New("--probe takes no other arguments")
-	case len(args) < 2:
+	if len(args) < 2 {
 		return g, nil, errors.New("missing `-- <argv>...` command")
 	}
 	return g, args[1:], nil

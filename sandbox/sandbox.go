@@ -101,9 +101,7 @@ func (p *Process) executable(file string) error {
 	switch info, err := p.FS.Stat(file); {
 	case err != nil:
 		return &fs.PathError{Op: "exec", Path: file, Err: cause(err)}
-	case info.IsDir():
-		return &fs.PathError{Op: "exec", Path: file, Err: syscall.EISDIR}
-	case info.Mode()&0o111 == 0:
+	case !info.Mode().IsRegular() || info.Mode()&0o111 == 0:
 		return &fs.PathError{Op: "exec", Path: file, Err: errNotExecutable}
 	}
 	return nil

@@ -86,7 +86,11 @@ func (sh *shell) exit(args []string) int {
 			return sh.usage("can only `return' from a function or sourced script")
 		}
 	}
-	status, err := strconv.Atoi(strings.TrimSpace(firstOr(args, strconv.Itoa(sh.status))))
+	last := sh.status
+	if sh.inTrap && kind == jumpExit {
+		last = sh.trappedStatus
+	}
+	status, err := strconv.Atoi(strings.TrimSpace(firstOr(args, strconv.Itoa(last))))
 	if err != nil {
 		status = sh.usage("%s: numeric argument required", args[0])
 	}

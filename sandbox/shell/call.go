@@ -112,6 +112,8 @@ func (sh *shell) callProgram(argv []string) int {
 		sh.step()
 	case errors.Is(err, syscall.ENOENT) && !strings.Contains(argv[0], "/"):
 		sh.errorf("%s: command not found", argv[0])
+	case sh.unaryTest("-d", argv[0]):
+		sh.fail(syscall.EISDIR, argv[0])
 	default:
 		sh.fail(err, argv[0])
 	}

@@ -81,7 +81,7 @@ func (sh *shell) comparison(op, left string, right *syntax.Word) int {
 	case op == "=" || op == "==" || op == "!=":
 		return statusOf(sh.match(sh.pattern(right), left, sh.options&noCaseMatch != 0) == (op != "!="))
 	case op == "=~":
-		return sh.matchRegexp(left, sh.oneField(right).join(func(text string) string { return backslash(text, `\.+*?()|[]{}^$`) }))
+		return sh.matchRegexp(left, sh.regexpOf(sh.oneField(right)))
 	case numericTests[op] != "":
 		text := sh.literal(right)
 		return sh.arithmeticStatus(func() int64 { return sh.apply(numericTests[op], sh.evaluate(left), sh.evaluate(text)) })
@@ -89,13 +89,35 @@ func (sh *shell) comparison(op, left string, right *syntax.Word) int {
 	return statusOf(sh.binaryTest(op, left, sh.literal(right)))
 }
 
+// posixToken is an escape or a bracket expression.
+var posixToken = regexp.MustCompile(`(?s)\\.|\[\^?\]?(?:\[:\w+:\]|[^\]])*\]`)
+
+// regexpOf puts the right side of =~ into the syntax of package regexp, where a backslash is
+// special even between brackets.
+func (sh *shell) regexpOf(f field) string {
+	sh.checkPatternSize(f.String())
+	var expr, bare strings.Builder // bare leaves out what is quoted, to tell whether a bracket is open
+	for _, p := range f {
+		if sh.step(); !p.quoted {
+			bare.WriteString(p.text)
+		} else if !strings.Contains(posixToken.ReplaceAllString(bare.String(), ""), "[") {
+			bare.Reset()
+			p.text = backslash(p.text, `\.+*?()|[]{}^$`)
+		}
+		expr.WriteString(p.text)
+	}
+	return posixToken.ReplaceAllStringFunc(expr.String(), func(token string) string {
+		if token[0] == '[' {
+			return backslash(token, `\`)
+		}
+		return token
+	})
+}
+
 func (sh *shell) matchRegexp(text, expr string) int {
 	flags := "(?s)"
 	if sh.options&noCaseMatch != 0 {
 		flags = "(?si)"
-	}
-	if len(expr) > maxPatternSize {
-		return sh.usage("a pattern of more than %d KiB", maxPatternSize>>10)
 	}
 	re, err := regexp.Compile(flags + widen(expr))
 	if err != nil {

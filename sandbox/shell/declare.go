@@ -129,8 +129,8 @@ func (sh *shell) declare(args []string) int { return sh.declareWords(args, nil) 
 
 // declaration is what the options of declare, local, export or readonly ask for.
 type declaration struct {
-	add, drop                     attribute
-	local, print, function, brief bool
+	add, drop                             attribute
+	local, global, print, function, brief bool
 }
 
 func (sh *shell) declareWords(words []string, parsed map[int]assignment) (status int) {
@@ -178,7 +178,7 @@ func (sh *shell) parseDeclaration(words []string) (d declaration, first int) {
 			case bit >= 0:
 				d.drop |= 1 << bit &^ (readOnly | indexed | associative)
 			case letter == 'g':
-				d.local = false
+				d.global = true
 			case letter == 'p':
 				d.print = true
 			case letter == 'f', letter == 'F':
@@ -192,6 +192,10 @@ func (sh *shell) parseDeclaration(words []string) (d declaration, first int) {
 }
 
 func (sh *shell) declareOne(d declaration, a assignment) {
+	if scopes := sh.scopes; d.global {
+		sh.scopes = scopes[:1]
+		defer func() { sh.scopes = scopes }()
+	}
 	scope := sh.localScope()
 	if (d.add|d.drop)&nameRef == 0 && (!d.local || sh.scopeOf(a.name) == scope) {
 		a.reference, _ = sh.follow(a.reference)

@@ -189,6 +189,8 @@ func (e *expander) word(parts []syntax.WordPart, q quoting) {
 		segments := []string{lit.Value}
 		if e.assigning {
 			segments = strings.SplitAfter(lit.Value, ":")
+		} else if name, value, ok := strings.Cut(lit.Value, "="); ok && i == 0 && e.splits && syntax.ValidName(name) {
+			segments = []string{name + "=", value}
 		}
 		for n, text := range segments {
 			if i == 0 || n > 0 {

@@ -43,11 +43,15 @@ type patternCache struct {
 	compiled map[patternKey]matcher
 }
 
+func (sh *shell) checkPatternSize(pat string) {
+	if len(pat) > maxPatternSize {
+		sh.exceed("a pattern of more than %d KiB", maxPatternSize>>10)
+	}
+}
+
 // compile turns a pattern into a group, and that into a regular expression by the format form.
 func (sh *shell) compile(key patternKey) matcher {
-	if len(key.pattern) > maxPatternSize {
-		sh.discard("a pattern of more than %d KiB", maxPatternSize>>10)
-	}
+	sh.checkPatternSize(key.pattern)
 	cache := &sh.patterns
 	cache.mu.Lock()
 	defer cache.mu.Unlock()
@@ -141,8 +145,8 @@ func (sh *shell) search(pat, form string, mode matchMode, text string) (from, to
 
 // match reports whether a pattern matches the whole of text.
 func (sh *shell) match(pat, text string, fold bool) bool {
-	if !fold && !strings.ContainsAny(pat, `*?[(\`) {
-		return pat == text
+	if !fold && !sh.isGlob(pat) && !extendedGlob.MatchString(pat) {
+		return unquotePattern(pat) == text
 	}
 	key := patternKey{pat, "^%s$", 0}
 	if fold {
@@ -191,7 +195,16 @@ func (sh *shell) appendGlob(out []string, f field) []string {
 	return append(out, paths...)
 }
 
-var escaped = regexp.MustCompile(`(?s)\\(.)`)
+func unquotePattern(pat string) string {
+	text := make([]byte, 0, len(pat))
+	for i := 0; i < len(pat); i++ {
+		if pat[i] == '\\' && i+1 < len(pat) {
+			i++
+		}
+		text = append(text, pat[i])
+	}
+	return string(text)
+}
 
 func (sh *shell) glob(pat string) []string {
 	paths := []string{""} // each is empty or ends in a slash, until the last name is added
@@ -222,7 +235,7 @@ func (sh *shell) globName(out []string, dir, name string, more bool) []string {
 		}
 	}
 	if !sh.isGlob(name) {
-		add(dir + escaped.ReplaceAllString(name, "$1"))
+		add(dir + unquotePattern(name))
 		return out
 	}
 	recursive := name == "**" && sh.options&globStar != 0

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -34,6 +36,7 @@ type source struct {
 	line     []byte // what is left of it
 	size     int    // of the current command
 	unprobed int
+	prompts  bool
 	started  bool
 	ended    bool
 	masked   bool
@@ -59,7 +62,11 @@ func (s *source) Read(buf []byte) (int, error) {
 }
 
 func (s *source) nextLine() {
+	if s.prompts {
+		s.sh.prompt(s.size > 0)
+	}
 	line, err := s.sh.readUntil(s.r, '\n', MaxCommandSize-s.size+1)
+	s.sh.step()
 	if s.size += len(line); s.size > MaxCommandSize {
 		s.sh.exceed("a command of more than %d MiB", MaxCommandSize>>20)
 	}
@@ -70,7 +77,7 @@ func (s *source) nextLine() {
 	case bytes.IndexByte(line, 0) >= 0:
 		s.err = errors.New("script has NUL bytes: it is binary or UTF-16")
 	case errors.Is(err, io.EOF):
-		s.ended, line = true, append(line, '\n')
+		s.ended, line = true, append(line, "\n\n"...) // the first may only continue the line
 	default:
 		s.err = err
 	}
@@ -88,8 +95,22 @@ func mask(text []byte) []byte {
 		}
 		out, text = utf8.AppendRune(out, r), text[size:]
 	}
-	return out
+	if !bytes.Contains(out, []byte("]")) {
+		return out
+	}
+	return plainSubscript.ReplaceAllFunc(out, func(found []byte) []byte {
+		from, to := bytes.IndexByte(found, '[')+1, bytes.IndexByte(found, ']')
+		masked := slices.Clone(found[:from])
+		for _, c := range found[from:to] {
+			masked = utf8.AppendRune(masked, maskBase+rune(c))
+		}
+		return append(masked, found[to:]...)
+	})
 }
+
+// plainSubscript finds keys such as [a.txt], which the parser would refuse as bad arithmetic.
+// Masked, they are one word.
+var plainSubscript = regexp.MustCompile(strings.ReplaceAll(`\$\{#?\w+KEY|KEY\+?=`, "KEY", `\[[\w./-]+(?:[ :@,+][\w./-]+)*\]`))
 
 func unmask(text string) string {
 	var b strings.Builder
@@ -138,9 +159,13 @@ func lastPart(word *syntax.Word) syntax.WordPart {
 
 // runScript parses and runs a script, a line at a time.
 func (sh *shell) runScript(r io.Reader, firstLine uint) {
+	sh.runSource(&source{sh: sh, r: r}, firstLine)
+}
+
+func (sh *shell) runSource(src *source, firstLine uint) {
 	defer func(offset uint) { sh.lineOffset = offset }(sh.lineOffset)
 	sh.lineOffset = max(firstLine, 1) - 1
-	src, parser, ran := &source{sh: sh, r: r}, syntax.NewParser(), false
+	parser, ran := syntax.NewParser(), false
 	defer sh.unreserve(sh.scratch)
 	mark := sh.scratch
 	for stmts, err := range parser.InteractiveSeq(src) {
@@ -182,6 +207,9 @@ func (sh *shell) syntaxError(src *source, err error) int {
 	sh.step()
 	if bad, ok := errors.AsType[syntax.ParseError](err); ok {
 		sh.line, err = sh.lineOffset+bad.Pos.Line(), fmt.Errorf("syntax error: %s", unmask(bad.Text))
+	}
+	if bad, ok := errors.AsType[syntax.LangError](err); ok {
+		sh.line, err = sh.lineOffset+bad.Pos.Line(), fmt.Errorf("syntax error: bash has no %s", bad.Feature)
 	}
 	if src.sawCRLF {
 		err = sandbox.ErrCRLF

@@ -60,11 +60,10 @@ func (sh *shell) failed() {
 }
 
 func (sh *shell) runTrap(action string) {
-	status := sh.status
-	sh.inTrap = true
+	sh.inTrap, sh.trappedStatus = true, sh.status
 	defer func() { sh.inTrap = false }()
 	sh.runScript(strings.NewReader(action), sh.line)
-	sh.status = status
+	sh.status = sh.trappedStatus
 }
 
 // redirected runs a statement under its redirections. It reports whether the status is the

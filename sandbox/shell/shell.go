@@ -14,13 +14,15 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sandbox"
+	"github.com/vfsmirror/vfsmirror/sandbox/commands"
 )
 
 // New returns a sandbox with the launcher, the shell and all the utilities. The commands of opts
 // are added to those, and replace any of the same name. Nil options are the defaults.
 func New(fsys *memvfs.FS, opts *sandbox.Options) *sandbox.Sandbox {
 	all := *cmp.Or(opts, &sandbox.Options{})
-	table := Table()
+	table := commands.Table()
+	maps.Copy(table, Table())
 	maps.Copy(table, all.Commands)
 	all.Commands = table
 	return sandbox.New(fsys, &all)
@@ -56,7 +58,7 @@ func bash(ctx context.Context, p *sandbox.Process) int {
 		for len(args) > 0 && longOptions[args[0]] {
 			args = args[1:]
 		}
-		args, _, own := sh.parseOptions(args, "cls")
+		args, _, own := sh.parseOptions(args, "cils")
 		switch {
 		case strings.Contains(own, "c") && len(args) == 0:
 			sh.status = sh.usage("-c: option requires an argument")
@@ -66,6 +68,8 @@ func bash(ctx context.Context, p *sandbox.Process) int {
 			}
 			sh.fromString = true
 			sh.runScript(strings.NewReader(args[0]), 1)
+		case len(args) == 0 && strings.Contains(own, "i"):
+			sh.interact()
 		case len(args) == 0 || strings.Contains(own, "s"):
 			sh.params = args
 			sh.runScript(sh.reader(0), 1)

@@ -1,41 +1,18 @@
 package shell
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"io"
 	"maps"
 	"path"
-	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/vfsmirror/vfsmirror/sandbox"
-)
-
-// Limits. Passing one ends the whole sandbox.Cmd with sandbox.ErrLimit.
-const (
-	// MaxMemory bounds the bytes in the variables, functions and expanded words of all the shells
-	// of one Cmd.
-	MaxMemory = 256 << 20
-	// MaxNesting bounds how deep commands, calls and expressions lie inside each other.
-	MaxNesting = 4000
-	// MaxCommandSize bounds the text of one command, with its here-documents.
-	MaxCommandSize = 4 << 20
-)
-
-const (
-	stringOverhead = 64   // what is charged for a string besides its bytes
-	stepsPerYield  = 1024 // on js, timers fire only when a busy goroutine yields
 )
 
 // shell is one shell or subshell. Only one goroutine uses it at a time.
@@ -58,22 +35,23 @@ type shell struct {
 	lastJob   int
 	started   time.Time
 
-	status       int
-	pipeStatus   []int
-	substitution int // the status of the current command's last $(...)
-	line         uint
-	lineOffset   uint     // of the text that eval or a trap is running
-	calls        []string // function names, outermost first
-	sources      []string // script names, outermost first
-	lastWord     string   // $_
-	builtin      string   // the one that is running, for messages
-	sourcing     int      // how many of them return could leave
-	loops        int      // that break could leave
-	tested       int      // above 0, a failure is being tested and is no error
-	subshells    int
-	optionOffset int // of getopts, within an argument
-	keepStreams  bool
-	inTrap       bool
+	status        int
+	pipeStatus    []int
+	substitution  int // the status of the current command's last $(...)
+	line          uint
+	lineOffset    uint     // of the text that eval or a trap is running
+	calls         []string // function names, outermost first
+	sources       []string // script names, outermost first
+	lastWord      string   // $_
+	builtin       string   // the one that is running, for messages
+	sourcing      int      // how many of them return could leave
+	loops         int      // that break could leave
+	tested        int      // above 0, a failure is being tested and is no error
+	subshells     int
+	optionOffset  int // of getopts, within an argument
+	keepStreams   bool
+	trappedStatus int // as it was when the running trap began
+	inTrap        bool
 
 	jump       jump
 	nesting    int
@@ -123,6 +101,7 @@ func start(ctx context.Context, p *sandbox.Process, body func(*shell)) int {
 		functions: map[string]*syntax.FuncDecl{}, traps: map[string]string{},
 	}
 	maps.Copy(sh.functions, from.functions)
+	sh.exports = slices.Collect(maps.Keys(from.functions))
 	for fd, file := range p.Files {
 		sh.fds[fd] = newStream(file, nil)
 	}
@@ -179,7 +158,9 @@ func (sh *shell) release() {
 // fork returns a subshell, which must be run. It shares variables with sh until it changes them,
 // so sh must wait for it unless it is detached.
 func (sh *shell) fork(detached bool) *shell {
-	sh.reserve(sh.forkCost(detached))
+	size := sh.forkCost(detached)
+	sh.reserve(size)
+	sh.scratch -= size // the subshell gives it back
 	sub := *sh
 	sub.proc = sh.proc.Child(sh.proc.Args...)
 	sub.fds, sub.functions = maps.Clone(sh.fds), maps.Clone(sh.functions)
@@ -201,23 +182,23 @@ func (sh *shell) fork(detached bool) *shell {
 	}
 	sub.calls, sub.sources, sub.dirStack = slices.Clone(sh.calls), slices.Clone(sh.sources), slices.Clone(sh.dirStack)
 	sub.jobs, sub.opened, sub.held, sub.paramsSize, sub.loops = nil, nil, 0, 0, 0
-	sub.scratch = sh.forkCost(detached)
-	sh.scratch -= sub.scratch
+	sub.scratch = size
 	sub.subshells++
 	return &sub
 }
 
+// forkCost counts the values too for a detached subshell, which may outlive them in its parent.
 func (sh *shell) forkCost(detached bool) int64 {
-	count := len(sh.functions) + len(sh.fds)
+	size := int64(len(sh.functions)+len(sh.fds)) * stringOverhead
 	for _, s := range sh.scopes {
-		count += 1 + len(s.vars)
+		size += int64(1+len(s.vars)) * stringOverhead
 		if detached {
 			for _, v := range s.vars {
-				count += len(v.list) + len(v.table)
+				size += v.size
 			}
 		}
 	}
-	return int64(count) * stringOverhead
+	return size
 }
 
 // A jump leaves the commands in progress, as a panic that catch stops.
@@ -256,49 +237,6 @@ func (sh *shell) catch(kinds jumpKind, body func()) (caught jumpKind) {
 	return 0
 }
 
-// step is called by everything that can go on for long.
-func (sh *shell) step() {
-	if sh.steps++; sh.steps%stepsPerYield == 0 {
-		runtime.Gosched()
-	}
-	if sh.ctx.Err() != nil {
-		sh.leave(jumpExit, sandbox.StatusKilled)
-	}
-}
-
-// descend is called by everything that can recurse, and is undone by ascend or catch.
-func (sh *shell) descend() {
-	sh.step()
-	if sh.nesting++; sh.nesting > MaxNesting {
-		sh.exceed("commands or expressions nested more than %d deep", MaxNesting)
-	}
-}
-
-func (sh *shell) ascend() { sh.nesting-- }
-
-func (sh *shell) exceed(format string, args ...any) {
-	sh.proc.Abort(fmt.Errorf("%w: %s", sandbox.ErrLimit, fmt.Sprintf(format, args...)))
-	sh.leave(jumpExit, sandbox.StatusKilled)
-}
-
-// reserve charges for memory that the current command is about to use.
-func (sh *shell) reserve(bytes int64) { sh.charge(&sh.scratch, bytes) }
-
-// keep charges for a change in memory that outlasts the command.
-func (sh *shell) keep(bytes int64) { sh.charge(&sh.held, max(bytes, -sh.held)) }
-
-func (sh *shell) charge(account *int64, bytes int64) {
-	*account += bytes
-	if sh.memory.Add(bytes) > MaxMemory && bytes > 0 {
-		sh.exceed("more than %d MiB in shell variables and words", MaxMemory>>20)
-	}
-}
-
-// unreserve gives back what was reserved since scratch was mark.
-func (sh *shell) unreserve(mark int64) { sh.charge(&sh.scratch, min(0, mark-sh.scratch)) }
-
-func cost(s string) int64 { return int64(len(s)) + stringOverhead }
-
 // process returns the shell's process, with the streams that are in force.
 func (sh *shell) process() *sandbox.Process {
 	p := sh.proc
@@ -312,73 +250,4 @@ func (sh *shell) process() *sandbox.Process {
 		}
 	}
 	return p
-}
-
-// errorf prints a message as bash does, and returns 1.
-func (sh *shell) errorf(format string, args ...any) int {
-	where := ""
-	if sh.line > 0 {
-		where = "line " + strconv.Itoa(int(sh.line)) + ": "
-	}
-	if sh.builtin != "" && !sh.standalone {
-		where += sh.builtin + ": "
-	}
-	sh.reporter(sh.name).Errorf("%s%s", where, fmt.Sprintf(format, args...))
-	return 1
-}
-
-func (sh *shell) reporter(name string) *sandbox.Process {
-	return &sandbox.Process{Args: []string{name}, Stderr: sh.writer(2)}
-}
-
-// usage is errorf for a command that was called wrongly.
-func (sh *shell) usage(format string, args ...any) int { return 1 + sh.errorf(format, args...) }
-
-// fail prints an error about subject, and returns 1.
-func (sh *shell) fail(err error, subject string) int {
-	sh.step()
-	if errors.Is(err, syscall.EACCES) {
-		return sh.reporter(cmp.Or(sh.builtin, sh.name)).Fail(err, "")
-	}
-	return sh.errorf("%s: %s", subject, sandbox.Describe(err))
-}
-
-// discard reports an error that ends the current command line.
-func (sh *shell) discard(format string, args ...any) {
-	sh.leave(jumpDiscard, sh.errorf(format, args...))
-}
-
-// misuse ends a builtin that was called wrongly.
-func (sh *shell) misuse(format string, args ...any) { sh.leave(jumpDiscard, sh.usage(format, args...)) }
-
-// fatal reports an error that ends a script.
-func (sh *shell) fatal(format string, args ...any) {
-	status := sh.errorf(format, args...)
-	if sh.fromString && sh.subshells == 0 && sh.options&errExit == 0 {
-		status = sandbox.StatusNotFound
-	}
-	if sh.options&interactive != 0 {
-		sh.leave(jumpDiscard, status)
-	}
-	sh.leave(jumpExit, status)
-}
-
-// print writes a builtin's output and returns its status. A reader that has gone ends the shell,
-// as SIGPIPE would.
-func (sh *shell) print(text string) int {
-	_, err := io.WriteString(sh.writer(1), text)
-	switch {
-	case err == nil:
-		return 0
-	case sandbox.BrokenPipe(err):
-		sh.leave(jumpExit, sandbox.StatusBrokenPipe)
-	}
-	return sh.fail(err, "write error")
-}
-
-func (sh *shell) printLines(lines []string) int {
-	if len(lines) == 0 {
-		return 0
-	}
-	return sh.print(strings.Join(lines, "\n") + "\n")
 }

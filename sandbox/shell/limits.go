@@ -1,0 +1,67 @@
+package shell
+
+import (
+	"fmt"
+	"runtime"
+
+	"github.com/vfsmirror/vfsmirror/sandbox"
+)
+
+// Limits. Passing one ends the whole sandbox.Cmd with sandbox.ErrLimit.
+const (
+	// MaxMemory bounds the bytes in the variables, functions and expanded words of all the shells
+	// of one Cmd.
+	MaxMemory = 256 << 20
+	// MaxNesting bounds how deep commands, calls and expressions lie inside each other.
+	MaxNesting = 4000
+	// MaxCommandSize bounds the text of one command, with its here-documents.
+	MaxCommandSize = 4 << 20
+)
+
+const (
+	stringOverhead = 64   // what is charged for a string besides its bytes
+	stepsPerYield  = 1024 // on js, timers fire only when a busy goroutine yields
+)
+
+// step is called by everything that can go on for long.
+func (sh *shell) step() {
+	if sh.steps++; sh.steps%stepsPerYield == 0 {
+		runtime.Gosched()
+	}
+	if sh.ctx.Err() != nil {
+		sh.leave(jumpExit, sandbox.StatusKilled)
+	}
+}
+
+// descend is called by everything that can recurse, and is undone by ascend or catch.
+func (sh *shell) descend() {
+	sh.step()
+	if sh.nesting++; sh.nesting > MaxNesting {
+		sh.exceed("commands or expressions nested more than %d deep", MaxNesting)
+	}
+}
+
+func (sh *shell) ascend() { sh.nesting-- }
+
+func (sh *shell) exceed(format string, args ...any) {
+	sh.proc.Abort(fmt.Errorf("%w: %s", sandbox.ErrLimit, fmt.Sprintf(format, args...)))
+	sh.leave(jumpExit, sandbox.StatusKilled)
+}
+
+// reserve charges for memory that the current command is about to use.
+func (sh *shell) reserve(bytes int64) { sh.charge(&sh.scratch, bytes) }
+
+// keep charges for a change in memory that outlasts the command.
+func (sh *shell) keep(bytes int64) { sh.charge(&sh.held, max(bytes, -sh.held)) }
+
+func (sh *shell) charge(account *int64, bytes int64) {
+	*account += bytes
+	if sh.memory.Add(bytes) > MaxMemory && bytes > 0 {
+		sh.exceed("more than %d MiB in shell variables and words", MaxMemory>>20)
+	}
+}
+
+// unreserve gives back what was reserved since scratch was mark.
+func (sh *shell) unreserve(mark int64) { sh.charge(&sh.scratch, min(0, mark-sh.scratch)) }
+
+func cost(s string) int64 { return int64(len(s)) + stringOverhead }

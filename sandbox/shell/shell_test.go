@@ -1,0 +1,203 @@
+package shell_test
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sandbox"
+	"github.com/vfsmirror/vfsmirror/sandbox/shell"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// run returns both streams of a script, and after them its status.
+func run(t *testing.T, fsys *memvfs.FS, script string) string {
+	cmd := shell.New(fsys, nil).Command(t.Context(), "bash", "-c", script)
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		require.ErrorAs(t, err, new(*sandbox.ExitError))
+	}
+	return fmt.Sprint(string(out), cmd.ExitCode())
+}
+
+func TestNothingOfTheHost(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "tool"), []byte("echo host\n"), 0o755))
+	t.Setenv("HOST_VARIABLE", "host")
+	for script, want := range map[string]string{
+		`echo "[$HOST_VARIABLE]"; env`: "[]\nHOME=/\nPATH=/usr/local/bin:/usr/bin:/bin\nPWD=/\n0",
+		`echo ~root ~`:                 "~root /\n0",
+		`cd "$D" 2>&- || test -r "$D/tool" || echo "$D"/* | wc -w`:                                      "1\n0",
+		`PATH=$D; command -v tool || type -t tool || . tool 2>&-`:                                       "1",
+		`TMPDIR=$D; echo x 2>&- > "$D/sh-interp-1"`:                                                     "1",
+		`TMPDIR=$D; cat <(echo x)`:                                                                      "x\n0",
+		`mkdir /v; cd /v; echo : > s; chmod +x s; PATH=/v; test -x s -a -O s && pwd -P && command -v s`: "/v\n/v/s\n0",
+	} {
+		assert.Equal(t, want, run(t, memvfs.New(nil), "D='"+filepath.ToSlash(dir)+"'; "+script), script)
+	}
+	left, err := os.ReadDir(dir)
+	require.NoError(t, err)
+	assert.Len(t, left, 1)
+}
+
+func TestFailedWriteFailsItsCommand(t *testing.T) {
+	for _, writer := range []string{"echo $x", "printf %s $x", "/bin/echo $x", "cat <<< $x", "declare -p x", "x=$x env", "yes", "{ echo $x; }", "sh -c 'echo $0' $x"} {
+		got := run(t, memvfs.New(&memvfs.Options{MaxBytes: 4}), "x=0123456789; "+writer+" > f")
+		assert.Regexp(t, `^[^\n]*No space left on device\n1$`, got, writer)
+	}
+}
+
+func TestExecClosesItsFiles(t *testing.T) {
+	fsys := memvfs.New(nil)
+	assert.Equal(t, "0", run(t, fsys, "exec 3> a > b; echo x; echo y >&3; (exec 4> c; echo z >&4) & wait; rm a b c"))
+	assert.Zero(t, fsys.Usage().Bytes, "an open file keeps its bytes")
+}
+
+func TestLineEndsAndEncodings(t *testing.T) {
+	const script = "#!/bin/bash\n# comment\nif true; then\n  echo ok\nfi\n"
+	crlf := strings.ReplaceAll(script, "\n", "\r\n")
+	for text, want := range map[string]string{
+		crlf:                           "CRLF line ends",
+		"echo a\r\necho b\r\n":         "CRLF line ends",
+		"x='a'\r\n":                    "CRLF line ends",
+		"cat <<E\r\na\r\nE\r\n":        "CRLF line ends",
+		"echo a \\\r\n b\r\n":          "CRLF line ends",
+		"\xff\xfee\x00c\x00h\x00o\x00": "UTF-16",
+		"\ufeff" + script:              "^ok\n0$",
+		"# caf\xe9\necho \xe9 | wc -c": "^2\n0$",
+		"cat <<E\na\r\nE\necho '\r'":   "^a\r\n\r\n0$",
+	} {
+		fsys := memvfs.New(nil)
+		require.NoError(t, fsys.WriteFile("/s", []byte(text), 0o755))
+		for _, how := range []string{"bash s", "bash < s", ". ./s"} {
+			assert.Regexp(t, want, run(t, fsys, how), "%s of %q", how, text)
+		}
+	}
+	fsys := memvfs.New(nil)
+	require.NoError(t, fsys.WriteFile("/s", []byte(crlf), 0o755))
+	assert.Regexp(t, "CRLF line ends.*\n126$", run(t, fsys, "./s"))
+	assert.Equal(t, "ok\n0", run(t, fsys, `sed -i 's/\r$//' s; ./s`))
+}
+
+func TestWhatIsMissingIsNamed(t *testing.T) {
+	for script, name := range map[string]string{
+		"select x in a; do :; done": "select", "coproc cat": "coproc", "set -m": "-m", "shopt -s lastpipe": "lastpipe", "read -t 1": "-t",
+		"trap : DEBUG": "DEBUG", "x=1; echo ${x@P}": "@P", "bash --posix": "--posix", "env -v": "-v", "echo $((1.5))": "floating point",
+		"echo '#!/usr/bin/python3' > s; chmod +x s; ./s": "python3",
+	} {
+		assert.Regexp(t, name+".*\n[1-9][0-9]*$", run(t, memvfs.New(nil), script))
+	}
+}
+
+func TestLoginShell(t *testing.T) {
+	assert.Equal(t, "a\nb\n0", run(t, memvfs.New(nil), "bash -lc 'echo a'; /bin/bash --noprofile --norc -l -c 'echo b'"))
+}
+
+func TestInteractive(t *testing.T) {
+	interrupts := make(chan struct{})
+	cmd := shell.New(memvfs.New(nil), nil).Command(shell.WithInterrupts(t.Context(), interrupts), "bash", "-i")
+	in, out := cmd.StdinPipe(), bufio.NewReader(cmd.StdoutPipe())
+	cmd.Stderr = cmd.Stdout
+	require.NoError(t, cmd.Start())
+	exchange := func(typed, want string) {
+		t.Helper()
+		fmt.Fprint(in, typed)
+		got, err := out.Peek(len(want))
+		require.NoError(t, err)
+		require.Equal(t, want, string(got))
+		_, _ = out.Discard(len(want))
+	}
+	exchange("", "/$ ")
+	exchange("\n", "/$ ")
+	exchange("x=kept; mkdir d; cd d\n", "/d$ ")
+	exchange("if true\n", "> ")
+	exchange("then echo a; fi\n", "a\n/d$ ")
+	exchange("fi\n", "bash: syntax error: `fi` can only be used to end an `if`\n/d$ ")
+	exchange(": ${u?}\n", "bash: u: parameter null or not set\n/d$ ")
+	exchange("echo busy; while :; do :; done\n", "busy\n")
+	interrupts <- struct{}{}
+	exchange("", "/d$ ")
+	exchange("echo $? $x; exit 4\n", "130 kept\n")
+	assert.Equal(t, &sandbox.ExitError{Status: 4}, cmd.Wait())
+}
+
+func TestEndlessScriptsEndWithTheirContext(t *testing.T) {
+	for _, script := range []string{
+		"while :; do :; done", "for ((;;)); do :; done", "until false; do x=$(:); done", "yes > /dev/null", "yes | while read; do :; done",
+		"sleep 1000", "sleep 1000 & wait", "(sleep 1000 &)", "x=$(sleep 1000)", "cat <(sleep 1000)", "exec 3> >(cat); wait", "yes >&2",
+		"trap 'while :; do :; done' EXIT", "while :; do sh -c 'exit 1' || continue; done", "cat /dev/zero > /dev/null",
+		"printf -v x %9999s; [[ $x == !(a)!(b)!(c)d ]]", "printf -v x %999999s; echo ${x//+( )a/} ${x%%*( )*( )*( )b}; while :; do :; done",
+	} {
+		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+		assert.ErrorIs(t, shell.New(memvfs.New(nil), nil).Command(ctx, "bash", "-c", script).Run(), context.DeadlineExceeded, script)
+		cancel()
+	}
+}
+
+func TestRunawayScriptsEndAtALimit(t *testing.T) {
+	const processes, nesting, memory, size = "256 processes", "nested more than", "256 MiB", "4 MiB"
+	const big = "printf -v x %20000000s; "
+	nested := func(open, shut string, n int) string { return strings.Repeat(open, n) + "1" + strings.Repeat(shut, n) }
+	for script, limit := range map[string]string{
+		":(){ :|:& };:": processes, "f() { f & f & wait; }; f": processes, "while :; do sleep 1000 & done": processes,
+		"f() { echo $(f); }; f": processes, "f() { cat <(f); }; f": processes, "echo 'sh s' > s; sh s": processes,
+		"echo './s' > s; chmod +x s; ./s": processes, strings.Repeat("env ", 300) + "true": processes,
+
+		"f() { f; }; f": nesting, "x='eval $x'; eval $x": nesting, "echo '. ./s' > s; . ./s": nesting, "x=x; echo $((x))": nesting,
+		"x='a[x]'; echo $((x))": nesting, "declare -n r='a[$r]'; echo $r": nesting, "test $(printf '( %.0s' {1..5000})": nesting,
+		strings.Repeat("command ", 5000): nesting, nested("( ", " )", 500_000): nesting, nested("${x:-", "}", 200_000): nesting,
+		"echo $((" + nested("(", ")", 500_000) + "))": nesting, "x='" + nested("(", ")", 500_000) + "'; ((x))": nesting,
+		"((" + nested("1+", "", 50_000) + "))": nesting, "echo " + nested("{a,", "}", 5000): nesting,
+
+		"echo {1..9999999999}": memory, big + "echo \"$x\"{a,b}{a,b}{a,b}{a,b}{a,b}": memory, "x=a; while :; do x=$x$x; done": memory,
+		big + "y=${x//?/$x}": memory, big + "while :; do a+=(\"$x\"); done": memory, big + "f() { f \"$x\"; }; f": memory,
+		big + "while :; do set -- \"$@\" \"$x\"; done": memory, big + "while :; do exec {fd}<<< $x; done": memory,
+		"x=$(yes)": memory, "printf %999999999999s": memory, big + "export x; f() { sh -c f; }; export -f f; f": memory,
+
+		"yes '# x' | tr -d '\\n' | sh": size,
+	} {
+		t.Run(script[:min(len(script), 60)], func(t *testing.T) {
+			err := shell.New(memvfs.New(nil), nil).Command(t.Context(), "bash", "-c", script).Run()
+			assert.ErrorIs(t, err, sandbox.ErrLimit)
+			assert.ErrorContains(t, err, limit)
+		})
+	}
+}
+
+func TestLongScriptsGiveTheirMemoryBack(t *testing.T) {
+	// Each line, if it kept what it used, would pass the limit.
+	got := run(t, memvfs.New(nil), `printf -v x %1000000s
+		f() { local y=$x; set -- "$x"; }
+		for i in {1..300}; do y=$x; a=("$x"); a[1]=$x; unset a; f; z=$x :; (y=$x); : <<< $x; set -- "$x"; : & wait; done
+		for ((i = 0; i < 300 + ${#x} * 0; i++)); do [[ $x ]]; done; echo $i`)
+	assert.Equal(t, "300\n0", got)
+}
+
+func FuzzShell(f *testing.F) {
+	for _, script := range []string{
+		`a=(1 "2 3"); declare -A m=([k]=v); echo "${a[@]:1}" ${!m[@]} ${x:-${a/#1/&}} $((a[0]++ ? 2#1 : 0x3)) {a,b}{1..2} ~ *`,
+		`printf '%-*.*s %q %b %05d %g\n' 3 1 a 'b c' '\0101' "'x" 1e3; read -ra v -d , <<< $'a\x41,'; getopts a: o -a1`,
+		"f() { local -n r=$1; [[ $r =~ (a)|b && ! -f x || 1 -lt 2 ]]; }; f x 2>&1 | cat <<-E\n\t$(f y) `:`\nE\n[ ! a -o \\( b = c \\) ]",
+		`case ${1@Q} in !(a)|[[:alpha:]]) exec {fd}>f;& *) trap : EXIT;; esac; for ((;;)); do break 2; done; let 'x = 1' y++`,
+	} {
+		f.Add(script)
+	}
+	f.Fuzz(func(t *testing.T, script string) {
+		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+		defer cancel()
+		box := sandbox.New(memvfs.New(&memvfs.Options{MaxBytes: 1 << 20}), &sandbox.Options{Commands: shell.Table(), MaxOutput: 1 << 20})
+		out, _ := box.Command(ctx, "bash", "-c", script).CombinedOutput()
+		require.NotContains(t, string(out), ": internal error: ")
+	})
+}
