@@ -67,7 +67,7 @@ func (f *fileSystem) SetAttr(_ <-chan struct{}, in *fuse.SetAttrIn, out *fuse.At
 			err = w.Chmod(unixmode.FromBits(mode))
 		}
 		if in.Valid&fuse.FATTR_KILL_SUIDGID != 0 && err == nil {
-			err = dropPrivileges(w)
+			err = f.dropPrivileges(w)
 		}
 		if mtime, ok := in.GetMTime(); ok && err == nil {
 			err = w.Chtimes(mtime, mtime)
@@ -80,12 +80,17 @@ func (f *fileSystem) SetAttr(_ <-chan struct{}, in *fuse.SetAttrIn, out *fuse.At
 
 // dropPrivileges clears the setuid and setgid bits as Linux does when a file is changed. Left to
 // the kernel, it would cost a request before each chown.
-func dropPrivileges(w *memvfs.File) error {
+func (f *fileSystem) dropPrivileges(w *memvfs.File) error {
 	const groupExecute = 0o010
-	mode := w.Inode().Mode &^ fs.ModeSetuid
+	inode := w.Inode()
+	mode := inode.Mode &^ fs.ModeSetuid
 	if mode&groupExecute != 0 {
 		mode &^= fs.ModeSetgid
 	}
+	if mode == inode.Mode {
+		return nil
+	}
+	defer f.stale.addInode(inode.Ino, memvfs.Range{}) // the reply to a write has no attributes
 	return w.Chmod(mode)
 }
 

@@ -13,14 +13,12 @@ import (
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
-const openFlags = fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_NOFLUSH
-
 // Open only refuses early what a write would refuse. If nothing can be, the kernel need not ask.
 func (f *fileSystem) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
 	if !f.restricted {
 		return fuse.ENOSYS
 	}
-	out.OpenFlags = openFlags
+	out.OpenFlags = fuse.FOPEN_KEEP_CACHE
 	if in.Flags&unix.O_ACCMODE == unix.O_RDONLY {
 		return fuse.OK
 	}
@@ -49,10 +47,9 @@ func (f *fileSystem) Write(_ <-chan struct{}, in *fuse.WriteIn, data []byte) (ui
 	}
 	return uint32(len(data)), f.change(in.NodeId, flag, func(w *memvfs.File) (err error) {
 		if in.WriteFlags&fuse.WRITE_KILL_SUIDGID != 0 {
-			if err := dropPrivileges(w); err != nil {
+			if err := f.dropPrivileges(w); err != nil {
 				return err
 			}
-			f.stale.addInode(in.NodeId, memvfs.Range{})
 		}
 		if flag == 0 {
 			_, err = w.WriteAt(data, int64(in.Offset))

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"sync"
 
@@ -19,7 +18,7 @@ import (
 )
 
 const (
-	device     = "/dev/fuse"
+	devFuse    = "/dev/fuse"
 	fusermount = "fusermount3"
 )
 
@@ -34,7 +33,7 @@ var (
 type Mount struct {
 	dir    string
 	files  *fileSystem
-	server *fuse.Server
+	device uint64
 	done   chan struct{}
 	close  func() error
 }
@@ -61,7 +60,7 @@ func New(fsys *memvfs.FS, dir string) (*Mount, error) {
 		files.close()
 		return nil, fmt.Errorf("%w: %s could not mount %s: %s", ErrNoFUSE, fusermount, dir, strings.TrimSpace(err.Error()))
 	}
-	m := &Mount{dir: dir, files: files, server: server, done: make(chan struct{})}
+	m := &Mount{dir: dir, files: files, done: make(chan struct{})}
 	m.close = sync.OnceValue(m.unmount)
 	go files.stale.notify(server)
 	go func() {
@@ -69,7 +68,10 @@ func New(fsys *memvfs.FS, dir string) (*Mount, error) {
 		files.close()
 		close(m.done)
 	}()
-	if err := server.WaitMount(); err != nil {
+	if err = server.WaitMount(); err == nil {
+		m.device, err = deviceOf(dir)
+	}
+	if err != nil {
 		return nil, errors.Join(&fs.PathError{Op: "mount", Path: dir, Err: err}, m.Close())
 	}
 	return m, nil
@@ -81,8 +83,8 @@ func Check(dir string) (string, error) {
 	if _, err := exec.LookPath(fusermount); err != nil {
 		return "", fmt.Errorf("%w: %s was not found; install the package fuse3", ErrNoFUSE, fusermount)
 	}
-	if err := unix.Access(device, unix.R_OK|unix.W_OK); err != nil {
-		return "", fmt.Errorf("%w: %s: %w; a container needs that device and CAP_SYS_ADMIN", ErrNoFUSE, device, err)
+	if err := unix.Access(devFuse, unix.R_OK|unix.W_OK); err != nil {
+		return "", fmt.Errorf("%w: %s: %w; a container needs that device and CAP_SYS_ADMIN", ErrNoFUSE, devFuse, err)
 	}
 	resolved, err := checkMountPoint(dir)
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
@@ -107,11 +109,8 @@ func checkMountPoint(dir string) (string, error) {
 		return "", err
 	}
 	defer f.Close()
-	var self, parent unix.Stat_t
-	if err := errors.Join(unix.Stat(dir, &self), unix.Stat(dir+"/..", &parent)); err != nil {
-		return "", err
-	}
-	if volume.Type == unix.FUSE_SUPER_MAGIC && self.Dev != parent.Dev {
+	self, _ := deviceOf(dir)
+	if parent, err := deviceOf(dir + "/.."); err == nil && self != parent && volume.Type == unix.FUSE_SUPER_MAGIC {
 		return "", fmt.Errorf("already mounted: %w", unix.EBUSY)
 	}
 	if _, err := f.Readdirnames(1); err == nil {
@@ -119,7 +118,7 @@ func checkMountPoint(dir string) (string, error) {
 	} else if !errors.Is(err, io.EOF) {
 		return "", err
 	}
-	return os.Readlink(filepath.Join("/proc/self/fd", fmt.Sprint(f.Fd())))
+	return os.Readlink(fmt.Sprint("/proc/self/fd/", f.Fd()))
 }
 
 // Dir is the real path of the mount point.
@@ -137,18 +136,19 @@ func (m *Mount) Refresh(ctx context.Context) error { return m.files.stale.wait(c
 // Closing twice is fine.
 func (m *Mount) Close() error { return m.close() }
 
+// unmount detaches the mount and does not wait for the kernel to let go, which a program that
+// holds it can put off for ever.
 func (m *Mount) unmount() error {
+	defer m.files.close()
 	select {
-	case <-m.done:
+	case <-m.done: // its device number may be another's by now
 		return nil
 	default:
 	}
-	if m.server.Unmount() == nil {
-		<-m.done
-		return nil
+	if device, err := deviceOf(m.dir); m.device != 0 && (errors.Is(err, unix.ENOENT) || err == nil && device != m.device) {
+		return nil // someone has unmounted it, and what is there now is not ours
 	}
-	defer m.files.close()
-	// Pages that were written through a mapping are still the kernel's.
+	// Pages that were written through a mapping may still be the kernel's.
 	if root, err := os.Open(m.dir); err == nil {
 		_ = unix.Syncfs(int(root.Fd())) // a failure is the writer's to see, through msync
 		root.Close()
@@ -157,4 +157,10 @@ func (m *Mount) unmount() error {
 		return fmt.Errorf("unmount %s: %w: %s", m.dir, err, strings.TrimSpace(string(out)))
 	}
 	return nil
+}
+
+func deviceOf(name string) (uint64, error) {
+	var stat unix.Stat_t
+	err := unix.Stat(name, &stat)
+	return uint64(stat.Dev), err //nolint:unconvert // 32 bits on some processors
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/vfsmirror/vfsmirror/adapter/fusefs"
+	"github.com/vfsmirror/vfsmirror/internal/testenv"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -68,4 +69,32 @@ func TestUnmountFromOutside(t *testing.T) {
 	require.NoError(t, exec.Command("fusermount3", "-u", m.Dir()).Run())
 	<-m.Done()
 	assert.NoError(t, m.Refresh(t.Context()))
+}
+
+func TestCloseLeavesALaterMountAlone(t *testing.T) {
+	first := mount(t, memvfs.New(nil))
+	busy := must(os.Create(first.path("f")))
+	defer busy.Close()
+	require.NoError(t, exec.Command("fusermount3", "-uz", first.Dir()).Run())
+	tree := memvfs.New(nil)
+	second := must(fusefs.New(tree, first.Dir()))
+	defer second.Close()
+	require.NoError(t, first.Close())
+	first.sh("mkdir d")
+	assert.Len(t, must(tree.ReadDir("/")), 1)
+}
+
+func TestMappedPagesAreWrittenBeforeUnmounting(t *testing.T) {
+	testenv.NeedPrograms(t, "python3")
+	m := mount(t, memvfs.New(nil))
+	m.sh("echo old >f")
+	const script = `import mmap, sys; f = open(sys.argv[1], "r+b"); m = mmap.mmap(f.fileno(), 3); m[:] = b"new"; print(flush=True); input()`
+	writer := exec.Command("python3", "-c", script, m.path("f"))
+	stdin, stdout := must(writer.StdinPipe()), must(writer.StdoutPipe())
+	require.NoError(t, writer.Start())
+	must(stdout.Read(make([]byte, 1)))
+	require.NoError(t, m.Close())
+	assert.Equal(t, "new\n", string(must(m.tree.ReadFile("/f"))))
+	stdin.Close()
+	_ = writer.Wait()
 }

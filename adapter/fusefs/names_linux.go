@@ -33,7 +33,7 @@ func (f *fileSystem) create(parent uint64, name string, flag int, mode uint32, o
 
 // Create may find a file that was made elsewhere since the kernel looked, so the flags still count.
 func (f *fileSystem) Create(_ <-chan struct{}, in *fuse.CreateIn, name string, out *fuse.CreateOut) fuse.Status {
-	out.OpenFlags = openFlags
+	out.OpenFlags = fuse.FOPEN_KEEP_CACHE
 	return f.create(in.NodeId, name, int(in.Flags)&(os.O_EXCL|os.O_TRUNC), in.Mode, &out.EntryOut)
 }
 

@@ -78,6 +78,11 @@ func TestAttributesAreTheTrees(t *testing.T) {
 	assert.Equal(t, fs.ModeSetuid|fs.ModeSetgid|0o750, must(tree.Stat("h")).Mode())
 	require.NoError(t, os.Chown(m.path("h"), os.Getuid(), -1))
 	assert.Equal(t, fs.FileMode(0o750), must(tree.Stat("h")).Mode())
+	if os.Getuid() != 0 {
+		m.sh("chmod 4750 h; printf x 1<>h")
+		m.changed()
+		assert.Equal(t, "750\n", m.sh("stat -c %a h"))
+	}
 	assert.Equal(t, "2048 1792 100 96 255\n", m.sh("stat -f -c '%b %a %c %d %l' ."))
 }
 
