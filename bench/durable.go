@@ -1,0 +1,257 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+
+	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/mirror"
+)
+
+const (
+	ext4      = "ext4"
+	syncCount = 2048 // eight checkpoints
+	writers   = 16
+)
+
+var (
+	logLine  = append(bytes.Repeat([]byte("x"), 199), '\n')
+	document = bytes.Repeat([]byte("d"), 4096)
+)
+
+func init() {
+	register(
+		Row{Name: "sync/append 200 B, Sync", Ops: syncCount, Target: AtMost(1.15).Against("bare overwrite"), Sides: []Side{
+			{Name: ours, Run: func(r *Round) { appendAndSync(r, newSession(r).disk(), 1) }},
+			{Name: ext4, Run: func(r *Round) { appendAndSync(r, hostDisk(r), 1) }},
+			{Name: "SQLite", Run: func(r *Round) { appendAndSync(r, sqliteDisk(r), 1) }},
+			{Name: "bare overwrite", Aside: true, Run: bareOverwrite},
+		}},
+		Row{Name: "sync/the same, 16 goroutines", Ops: syncCount, Target: Faster(2), Sides: []Side{
+			{Name: ours, Run: func(r *Round) { appendAndSync(r, newSession(r).disk(), writers) }},
+			{Name: ext4, Run: func(r *Round) { appendAndSync(r, hostDisk(r), writers) }},
+		}},
+		Row{Name: "sync/save 4 KiB atomically", Ops: syncCount / 2, Target: Faster(1.5), Sides: []Side{
+			{Name: ours, Run: func(r *Round) { saveAtomically(r, newSession(r).disk()) }},
+			{Name: ext4, Run: func(r *Round) { saveAtomically(r, hostDisk(r)) }},
+		}},
+		Row{Name: "sync/append to 1 GiB, Sync", Ops: syncCount, Target: AtMost(1.1), Sides: []Side{
+			{Name: ours, Run: func(r *Round) { appendAndSync(r, sessionWithLog(r, 1<<30).disk(), 1) }},
+			{Name: "an empty file", Run: func(r *Round) { appendAndSync(r, sessionWithLog(r, 0).disk(), 1) }},
+		}},
+		Row{Name: "sync/Sync during a bulk write, p99", Sides: []Side{
+			{Name: ours, Run: func(r *Round) { syncBesideBulk(r, newSession(r).disk()) }},
+			{Name: ext4, Run: func(r *Round) { syncBesideBulk(r, hostDisk(r)) }},
+		}},
+	)
+}
+
+// A disk is what the durable workloads need of package os.
+type disk struct {
+	root      string
+	open      func(name string, flag int) (syncer, error)
+	mkdir     func(name string, perm fs.FileMode) error
+	writeFile func(name string, data []byte, perm fs.FileMode) error
+	readFile  func(name string) ([]byte, error)
+	readDir   func(name string) ([]fs.DirEntry, error)
+	rename    func(from, to string) error
+	removeAll func(name string) error
+	flush     func() error
+	restart   func() disk
+}
+
+type syncer interface {
+	io.WriteCloser
+	Datasync() error
+	Sync() error
+}
+
+type hostFile struct{ *os.File }
+
+func (f hostFile) Datasync() error { return unix.Fdatasync(int(f.Fd())) }
+
+func hostDisk(r *Round) disk {
+	d := hostDiskAt(r.DiskDir())
+	r.Check(d.flush()) // what earlier rounds left dirty is not this one's
+	return d
+}
+
+func hostDiskAt(root string) disk {
+	return disk{
+		root: root, mkdir: os.Mkdir, writeFile: os.WriteFile, readFile: os.ReadFile, readDir: os.ReadDir,
+		rename: os.Rename, removeAll: os.RemoveAll,
+		open: func(name string, flag int) (syncer, error) {
+			f, err := os.OpenFile(name, flag, 0o644)
+			return hostFile{f}, err
+		},
+		flush: func() error {
+			dir, err := os.Open(root)
+			if err != nil {
+				return err
+			}
+			defer dir.Close()
+			return unix.Syncfs(int(dir.Fd()))
+		},
+		restart: func() disk { return hostDiskAt(root) },
+	}
+}
+
+// A session is a store that is closed when the round ends.
+type session struct {
+	*mirror.Mirror
+	round *Round
+}
+
+func newSession(r *Round) session {
+	return openSession(r, filepath.Join(hostDisk(r).root, "session.db"))
+}
+
+func openSession(r *Round, path string) session {
+	m, err := mirror.Open(r.Context(), path, nil)
+	r.Check(err)
+	r.Cleanup(func() { r.Check(m.Close()) })
+	return session{m, r}
+}
+
+func (s session) reopen() session {
+	s.round.Check(s.Close())
+	return openSession(s.round, s.Path())
+}
+
+func (s session) disk() disk {
+	fsys := s.FS()
+	return disk{
+		mkdir: fsys.Mkdir, writeFile: fsys.WriteFile, readFile: fsys.ReadFile, readDir: fsys.ReadDir,
+		rename: fsys.Rename, removeAll: fsys.RemoveAll,
+		open:    func(name string, flag int) (syncer, error) { return fsys.OpenFile(name, flag, 0o644) },
+		flush:   func() error { return fsys.Flush(s.round.Context()) },
+		restart: func() disk { return s.reopen().disk() },
+	}
+}
+
+func sessionWithLog(r *Round, size int) session {
+	s := newSession(r)
+	for range size / memvfs.BlockSize {
+		r.Check(s.FS().AppendFile("/log0", slices.Repeat(document, memvfs.BlockSize/len(document)), 0o644))
+	}
+	r.Check(s.disk().flush())
+	return s
+}
+
+// timeEach times count calls on each of so many goroutines, and reports their 99th percentile.
+func timeEach(r *Round, goroutines, count int, call func(goroutine, i int)) {
+	samples := make([]time.Duration, goroutines*count)
+	r.Time(func() {
+		var all sync.WaitGroup
+		for g := range goroutines {
+			all.Go(func() {
+				for i := range count {
+					start := time.Now()
+					call(g, i)
+					samples[g*count+i] = time.Since(start)
+				}
+			})
+		}
+		all.Wait()
+	})
+	r.Report("p99", Percentile(samples, 99), "")
+}
+
+func appendAndSync(r *Round, d disk, goroutines int) {
+	files := make([]syncer, goroutines)
+	for g := range files {
+		f, err := d.open(fmt.Sprint(d.root, "/log", g), os.O_CREATE|os.O_WRONLY|os.O_APPEND)
+		r.Check(err)
+		defer f.Close()
+		files[g] = f
+	}
+	r.Check(d.flush())
+	timeEach(r, goroutines, syncCount/goroutines, func(g, _ int) {
+		_, err := files[g].Write(logLine)
+		r.Check(err)
+		r.Check(files[g].Datasync())
+	})
+	d = d.restart()
+	for g := range files {
+		log, err := d.readFile(fmt.Sprint(d.root, "/log", g))
+		r.Check(err)
+		require.Equal(r, syncCount/goroutines, bytes.Count(log, logLine))
+	}
+}
+
+// bareOverwrite is the least that a durable write can cost: one block that exists, and fdatasync.
+func bareOverwrite(r *Round) {
+	const blocks = 256
+	f, err := os.Create(filepath.Join(hostDisk(r).root, "blocks"))
+	r.Check(err)
+	defer f.Close()
+	for range blocks {
+		_, err = f.Write(document)
+		r.Check(err)
+	}
+	r.Check(f.Sync())
+	timeEach(r, 1, syncCount, func(_, i int) {
+		_, err := f.WriteAt(logLine, int64(i%blocks*len(document)))
+		r.Check(err)
+		r.Check(hostFile{f}.Datasync())
+	})
+}
+
+func (d disk) save(r *Round, dir syncer, name string, data []byte) {
+	f, err := d.open(name+".tmp", os.O_CREATE|os.O_WRONLY|os.O_TRUNC)
+	r.Check(err)
+	_, err = f.Write(data)
+	r.Check(err)
+	r.Check(f.Sync())
+	r.Check(f.Close())
+	r.Check(d.rename(name+".tmp", name))
+	r.Check(dir.Sync())
+}
+
+func saveAtomically(r *Round, d disk) {
+	dir, err := d.open(d.root+"/", os.O_RDONLY)
+	r.Check(err)
+	defer dir.Close()
+	timeEach(r, 1, syncCount/2, func(_, _ int) { d.save(r, dir, d.root+"/settings", document) })
+	saved, err := d.restart().readFile(d.root + "/settings")
+	r.Check(err)
+	require.Equal(r, document, saved)
+}
+
+// syncBesideBulk appends and syncs a log for as long as another goroutine writes Go's source.
+func syncBesideBulk(r *Round, d disk) {
+	tree := sourceTree(r)
+	log, err := d.open(d.root+"/session.log", os.O_CREATE|os.O_WRONLY|os.O_APPEND)
+	r.Check(err)
+	defer log.Close()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		tree.write(r, d)
+	}()
+	var samples []time.Duration
+	for finished := false; !finished; {
+		start := time.Now()
+		_, err := log.Write(logLine)
+		r.Check(err)
+		r.Check(log.Datasync())
+		samples = append(samples, time.Since(start))
+		select {
+		case <-done:
+			finished = true
+		default:
+		}
+	}
+	r.Measure(Percentile(samples, 99))
+	r.Report("median", Percentile(samples, 50), "")
+}

@@ -1,0 +1,221 @@
+package main
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/vfsmirror/vfsmirror/mirror"
+)
+
+func init() {
+	register(
+		Row{Name: "tree/write Go's src, flush", Target: Faster(1.5), Sides: []Side{
+			{Name: ours, Run: func(r *Round) { writeTree(r, newSession(r).disk()) }},
+			{Name: ext4, Run: func(r *Round) { writeTree(r, hostDisk(r)) }},
+			{Name: "SQLite", Run: func(r *Round) { writeTree(r, sqliteDisk(r)) }},
+			{Name: "one file", Aside: true, Run: writeOneFile},
+		}},
+		Row{Name: "tree/open it", Target: Faster(2), Sides: []Side{
+			{Name: ours, Run: func(r *Round) {
+				var s session
+				path := storedTree(r)
+				r.Time(func() { s = openSession(r, path) })
+				require.EqualValues(r, len(sourceTree(r)), s.FS().Usage().Entries)
+			}},
+			{Name: "ext4 lstat walk", Run: func(r *Round) {
+				count, root := 0, r.GoSrc()
+				r.Time(func() { count = lstatWalk(r, root) })
+				require.Equal(r, len(sourceTree(r)), count)
+			}},
+		}},
+		Row{Name: "tree/open it, read every file", Target: Faster(2), Sides: []Side{
+			{Name: ours, Run: func(r *Round) {
+				path := storedTree(r)
+				readTree(r, func() disk { return openSession(r, path).disk() })
+			}},
+			{Name: ext4, Run: func(r *Round) { readTree(r, func() disk { return hostDiskAt(r.GoSrc()) }) }},
+			{Name: "SQLite", Run: func(r *Round) {
+				d := sqliteDisk(r)
+				sourceTree(r).write(r, d)
+				r.Check(d.flush())
+				readTree(r, d.restart)
+			}},
+		}},
+		Row{Name: "tree/its size, compacted", Unit: "bytes", Target: AtMost(1.2), Sides: []Side{
+			{Name: ours, Run: func(r *Round) {
+				_, after, err := mirror.Compact(r.Context(), storedTree(r), nil)
+				r.Check(err)
+				r.Measure(float64(after))
+			}},
+			{Name: "its content", Run: func(r *Round) { r.Measure(float64(sourceTree(r).bytes())) }},
+		}},
+		Row{Name: "tree/heap per entry, open", Unit: "bytes", Target: AtMost(1), Sides: []Side{
+			{Name: ours, Run: func(r *Round) {
+				path := storedTree(r)
+				liveHeap() // pools empty in two collections
+				before := liveHeap()
+				s := openSession(r, path)
+				r.Measure((liveHeap() - before) / float64(s.FS().Usage().Entries))
+			}},
+			budget(400),
+		}},
+		Row{Name: "tree/open a million entries", Target: AtMost(1), Sides: []Side{
+			{Name: ours, Run: func(r *Round) {
+				var s session
+				path := millionEntries(r)
+				r.Time(func() { s = openSession(r, path) })
+				require.EqualValues(r, 1_001_000, s.FS().Usage().Entries)
+			}},
+			budget(1.5e9),
+		}},
+	)
+}
+
+// budget is a side that stands for a fixed goal.
+func budget(value float64) Side {
+	return Side{Name: "budget", Run: func(r *Round) { r.Measure(value) }}
+}
+
+// files is a tree in memory, parents first. Names start with a slash.
+type files []sourceFile
+
+type sourceFile struct {
+	name string
+	mode fs.FileMode
+	data []byte
+}
+
+var loadedSource files
+
+// sourceTree returns Go's source.
+func sourceTree(r *Round) files {
+	if root := r.GoSrc(); loadedSource == nil {
+		r.Check(filepath.Walk(root, func(path string, info fs.FileInfo, err error) error {
+			if err != nil || path == root {
+				return err
+			}
+			f := sourceFile{name: path[len(root):], mode: info.Mode() | 0o200}
+			if !info.IsDir() {
+				f.data, err = os.ReadFile(path)
+			}
+			loadedSource = append(loadedSource, f)
+			return err
+		}))
+	}
+	return loadedSource
+}
+
+func (tree files) bytes() (total int) {
+	for _, f := range tree {
+		total += len(f.data)
+	}
+	return total
+}
+
+func (tree files) write(r *Round, d disk) {
+	for _, f := range tree {
+		if f.mode.IsDir() {
+			r.Check(d.mkdir(d.root+f.name, f.mode.Perm()))
+		} else {
+			r.Check(d.writeFile(d.root+f.name, f.data, f.mode))
+		}
+	}
+}
+
+func writeTree(r *Round, d disk) {
+	tree := sourceTree(r)
+	r.Time(func() {
+		tree.write(r, d)
+		r.Check(d.flush())
+	})
+	d = d.restart()
+	for _, f := range tree {
+		if !f.mode.IsDir() {
+			data, err := d.readFile(d.root + f.name)
+			r.Check(err)
+			require.True(r, string(f.data) == string(data), f.name)
+		}
+	}
+}
+
+func writeOneFile(r *Round) {
+	all := make([]byte, 0, sourceTree(r).bytes())
+	for _, f := range sourceTree(r) {
+		all = append(all, f.data...)
+	}
+	f, err := os.Create(filepath.Join(hostDisk(r).root, "all"))
+	r.Check(err)
+	defer f.Close()
+	r.Time(func() {
+		_, err = f.Write(all)
+		r.Check(err)
+		r.Check(f.Sync())
+	})
+}
+
+// storedTree returns a closed store that holds Go's source.
+func storedTree(r *Round) string {
+	s := newSession(r)
+	sourceTree(r).write(r, s.disk())
+	r.Check(s.Close())
+	return s.Path()
+}
+
+func lstatWalk(r *Round, dir string) (count int) {
+	entries, err := os.ReadDir(dir)
+	r.Check(err)
+	for _, e := range entries {
+		info, err := os.Lstat(dir + "/" + e.Name())
+		r.Check(err)
+		if count++; info.IsDir() {
+			count += lstatWalk(r, dir+"/"+e.Name())
+		}
+	}
+	return count
+}
+
+// eachFile reads every file beneath dir.
+func (d disk) eachFile(r *Round, dir string, visit func(data []byte)) {
+	entries, err := d.readDir(dir + "/")
+	r.Check(err)
+	for _, e := range entries {
+		if name := dir + "/" + e.Name(); e.IsDir() {
+			d.eachFile(r, name, visit)
+		} else {
+			data, err := d.readFile(name)
+			r.Check(err)
+			visit(data)
+		}
+	}
+}
+
+func readTree(r *Round, open func() disk) {
+	want, total := sourceTree(r).bytes(), 0
+	r.Time(func() {
+		d := open()
+		d.eachFile(r, d.root, func(data []byte) { total += len(data) })
+	})
+	require.Equal(r, want, total)
+}
+
+var makeMillion sync.Once
+
+func millionEntries(r *Round) string {
+	path := filepath.Join(scratch, "million.db")
+	makeMillion.Do(func() {
+		s := openSession(r, path)
+		for dir := range 1000 {
+			r.Check(s.FS().Mkdir(fmt.Sprint("/package-", dir), 0o755))
+			for file := range 1000 {
+				r.Check(s.FS().WriteFile(fmt.Sprint("/package-", dir, "/module-", file, ".js"), logLine[:20], 0o644))
+			}
+		}
+		r.Check(s.Close())
+	})
+	return path
+}
