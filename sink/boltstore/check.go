@@ -4,6 +4,7 @@ package boltstore
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/vfsmirror/vfsmirror/internal/schema"
 	"github.com/vfsmirror/vfsmirror/internal/storeerr"
@@ -16,13 +17,14 @@ const maxFaults = 100
 // page and in order, and that a branch's key is its child's first.
 type checker struct {
 	*pages
-	used   []bool
-	faults []error
-	leaf   func(page) // if not nil, is given each leaf that is reached
+	used, free []bool // apart, so that a wrong freelist hides no page from a salvage
+	faults     []error
+	leaf       func(page) // if not nil, is given each leaf that is reached
 }
 
 func newChecker(f *pages) *checker {
-	return &checker{pages: f, used: make([]bool, min(f.pages, uint64(len(f.file))/pageSize))}
+	count := min(f.pages, uint64(len(f.file))/pageSize)
+	return &checker{pages: f, used: make([]bool, count), free: make([]bool, count)}
 }
 
 func (c *checker) fault(err error) {
@@ -57,7 +59,7 @@ func (c *checker) checkRest() {
 	c.bucket(schema.Notes)
 	c.bucket(schema.Extents)
 	for id := 2; id < len(c.used) && len(c.faults) == 0; id++ {
-		if !c.used[id] {
+		if !c.used[id] && !c.free[id] {
 			c.fault(damagedPage(uint64(id), "is neither in use nor free"))
 		}
 	}
@@ -75,6 +77,9 @@ func (c *checker) claim(id uint64, p page) bool {
 	}
 	if overlaps {
 		c.fault(damagedPage(id, "overlaps another"))
+	}
+	if slices.Contains(c.free[id:][:len(span)], true) {
+		c.fault(damagedPage(id, "is in use, but listed as free"))
 	}
 	return true
 }
@@ -97,10 +102,10 @@ func (c *checker) freePages() {
 	for i := range count {
 		switch id := native.Uint64(ids[i*8:]); {
 		case id >= uint64(len(c.used)) && id < c.pages.pages: // cut off, which is already a fault
-		case id < 2 || id >= c.pages.pages || c.used[id]:
+		case id < 2 || id >= c.pages.pages || c.used[id] || c.free[id]:
 			c.fault(damagedPage(c.freelist, "lists a page as free that cannot be"))
 		default:
-			c.used[id] = true
+			c.free[id] = true
 		}
 	}
 }
