@@ -1,0 +1,52 @@
+# `make test` needs only Go. Tests that need root, FUSE or another program skip without it.
+
+.PHONY: test test-go test-web lint torture bench demo dist clean
+
+GOTESTFLAGS ?=
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+
+test: test-go test-web
+
+test-go:
+	go test $(GOTESTFLAGS) ./...
+
+test-web:
+ifeq ($(shell command -v npm)$(CI),)
+	@echo "skipping the tests of web/: they need Node.js and npm"
+else
+	$(MAKE) web/node_modules
+	cd web && npm run build && npm test
+endif
+
+web/node_modules: web/package-lock.json
+	cd web && npm ci
+	touch $@
+
+lint: web/node_modules
+	go vet ./...
+	GOOS=darwin go vet ./...
+	GOOS=windows go vet ./...
+	GOOS=js GOARCH=wasm go vet ./web/...
+	golangci-lint run ./...
+	cd bench && go vet ./... && golangci-lint run ./...
+	cd web && npm run lint
+
+# The crash, power-cut and damage tests at full size. Run it as root.
+torture:
+	VFSMIRROR_TORTURE=1 go test -p 1 -v -timeout 3h -run Torture ./...
+
+bench:
+	cd bench && go run . $(BENCHFLAGS)
+
+demo: web/node_modules
+	cd web && npm run build && npm run demo
+
+dist: web/node_modules
+	mkdir -p dist
+	for p in $(PLATFORMS); do \
+		CGO_ENABLED=0 GOOS=$${p%/*} GOARCH=$${p#*/} go build -trimpath -ldflags=-s -o dist/$${p%/*}-$${p#*/}/ ./cmd/mirrorctl || exit; \
+	done
+	cd web && npm run build && npm pack --pack-destination ../dist
+
+clean:
+	rm -rf dist web/node_modules

@@ -1,0 +1,80 @@
+package vfsmirror
+
+import (
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const module = "github.com/vfsmirror/vfsmirror/"
+
+var (
+	stores = []string{"memvfs", "internal/", "watch", "sink", "sink/", "hydrate"}
+	all    = slices.Concat(stores, []string{"mirror", "mirror/", "sandbox", "sandbox/", "adapter/"})
+)
+
+// mayImport says which of our packages each may import. A name that ends in a slash stands for all
+// beneath it, and the first rule that fits counts.
+var mayImport = []struct {
+	pkg     string
+	imports []string
+}{
+	{"memvfs", nil},
+	{"internal/", []string{"memvfs", "internal/"}},
+	{"watch", []string{"memvfs", "internal/"}},
+	{"sink", []string{"memvfs", "internal/"}},
+	{"sink/sinktest", stores},
+	{"sink/", []string{"memvfs", "internal/", "sink"}},
+	{"hydrate", []string{"memvfs", "internal/", "sink"}},
+	{"mirror/dirsync", stores},
+	{"mirror", append(slices.Clone(stores), "mirror/dirsync")},
+	{"mirror/live", append(slices.Clone(stores), "mirror", "mirror/dirsync")},
+	{"sandbox", []string{"memvfs", "internal/", "watch"}},
+	{"sandbox/", []string{"memvfs", "internal/", "watch", "sandbox", "sandbox/"}},
+	{"adapter/", []string{"memvfs", "internal/"}},
+	{"web/", append(slices.Clone(all), "web/")},
+	{"cmd/", all},
+	{"examples/", all},
+}
+
+func matches(rule, pkg string) bool {
+	return pkg == rule || strings.HasSuffix(rule, "/") && strings.HasPrefix(pkg+"/", rule)
+}
+
+func TestImportsFollowTheLayout(t *testing.T) {
+	for _, platform := range [][]string{{"GOOS=linux"}, {"GOOS=js", "GOARCH=wasm"}} {
+		list := exec.Command("go", "list", "-e", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...")
+		list.Env = append(os.Environ(), platform...)
+		out, err := list.Output()
+		require.NoError(t, err)
+		require.Contains(t, string(out), module+"memvfs ")
+		for line := range strings.Lines(string(out)) {
+			fields := strings.Fields(line)
+			if pkg, ours := strings.CutPrefix(fields[0], module); ours {
+				checkImports(t, pkg, fields[1:])
+			}
+		}
+	}
+}
+
+func checkImports(t *testing.T, pkg string, imports []string) {
+	for _, rule := range mayImport {
+		if !matches(rule.pkg, pkg) {
+			continue
+		}
+		for _, path := range imports {
+			name, ours := strings.CutPrefix(path, module)
+			allowed := slices.ContainsFunc(rule.imports, func(rule string) bool { return matches(rule, name) })
+			assert.True(t, !ours || allowed, "%s imports %s", pkg, name)
+			assert.True(t, path != "github.com/fsnotify/fsnotify" || pkg == "mirror/dirsync", "%s imports fsnotify", pkg)
+			assert.NotEqual(t, "C", path, "%s uses cgo", pkg)
+		}
+		return
+	}
+	t.Errorf("%s has no place in the layout", pkg)
+}
