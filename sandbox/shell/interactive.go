@@ -3,37 +3,38 @@ package shell
 import (
 	"context"
 	"io"
+	"sync/atomic"
 
 	"github.com/vfsmirror/vfsmirror/sandbox"
 )
 
 const statusInterrupted = 130
 
-type interruptsKey struct{}
+// commandKey finds, in a context, where to put the function that ends the current command.
+type commandKey struct{}
 
-// WithInterrupts returns a context under which `bash -i` takes each value from interrupts as a
-// Ctrl-C: it ends the command that is running or being typed, and goes on.
-func WithInterrupts(ctx context.Context, interrupts <-chan struct{}) context.Context {
-	return context.WithValue(ctx, interruptsKey{}, interrupts)
+// WithInterrupt returns a context for `bash -i`, and the Ctrl-C of that shell: interrupt ends the
+// command that is running or being typed, and the shell goes on.
+func WithInterrupt(ctx context.Context) (_ context.Context, interrupt func()) {
+	current := new(atomic.Value)
+	return context.WithValue(ctx, commandKey{}, current), func() {
+		if stop, ok := current.Load().(context.CancelFunc); ok {
+			stop()
+		}
+	}
 }
 
 // interact runs commands from the standard input, with prompts, until that ends.
 func (sh *shell) interact() {
-	interrupts, _ := sh.ctx.Value(interruptsKey{}).(<-chan struct{})
-	session := WithInterrupts(sh.ctx, nil) // they are not for the shells that this one starts
+	current, interruptible := sh.ctx.Value(commandKey{}).(*atomic.Value)
+	session, _ := WithInterrupt(sh.ctx) // a shell that this one starts is one command to it
 	defer func() { sh.ctx = session }()
 	sh.options |= interactive
 	for ended := false; !ended; {
 		ctx, stop := context.WithCancel(session)
-		listening := make(chan struct{})
-		go func() {
-			defer close(listening)
-			select {
-			case <-interrupts:
-				stop()
-			case <-ctx.Done():
-			}
-		}()
+		if interruptible {
+			current.Store(stop)
+		}
 		sh.ctx = ctx
 		src := &source{sh: sh, r: sh.reader(0), prompts: true}
 		ended = sh.catch(jumpExit, func() { sh.runSource(src, 1) }) != 0 || src.ended || src.err != nil
@@ -41,7 +42,6 @@ func (sh *shell) interact() {
 			ended, sh.status = false, statusInterrupted
 		}
 		stop()
-		<-listening
 	}
 }
 

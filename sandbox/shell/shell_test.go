@@ -105,8 +105,8 @@ func TestLoginShell(t *testing.T) {
 }
 
 func TestInteractive(t *testing.T) {
-	interrupts := make(chan struct{})
-	cmd := shell.New(memvfs.New(nil), nil).Command(shell.WithInterrupts(t.Context(), interrupts), "bash", "-i")
+	ctx, interrupt := shell.WithInterrupt(t.Context())
+	cmd := shell.New(memvfs.New(nil), nil).Command(ctx, "bash", "-i")
 	in, out := cmd.StdinPipe(), bufio.NewReader(cmd.StdoutPipe())
 	cmd.Stderr = cmd.Stdout
 	require.NoError(t, cmd.Start())
@@ -126,7 +126,7 @@ func TestInteractive(t *testing.T) {
 	exchange("fi\n", "bash: syntax error: `fi` can only be used to end an `if`\n/d$ ")
 	exchange(": ${u?}\n", "bash: u: parameter null or not set\n/d$ ")
 	exchange("echo busy; while :; do :; done\n", "busy\n")
-	interrupts <- struct{}{}
+	interrupt()
 	exchange("", "/d$ ")
 	exchange("echo $? $x; exit 4\n", "130 kept\n")
 	assert.Equal(t, &sandbox.ExitError{Status: 4}, cmd.Wait())
