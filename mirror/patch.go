@@ -1,0 +1,181 @@
+//go:build !js
+
+package mirror
+
+import (
+	"bufio"
+	"cmp"
+	"compress/zlib"
+	"context"
+	"crypto/sha1"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+
+	"github.com/vfsmirror/vfsmirror/internal/unified"
+	"github.com/vfsmirror/vfsmirror/memvfs"
+)
+
+// WritePatch writes differences as a patch that `git apply` accepts, with paths relative to "/".
+// Git knows no directories and no mode bit but "executable", so differences in those are left out.
+// The tree must be pinned; see [Mirror.Diff].
+func WritePatch(ctx context.Context, w io.Writer, differences []Difference) error {
+	out := bufio.NewWriter(w)
+	for _, d := range differences {
+		before, after := gitFileOf(&d.Old), gitFileOf(&d.New)
+		var err error
+		if before.exists() && after.exists() && before.mode>>9 != after.mode>>9 { // a file and a symlink
+			err = cmp.Or(writeFilePatch(ctx, out, before, gitFile{}, true), writeFilePatch(ctx, out, gitFile{}, after, true))
+		} else {
+			err = writeFilePatch(ctx, out, before, after, d.ContentChanged || before.exists() != after.exists())
+		}
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return &fs.PathError{Op: "diff", Path: d.Path(), Err: err}
+		}
+	}
+	return out.Flush()
+}
+
+// gitFile is an entry as git sees it. The zero value is none.
+type gitFile struct {
+	name    string
+	mode    int
+	content memvfs.Content
+}
+
+func gitFileOf(e *memvfs.Entry) gitFile {
+	switch {
+	case e.Path == "" || e.Mode.IsDir():
+		return gitFile{}
+	case e.Mode&fs.ModeSymlink != 0:
+		return gitFile{e.Path[1:], 0o120000, memvfs.NewContent([]byte(e.Target))}
+	case e.Mode&0o100 != 0:
+		return gitFile{e.Path[1:], 0o100755, e.Content}
+	}
+	return gitFile{e.Path[1:], 0o100644, e.Content}
+}
+
+func (f gitFile) exists() bool { return f.mode != 0 }
+
+func (f gitFile) label(prefix string) string {
+	switch {
+	case !f.exists():
+		return "/dev/null"
+	case strings.Contains(f.name, " "):
+		return gitQuote(prefix+f.name) + "\t"
+	}
+	return gitQuote(prefix + f.name)
+}
+
+func gitQuote(name string) string {
+	var quoted strings.Builder
+	for _, c := range []byte(name) {
+		if c < ' ' || c > '~' || c == '"' || c == '\\' {
+			fmt.Fprintf(&quoted, `\%03o`, c)
+		} else {
+			quoted.WriteByte(c)
+		}
+	}
+	if quoted.Len() == len(name) {
+		return name
+	}
+	return `"` + quoted.String() + `"`
+}
+
+func writeFilePatch(ctx context.Context, w *bufio.Writer, before, after gitFile, contentChanged bool) error {
+	if !contentChanged && before.name == after.name && before.mode == after.mode || !before.exists() && !after.exists() {
+		return nil
+	}
+	fmt.Fprintln(w, "diff --git", gitQuote("a/"+cmp.Or(before.name, after.name)), gitQuote("b/"+cmp.Or(after.name, before.name)))
+	switch {
+	case !before.exists():
+		fmt.Fprintf(w, "new file mode %o\n", after.mode)
+	case !after.exists():
+		fmt.Fprintf(w, "deleted file mode %o\n", before.mode)
+	case before.mode != after.mode:
+		fmt.Fprintf(w, "old mode %o\nnew mode %o\n", before.mode, after.mode)
+	}
+	if before.exists() && after.exists() && before.name != after.name {
+		fmt.Fprintf(w, "rename from %s\nrename to %s\n", gitQuote(before.name), gitQuote(after.name))
+	}
+	if !contentChanged {
+		return nil
+	}
+	if max(before.content.Size(), after.content.Size()) > unified.MaxBytes {
+		return writeBinaryPatch(w, before, after)
+	}
+	oldText, oldErr := before.content.Bytes()
+	newText, newErr := after.content.Bytes()
+	if err := cmp.Or(oldErr, newErr); err != nil {
+		return err
+	}
+	if unified.IsBinary(oldText) || unified.IsBinary(newText) {
+		return writeBinaryPatch(w, before, after)
+	}
+	text, err := unified.Diff(ctx, before.label("a/"), after.label("b/"), oldText, newText)
+	if err == nil {
+		_, err = w.Write(text)
+	}
+	return err
+}
+
+// writeBinaryPatch gives the whole new content, deflated. Git checks both sides by their blob ids.
+func writeBinaryPatch(w *bufio.Writer, before, after gitFile) error {
+	oldID, oldErr := before.blobID()
+	newID, newErr := after.blobID()
+	if err := cmp.Or(oldErr, newErr); err != nil {
+		return err
+	}
+	fmt.Fprintf(w, "index %x..%x\nGIT binary patch\nliteral %d\n", oldID, newID, after.content.Size())
+	lines := &base85Lines{w: w}
+	deflater := zlib.NewWriter(lines)
+	_, err := after.content.WriteTo(deflater)
+	err = cmp.Or(err, deflater.Close())
+	lines.flush()
+	return cmp.Or(err, w.WriteByte('\n'))
+}
+
+func (f gitFile) blobID() ([]byte, error) {
+	if !f.exists() {
+		return make([]byte, sha1.Size), nil
+	}
+	hash := sha1.New()
+	fmt.Fprintf(hash, "blob %d\x00", f.content.Size())
+	_, err := f.content.WriteTo(hash)
+	return hash.Sum(nil), err
+}
+
+// base85Lines writes lines of up to 52 bytes: a letter for the count, then git's base 85.
+type base85Lines struct {
+	w    *bufio.Writer
+	line [52]byte
+	n    int
+}
+
+func (l *base85Lines) Write(data []byte) (int, error) {
+	for _, c := range data {
+		l.line[l.n] = c
+		if l.n++; l.n == len(l.line) {
+			l.flush()
+		}
+	}
+	return len(data), nil
+}
+
+func (l *base85Lines) flush() {
+	const digits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~"
+	if l.n == 0 {
+		return
+	}
+	text := []byte{digits[9+l.n]}
+	for i := 0; i < l.n; i += 4 {
+		group := binary.BigEndian.Uint32(l.line[i:])
+		for weight := uint32(85 * 85 * 85 * 85); weight > 0; weight /= 85 {
+			text = append(text, digits[group/weight%85])
+		}
+	}
+	_, _ = l.w.Write(append(text, '\n')) // w remembers its error
+	*l = base85Lines{w: l.w}
+}
