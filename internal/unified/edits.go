@@ -32,7 +32,7 @@ func Edits(ctx context.Context, a, b []string) ([]Edit, error) {
 
 	whole := Edit{End: len(x.shared), ReplEnd: len(y.shared)}
 	work := []Edit{whole}
-	if size(lcs.DiffRunes(x.shared, y.shared)...) >= exactEdits {
+	if size(search(x.shared, y.shared)...) >= exactEdits {
 		work = betweenAnchors(x.shared, y.shared, len(ids))
 	}
 	for len(work) > 0 {
@@ -41,7 +41,7 @@ func Edits(ctx context.Context, a, b []string) ([]Edit, error) {
 		}
 		part := work[len(work)-1]
 		work = work[:len(work)-1]
-		found := lcs.DiffRunes(x.shared[part.Start:part.End], y.shared[part.ReplStart:part.ReplEnd])
+		found := search(x.shared[part.Start:part.End], y.shared[part.ReplStart:part.ReplEnd])
 		total := size(found...)
 		for _, e := range found {
 			e = Edit{Start: part.Start + e.Start, End: part.Start + e.End,
@@ -57,6 +57,16 @@ func Edits(ctx context.Context, a, b []string) ([]Edit, error) {
 	x.slide(y)
 	y.slide(x)
 	return collect(x, y), nil
+}
+
+// search asks the library the other way round, which makes it choose as GNU diff usually does among
+// equally short results: it removes before it adds.
+func search(a, b []rune) []Edit {
+	edits := lcs.DiffRunes(b, a)
+	for i, e := range edits {
+		edits[i] = Edit{Start: e.ReplStart, End: e.ReplEnd, ReplStart: e.Start, ReplEnd: e.End}
+	}
+	return edits
 }
 
 func size(edits ...Edit) (lines int) {

@@ -20,7 +20,6 @@ import (
 	"github.com/vfsmirror/vfsmirror/internal/testenv"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sandbox"
-	"github.com/vfsmirror/vfsmirror/sandbox/commands"
 	"github.com/vfsmirror/vfsmirror/sandbox/shell"
 )
 
@@ -78,7 +77,7 @@ func run(t testing.TB, fsys *memvfs.FS, argv ...string) outcome {
 	ctx, cancel := context.WithTimeout(t.Context(), scriptTimeout)
 	defer cancel()
 	var stdout, stderr bytes.Buffer
-	cmd := shell.New(fsys, &sandbox.Options{Commands: commands.Table()}).Command(ctx, argv...)
+	cmd := shell.New(fsys, nil).Command(ctx, argv...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = "/work", environment(""), &stdout, &stderr
 	if err := cmd.Run(); err != nil {
 		require.IsType(t, &sandbox.ExitError{}, err, "%v: %s", err, &stderr)

@@ -269,7 +269,7 @@ func (f *finder) directive(name, precision string) (func(*node) string, int) {
 		if special != "" {
 			return timeField(letter == 'C', special+fraction), 2
 		}
-		return timeField(letter == 'C', "%"+name[1:]), 2
+		return timeField(letter == 'C', "%"+name[1:2]), 2
 	}
 	return map[byte]func(*node) string{
 		'd': func(n *node) string { return strconv.Itoa(n.depth) },

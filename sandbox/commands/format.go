@@ -30,8 +30,8 @@ func compileTemplate(format string, escapes bool, lookup directives) (t template
 			t, format = append(t, func(*node) string { return text }), rest
 			continue
 		}
-		name := format[len(m[0]):] + "\x00\x00"
-		value, length := lookup(name[:2], m[3])
+		name := format[len(m[0]):min(len(m[0])+2, len(format))] + "\x00\x00"
+		value, length := lookup(name, m[3])
 		if value == nil {
 			return nil, problem("unsupported directive %s", strings.TrimRight(m[0]+name[:1], "\x00"))
 		}

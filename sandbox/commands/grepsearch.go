@@ -46,10 +46,9 @@ func (s *fileSearch) Read(buf []byte) (int, error) {
 	n, err := s.in.Read(buf)
 	if first := bytes.IndexByte(buf[:n], 0); first >= 0 && s.end != 0 && s.binary != "text" {
 		s.isBinary = true
-		for i, b := range buf[first:n] {
-			if b == 0 {
-				buf[first+i] = s.end
-			}
+		rest, end := buf[first:n], uint32(s.end)
+		for i, b := range rest {
+			rest[i] = b | byte((uint32(b)-1)>>8&end) // a branch would often be mispredicted
 		}
 	}
 	return n, err

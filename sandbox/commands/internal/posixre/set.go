@@ -102,8 +102,8 @@ func (t *translator) bracket() error {
 		opening = "[^"
 		set['\n'] = t.Multiline
 	}
-	if name, _, ok := strings.Cut(t.rest, ":]"); ok && strings.HasPrefix(name, ":") && classes[name[1:]] != nil {
-		return fmt.Errorf("character class syntax is [[%s:]], not [%[1]s:]", name)
+	if inner, _, _ := strings.Cut(t.rest, "]"); classes[strings.Trim(inner, ":")] != nil && inner[0] == ':' {
+		return fmt.Errorf("character class syntax is [[%s]], not [%[1]s]", inner)
 	}
 	for first := true; first || !t.take("]"); first = false {
 		from, class, err := t.member()

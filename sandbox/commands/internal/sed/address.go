@@ -50,7 +50,7 @@ func (m *Machine) openRange(c *command, state *rangeState) (bool, error) {
 	case c.to.kind == '+':
 		state.last = m.line + n
 	case c.to.kind == '~' && n > 0:
-		state.last = (m.line + n - 1) / n * n
+		state.last = m.line + n - m.line%n
 	default:
 		state.last = n
 	}

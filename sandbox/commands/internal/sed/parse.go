@@ -255,12 +255,13 @@ var bracketExpression = regexp.MustCompile(`^\[\^?\]?(?:\[:\w*:\]|[^\]\n])*\]`)
 func (p *parser) delimited(delimiter byte, isPattern bool) (string, bool) {
 	var text []byte
 	for {
-		if isPattern && delimiter != '[' {
+		if isPattern && delimiter != '[' && strings.HasPrefix(p.rest, "[") {
 			bracket := bracketExpression.FindString(p.rest)
-			text = append(text, bracket...)
-			if p.take(bracket); bracket != "" {
-				continue
+			if bracket == "" {
+				return "", false
 			}
+			text, p.rest = append(text, bracket...), p.rest[len(bracket):]
+			continue
 		}
 		switch b := p.next(); {
 		case b == '\n':

@@ -111,6 +111,9 @@ func (m *Machine) Run(in Input, out io.Writer) error {
 		if show && !m.Quiet {
 			m.print(m.out, m.space)
 		}
+		if m.Quit && show {
+			m.write(m.out, nil) // q ends an unended line
+		}
 		m.flushAppended()
 	}
 	return m.err

@@ -1,0 +1,87 @@
+package posixre
+
+import (
+	"context"
+	"errors"
+	"regexp/syntax"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func spans(ctx context.Context, re *Regexp, subject string) (all [][2]int, err error) {
+	for match, err := range re.All(ctx, []byte(subject)) {
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, [2]int(match))
+	}
+	return all, nil
+}
+
+func TestAll(t *testing.T) {
+	for _, tc := range []struct {
+		opts             Options
+		pattern, subject string
+		want             [][2]int
+	}{
+		{Options{}, `a\|ab`, "abab", [][2]int{{0, 2}, {2, 4}}},
+		{Options{Syntax: Perl}, `a|ab`, "abab", [][2]int{{0, 1}, {2, 3}}},
+		{Options{}, `a*`, "baac", [][2]int{{0, 0}, {1, 3}, {4, 4}}},
+		{Options{}, `^a`, "aa", [][2]int{{0, 1}}},
+		{Options{}, `.`, "é", [][2]int{{0, 1}, {1, 2}}},
+		{Options{IgnoreCase: true}, "\xe9k", "\xc9k\xe9K", [][2]int{{2, 4}}},
+		{Options{Word: true}, `a`, "a aa a", [][2]int{{0, 1}, {5, 6}}},
+		{Options{Syntax: Extended}, `(a|b)\1`, "abba", [][2]int{{1, 3}}},
+		{Options{Syntax: Perl}, `(?<!x)a\Kb`, "xab ab", [][2]int{{5, 6}}},
+		{Options{}, `b$`, strings.Repeat("b", longSubject), [][2]int{{longSubject - 1, longSubject}}},
+	} {
+		re, err := Compile([]string{tc.pattern}, tc.opts)
+		require.NoError(t, err)
+		got, err := spans(t.Context(), re, tc.subject)
+		require.NoError(t, err)
+		assert.Equal(t, tc.want, got, tc.pattern)
+	}
+}
+
+func TestEachPatternNumbersItsOwnGroups(t *testing.T) {
+	re, err := Compile([]string{`\(a\)\1`, `\(b\)\1`}, Options{})
+	require.NoError(t, err)
+	got, err := spans(t.Context(), re, "abb aa")
+	require.NoError(t, err)
+	assert.Equal(t, [][2]int{{1, 3}, {4, 6}}, got)
+}
+
+// FuzzEngines compares package regexp, behind the needles, with the backtracker alone.
+func FuzzEngines(f *testing.F) {
+	f.Add(`\(a*\|b\)\{1,2\}[^[:digit:]x-z]$`, "aab\xff", uint8(Basic))
+	f.Add(`^(ab|K)+\b.?\w{,3}`, "abk cd", uint8(Extended)|8)
+	f.Add(`(?i)(?<n>\d+?)(?=a)\Q.\E[\s\x41]`, "12a. ", uint8(Perl))
+	f.Add(`(a)\1\<\t\x41`, "aa", uint8(Extended)|16)
+	f.Fuzz(func(t *testing.T, pattern, subject string, flags uint8) {
+		opts := Options{Syntax: Syntax(flags&7) % (Emacs + 1), IgnoreCase: flags&8 != 0, Sed: flags&16 != 0}
+		re, err := Compile([]string{pattern}, opts)
+		if err != nil {
+			return
+		}
+		got, err := spans(t.Context(), re, subject)
+		if errors.Is(err, ErrTooComplex) {
+			return
+		}
+		matches, _ := re.Match(t.Context(), []byte(subject))
+		require.Equal(t, got != nil, matches)
+		if re.first == nil || opts.Syntax == Perl { // Perl's rules for an empty repeat are not package regexp's
+			return
+		}
+		tree, err := syntax.Parse(re.first.String(), syntax.Perl)
+		require.NoError(t, err)
+		plain := &Regexp{groups: re.groups + 1}
+		plain.tracker, err = newBacktracker(tree, opts)
+		require.NoError(t, err)
+		if want, err := spans(t.Context(), plain, subject); err == nil {
+			require.Equal(t, want, got)
+		}
+	})
+}

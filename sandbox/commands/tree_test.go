@@ -1,0 +1,116 @@
+package commands_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sandbox/commands"
+)
+
+type countingSink struct {
+	commits  int
+	flushErr error
+}
+
+func (s *countingSink) Record(memvfs.Commit)        { s.commits++ }
+func (s *countingSink) Flush(context.Context) error { return s.flushErr }
+
+func TestCopySharesContentInOneCommit(t *testing.T) {
+	sink := new(countingSink)
+	fsys := newTree(t, &memvfs.Options{Sink: sink})
+	require.NoError(t, fsys.Truncate("/work/src/main.go", memvfs.MaxFileSize))
+	sink.commits = 0
+	require.NoError(t, command(t.Context(), fsys, "cp -r src copy").Run())
+	assert.Equal(t, 1, sink.commits)
+	var pieces [2][]memvfs.Piece
+	for i, name := range []string{"/work/src/main.go", "/work/copy/main.go"} {
+		entry, err := fsys.Lookup(name)
+		require.NoError(t, err)
+		assert.EqualValues(t, int64(memvfs.MaxFileSize), entry.Size())
+		pieces[i] = slices.Collect(entry.Content.Pieces(0, entry.Size()))
+	}
+	assert.Same(t, pieces[0][0].Block, pieces[1][0].Block)
+}
+
+func TestSyncReportsTheStore(t *testing.T) {
+	sink := &countingSink{flushErr: errors.New("the disk is gone")}
+	fsys := newTree(t, &memvfs.Options{Sink: sink})
+	assert.Equal(t, outcome{status: 1, stderr: "sync: the disk is gone\n"}, run(t, fsys, "sync"))
+	sink.flushErr = nil
+	assert.Equal(t, outcome{}, run(t, fsys, "sync"))
+}
+
+func TestMoveBetweenRoots(t *testing.T) {
+	builder := memvfs.NewBuilder(nil)
+	require.NoError(t, builder.SetRoots([]string{"/work", "/other"}))
+	fsys := builder.Build()
+	plant(t, fsys)
+	before := describe(t, fsys, fsys.ReadDir, "work")
+	got := run(t, fsys, "bash", "-c", "mv src link.txt run.sh /other && ! test -e src && mv /other/* .")
+	require.Equal(t, outcome{}, got)
+	after := describe(t, fsys, fsys.ReadDir, "work")
+	after["work"] = before["work"]
+	assert.Equal(t, before, after)
+}
+
+// These show what a host's file system would answer differently.
+func TestOutputThatIsTheTreesOwn(t *testing.T) {
+	for script, want := range map[string]string{
+		"ls -la src/lib": "total 8\n" +
+			"drwxr-xr-x 2 root root  0 Feb  4  2020 .\n" +
+			"drwxr-xr-x 3 root root  0 Feb  3  2020 ..\n" +
+			"-rw-r--r-- 1 root root  6 Jan 23  2020 Notes.TXT\n" +
+			"-rw-r--r-- 1 root root 76 Jan 24  2020 util.js\n",
+		"du src; du -sh src; ls -s empty run.sh": "8\tsrc/lib\n16\tsrc\n16K\tsrc\n0 empty\n4 run.sh\n",
+		"find src":                               "src\nsrc/lib\nsrc/lib/Notes.TXT\nsrc/lib/util.js\nsrc/main.go\nsrc/main_test.go\n",
+		`echo café | sed 's/.*/\U&/'`:            "CAFé\n",
+		"TZ=Asia/Tokyo date 2>&1":                "date: unsupported time zone 'Asia/Tokyo': there is only UTC\n",
+		"rm -rf / 2>&1; ls -d src":               "rm: it is dangerous to operate recursively on '/'\nsrc\n",
+		`cat $'\e[2J' 2>&1`:                      `cat: '\x1b[2J': No such file or directory` + "\n",
+	} {
+		assert.Equal(t, want, run(t, newTree(t, nil), "bash", "-c", script).stdout, script)
+	}
+}
+
+func TestArchivesCrossToGNUAndBack(t *testing.T) {
+	needGNU(t)
+	fsys, dir := newTree(t, nil), t.TempDir()
+	extract := exec.Command("tar", "xzpf", "-", "-C", dir)
+	extract.Stdin = strings.NewReader(run(t, fsys, "tar", "cz", ".").stdout)
+	require.NoError(t, extract.Run())
+	data, err := exec.Command("tar", "cf", "-", "--format=posix", "-C", dir, ".").Output()
+	require.NoError(t, err)
+
+	back := memvfs.New(nil)
+	require.NoError(t, back.Mkdir("/work", 0o700))
+	cmd := command(t.Context(), back, "tar x")
+	cmd.Stdin = bytes.NewReader(data)
+	require.NoError(t, cmd.Run())
+	assert.Equal(t, describe(t, fsys, fsys.ReadDir, "work"), describe(t, back, back.ReadDir, "work"))
+}
+
+func TestManualListsEveryOption(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/commands.md")
+	require.NoError(t, err)
+	fsys := newTree(t, nil)
+	for name := range commands.Table() {
+		row := regexp.MustCompile("(?m)^\\| `" + name + "` \\|([^|]*)\\|").FindSubmatch(manual)
+		require.NotNil(t, row, name)
+		options := []string{}
+		for _, m := range regexp.MustCompile(`(?m)^  (-[-\w]+)`).FindAllStringSubmatch(run(t, fsys, name, "--help").stdout, -1) {
+			options = append(options, m[1])
+		}
+		assert.Equal(t, options, strings.Fields(strings.ReplaceAll(string(row[1]), "`", "")), name)
+	}
+}
