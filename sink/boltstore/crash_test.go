@@ -1,0 +1,23 @@
+//go:build unix
+
+package boltstore_test
+
+import (
+	"testing"
+
+	"github.com/vfsmirror/vfsmirror/internal/crashsim"
+	"github.com/vfsmirror/vfsmirror/internal/testenv"
+)
+
+func TestTortureCrashStates(t *testing.T) { crashsim.Crashes(t, boot, testenv.Size(500, 100_000)) }
+
+func TestTortureFaults(t *testing.T) {
+	crashsim.Faults(t, boot, testenv.Size(2, 4), testenv.Size(32, 1))
+}
+
+func TestTortureLargeFaults(t *testing.T) {
+	if testenv.Size(0, 1) == 0 {
+		t.Skip("it has only a full size")
+	}
+	crashsim.LargeFaults(t, boot, 9*mebibyte, 2)
+}

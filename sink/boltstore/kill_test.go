@@ -1,0 +1,249 @@
+//go:build unix
+
+package boltstore_test
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/vfsmirror/vfsmirror/internal/testenv"
+	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/mirror"
+	"github.com/vfsmirror/vfsmirror/sink/boltstore"
+)
+
+// victimVariable makes the test binary a process to be killed. It holds a role.
+const victimVariable = "VFSMIRROR_VICTIM"
+
+type role string
+
+const (
+	writing       role = "writing"
+	compacting    role = "compacting"
+	withoutSyncs  role = "writing, but never syncing a frame"
+	roundsPerLife      = 25 // of one store, so that creation is hit too
+)
+
+func TestMain(m *testing.M) {
+	if as := role(os.Getenv(victimVariable)); as != "" {
+		go func() { // it must not outlive a test that dies first
+			_, _ = os.Stdin.Read(make([]byte, 1))
+			os.Exit(1)
+		}()
+		fmt.Fprintln(os.Stderr, victim(as, os.Args[1]))
+		os.Exit(1)
+	}
+	os.Exit(m.Run())
+}
+
+// victim returns only with an error.
+func victim(as role, path string) error {
+	ctx := context.Background()
+	report(event{Kind: started})
+	for as == compacting {
+		if _, _, err := mirror.Compact(ctx, path, nil); err != nil {
+			return err
+		}
+	}
+	opts := boltstore.Hooked(nil, []int{0, 16}[rand.IntN(2)])
+	if as == withoutSyncs {
+		created := false // the journal itself is synced, so that only its frames are not
+		opts = boltstore.Hooked(func(call, path string, do func() error) error {
+			if strings.HasSuffix(path, "-wal") {
+				if created = created || call == "syncdir"; created && call == "sync" {
+					return nil
+				}
+			}
+			return do()
+		}, 0)
+	}
+	store, err := boltstore.Open(ctx, path, opts)
+	if err != nil {
+		return err
+	}
+	m, err := mirror.OpenStore(ctx, store, &mirror.Options{Logger: quiet, Cache: memvfs.NewCache(int64(rand.IntN(2)) << 20)})
+	if err != nil {
+		return err
+	}
+	return runWriters(m)
+}
+
+// promises is all that the processes on one store have acknowledged.
+type promises struct {
+	path      string
+	exists    bool
+	commits   [writerCount]int
+	snapshots map[string][writerCount]int
+	restored  string
+	flushes   int
+}
+
+func newPromises(path string) *promises {
+	return &promises{path: path, snapshots: make(map[string][writerCount]int)}
+}
+
+func (p *promises) note(e event) {
+	for writer, commits := range e.Commits {
+		p.commits[writer] = max(p.commits[writer], commits)
+	}
+	switch e.Kind {
+	case flushed:
+		p.exists = true
+		p.flushes++
+	case snapshot:
+		p.exists, p.snapshots[e.Snapshot] = true, e.Commits
+	case restored:
+		p.restored = e.Snapshot
+	}
+}
+
+// withdraw notes what a process may have begun to change.
+func (p *promises) withdraw(e event) {
+	switch e.Kind {
+	case deleting:
+		delete(p.snapshots, e.Snapshot)
+	case restoring:
+		p.restored = ""
+	}
+}
+
+// output collects what a process reports.
+type output struct {
+	mu    sync.Mutex
+	bytes []byte
+}
+
+func (o *output) Write(data []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.bytes = append(o.bytes, data...)
+	return len(data), nil
+}
+
+func (o *output) lines() int {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return bytes.Count(o.bytes, []byte("\n"))
+}
+
+// strike starts a process, and kills it at a random moment: half of the time while it opens the
+// store or soon after, and otherwise well into its work. If cut is not nil, it is called first, and
+// what the process acknowledges from then on does not count.
+func (p *promises) strike(t *testing.T, as role, cut func()) {
+	var stdout, stderr output
+	self, err := os.Executable()
+	require.NoError(t, err)
+	cmd := exec.Command(self, p.path)
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), victimVariable+"="+string(as)), &stdout, &stderr
+	_, err = cmd.StdinPipe()
+	require.NoError(t, errors.Join(err, cmd.Start()))
+	kill := sync.OnceFunc(func() {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+	})
+	defer kill()
+
+	wanted := 1
+	if as != compacting && rand.IntN(2) == 0 {
+		wanted += rand.IntN(200)
+	}
+	require.Eventually(t, func() bool { return stdout.lines() >= wanted || stderr.lines() > 0 }, 2*time.Minute, time.Millisecond)
+	time.Sleep(rand.N(30 * time.Millisecond))
+	failed, heard := stderr.lines() > 0, math.MaxInt
+	if cut != nil {
+		heard = stdout.lines()
+		cut()
+	}
+	kill()
+	require.False(t, failed, "the process failed: %s", stderr.bytes)
+	for i, line := range slices.Collect(bytes.Lines(stdout.bytes)) {
+		var e event
+		require.NoError(t, json.Unmarshal(line, &e))
+		if p.withdraw(e); i < heard {
+			p.note(e)
+		}
+	}
+}
+
+// check changes nothing, so that the next process has to recover by itself.
+func (p *promises) check(ctx context.Context) error {
+	if _, err := mirror.Verify(ctx, p.path, nil); errors.Is(err, fs.ErrNotExist) && !p.exists {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	m, err := mirror.Open(ctx, p.path, &mirror.Options{ReadOnly: true, Logger: quiet})
+	if err != nil {
+		return err
+	}
+	defer m.Close()
+	found, err := progress(m.FS())
+	if err != nil {
+		return err
+	}
+	for writer, commits := range p.commits {
+		if found[writer] < commits {
+			return fmt.Errorf("%w: the writers have %v commits of %v", errLost, found, p.commits)
+		}
+	}
+	if data, _ := m.FS().ReadFile("/restored"); p.restored != "" && string(data) != p.restored {
+		return fmt.Errorf("%w: the restore of %s", errLost, p.restored)
+	}
+	for name, want := range p.snapshots {
+		if got, err := snapshotProgress(m, name); err != nil || got != want {
+			return errors.Join(err, fmt.Errorf("%w: snapshot %s has %v commits of %v", errLost, name, got, want))
+		}
+	}
+	return nil
+}
+
+var errLost = errors.New("an acknowledged change is lost")
+
+// torture strikes so many writing processes, and a compacting one after every fourth.
+func torture(t *testing.T, dir string, rounds int, cut, reboot func()) {
+	start := time.Now()
+	var p *promises
+	var flushes, compactions int
+	strike := func(as role) {
+		before := p.flushes
+		p.strike(t, as, cut)
+		reboot()
+		require.NoError(t, p.check(t.Context()), "while %s", as)
+		flushes += p.flushes - before
+	}
+	for round := range rounds {
+		if round%roundsPerLife == 0 {
+			p = newPromises(filepath.Join(dir, fmt.Sprint("store", round)))
+		}
+		if strike(writing); round%4 == 3 && p.exists {
+			strike(compacting)
+			compactions++
+		}
+		if (round+1)%roundsPerLife == 0 {
+			require.NoError(t, mirror.Remove(p.path))
+		}
+	}
+	require.Positive(t, flushes)
+	t.Logf("%d writing and %d compacting processes, after %d acknowledged flushes, in %v", rounds, compactions, flushes, time.Since(start).Round(time.Second))
+}
+
+func TestTortureKills(t *testing.T) {
+	t.Parallel()
+	torture(t, t.TempDir(), testenv.Size(16, 1000), nil, func() {})
+}
