@@ -154,8 +154,6 @@ func (d *Dir) SetMtime(name string, mtime int64) error {
 
 func (*Dir) Exchange(string, *Dir, string) error { return errors.ErrUnsupported }
 
-func (*Dir) Birth() int64 { return 0 }
-
 func dataRanges(_ *os.File, st *Stat, from int64) []memvfs.Range {
 	return []memvfs.Range{{Off: from, Len: st.Size - from}}
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/internal/hostdir"
 	"github.com/vfsmirror/vfsmirror/internal/hostdir/hosttest"
+	"github.com/vfsmirror/vfsmirror/internal/powercut"
 	"github.com/vfsmirror/vfsmirror/internal/transfer"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
@@ -183,4 +184,16 @@ func TestWriteFileIsWholeOrAbsent(t *testing.T) {
 	require.Equal(t, map[string]string{"a.tar": "first"}, hosttest.Texts(t, dest))
 	require.NoError(t, write("fourth", true, nil))
 	require.Equal(t, map[string]string{"a.tar": "fourth"}, hosttest.Texts(t, dest))
+}
+
+func TestExportSurvivesAPowerCut(t *testing.T) {
+	disk, fsys := powercut.New(t, 32<<20), read(t, hosttest.Sample(t), transfer.Options{})
+	for i, name := range []string{"/", "/locked", "/bin/run"} { // flushed all at once, one by one, and alone
+		dest := fmt.Sprint(disk.Dir, "/", i)
+		require.NoError(t, hostdir.Write(t.Context(), dest+"/new", list(t, fsys, name), transfer.Options{}))
+		want := hosttest.Describe(t, dest)
+		disk.Cut()
+		disk.Reboot()
+		require.Equal(t, want, hosttest.Describe(t, dest))
+	}
 }

@@ -12,7 +12,8 @@ import (
 
 // The agreed state is kept in the store's notes:
 //
-//	sync/ID        format, generation, the directory's inode, birth and path, the path in the tree
+//	sync/ID        format, generation, the last one that a sync made rather than an import, the
+//	               directory's inode, birth and path, the path in the tree
 //	sync/ID/DIR    for each entry of DIR: name, size, sum, then mode, mtime, inode and ctime in the
 //	               tree and on the host; DIR is "." for the top, and empty for the top's own entry
 //
@@ -71,7 +72,7 @@ func (d *decoder) err() error {
 }
 
 func (p *pair) encode() []byte {
-	b := appendNumbers(nil, format, p.generation, p.ino, uint64(p.birth))
+	b := appendNumbers(nil, format, p.generation, p.synced, p.ino, uint64(p.birth))
 	return appendText(appendText(b, p.dir), p.path)
 }
 
@@ -80,7 +81,8 @@ func decodePair(id string, note []byte) (pair, error) {
 	if version := d.number(); version > format {
 		return pair{}, fmt.Errorf("%w: the state of a sync has format %d", storeerr.ErrNewerFormat, version)
 	}
-	p := pair{id: id, generation: d.number(), place: place{ino: d.number(), birth: int64(d.number()), dir: d.text()}, path: d.text()}
+	p := pair{id: id, generation: d.number(), synced: d.number()}
+	p.ino, p.birth, p.dir, p.path = d.number(), int64(d.number()), d.text(), d.text()
 	return p, d.err()
 }
 

@@ -26,14 +26,14 @@ func FuzzNotes(f *testing.F) {
 	s.put(".", dir, memvfs.Content{})
 	s.put("d", dir, memvfs.Content{})
 	s.put("d/\xff", facts{size: 1, sum: 2, tree: attrs{3, -4}, version: memvfs.Version{Ino: 5, Ctime: 6}, host: stamp{attrs{7, 8}, 9, unsure}}, memvfs.Content{})
-	notes := p.takeNotes(s)
-	_, decoded, _, err := findPair(notes, "/", p.place, false)
+	notes := p.takeNotes(s, true)
+	_, decoded, err := findPair(notes, "/", p.place, none)
 	require.NoError(f, err)
 	require.Equal(f, flatten(s), flatten(decoded))
 
 	f.Add(notes["sync/ID"], notes["sync/ID/"], notes["sync/ID/."], notes["sync/ID/d"])
 	f.Fuzz(func(t *testing.T, header, above, top, sub []byte) {
-		found, s, _, err := findPair(map[string][]byte{"sync/ID": header, "sync/ID/": above, "sync/ID/.": top, "sync/ID/d": sub}, "/", p.place, false)
+		found, s, err := findPair(map[string][]byte{"sync/ID": header, "sync/ID/": above, "sync/ID/.": top, "sync/ID/d": sub}, "/", p.place, none)
 		if err != nil {
 			require.True(t, errors.Is(err, storeerr.ErrDamaged) || errors.Is(err, storeerr.ErrNewerFormat), err)
 			return
@@ -41,7 +41,7 @@ func FuzzNotes(f *testing.F) {
 			return
 		}
 		s.markBeneath(s.top(), ".")
-		_, again, _, err := findPair(found.takeNotes(s), "/", p.place, false)
+		_, again, err := findPair(found.takeNotes(s, true), "/", p.place, none)
 		require.NoError(t, err)
 		require.Equal(t, flatten(s), flatten(again))
 	})

@@ -237,16 +237,18 @@ func (e *Engine) Sync(ctx context.Context) error {
 	if e.agreed == nil {
 		return fs.ErrClosed
 	}
-	for range maxPasses {
+	for left := maxPasses - 1; ; left-- {
 		p := &pass{Engine: e, ctx: ctx}
-		if err := p.run(); err != nil {
+		err := p.run()
+		if err != nil {
 			e.Touch(".", true) // whatever the pass had taken on
+			// The next pass makes the engine's own directory again.
+			p.again = errors.Is(err, fs.ErrNotExist) && e.own != nil && !e.own.intact(e.top)
+		}
+		if !p.again || left == 0 {
 			return err
-		} else if !p.again {
-			break
 		}
 	}
-	return nil
 }
 
 // Failure describes the entries that are out of step because something failed, or is nil. With

@@ -15,7 +15,6 @@ import (
 // sync can tell which side has changed since. It writes nothing to the directory.
 type Import struct {
 	dir      string
-	place    place
 	found    *state
 	unsynced map[string]bool
 }
@@ -47,11 +46,12 @@ func (im *Import) State() ([]byte, error) {
 		return nil, err
 	}
 	defer top.Close()
-	if im.place, err = placeOf(top, hostdir.Resolve(im.dir)); err != nil {
+	var source pair
+	if source.place, err = placeOf(top, hostdir.Resolve(im.dir)); err != nil {
 		return nil, err
 	}
 	_ = flush(top, im.unsynced) // a source on a medium that cannot be flushed is still a source
-	b := appendText(nil, string((&pair{place: im.place}).encode()))
+	b := appendText(nil, string(source.encode()))
 	for dir := range im.found.changed {
 		b = appendText(appendText(b, dir), string(im.found.find(dir).encodeKids()))
 	}
@@ -78,7 +78,11 @@ func Record(ctx context.Context, fsys *memvfs.FS, keeper Keeper, root string, en
 	if err != nil {
 		return err
 	}
-	p, agreed, _, err := findPair(notes, root, source.place, false)
+	// So that imports do not pile up, one that was never synced goes when its files do.
+	p, agreed, err := findPair(notes, root, source.place, func(old pair) bool {
+		_, err := fsys.Lstat(old.path)
+		return old.synced == 0 && (old.path == root || err != nil)
+	})
 	if err != nil {
 		return err
 	}
@@ -97,6 +101,6 @@ func Record(ctx context.Context, fsys *memvfs.FS, keeper Keeper, root string, en
 	if top := found.kid("."); top != nil {
 		fsys.Inspect(func(tree memvfs.Locked) { adopt(tree, ".", top) })
 	}
-	keeper.SetNotes(p.takeNotes(agreed))
+	keeper.SetNotes(p.takeNotes(agreed, false))
 	return nil
 }

@@ -106,13 +106,16 @@ func (o *ownDir) write(name, text string) error {
 	return errors.Join(err, f.Close())
 }
 
-// mark needs no flush: a marker that is behind or missing does no harm.
+// mark needs no flush: a marker that is behind or missing can at worst stop a sync.
 func (o *ownDir) mark(p *pair) error {
 	if p.marked == p.generation {
 		return nil
 	}
-	p.marked = p.generation
-	return o.write(markerPrefix+p.id, fmt.Sprintf("%020d\n", p.generation))
+	err := o.write(markerPrefix+p.id, fmt.Sprintf("%020d\n", p.generation))
+	if err == nil {
+		p.marked = p.generation
+	}
+	return err
 }
 
 func readMarker(top *hostdir.Dir, id string) (generation uint64) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -21,6 +22,7 @@ import (
 type pair struct {
 	id         string
 	generation uint64
+	synced     uint64 // the last generation that a sync made, rather than an import
 	place
 	path string
 
@@ -48,44 +50,58 @@ func (p place) is(other place) bool {
 
 func (p *pair) key(dir string) string { return notePrefix + p.id + "/" + dir }
 
-// findPair returns the pair of path and the directory at here, with its agreed state, or a new
-// one. swapped says that the new one replaces a pair with another directory at the same host path.
-func findPair(notes map[string][]byte, path string, here place, reset bool) (_ pair, _ *state, swapped bool, _ error) {
-	found, agreed := pair{id: rand.Text()}, newState()
-	obsolete := make(map[string][]byte)
+// pairsIn lists the pairs that a store has notes of.
+func pairsIn(notes map[string][]byte) (pairs []pair, _ error) {
 	for key, note := range notes {
-		id := key[len(notePrefix):]
-		if strings.Contains(id, "/") {
-			continue
-		}
-		switch p, err := decodePair(id, note); {
-		case err != nil:
-			return p, nil, false, err
-		case p.path != path:
-		case p.is(here) && !reset:
-			found = p
-		case p.is(here) || p.dir == here.dir:
-			for other := range notes {
-				if other == key || strings.HasPrefix(other, p.key("")) {
-					obsolete[other] = nil
-				}
+		if id := key[len(notePrefix):]; !strings.Contains(id, "/") {
+			p, err := decodePair(id, note)
+			if err != nil {
+				return nil, err
 			}
+			pairs = append(pairs, p)
+		}
+	}
+	return pairs, nil
+}
+
+// findPair returns the pair of path and the directory at here, with its agreed state, or a new one.
+// It replaces those of the others that pass a test, and any with the same two paths.
+func findPair(notes map[string][]byte, path string, here place, replaces func(pair) bool) (found pair, _ *state, _ error) {
+	pairs, err := pairsIn(notes)
+	if err != nil {
+		return found, nil, err
+	}
+	found.id = rand.Text()
+	replaced, agreed := make(map[string]bool), newState()
+	for _, p := range pairs {
+		if p.path == path && p.is(here) {
+			found = p
+		} else if p.path == path && p.dir == here.dir || replaces(p) {
+			replaced[p.id] = true
 		}
 	}
 	if found.place != here {
 		agreed.changed[""] = struct{}{}
 	}
-	found.place, found.path, found.obsolete = here, path, obsolete
-	err := agreed.above.decodeKids("", func(dir string) []byte { return notes[found.key(dir)] })
-	return found, agreed, len(obsolete) > 0 && found.generation == 0 && !reset, err
+	found.place, found.path, found.obsolete = here, path, make(map[string][]byte)
+	for key := range notes {
+		if id, _, _ := strings.Cut(key[len(notePrefix):], "/"); replaced[id] {
+			found.obsolete[key] = nil
+		}
+	}
+	return found, agreed, agreed.above.decodeKids("", func(dir string) []byte { return notes[found.key(dir)] })
 }
 
+func none(pair) bool { return false }
+
 // takeNotes returns the next generation of the agreed state, or nil if nothing changed.
-func (p *pair) takeNotes(agreed *state) map[string][]byte {
+func (p *pair) takeNotes(agreed *state, bySync bool) map[string][]byte {
 	if len(agreed.changed) == 0 {
 		return nil
 	}
-	p.generation = max(p.generation, p.marked) + 1
+	if p.generation = max(p.generation, p.marked) + 1; bySync {
+		p.synced = p.generation
+	}
 	notes := make(map[string][]byte, len(agreed.changed)+1)
 	maps.Copy(notes, p.obsolete)
 	notes[notePrefix+p.id] = p.encode()
@@ -110,19 +126,26 @@ func (e *Engine) resume(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	var swapped bool
-	switch e.pair, e.agreed, swapped, err = findPair(notes, e.cfg.Path, here, e.cfg.Reset); {
-	case err != nil:
+	if e.pair, e.agreed, err = findPair(notes, e.cfg.Path, here, none); err != nil {
 		return err
-	case e.made && (swapped || e.pair.generation > 0):
-		return e.vanished("is missing")
-	case swapped:
-		return e.vanished("is not the directory that was synced before")
-	case e.made:
-		return nil
 	}
-	e.pair.marked = readMarker(e.top, e.pair.id)
-	e.pair.outdated = e.pair.marked > e.pair.generation
+	if !e.made {
+		e.pair.marked = readMarker(e.top, e.pair.id)
+	}
+	p := &e.pair
+	// With no birth time, only the marker tells a directory from a later one with its inode
+	// number, which macOS never gives out.
+	unknown := p.birth == 0 && p.synced > 0 && p.marked == 0 && runtime.GOOS != "darwin"
+	switch {
+	case e.cfg.Reset:
+		e.agreed.remove(".")
+		return nil
+	case e.made && (p.generation > 0 || len(p.obsolete) > 0):
+		return e.vanished("is missing")
+	case p.generation == 0 && len(p.obsolete) > 0 || unknown:
+		return e.vanished("is not the directory that was synced before")
+	}
+	p.outdated = p.marked > p.generation
 	return e.checkNotEmptied()
 }
 

@@ -91,7 +91,7 @@ func (p *pass) commit() {
 		if p.cfg.Keeper == nil {
 			p.agreed.changed = make(map[string]struct{})
 		}
-		p.origin.notes = p.pair.takeNotes(p.agreed)
+		p.origin.notes = p.pair.takeNotes(p.agreed, true)
 	}
 	if err := p.fsys.Update(p.plan, settle); err != nil {
 		err = &commitError{err}

@@ -26,16 +26,13 @@ type twig struct {
 	kids []twig // sorted by name
 }
 
-// grow takes the first entry of a listing, with all beneath it, and returns the rest.
-func grow(entries []memvfs.Entry) (twig, []memvfs.Entry) {
-	e, rest := &entries[0], entries[1:]
-	t := twig{name: path.Base(e.Path), Inode: &e.Inode}
+// grow appends to twigs the first entry of a listing, with all beneath it, and returns the rest.
+func grow(twigs []twig, entries []memvfs.Entry) ([]twig, []memvfs.Entry) {
+	e, rest, n := &entries[0], entries[1:], len(twigs)
 	for len(rest) > 0 && rest[0].Parent == e.Ino {
-		var kid twig
-		kid, rest = grow(rest)
-		t.kids = append(t.kids, kid)
+		twigs, rest = grow(twigs, rest)
 	}
-	return t, rest
+	return append(twigs[:n], twig{name: path.Base(e.Path), Inode: &e.Inode, kids: slices.Clone(twigs[n:])}), rest
 }
 
 func (t *twig) find(name string) *twig {
@@ -113,8 +110,8 @@ func listPart(tree memvfs.Locked, name string, s *scope, base *record) *twig {
 	case n.Ino == 0:
 		return nil
 	case s.all:
-		t, _ := grow(tree.List(name, -1))
-		return &t
+		twigs, _ := grow(nil, tree.List(name, -1))
+		return &twigs[0]
 	}
 	t := &twig{name: path.Base(name), Inode: &n}
 	for _, kid := range s.names() {

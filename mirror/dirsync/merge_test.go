@@ -200,3 +200,18 @@ func TestGrowingHostFileStoresItsTail(t *testing.T) {
 	p.restart()
 	p.requireInStep()
 }
+
+func TestImportsDoNotPileUp(t *testing.T) {
+	p, sizes := newPair(t), map[int]bool{}
+	for i := range 4 {
+		source, root := t.TempDir(), []string{"/same", "/same", "/one", "/other"}[i]
+		hosttest.Write(t, source, "d/f", "text")
+		p.must(p.m.ImportDir(t.Context(), source, root, nil))
+		notes, err := p.m.Notes(t.Context(), "")
+		p.must(err)
+		if sizes[len(notes)] = true; i > 0 {
+			p.must(p.RemoveAll(root))
+		}
+	}
+	require.Equal(t, map[int]bool{4: true}, sizes)
+}

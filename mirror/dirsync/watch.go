@@ -16,6 +16,7 @@ const (
 	longestRest  = 200 * time.Millisecond // between passes, while changes keep coming
 	pendingEvery = 50 * time.Millisecond
 	retryEvery   = 2 * time.Second
+	retryShare   = 5 // what fails slowly is tried for at most one part in so many of the time
 	defaultPoll  = time.Second
 	// rescanEvery finds what sends no event: a write through mmap, or through a hard link outside.
 	rescanEvery = time.Minute
@@ -62,7 +63,7 @@ func (w *watcher) run(ctx context.Context, fatal func(error) bool) error {
 	}
 	w.engine.Watch(enter)
 	defer w.engine.Watch(nil)
-	for scanned, retried := time.Now(), time.Now(); ctx.Err() == nil; {
+	for scanned, retried, longest := time.Now(), time.Now(), time.Duration(0); ctx.Err() == nil; {
 		start := time.Now()
 		err := w.engine.Sync(ctx)
 		if fatal(err) {
@@ -76,14 +77,15 @@ func (w *watcher) run(ctx context.Context, fatal func(error) bool) error {
 		if err == nil && w.engine.Pending() {
 			wait = min(wait, pendingEvery)
 		}
-		w.rest(ctx, min(time.Since(start)/2, longestRest), wait)
+		took := time.Since(start)
+		w.rest(ctx, min(took/2, longestRest), wait)
 		if time.Since(scanned) >= scanEvery {
 			w.engine.Touch(".", true)
 			scanned = time.Now()
 		}
-		if time.Since(retried) >= retryEvery {
+		if longest = max(longest, took); time.Since(retried) >= max(retryEvery, retryShare*longest) {
 			w.engine.Retry()
-			retried = time.Now()
+			retried, longest = time.Now(), 0
 		}
 	}
 	return cmp.Or(w.engine.Sync(context.WithoutCancel(ctx)), ctx.Err())

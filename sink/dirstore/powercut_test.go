@@ -5,9 +5,11 @@ package dirstore_test
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -92,4 +94,20 @@ func TestPowerCutMidwayLeavesEachFileWhole(t *testing.T) {
 		require.Equal(t, want, got, "seed %d", seed)
 		require.NoError(t, errors.Join(open(t, dir, mirror.DirOptions{}).m.Close(), os.RemoveAll(dir)))
 	}
+}
+
+func TestWriteInPlaceThatFailsIsNotTakenForAnEdit(t *testing.T) {
+	disk := powercut.New(t, 16<<20)
+	s := open(t, disk.Dir, mirror.DirOptions{})
+	s.flush(s.write("/log", "head"), s.write("/a", "old"), s.Link("/a", "/b"))
+	free, long := disk.Fill(300<<10), strings.Repeat("x", 2<<20)
+	require.NoError(t, errors.Join(s.AppendFile("/log", []byte(long), 0), s.write("/a", long)))
+	for range 2 {
+		require.ErrorIs(t, s.Flush(t.Context()), syscall.ENOSPC)
+	}
+	free()
+	s.flush()
+	require.True(t, maps.Equal(texts{"log": "head" + long, "a": long, "b": long}, hosttest.Texts(t, disk.Dir)))
+	require.True(t, os.SameFile(s.onHost("a"), s.onHost("b")))
+	require.Empty(t, s.conflicts)
 }

@@ -1,0 +1,6 @@
+//go:build !windows && (!linux || portable)
+
+package hostdir
+
+// Birth is 0, for unknown. macOS has a birth time, but moves it back to any earlier mtime that is set.
+func (*Dir) Birth() int64 { return 0 }
