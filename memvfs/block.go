@@ -67,6 +67,21 @@ func (b *Block) Seal() []byte {
 	return b.data
 }
 
+// Size is the number of bytes in the block. It is final once the block is sealed.
+func (b *Block) Size() int32 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.size
+}
+
+// Preload brings the block into its tree's cache, if it is not in memory.
+func (b *Block) Preload() (err error) {
+	if b.Resident() == nil {
+		_, err = b.backing.load(Piece{Block: b}, nil, true)
+	}
+	return err
+}
+
 // ID is the id that the block is stored under, or 0.
 func (b *Block) ID() uint64 {
 	b.mu.Lock()

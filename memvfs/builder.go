@@ -16,13 +16,43 @@ import (
 type Builder struct {
 	fsys    *FS
 	opts    Options
-	nodes   map[uint64]*node
+	nodes   nodeTable
 	grafted []string
+}
+
+// nodeTable finds nodes by inode number. Numbers come in runs, and keeping neighbours together
+// saves a large tree the cache miss that a plain map costs on every call.
+type nodeTable map[uint64]*[nodeRun]*node
+
+const nodeRun = 32
+
+func (t nodeTable) get(ino uint64) *node {
+	if run := t[ino/nodeRun]; run != nil {
+		return run[ino%nodeRun]
+	}
+	return nil
+}
+
+func (t nodeTable) add(n *node) {
+	if t[n.Ino/nodeRun] == nil {
+		t[n.Ino/nodeRun] = new([nodeRun]*node)
+	}
+	t[n.Ino/nodeRun][n.Ino%nodeRun] = n
+}
+
+func (t nodeTable) all(yield func(*node) bool) {
+	for _, run := range t {
+		for _, n := range run {
+			if n != nil && !yield(n) {
+				return
+			}
+		}
+	}
 }
 
 // NewBuilder starts an empty tree. Nil options are the defaults.
 func NewBuilder(opts *Options) *Builder {
-	b := &Builder{fsys: &FS{tree: newTree()}}
+	b := &Builder{fsys: &FS{tree: newTree()}, nodes: make(nodeTable)}
 	if opts != nil {
 		b.opts = *opts
 	}
@@ -36,11 +66,10 @@ func (b *Builder) Backing(source Source) *Backing {
 	return t.backing
 }
 
-// Reserve makes new inodes take numbers from nextIno on, and makes room for count calls of Add.
-func (b *Builder) Reserve(nextIno uint64, count int) {
+// Reserve makes new inodes take numbers from nextIno on.
+func (b *Builder) Reserve(nextIno uint64) {
 	t := b.fsys.tree
 	t.nextIno = max(t.nextIno, nextIno)
-	b.nodes = make(map[uint64]*node, count)
 }
 
 // Add makes an inode with no name. content is for a file and target for a symlink.
@@ -57,15 +86,12 @@ func (b *Builder) Add(meta Meta, content Content, target string) error {
 	if !valid || meta.Ino == 0 || meta.Ino == rootIno && !meta.Mode.IsDir() {
 		return fmt.Errorf("inode %d is not a valid file, directory or symlink", meta.Ino)
 	}
-	if b.nodes == nil {
-		b.Reserve(0, 0)
-	}
-	if b.nodes[meta.Ino] != nil {
+	if b.nodes.get(meta.Ino) != nil {
 		return fmt.Errorf("inode %d is added twice", meta.Ino)
 	}
-	b.nodes[meta.Ino] = makeNode(Inode{
+	b.nodes.add(makeNode(Inode{
 		Ino: meta.Ino, Mode: meta.Mode, Mtime: meta.mtime(), Ctime: meta.Ctime, Content: content, Target: target,
-	})
+	}))
 	t := b.fsys.tree
 	t.nextIno = max(t.nextIno, meta.Ino+1)
 	t.bytes += content.Allocated()
@@ -74,11 +100,11 @@ func (b *Builder) Add(meta Meta, content Content, target string) error {
 
 // Attach names the inode ino in the directory parent. No time changes.
 func (b *Builder) Attach(parent uint64, name string, ino uint64) error {
-	return b.attach(b.nodes[parent], name, ino)
+	return b.attach(b.nodes.get(parent), name, ino)
 }
 
 func (b *Builder) attach(dir *node, name string, ino uint64) error {
-	n := b.nodes[ino]
+	n := b.nodes.get(ino)
 	switch {
 	case n == nil || dir == nil || dir.dir == nil:
 		return fmt.Errorf("entry %q has no inode or no directory", name)
@@ -99,7 +125,7 @@ func (b *Builder) attach(dir *node, name string, ino uint64) error {
 // Graft puts the directory ino, with all that is attached beneath it, at a clean absolute path.
 // Missing parents are made. Apply leaves the subtree alone. "/" must be inode 1.
 func (b *Builder) Graft(at string, ino uint64) error {
-	t, n := b.fsys.tree, b.nodes[ino]
+	t, n := b.fsys.tree, b.nodes.get(ino)
 	if n == nil || n.dir == nil || (at == "/") != (ino == rootIno) || at != path.Clean("/"+at) {
 		return fmt.Errorf("root %q is not a directory", at)
 	}
@@ -122,13 +148,13 @@ func (b *Builder) Graft(at string, ino uint64) error {
 // Unreachable lists, in order, the inodes that were added but lie under no grafted root.
 func (b *Builder) Unreachable() []uint64 {
 	var lost []uint64
-	for ino, n := range b.nodes {
+	for n := range b.nodes.all {
 		reached := n.dir != nil && n.dir.path != ""
 		for l := n.names; l != nil && !reached; l = l.next {
 			reached = l.parent.dir.path != ""
 		}
 		if !reached {
-			lost = append(lost, ino)
+			lost = append(lost, n.Ino)
 		}
 	}
 	slices.Sort(lost)

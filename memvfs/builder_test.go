@@ -17,7 +17,7 @@ func dirMeta(ino uint64) memvfs.Meta { return memvfs.Meta{Ino: ino, Mode: fs.Mod
 func TestBuilderIsExactAndSilent(t *testing.T) {
 	sink := &recorder{}
 	b := memvfs.NewBuilder(&memvfs.Options{Sink: sink, MaxBytes: 2})
-	b.Reserve(100, 3)
+	b.Reserve(100)
 	for _, err := range []error{
 		b.Add(memvfs.Meta{Ino: 7, MtimeMs: -1, MtimeSubNs: 5, Ctime: 9}, content("over the cap"), ""),
 		b.Add(memvfs.Meta{Ino: 8, Mode: fs.ModeSymlink | 0o777}, memvfs.Content{}, "f"),

@@ -56,15 +56,22 @@ type Frozen struct {
 func (fsys *FS) Freeze() (*Frozen, error) {
 	unpin := fsys.Pin()
 	entries, err := fsys.List("/", -1)
-	var frozen *FS
-	if err == nil {
-		frozen, err = fromEntries(entries)
-	}
 	if err != nil {
 		unpin()
 		return nil, err
 	}
-	return &Frozen{FS: frozen, unpin: unpin}, nil
+	return NewFrozen(entries, unpin)
+}
+
+// NewFrozen returns a read-only tree of entries, which are as List("/", -1) gives them. Its Close
+// calls release, and so does a failure.
+func NewFrozen(entries []Entry, release func()) (*Frozen, error) {
+	fsys, err := fromEntries(entries)
+	if err != nil {
+		release()
+		return nil, err
+	}
+	return &Frozen{FS: fsys, unpin: release}, nil
 }
 
 // Close lets the store reuse the space of content that only this copy held.
@@ -75,13 +82,12 @@ func (f *Frozen) Close() error {
 
 func fromEntries(entries []Entry) (*FS, error) {
 	b := NewBuilder(nil)
-	b.Reserve(0, len(entries))
 	for _, e := range entries {
 		var err error
-		if b.nodes[e.Ino] == nil {
+		if b.nodes.get(e.Ino) == nil {
 			err = b.Add(e.Meta(), e.Content, e.Target)
 		}
-		if err == nil && b.nodes[e.Parent] != nil {
+		if err == nil && b.nodes.get(e.Parent) != nil {
 			err = b.Attach(e.Parent, path.Base(e.Path), e.Ino)
 		}
 		if err != nil {

@@ -171,17 +171,10 @@ func (m *Mirror) preload(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var one [1]byte
 	for _, e := range entries {
 		for p := range e.Content.Pieces(0, e.Content.Size()) {
-			// A block is kept once part of it has been read, or all of it twice.
-			for tries := 0; tries < 2 && p.Block.Resident() == nil; tries++ {
-				if _, err := e.Content.ReadAt(one[:], p.Off); err != nil && !errors.Is(err, ErrDamaged) { // which fails that file alone
-					return &fs.PathError{Op: "preload", Path: e.Path, Err: err}
-				}
-			}
-			if err := ctx.Err(); err != nil {
-				return err
+			if err := cmp.Or(ctx.Err(), p.Block.Preload()); err != nil && !errors.Is(err, ErrDamaged) { // which fails that file alone
+				return &fs.PathError{Op: "preload", Path: e.Path, Err: err}
 			}
 		}
 	}

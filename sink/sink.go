@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"log/slog"
 	"runtime"
@@ -109,6 +108,9 @@ func (s *Sink) Record(c memvfs.Commit) {
 		s.setNotesLocked(noter.Notes())
 	}
 }
+
+// BorrowsRecords implements [memvfs.Borrower].
+func (*Sink) BorrowsRecords() {}
 
 // SetNotes queues notes behind all commits so far. A nil value deletes.
 func (s *Sink) SetNotes(notes map[string][]byte) {
@@ -298,7 +300,7 @@ func (s *Sink) Admit() error {
 		err = s.Flush(context.Background())
 	}
 	if err != nil {
-		return fmt.Errorf("%w: too many changes wait for a store that is failing: %w", syscall.ENOSPC, err)
+		return syscall.ENOSPC // bare, as from the kernel; a flush and Status give the cause
 	}
 	return nil
 }

@@ -219,8 +219,8 @@ func TestWritersGetENOSPCFromAFailingStore(t *testing.T) {
 		f.store.fail(errBroken)
 		require.NoError(t, f.WriteFile("/big", make([]byte, 2<<20), 0o644))
 		err := f.WriteFile("/small", nil, 0o644)
-		require.ErrorIs(t, err, syscall.ENOSPC)
-		require.ErrorIs(t, err, errBroken)
+		require.Equal(t, &fs.PathError{Op: "write", Path: "/small", Err: syscall.ENOSPC}, err)
+		require.ErrorIs(t, f.sink.Status().LastError, errBroken)
 		_, err = f.ReadFile("/big")
 		require.NoError(t, err)
 

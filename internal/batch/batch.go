@@ -4,8 +4,8 @@ package batch
 import (
 	"cmp"
 	"maps"
-	"path"
 	"slices"
+	"strings"
 
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
@@ -85,7 +85,9 @@ func (b *Batch) Fold(c *memvfs.Commit) (stored bool) {
 	return stored
 }
 
-func nameOf(e *memvfs.Entry) Name { return Name{Parent: e.Parent, Name: path.Base(e.Path)} }
+func nameOf(e *memvfs.Entry) Name {
+	return Name{Parent: e.Parent, Name: e.Path[strings.LastIndexByte(e.Path, '/')+1:]}
+}
 
 // SetRoots names the store's roots, and adds entries, which must include each root, whole.
 func (b *Batch) SetRoots(roots []string, entries []memvfs.Entry) {

@@ -198,10 +198,6 @@ func (w *rowWriter) inode(n inodeChange, mayExist bool) error {
 	var body []byte
 	if n.Links > 0 {
 		body = w.value(func(e *encoder) { e.inode(&n.Inode.Inode) })
-		w.header.inodes++
-	}
-	if old != nil {
-		w.header.inodes--
 	}
 	if err := w.set(Tree, key, old, body); err != nil {
 		return err

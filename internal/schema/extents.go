@@ -30,9 +30,38 @@ type extent struct {
 	refs  int32 // in the rows
 }
 
+// extentTable finds extents by id. Ids come in runs, and keeping neighbours together saves a large
+// store both memory and the cache miss that a plain map costs on every call.
+type extentTable map[uint64]*[extentRun]extent
+
+const extentRun = 16
+
+// get returns the zero extent for an unknown id.
+func (t extentTable) get(id uint64) extent {
+	if run := t[id/extentRun]; run != nil {
+		return run[id%extentRun]
+	}
+	return extent{}
+}
+
+func (t extentTable) slot(id uint64) *extent {
+	run := t[id/extentRun]
+	if run == nil {
+		run = new([extentRun]extent)
+		t[id/extentRun] = run
+	}
+	return &run[id%extentRun]
+}
+
+func (t extentTable) remove(id uint64) {
+	if *t.slot(id) = (extent{}); *t[id/extentRun] == [extentRun]extent{} {
+		delete(t, id/extentRun)
+	}
+}
+
 // extentFor returns the extent that a stored reference names, with one block for all its users.
-func (s *Store) extentFor(r ref) (extent, error) {
-	x := s.extents[r.extent]
+func (s *Store) extentFor(r ref) (*extent, error) {
+	x := s.extents.slot(r.extent)
 	if x.block == nil {
 		x.block = s.backing.Block(r.extent, r.extentSize)
 	} else if x.block.Size() != r.extentSize {
@@ -122,7 +151,7 @@ func (s *Store) putExtents(tx *txn, blocks []*memvfs.Block, seq uint64, ids map[
 	tx.after = append(tx.after, func() {
 		for i, block := range blocks {
 			block.Stored(first + uint64(i))
-			s.extents[first+uint64(i)] = extent{block: block}
+			s.extents.slot(first + uint64(i)).block = block
 			s.unused[block] = seq
 		}
 	})
@@ -131,13 +160,12 @@ func (s *Store) putExtents(tx *txn, blocks []*memvfs.Block, seq uint64, ids map[
 
 func (s *Store) countRefs(changes map[uint64]int32, seq uint64) {
 	for id, change := range changes {
-		x := s.extents[id]
+		x := s.extents.slot(id)
 		if x.refs += change; x.refs == 0 {
 			s.unused[x.block] = seq
 		} else {
 			delete(s.unused, x.block)
 		}
-		s.extents[id] = x
 	}
 }
 
@@ -177,7 +205,7 @@ func (s *Store) forgetHeld() error {
 
 func (s *Store) doom(block *memvfs.Block) {
 	delete(s.unused, block)
-	delete(s.extents, block.ID())
+	s.extents.remove(block.ID())
 	s.doomed = append(s.doomed, block.ID())
 }
 
@@ -197,7 +225,7 @@ func (s *Store) sweep() error {
 func (s *Store) orphans() (orphans []uint64, err error) {
 	err = s.kv.View(func(r Reader) error {
 		return r.Scan(Extents, nil, func(key, _ []byte) bool {
-			if len(key) == inodeKeySize && s.extents[numberOf(key)].block == nil && !s.catalog.held.has(numberOf(key)) {
+			if len(key) == inodeKeySize && s.extents.get(numberOf(key)).block == nil && !s.catalog.held.has(numberOf(key)) {
 				orphans = append(orphans, numberOf(key))
 			}
 			return true

@@ -3,7 +3,6 @@ package schema
 import (
 	"fmt"
 	"maps"
-	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -24,7 +23,6 @@ type header struct {
 	journal    string // the journal's salt, if it has a journal
 	nextIno    uint64
 	nextExtent uint64
-	inodes     int64
 	sums       [Extents]uint64 // of the checksums of a table's rows: shows a missing or stale row
 	roots      map[string]uint64
 }
@@ -48,7 +46,6 @@ func (h *header) put(w Writer) error {
 	e.string(h.journal)
 	e.uint(h.nextIno)
 	e.uint(h.nextExtent)
-	e.size(h.inodes)
 	for _, sum := range h.sums {
 		e.uint(sum)
 	}
@@ -80,7 +77,6 @@ func readHeader(r Reader) (h header, err error) {
 	h.journal = d.string()
 	h.nextIno = d.uint()
 	h.nextExtent = d.uint()
-	h.inodes = d.size(math.MaxInt32)
 	for i := range h.sums {
 		h.sums[i] = d.uint()
 	}

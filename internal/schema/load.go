@@ -104,14 +104,12 @@ func (s *Store) load(b *memvfs.Builder, t target) error {
 		if err := l.readJournal(); err != nil {
 			return err
 		}
-		// The size of the file bounds the hint, whatever the header claims.
-		expected := int(min(s.header.inodes, s.kv.Size()/inodeKeySize))
 		nextIno := s.header.nextIno
 		for ino := range l.replay.inodes {
 			nextIno = max(nextIno, ino+1)
 		}
-		b.Reserve(nextIno, expected)
-		s.extents = make(map[uint64]extent, expected)
+		b.Reserve(nextIno)
+		s.extents = make(extentTable)
 		return l.readRows(r)
 	})
 	s.pending = l.replay.batch
@@ -230,7 +228,6 @@ func (l *loader) addRef(ino, off uint64, r ref) error {
 		return err
 	}
 	x.refs++
-	l.extents[r.extent] = x
 	n.Content = n.Content.WithPiece(memvfs.Piece{Off: int64(off), Block: x.block, Start: r.start, Len: r.len})
 	return nil
 }

@@ -71,7 +71,6 @@ func (s *Store) decodeManifest(manifest []byte) ([]memvfs.Entry, error) {
 			if err != nil {
 				return nil, err
 			}
-			s.extents[r.extent] = x
 			row.Content = row.Content.WithPiece(memvfs.Piece{Off: off, Block: x.block, Start: r.start, Len: r.len})
 		}
 		row.Content, row.Links = row.Content.Resize(row.size), uint32(links)

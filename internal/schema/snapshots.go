@@ -188,7 +188,7 @@ func (s *Store) DeleteSnapshot(name string) error {
 			delete(s.catalog.snapshots, name)
 			s.catalog.held = union(slices.Concat(s.catalog.holdings()...))
 			for id := range row.holds.without(s.catalog.held) {
-				if x := s.extents[id]; x.block == nil {
+				if x := s.extents.get(id); x.block == nil {
 					s.doomed = append(s.doomed, id)
 				} else if x.refs == 0 {
 					s.unused[x.block] = whenUnpinned

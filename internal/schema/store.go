@@ -63,7 +63,7 @@ type Store struct {
 	frame      encoder
 	unsure     *txn // failed, and may have happened all the same
 
-	extents     map[uint64]extent
+	extents     extentTable
 	unused      map[*memvfs.Block]uint64 // extents with no reference, and the commit by which they had none
 	doomed      []uint64                 // released extents that are not yet deleted
 	nextExtent  uint64

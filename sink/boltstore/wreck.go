@@ -19,6 +19,13 @@ type wreck [schema.Tables][]row
 
 type row struct{ key, value []byte }
 
+func (r row) faults() int {
+	if schema.Intact(r.key, r.value) {
+		return 0
+	}
+	return 1
+}
+
 // loadWreck checks every page, and lists its faults instead of stopping at the first.
 func (db *database) loadWreck() error {
 	return guarded(func() error {
@@ -50,7 +57,12 @@ func (db *database) loadWreck() error {
 			}
 		}
 		for t, rows := range w {
-			slices.SortStableFunc(rows, func(a, b row) int { return bytes.Compare(a.key, b.key) })
+			slices.SortStableFunc(rows, func(a, b row) int {
+				if order := bytes.Compare(a.key, b.key); order != 0 {
+					return order
+				}
+				return a.faults() - b.faults() // damage can give a row another's key
+			})
 			w[t] = slices.CompactFunc(rows, func(a, b row) bool { return bytes.Equal(a.key, b.key) })
 		}
 		db.reader, db.faults = w, c.faults
