@@ -14,10 +14,9 @@ import (
 
 const (
 	pollEvery = 100 * time.Millisecond
-	// glanceLimit is well under the second that an application waits for its store by default.
-	glanceLimit = 600 * time.Millisecond
-	// slowGlancePause is how long a store is left alone that could not be read within glanceLimit.
-	slowGlancePause = 5 * time.Second
+	// glanceEntries is how large a store can be read well within the second that an application
+	// waits for it by default. A larger one is read once, and then only through an owner.
+	glanceEntries = 100_000
 )
 
 // A follower prints what happens in a store, across the comings and goings of its owner.
@@ -39,7 +38,7 @@ type attendant struct {
 	polled    string    // the stamp at the last poll
 	read      string    // the stamp at the last glance that saw everything
 	heldSince time.Time // by an owner that does not serve
-	notBefore time.Time
+	tooLarge  bool
 	said      string
 }
 
@@ -66,11 +65,12 @@ func (t *attendant) poll(ctx context.Context) error {
 		if t.said != "" {
 			t.say("connected to process %d", client.Owner.PID)
 		}
+		t.tooLarge = client.Owner.Usage.Entries > glanceEntries
 		err := t.follow(ctx, client)
 		if !errors.Is(err, live.ErrDisconnected) && !errors.Is(err, live.ErrNotServing) {
 			return err
 		}
-		t.say("process %d is gone; waiting for changes", client.Owner.PID)
+		t.say("process %d is gone; waiting", client.Owner.PID)
 		t.read, t.heldSince = "", time.Time{}
 		return nil
 	case errors.Is(dialErr, live.ErrVersion):
@@ -79,7 +79,7 @@ func (t *attendant) poll(ctx context.Context) error {
 	before := t.polled
 	t.polled = stamp(t.store)
 	// A store that never rests still gets a first look, to learn who holds it.
-	if t.polled == t.read || t.polled != before && t.read != "" || time.Now().Before(t.notBefore) {
+	if t.polled == t.read || t.polled != before && t.read != "" || t.tooLarge {
 		return nil
 	}
 	return t.look(ctx, dialErr)
@@ -97,10 +97,6 @@ func (t *attendant) look(ctx context.Context, dialErr error) error {
 	}
 	t.heldSince = time.Time{}
 	switch {
-	case errors.Is(err, context.DeadlineExceeded):
-		t.say("%s takes too long to open without holding up its owner; waiting for one", t.store)
-		t.notBefore = time.Now().Add(slowGlancePause)
-		return nil
 	case errors.Is(err, fs.ErrNotExist) && t.mayBeGone:
 		t.say("waiting for %s to exist", t.store)
 		return nil
@@ -115,13 +111,14 @@ func (t *attendant) look(ctx context.Context, dialErr error) error {
 func (t *attendant) openAndGlance(ctx context.Context) (report func() error, more bool, err error) {
 	opts := t.options(reading)
 	opts.LockWait = time.Nanosecond
-	limited, cancel := context.WithTimeout(ctx, glanceLimit)
-	defer cancel()
-	m, err := mirror.Open(limited, t.store, opts)
+	m, err := mirror.Open(ctx, t.store, opts)
 	if err != nil {
 		return nil, false, err
 	}
 	defer m.Close()
+	if t.tooLarge = m.FS().Usage().Entries > glanceEntries; t.tooLarge {
+		t.say("%s is too large to read again without holding up its owner; waiting for one that serves", t.store)
+	}
 	return t.glance(ctx, live.Local(m, nil))
 }
 

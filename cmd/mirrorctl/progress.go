@@ -35,8 +35,10 @@ func (a *app) progress(doing string) *progress {
 			case <-time.After(progressEvery):
 			}
 			text := time.Since(start).Truncate(time.Second).String()
-			if entries, bytes := p.entries.Load(), p.bytes.Load(); entries+bytes > 0 {
+			if entries, bytes := p.entries.Load(), p.bytes.Load(); entries > 0 {
 				text = amount(entries, bytes) + ", " + text
+			} else if bytes > 0 {
+				text = humanBytes(bytes) + ", " + text
 			}
 			fmt.Fprintf(a.stderr, "%s%s: %s", clearLine, doing, text)
 		}

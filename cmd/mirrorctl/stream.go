@@ -73,20 +73,15 @@ func (s *spool) pass() {
 	s.changed.Broadcast()
 }
 
-// drain waits until the reader has taken everything.
-func (s *spool) drain() error {
+// Close waits until the reader has taken everything.
+func (s *spool) Close() error {
+	defer s.detach()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for s.err == nil && s.writing {
 		s.changed.Wait()
 	}
 	return s.err
-}
-
-// Close drains the spool for the last time.
-func (s *spool) Close() error {
-	defer s.detach()
-	return s.drain()
 }
 
 // interruptible returns r as a reader that fails once ctx ends, even while it waits for input.

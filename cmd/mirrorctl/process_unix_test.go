@@ -1,0 +1,178 @@
+//go:build unix
+
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/creack/pty"
+	"github.com/stretchr/testify/require"
+
+	"github.com/vfsmirror/vfsmirror/mirror/live"
+)
+
+// startPut returns a put that has taken more input than it keeps in memory, and waits for the rest.
+func startPut(t *testing.T, store string, stderr io.Writer) (*process, io.WriteCloser) {
+	cmd := exec.Command("mirrorctl", "put", store, "/f")
+	stdin, err := cmd.StdinPipe()
+	require.NoError(t, err)
+	cmd.Stderr = stderr
+	p := launch(t, cmd)
+	_, err = stdin.Write(make([]byte, 14<<20))
+	require.NoError(t, err)
+	return p, stdin
+}
+
+func TestAnInterruptedPutChangesNothing(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	store := filepath.Join(dir, "s.db")
+	interrupt := func(sig syscall.Signal) {
+		put, _ := startPut(t, store, nil)
+		put.signal(t, sig)
+		require.Equal(t, exitInterrupted, put.wait())
+	}
+	interrupt(syscall.SIGINT)
+	require.Len(t, filesIn(t, dir), 1, "only the directory is left")
+
+	ctl(t, "old", "put", store, "/f")
+	interrupt(syscall.SIGTERM)
+	require.Len(t, filesIn(t, dir), 2)
+	server, err := live.Serve(hold(t, store), nil)
+	require.NoError(t, err)
+	defer server.Close()
+	interrupt(syscall.SIGINT)
+	require.Equal(t, "old", ctl(t, "", "cat", store, "/f"))
+}
+
+func TestALongWriteLetsOthersRead(t *testing.T) {
+	t.Parallel()
+	store := filepath.Join(t.TempDir(), "s.db")
+	ctl(t, "old", "put", store, "/f")
+	put, stdin := startPut(t, store, nil)
+	require.Equal(t, "old", ctl(t, "", "cat", store, "/f"))
+	require.NoError(t, stdin.Close())
+	require.Equal(t, 0, put.wait())
+	require.Equal(t, fmt.Sprint(14<<20, "\t/f\n"), ctl(t, "", "du", store, "/f"))
+}
+
+func TestTheSecondSignalGivesUp(t *testing.T) {
+	t.Parallel()
+	store := filepath.Join(t.TempDir(), "s.db")
+	started, stuck := make(chan struct{}), make(chan struct{})
+	server, err := live.Serve(hold(t, store), &live.Options{Handlers: map[string]live.Handler{
+		"sh": func(ctx context.Context, call *live.Call) (int, error) {
+			close(started)
+			<-ctx.Done()
+			fmt.Fprintln(call.Stderr, "draining")
+			<-stuck
+			return 0, nil
+		},
+	}})
+	require.NoError(t, err)
+	defer server.Close()
+	defer close(stuck)
+	sh := background(t, "sh", store, "-c", "true")
+	<-started
+	sh.signal(t, syscall.SIGTERM)
+	sh.stderr.await(t, "draining")
+	sh.signal(t, syscall.SIGTERM)
+	require.Equal(t, exitInterrupted, sh.wait())
+	require.Contains(t, sh.stderr.String(), "gave up")
+}
+
+func TestProgressShowsOnATerminalOnly(t *testing.T) {
+	t.Parallel()
+	screen, terminal, err := pty.Open()
+	require.NoError(t, err)
+	defer screen.Close()
+	defer terminal.Close()
+	var shown transcript
+	go func() { _, _ = io.Copy(&shown, screen) }()
+	piped, pipedIn := startPut(t, filepath.Join(t.TempDir(), "s.db"), nil)
+	put, stdin := startPut(t, filepath.Join(t.TempDir(), "s.db"), terminal)
+	shown.await(t, `reading: 14 MiB, \d+s`)
+	require.NoError(t, errors.Join(stdin.Close(), pipedIn.Close()))
+	require.Equal(t, []int{0, 0}, []int{put.wait(), piped.wait()})
+	shown.await(t, `\r\x1b\[K\z`)
+	require.Empty(t, piped.stderr.String())
+}
+
+func TestAPagerDoesNotHoldTheStore(t *testing.T) {
+	t.Parallel()
+	store, text := filepath.Join(t.TempDir(), "s.db"), strings.Repeat("line\n", 1<<20)
+	ctl(t, text, "put", store, "/f")
+	page := func() (*process, *os.File) {
+		pager, stdout, err := os.Pipe()
+		require.NoError(t, err)
+		defer stdout.Close()
+		cmd := exec.Command("mirrorctl", "cat", store, "/f")
+		cmd.Stdout = stdout
+		cat := launch(t, cmd)
+		_, err = io.ReadFull(pager, make([]byte, 5))
+		require.NoError(t, err)
+		t.Cleanup(func() { pager.Close() })
+		return cat, pager
+	}
+	quitter, closed := page()
+	require.NoError(t, closed.Close())
+	require.Equal(t, exitClosedPipe, quitter.wait())
+	require.Empty(t, quitter.stderr.String())
+
+	interrupted, _ := page()
+	interrupted.signal(t, syscall.SIGINT)
+	require.Equal(t, exitInterrupted, interrupted.wait())
+
+	cat, pager := page()
+	ctl(t, "", "rm", store, "/f")
+	rest, err := io.ReadAll(pager)
+	require.NoError(t, err)
+	require.True(t, string(rest) == text[5:])
+	require.Equal(t, 0, cat.wait())
+}
+
+func TestAnExportOfABusySessionIsOneMoment(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	m := hold(t, filepath.Join(dir, "s.db"))
+	server, err := live.Serve(m, nil)
+	require.NoError(t, err)
+	defer server.Close()
+	const files = 50
+	pass := func(round int) (err error) {
+		for i := 0; i < files && err == nil; i++ {
+			err = m.FS().WriteFile(fmt.Sprint(i), []byte(strings.Repeat(fmt.Sprintf("%8d", round), 1000)), 0o644)
+			time.Sleep(20 * time.Microsecond)
+		}
+		return cmp.Or(err, m.FS().Flush(context.Background()))
+	}
+	require.NoError(t, pass(0))
+	export := background(t, "export", m.Path(), dir+"/out")
+	done := make(chan int, 1)
+	go func() { done <- export.wait() }()
+	for round := 1; len(done) == 0; round++ {
+		require.NoError(t, pass(round))
+	}
+	require.Equal(t, 0, <-done, "%s", &export.stderr)
+
+	// At any moment, the files of one round are followed by those of the round before.
+	got := filesIn(t, dir+"/out")
+	var rounds []string
+	for i := range files {
+		rounds = append(rounds, got[fmt.Sprint(dir, "/out/", i)])
+	}
+	require.LessOrEqual(t, len(slices.Compact(rounds)), 2)
+	require.True(t, rounds[1] < rounds[0] || rounds[1] == "")
+}
