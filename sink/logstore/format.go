@@ -1,0 +1,190 @@
+package logstore
+
+import (
+	"bytes"
+	"encoding/binary"
+	"hash/crc32"
+	"slices"
+
+	"github.com/vfsmirror/vfsmirror/internal/schema"
+)
+
+// A file starts with two copies of its header, a block each, so that one is whole while the other
+// is written. In the spare they hold the magic line alone.
+//
+//	| magic | checksum 4 | version 4 | epoch 8 | salt 8 | sealed 8 |
+//
+// Frames follow, one for each transaction. Each starts on a fresh block, so a torn write cannot
+// harm an earlier frame, and a later one can be found past damage.
+//
+//	| checksum 4 | salt 8 | index size 4 | content size 4 | index checksum 4 | index | content |
+//
+// On the next fresh block comes the frame's echo, for salvage: its head and index again, with the
+// salt inverted. After the last frame stands the end mark, so a log that is cut anywhere shows it.
+//
+// The index lists what changed, in unsigned varints. The extents of one frame lie in its content,
+// in the order of the index, and carry checksums of their own.
+//
+//	opDelete  key
+//	opRow     key value
+//	opExtent  key size
+//	opSpare   key size offset    an extent that compaction has yet to move out of the spare
+const (
+	magic     = "vfsmirror log\n"
+	endMark   = "end\n"
+	version   = 1
+	blockSize = 4096
+	logStart  = 2 * blockSize
+
+	headerSize = len(magic) + 32
+	frameHead  = 24
+)
+
+const (
+	opDelete = iota
+	opRow
+	opExtent
+	opSpare
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli) }
+
+func roundUp(n, unit int64) int64 { return (n + unit - 1) / unit * unit }
+
+type header struct {
+	version uint32
+	epoch   uint64 // grows with each compaction, so the active file has the higher one
+	salt    uint64 // tells this log's frames from older ones, and from content that looks like them
+	sealed  int64  // the log is known to have been whole up to here
+}
+
+func (h header) encode() []byte {
+	b := append([]byte(magic), 0, 0, 0, 0)
+	b = binary.BigEndian.AppendUint32(b, h.version)
+	for _, field := range []uint64{h.epoch, h.salt, uint64(h.sealed)} {
+		b = binary.BigEndian.AppendUint64(b, field)
+	}
+	binary.BigEndian.PutUint32(b[len(magic):], checksum(b[len(magic)+4:]))
+	return b
+}
+
+func decodeHeader(b []byte) (h header, ok bool) {
+	if len(b) < headerSize {
+		return h, false
+	}
+	b, ok = bytes.CutPrefix(b[:headerSize], []byte(magic))
+	if !ok || binary.BigEndian.Uint32(b) != checksum(b[4:]) {
+		return h, false
+	}
+	return header{
+		version: binary.BigEndian.Uint32(b[4:]),
+		epoch:   binary.BigEndian.Uint64(b[8:]),
+		salt:    binary.BigEndian.Uint64(b[16:]),
+		sealed:  int64(binary.BigEndian.Uint64(b[24:])),
+	}, true
+}
+
+// frame is the head of one transaction.
+type frame struct {
+	salt           uint64
+	index, content int64 // their sizes
+	indexSum       uint32
+}
+
+func (f frame) echoAt() int64 { return roundUp(frameHead+f.index+f.content, blockSize) }
+func (f frame) size() int64   { return f.echoAt() + roundUp(frameHead+f.index, blockSize) }
+
+func (f frame) put(b []byte) {
+	binary.BigEndian.PutUint64(b[4:], f.salt)
+	binary.BigEndian.PutUint32(b[12:], uint32(f.index))
+	binary.BigEndian.PutUint32(b[16:], uint32(f.content))
+	binary.BigEndian.PutUint32(b[20:], f.indexSum)
+	binary.BigEndian.PutUint32(b, checksum(b[4:frameHead]))
+}
+
+func decodeFrame(b []byte) (f frame, ok bool) {
+	if len(b) < frameHead || binary.BigEndian.Uint32(b) != checksum(b[4:frameHead]) {
+		return f, false
+	}
+	return frame{
+		salt:     binary.BigEndian.Uint64(b[4:]),
+		index:    int64(binary.BigEndian.Uint32(b[12:])),
+		content:  int64(binary.BigEndian.Uint32(b[16:])),
+		indexSum: binary.BigEndian.Uint32(b[20:]),
+	}, true
+}
+
+// encodeFrame builds the frame of rows in buf, with its echo and the end mark.
+func encodeFrame(buf []byte, salt uint64, rows []*row) ([]byte, frame) {
+	b, content := append(buf[:0], make([]byte, frameHead)...), 0
+	for _, r := range rows {
+		op := r.op()
+		b = append(binary.AppendUvarint(append(b, op), uint64(len(r.key))), r.key...)
+		switch op {
+		case opRow:
+			b = append(binary.AppendUvarint(b, uint64(len(r.value))), r.value...)
+		case opExtent:
+			b, content = binary.AppendUvarint(b, uint64(len(r.value))), content+len(r.value)
+		case opSpare:
+			b = binary.AppendUvarint(binary.AppendUvarint(b, uint64(r.size)), uint64(r.at))
+		}
+	}
+	f := frame{salt: salt, index: int64(len(b) - frameHead), content: int64(content), indexSum: checksum(b[frameHead:])}
+	f.put(b)
+	b = slices.Grow(b, int(f.size())+len(endMark)-len(b))
+	for _, r := range rows {
+		if r.op() == opExtent {
+			b = append(b, r.value...)
+		}
+	}
+	clear(b[len(b):f.size()])
+	b = append(b[:f.size()], endMark...)
+	echo := f
+	echo.salt = ^salt
+	copy(b[f.echoAt():], b[:frameHead+f.index])
+	echo.put(b[f.echoAt():])
+	return b, f
+}
+
+// decodeIndex returns the rows of a frame in the given file, as far as they can be read. They
+// share the bytes of index.
+func decodeIndex(index []byte, file uint8, contentAt int64) (rows []*row, ok bool) {
+	ok = true
+	number := func(limit int64) int64 {
+		v, n := binary.Uvarint(index)
+		if n <= 0 || v > uint64(limit) {
+			ok = false
+			return 0
+		}
+		index = index[n:]
+		return int64(v)
+	}
+	field := func() (b []byte) {
+		if n := number(maxValue); n <= int64(len(index)) {
+			b, index = index[:n:n], index[n:]
+		} else {
+			ok = false
+		}
+		return b
+	}
+	for len(index) > 0 {
+		op := number(opSpare)
+		r := &row{key: field()}
+		switch op {
+		case opRow:
+			r.value = field()
+		case opExtent:
+			r.file, r.size, r.at = file, int32(number(maxValue)), contentAt
+			contentAt += int64(r.size)
+		case opSpare:
+			r.file, r.size, r.at = 1-file, int32(number(maxValue)), number(1<<62)
+		}
+		if isExtent := schema.TableOf(r.key) == schema.Extents; !ok || op != opDelete && isExtent != (r.size > 0) {
+			return rows, false
+		}
+		rows = append(rows, r)
+	}
+	return rows, true
+}

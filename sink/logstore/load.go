@@ -1,0 +1,117 @@
+package logstore
+
+import (
+	"bytes"
+	"fmt"
+	"io/fs"
+
+	"github.com/vfsmirror/vfsmirror/internal/schema"
+	"github.com/vfsmirror/vfsmirror/internal/storeerr"
+)
+
+// newSize is the size of the second file when a store has just been created in it.
+const newSize = logStart + 2*blockSize + int64(len(endMark))
+
+// start is what the first blocks of a file say.
+type start struct {
+	header
+	size   int64
+	copies int // of the header that are whole
+	marks  int // blocks that have the magic line
+}
+
+func (l *log) readStart(file uint8) (s start, err error) {
+	if s.size, err = l.files[file].Size(); err != nil {
+		return s, err
+	}
+	blocks, err := l.read(file, 0, logStart)
+	for at := 0; at < len(blocks); at += blockSize {
+		if bytes.HasPrefix(blocks[at:], []byte(magic)) {
+			s.marks++
+		}
+		if h, ok := decodeHeader(blocks[at:]); ok {
+			if s.copies++; h.epoch > s.epoch || h.epoch == s.epoch && h.sealed > s.sealed {
+				s.header = h
+			}
+		}
+	}
+	return s, err
+}
+
+func (l *log) load() (err error) {
+	defer l.publishSize()
+	var starts [2]start
+	for file := range starts {
+		if starts[file], err = l.readStart(uint8(file)); err != nil {
+			return err
+		}
+	}
+	if starts[1].epoch > starts[0].epoch {
+		l.active = 1
+	}
+	switch found := starts[l.active]; {
+	case found.version > version:
+		return fmt.Errorf("%w: its log has version %d, and this version reads up to %d", storeerr.ErrNewerFormat, found.version, version)
+	case found.copies > 0:
+		if l.header = found.header; found.copies == 1 {
+			l.recovery = "one of the two copies of its header was torn or damaged"
+		}
+	// The first file is written last, so while it is empty no store has been handed out.
+	case starts[0].size == 0 && starts[1].size <= newSize && starts[1].marks < 2:
+		return l.create()
+	case starts[0].marks+starts[1].marks == 0:
+		return storeerr.ErrNotStore
+	default:
+		if err := l.fault("its log is missing or has lost its header"); err != nil {
+			return err
+		}
+		if err := l.guessHeader(starts); err != nil {
+			return err
+		}
+	}
+	l.spareSize = starts[1-l.active].size
+	if err := l.replay(starts[l.active].size); err != nil {
+		return err
+	}
+	l.moving = len(l.inSpare()) > 0
+	if !l.opts.ReadOnly && starts[1-l.active].marks == 0 {
+		return l.tidy()
+	}
+	return nil
+}
+
+func (l *log) create() error {
+	if l.opts.MustExist || l.opts.ReadOnly {
+		return fs.ErrNotExist
+	}
+	if err := schema.Init(&txn{log: l}); err != nil {
+		return err
+	}
+	err := l.startLog()
+	l.moving = false
+	return err
+}
+
+// guessHeader takes the salt from the first frame of the larger file that has one.
+func (l *log) guessHeader(starts [2]start) error {
+	var largest int64
+	for file, s := range starts {
+		head, err := l.read(uint8(file), logStart, frameHead)
+		if err != nil {
+			return err
+		}
+		if f, ok := decodeFrame(head); ok && s.size > largest {
+			l.active, l.header.salt, largest = uint8(file), f.salt, s.size
+		}
+	}
+	return nil
+}
+
+// fault fails the load, unless it is that of a wreck.
+func (l *log) fault(format string, args ...any) error {
+	err := storeerr.Damaged(format, args...)
+	if l.wreck {
+		l.faults, err = append(l.faults, err), nil
+	}
+	return err
+}

@@ -1,0 +1,245 @@
+package logstore
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/vfsmirror/vfsmirror/internal/schema"
+	"github.com/vfsmirror/vfsmirror/internal/storeerr"
+)
+
+const readAhead = 256 << 10
+
+// log implements schema.KV. A transaction is one frame and one flush.
+//
+// Memory takes a frame only once it is flushed. After a failure the files may hold more than
+// that, so nothing is written until tidy has cut them back.
+type log struct {
+	files    [2]File
+	opts     Options
+	wreck    bool // damage is listed in faults instead of failing the load
+	faults   []error
+	holed    bool // a wreck has lost a whole transaction
+	recovery string
+	size     atomic.Int64
+
+	mu        sync.Mutex
+	rows      *index
+	header    header
+	active    uint8
+	end       int64 // of the active file's last frame
+	spareSize int64
+	moving    bool  // the spare may hold extents that are in use
+	packed    int64 // the waste that the last compaction left
+	tidied    bool
+	written   bool
+	closed    bool
+	buf       []byte
+	window    window
+}
+
+// window is the last bytes that were read. They never change, as readers keep slices of them.
+type window struct {
+	file uint8
+	at   int64
+	data []byte
+}
+
+func (l *log) spare() File { return l.files[1-l.active] }
+
+// read returns size bytes, or fewer at the end of the file. Each call to a file is slow in a
+// browser, so reading on from the last place brings in more.
+func (l *log) read(file uint8, at, size int64) ([]byte, error) {
+	w := &l.window
+	from, ahead := at-w.at, size
+	if w.file == file && w.data != nil && from >= 0 {
+		if from+size <= int64(len(w.data)) {
+			return w.data[from : from+size], nil
+		}
+		if from <= int64(len(w.data))+2*blockSize {
+			ahead = max(size, min(4*int64(len(w.data))+blockSize, readAhead))
+		}
+	}
+	data := make([]byte, ahead)
+	n, err := l.files[file].ReadAt(data, at)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	*w = window{file, at, data[:n]}
+	return data[:min(int64(n), size)], nil
+}
+
+func (l *log) readExtent(r *row) ([]byte, error) {
+	if r.size > maxExtent {
+		return nil, storeerr.Damaged("an extent is larger than any that is written")
+	}
+	return l.read(r.file, r.at, int64(r.size)) // its checksum tells if it is cut short
+}
+
+func (l *log) View(read func(schema.Reader) error) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		return fs.ErrClosed
+	}
+	return read(&txn{log: l})
+}
+
+func (l *log) Update(purpose schema.Purpose, change func(schema.Writer) error) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		return fs.ErrClosed
+	}
+	defer l.publishSize()
+	tx, before := &txn{log: l}, l.rows.live()
+	err := change(tx)
+	if err == nil {
+		err = l.commit(tx, purpose, before)
+	}
+	if errors.Is(err, syscall.ENOSPC) {
+		if tx.rollBack(); l.mayFreeSpace() && l.compact() == nil {
+			tx.redo()
+			err = l.commit(tx, purpose, before)
+		}
+	}
+	if err != nil {
+		tx.rollBack()
+		return err
+	}
+	if l.moving || l.waste() > l.packed+max(l.rows.live(), l.opts.minWaste) {
+		_ = l.compact() // the transaction is durable, and the next one tries again
+	}
+	return nil
+}
+
+// commit appends the transaction, dipping into the reserve as far as its purpose allows.
+func (l *log) commit(tx *txn, purpose schema.Purpose, liveBefore int64) error {
+	reserve := l.reserve()
+	err := l.tidy()
+	if err == nil {
+		err = l.growSpare(reserve.full)
+	}
+	if err == nil {
+		err = l.append(tx.rows)
+	}
+	if purpose == schema.Grow || !errors.Is(err, syscall.ENOSPC) {
+		return err
+	}
+	keep := reserve.toDelete
+	if l.rows.live() <= liveBefore {
+		keep = reserve.toCompact
+	}
+	if err := l.tidy(); err != nil {
+		return err
+	}
+	if !l.moving {
+		if err := l.cutSpare(keep); err != nil {
+			return err
+		}
+	}
+	return l.append(tx.rows)
+}
+
+// append writes one frame and flushes it. Its extents then have their places instead of their values.
+func (l *log) append(rows []*row) error {
+	var f frame
+	l.buf, f = encodeFrame(l.buf, l.header.salt, rows)
+	l.window, l.written = window{}, true
+	if err := writeSynced(l.files[l.active], l.buf, l.end); err != nil {
+		l.tidied = false
+		return err
+	}
+	at := l.end + frameHead + f.index
+	for _, r := range rows {
+		if r.op() == opExtent {
+			r.file, r.at, r.size, r.value = l.active, at, int32(len(r.value)), nil
+			at = r.end()
+		}
+	}
+	l.end += f.size()
+	return nil
+}
+
+func writeSynced(file File, data []byte, at int64) error {
+	if _, err := file.WriteAt(data, at); err != nil {
+		return err
+	}
+	return file.Sync()
+}
+
+func (l *log) Settle() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.tidy()
+}
+
+// tidy makes the files say what memory says: the log ends at end, and the spare is no log.
+func (l *log) tidy() error {
+	if l.tidied {
+		return nil
+	}
+	l.window = window{}
+	active := l.files[l.active]
+	size, err := active.Size()
+	if marked := l.end + int64(len(endMark)); err == nil && size > marked {
+		err = active.Truncate(marked)
+	}
+	if err == nil {
+		err = writeSynced(active, []byte(endMark), l.end)
+	}
+	if err == nil {
+		err = writeSynced(l.spare(), spareHeader(), 0)
+	}
+	if err == nil {
+		l.spareSize, err = l.spare().Size()
+	}
+	l.tidied = err == nil
+	return err
+}
+
+func spareHeader() []byte {
+	b := make([]byte, logStart)
+	copy(b, magic)
+	copy(b[blockSize:], magic)
+	return b
+}
+
+// seal writes both copies of a file's header, one after the other.
+func seal(file File, h header) error {
+	for at := int64(0); at < logStart; at += blockSize {
+		if err := writeSynced(file, h.encode(), at); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sealLog records the log's length, so that losing any of it is damage and not a torn write.
+func (l *log) sealLog() error {
+	l.header.sealed = l.end
+	return seal(l.files[l.active], l.header)
+}
+
+func (l *log) publishSize() { l.size.Store(l.end + int64(len(endMark)) + l.spareSize) }
+
+func (l *log) Size() int64 { return l.size.Load() }
+
+func (l *log) Close() (err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		return nil
+	}
+	if l.closed = true; l.written {
+		if err = l.tidy(); err == nil {
+			err = l.sealLog()
+		}
+	}
+	l.rows, l.buf, l.window = nil, nil, window{}
+	return errors.Join(err, l.files[0].Close(), l.files[1].Close())
+}

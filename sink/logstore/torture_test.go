@@ -1,0 +1,99 @@
+package logstore_test
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/vfsmirror/vfsmirror/internal/crashsim"
+	"github.com/vfsmirror/vfsmirror/internal/testenv"
+	"github.com/vfsmirror/vfsmirror/mirror"
+	"github.com/vfsmirror/vfsmirror/sink/logstore"
+)
+
+func TestTortureCrashStates(t *testing.T) { crashsim.Crashes(t, boot, testenv.Size(300, 20_000)) }
+
+func TestTortureFaults(t *testing.T) {
+	crashsim.Faults(t, boot, testenv.Size(2, 8), testenv.Size(60, 1))
+}
+
+// Wide harms take a log back past the deletion of a snapshot, which crashsim counts as a wrong
+// one. damage_test.go has those.
+func TestTortureDamage(t *testing.T) {
+	harms := slices.DeleteFunc(slices.Clone(crashsim.Harms), func(h crashsim.Harm) bool { return h.Wide })
+	crashsim.Damages(t, boot, testenv.Size(40, 5000), harms)
+}
+
+// host is a crashsim.Host.
+type host struct {
+	*crashsim.Machine
+	minWaste int64
+}
+
+func boot(m *crashsim.Machine, variant uint64) (crashsim.Host, error) {
+	return host{m, []int64{16 << 10, 64 << 10, 1 << 20}[variant%3]}, nil
+}
+
+func (h host) files() (first, second logstore.File) { return h.Machine.Open("1"), h.Machine.Open("2") }
+
+func (h host) store(readOnly bool) (*logstore.Store, error) {
+	first, second := h.files()
+	return logstore.Open(first, second, logstore.Eager(h.minWaste, readOnly))
+}
+
+func (h host) Open(setup crashsim.Setup) (crashsim.Session, error) {
+	store, err := h.store(setup.ReadOnly)
+	if err != nil {
+		return nil, err
+	}
+	m, err := mirror.OpenStore(context.Background(), store, &mirror.Options{
+		ReadOnly: setup.ReadOnly, Roots: setup.Roots, Cache: setup.Cache,
+		Logger: slog.New(slog.DiscardHandler), After: func(time.Duration, func()) {},
+	})
+	return session{m}, err
+}
+
+type session struct{ *mirror.Mirror }
+
+func (s session) RestoreAll(ctx context.Context, name string) (backup string, err error) {
+	restored, err := s.Restore(ctx, name, nil)
+	return cmp.Or(restored, &mirror.Restored{}).Backup, err
+}
+
+func (h host) Verify() ([]mirror.Damage, error) {
+	wreck, err := logstore.OpenDamaged(h.files())
+	if err != nil {
+		return nil, err
+	}
+	report, err := mirror.VerifyStore(context.Background(), wreck)
+	if report == nil {
+		return nil, err
+	}
+	return report.Damage, nil
+}
+
+func (h host) Salvage() (crashsim.Host, []mirror.Damage, error) {
+	target := host{Machine: crashsim.NewMachine(crashsim.NewDisk(nil), nil)}
+	wreck, err := logstore.OpenDamaged(h.files())
+	fresh, freshErr := target.store(false)
+	if err = errors.Join(err, freshErr); err != nil {
+		return nil, nil, err
+	}
+	report, err := mirror.SalvageStore(context.Background(), wreck, fresh)
+	return target, cmp.Or(report, &mirror.Report{}).Damage, err
+}
+
+func (h host) Compact() error {
+	store, err := h.store(false)
+	if err != nil {
+		return err
+	}
+	return errors.Join(store.Compact(), store.Close())
+}
+
+func (h host) Image() (crashsim.Image, error) { return h.Visible().Clone(), nil }
+func (h host) Close() error                   { return nil }
