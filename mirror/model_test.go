@@ -24,7 +24,9 @@ func TestStoreEqualsTree(t *testing.T) {
 			if seed%3 == 2 {
 				roots, dirs = []string{"/data/one", "/two"}, []string{"/", "/data/one", "/two"}
 			}
-			options := func() mirror.Options { return mirror.Options{Roots: roots, Cache: memvfs.NewCache(int64(seed%2) << 18)} }
+			options := func() mirror.Options {
+				return mirror.Options{Roots: roots, Cache: memvfs.NewCache(int64(seed%2) << 18)}
+			}
 			m := openSession(t, storePath(t), options())
 
 			for round := range uint64(3) {
