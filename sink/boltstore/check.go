@@ -47,7 +47,7 @@ func (c *checker) checkTree() {
 	}
 	c.freePages()
 	if root, err := c.node(c.root, 0); err == nil {
-		c.claim(c.root, root)
+		c.claim(c.root, c.trim(c.root, root))
 		c.elements(c.root, root, nil, nil)
 	}
 	c.bucket(schema.Tree)
@@ -90,7 +90,6 @@ func (c *checker) freePages() {
 		c.fault(damagedPage(c.freelist, "is not the list of free pages"))
 		return
 	}
-	c.claim(c.freelist, p)
 	ids, count := p[pageHeader:], uint64(p.count())
 	if count == 0xFFFF { // too many for the header
 		ids, count = ids[8:], native.Uint64(ids)
@@ -99,6 +98,12 @@ func (c *checker) freePages() {
 		c.fault(damagedPage(c.freelist, "lists more free pages than it can hold"))
 		return
 	}
+	// bbolt sizes the list before it takes the list's own pages off it.
+	if needed := pageHeader + 8*(int(count)+1+len(p)/pageSize); len(p) > needed+pageSize {
+		c.fault(damagedPage(c.freelist, "is longer than its contents"))
+		p = p[:pageSize]
+	}
+	c.claim(c.freelist, p)
 	for i := range count {
 		switch id := native.Uint64(ids[i*8:]); {
 		case id >= uint64(len(c.used)) && id < c.pages.pages: // cut off, which is already a fault
@@ -125,7 +130,10 @@ func (c *checker) bucket(t schema.Table) {
 // subtree checks the pages under id, whose keys start with first and stay below limit.
 func (c *checker) subtree(id uint64, first, limit []byte, depth int) {
 	p, err := c.node(id, depth)
-	if c.fault(err); err != nil || !c.claim(id, p) {
+	if c.fault(err); err != nil {
+		return
+	}
+	if !c.claim(id, c.trim(id, p)) {
 		return
 	}
 	c.elements(id, p, first, limit)
@@ -141,6 +149,20 @@ func (c *checker) subtree(id uint64, first, limit []byte, depth int) {
 		}
 		c.subtree(p.child(i), key, next, depth+1)
 	}
+}
+
+// trim cuts off overflow pages that no element needs, so that a wrong count hides no neighbour.
+func (c *checker) trim(id uint64, p page) page {
+	end := pageHeader + p.count()*elementSize
+	for i := range p.count() {
+		key, value := p.element(i)
+		end += len(key) + len(value)
+	}
+	if len(p)-end < pageSize {
+		return p
+	}
+	c.fault(damagedPage(id, "is longer than its contents"))
+	return p[:(end+pageSize-1)/pageSize*pageSize]
 }
 
 func (c *checker) elements(id uint64, p page, first, limit []byte) {

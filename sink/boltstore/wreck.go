@@ -99,7 +99,7 @@ func (w *wreck) addUnused(c *checker) {
 	for id := uint64(2); id < uint64(len(c.used)); id++ {
 		if p, err := c.node(id, 0); !c.used[id] && !c.free[id] && err == nil && p.flags() == leafFlag {
 			w.add(p, true)
-			id += uint64(len(p)/pageSize - 1) // file content can look like pages
+			id += uint64(len(c.trim(id, p))/pageSize - 1) // file content can look like pages
 		}
 	}
 }
