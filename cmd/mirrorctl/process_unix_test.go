@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -175,4 +176,47 @@ func TestAnExportOfABusySessionIsOneMoment(t *testing.T) {
 	}
 	require.LessOrEqual(t, len(slices.Compact(rounds)), 2)
 	require.True(t, rounds[1] < rounds[0] || rounds[1] == "")
+}
+
+func TestAFailingStoreIsNeverCalledDurable(t *testing.T) {
+	t.Parallel()
+	example, dir := buildProgram(t, "examples/session"), t.TempDir()
+	store := filepath.Join(dir, "s.db")
+	// capped lets a program write no file of more than 20,000 blocks.
+	capped := func(args ...string) *exec.Cmd {
+		return exec.Command("sh", append([]string{"-c", `ulimit -f 20000; exec "$@"`, "sh"}, args...)...)
+	}
+	requireFailure := func(put *exec.Cmd) {
+		put.Stdin = strings.NewReader(strings.Repeat("x", 24<<20))
+		p := launch(t, put)
+		require.Equal(t, exitFailed, p.wait())
+		require.Regexp(t, `\Amirrorctl: .*no space left on device\n\z`, p.stderr.String())
+	}
+	requireFailure(capped("mirrorctl", "put", store, "/f"))
+	require.Equal(t, map[string]string{dir: ""}, filesIn(t, dir))
+
+	owner := launch(t, capped(example, "-store", store, "-follow", "-every", "1h"))
+	owner.stdout.await(t, "^appending")
+	background(t, "tail", "-f", store, "/log.jsonl").stdout.await(t, "line")
+	ctl(t, "", "mkdir", store, "/flushed")
+	requireFailure(exec.Command("mirrorctl", "put", store, "/f"))
+	require.Regexp(t, `"lag_seconds":[0-9.]*[1-9].*"last_error":".*no space left.*"pending_bytes":[1-9]`, ctl(t, "", "info", "--json", store))
+}
+
+func TestAnOwnerOfAnotherVersionIsNamed(t *testing.T) {
+	dir := t.TempDir()
+	t.Chdir(dir)
+	hold(t, "s.db")
+	newer, err := net.Listen("unix", live.SocketPath("s.db"))
+	require.NoError(t, err)
+	defer newer.Close()
+	go func() {
+		for c, err := newer.Accept(); err == nil; c, err = newer.Accept() {
+			fmt.Fprint(c, "vfsmirror-live 2\n")
+			_, _ = io.Copy(io.Discard, c)
+			c.Close()
+		}
+	}()
+	refuse(t, dir, exitInUse, "another version of the protocol: it has 2", "ls", "s.db")
+	refuse(t, dir, exitInUse, "another version of the protocol: it has 2", "watch", "s.db")
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"runtime"
 	"time"
@@ -42,6 +43,7 @@ func (a *app) options(need access) *mirror.Options {
 	return &mirror.Options{
 		ReadOnly: need == reading, MustExist: need != creating, LockWait: max(a.wait, time.Nanosecond),
 		MaxBytes: a.maxBytes, MaxEntries: a.maxEntries, MaxDirtyBytes: dirtyBytes, Cache: memvfs.NewCache(cacheBytes),
+		Logger: slog.New(logLines{app: a}),
 	}
 }
 
@@ -97,10 +99,10 @@ func (a *app) reach(ctx context.Context, store string, need access) (*live.Clien
 
 // explainInUse adds to an ErrInUse why the owner's socket was no way in.
 func explainInUse(err, dialErr error) error {
-	switch {
-	case dialErr == nil:
+	if dialErr == nil {
 		return fmt.Errorf("%w; it is served read-only", err)
-	case dialErr == live.ErrNotServing: //nolint:errorlint // a wrapped one has more to say
+	}
+	if dialErr == live.ErrNotServing { //nolint:errorlint // a wrapped one has more to say
 		return fmt.Errorf("%w; to let mirrorctl in, that program can call live.Serve(m, nil) of package mirror/live", err)
 	}
 	return fmt.Errorf("%w; %v", err, dialErr) //nolint:errorlint // only err decides the exit code
@@ -108,6 +110,7 @@ func explainInUse(err, dialErr error) error {
 
 // own is for a long-running command. It calls do with the store open, and serves it meanwhile.
 func (a *app) own(ctx context.Context, store string, opts *mirror.Options, do func(*mirror.Mirror) error) error {
+	opts.Logger = slog.New(logLines{app: a, all: true})
 	m, err := mirror.Open(ctx, store, opts)
 	if err != nil {
 		return err

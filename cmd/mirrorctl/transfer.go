@@ -35,7 +35,8 @@ a tar archive, plain or gzip, or - for one on stdin. A missing store is made.`,
 			if _, err := ignore.Parse(opts.Exclude); err != nil {
 				return usagef("--exclude: %w", err)
 			}
-			read, err := a.openSource(ctx, args[1])
+			src := args[1]
+			archive, err := a.openArchive(src)
 			if err != nil {
 				return err
 			}
@@ -47,10 +48,12 @@ a tar archive, plain or gzip, or - for one on stdin. A missing store is made.`,
 				a.warnf("skipped %s: %s", path, what)
 			}
 			err = a.session(ctx, store, creating, func(s live.Session) error {
-				opts.StoreFiles = storeFiles(store)
+				if opts.StoreFiles = storeFiles(store); archive == nil {
+					return a.importDir(ctx, s, src, root, opts)
+				}
 				return s.Apply(ctx, root, func(stage live.Stage) transfer.Changes {
 					opts.Stage = stage
-					return read(opts)
+					return readArchive(ctx, src, archive, opts)
 				})
 			})
 			if p.stop(); err != nil {
@@ -63,42 +66,36 @@ a tar archive, plain or gzip, or - for one on stdin. A missing store is made.`,
 	return cmd
 }
 
-// openSource fails before the store is touched, if it can.
-func (a *app) openSource(ctx context.Context, src string) (func(transfer.Options) transfer.Changes, error) {
-	if src == "-" {
-		if isTerminal(a.stdin) {
-			return nil, usagef("stdin is a terminal, not an archive")
-		}
-		return archiveReader(ctx, "stdin", func() (io.Reader, error) { return a.stdin, nil }), nil
+// openArchive opens the source of an import, for as long as the process lives. It returns nil for
+// a directory.
+func (a *app) openArchive(src string) (io.Reader, error) {
+	if src == "-" && isTerminal(a.stdin) {
+		return nil, usagef("stdin is a terminal, not an archive")
+	} else if src == "-" {
+		return a.stdin, nil
 	}
-	switch info, err := os.Stat(src); {
-	case err != nil:
+	if info, err := os.Stat(src); err != nil || info.IsDir() {
 		return nil, err
-	case info.IsDir():
-		return func(opts transfer.Options) transfer.Changes { return hostdir.Read(ctx, src, opts) }, nil
 	}
-	return archiveReader(ctx, src, func() (io.Reader, error) { return os.Open(src) }), nil
+	return os.Open(src)
 }
 
-func archiveReader(ctx context.Context, name string, open func() (io.Reader, error)) func(transfer.Options) transfer.Changes {
-	return func(opts transfer.Options) transfer.Changes {
-		return transfer.Generate(func(emit func(memvfs.Change) error) error {
-			r, err := open()
-			if err != nil {
-				return err
+// readArchive is [tarball.Read] with errors that name the archive.
+func readArchive(ctx context.Context, name string, r io.Reader, opts transfer.Options) transfer.Changes {
+	if name == "-" {
+		name = "stdin"
+	}
+	return func(yield func(memvfs.Change, error) bool) {
+		for change, err := range tarball.Read(ctx, interruptible(ctx, r), opts) {
+			if errors.Is(err, tarball.ErrNotTar) {
+				err = fmt.Errorf("%s: %w; to store one file, use mirrorctl put", name, err)
+			} else if err != nil {
+				err = fmt.Errorf("%s: %w", name, err)
 			}
-			for change, err := range tarball.Read(ctx, interruptible(ctx, r), opts) {
-				if errors.Is(err, tarball.ErrNotTar) {
-					return fmt.Errorf("%s: %w; to store one file, use mirrorctl put", name, err)
-				} else if err != nil {
-					return fmt.Errorf("%s: %w", name, err)
-				}
-				if err := emit(change); err != nil {
-					return err
-				}
+			if !yield(change, err) {
+				return
 			}
-			return nil
-		})
+		}
 	}
 }
 
