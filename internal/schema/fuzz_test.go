@@ -3,6 +3,7 @@ package schema
 import (
 	"bytes"
 	"errors"
+	"iter"
 	"maps"
 	"slices"
 	"syscall"
@@ -128,11 +129,24 @@ func exercise(t *testing.T, kv rows, opts Options) (loaded bool) {
 	return true
 }
 
+// mutants yields data, and data with each byte in turn made small and large.
+func mutants(data []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for i, more := 0, yield(data); more && i < 3*len(data); i++ {
+			mutant := bytes.Clone(data)
+			mutant[i/3] = [...]byte{0, 2, 0x7f}[i%3]
+			more = yield(mutant)
+		}
+	}
+}
+
 // FuzzRow replaces or adds one row of any table: the header, a snapshot and its manifest too.
 func FuzzRow(f *testing.F) {
 	sound, _ := sample(f)
 	for key, value := range sound {
-		f.Add([]byte(key), value[:len(value)-checksumSize])
+		for body := range mutants(value[:len(value)-checksumSize]) {
+			f.Add([]byte(key), body)
+		}
 	}
 	f.Fuzz(func(t *testing.T, key, body []byte) {
 		kv := maps.Clone(sound)
@@ -169,7 +183,9 @@ func FuzzFrame(f *testing.F) {
 	require.NoError(f, err)
 	h.journal = "salt"
 	require.NoError(f, h.put(table{kv}))
-	f.Add(sound)
+	for frame := range mutants(sound) {
+		f.Add(frame)
+	}
 	f.Fuzz(func(t *testing.T, frame []byte) {
 		file := &oneFrame{data: make([]byte, 2*journal.BlockSize)}
 		j, err := journal.Create(file, h.journalID(), 2)

@@ -1,0 +1,104 @@
+//go:build unix
+
+package boltstore_test
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"slices"
+	"testing"
+
+	"github.com/vfsmirror/vfsmirror/internal/crashsim"
+	"github.com/vfsmirror/vfsmirror/internal/testenv"
+)
+
+// The flags of bbolt's pages.
+const (
+	branchPage   = 0x01
+	leafPage     = 0x02
+	metaPage     = 0x04
+	freelistPage = 0x10
+)
+
+var native = binary.NativeEndian
+
+// pagesOf aims at the pages of one kind that are not free. It reads the file on its own, so that it
+// shares no mistake with the store.
+func pagesOf(flags uint16) func(crashsim.Victim) []crashsim.Place {
+	return func(v crashsim.Victim) []crashsim.Place {
+		free := freePages(v.Image)
+		return v.Places(func(p crashsim.Place) bool {
+			page := p.Bytes(v.Image)
+			return p.Name == storeName && len(page) == pageSize && !slices.Contains(free, uint64(p.Block)) &&
+				native.Uint64(page) == uint64(p.Block) && native.Uint16(page[8:]) == flags
+		})
+	}
+}
+
+func page(image crashsim.Image, id uint64) []byte {
+	if id >= uint64(len(image[storeName])/pageSize) {
+		return make([]byte, pageSize) // earlier harm has cut it off
+	}
+	return crashsim.Place{Name: storeName, Block: int(id)}.Bytes(image)
+}
+
+func freelist(image crashsim.Image) []byte {
+	const freelistAt, txidAt = 48, 64
+	meta := page(image, 0)
+	if other := page(image, 1); native.Uint64(other[txidAt:]) > native.Uint64(meta[txidAt:]) {
+		meta = other
+	}
+	return page(image, native.Uint64(meta[freelistAt:]))
+}
+
+func freePages(image crashsim.Image) (ids []uint64) {
+	list := freelist(image)
+	for i := range min(int(native.Uint16(list[10:])), pageSize/8-2) {
+		ids = append(ids, native.Uint64(list[16+8*i:]))
+	}
+	return ids
+}
+
+// pointAt writes the number of a page that is in use into field.
+func pointAt(v crashsim.Victim, field []byte) {
+	if targets := pagesOf([]uint16{branchPage, leafPage}[v.IntN(2)])(v); len(targets) > 0 {
+		native.PutUint64(field, uint64(targets[v.IntN(len(targets))].Block))
+	}
+}
+
+// newestFrames aims at the journal's last few frames.
+func newestFrames(v crashsim.Victim) []crashsim.Place {
+	generation := func(p crashsim.Place) uint64 { return binary.BigEndian.Uint64(p.Bytes(v.Image)[4:]) }
+	places := v.Places(func(p crashsim.Place) bool { return p.Name == journalName && len(p.Bytes(v.Image)) == pageSize })
+	slices.SortFunc(places, func(a, b crashsim.Place) int { return cmp.Compare(generation(b), generation(a)) })
+	return places[:min(len(places), 4)]
+}
+
+var harms = slices.Concat(
+	crashsim.Harms, crashsim.Harms,
+	crashsim.BlockHarms("a meta page", pagesOf(metaPage)),
+	crashsim.BlockHarms("a branch page", pagesOf(branchPage)),
+	crashsim.BlockHarms("a leaf page", pagesOf(leafPage)),
+	crashsim.BlockHarms("the freelist", pagesOf(freelistPage)),
+	crashsim.BlockHarms("a recent frame", newestFrames),
+	[]crashsim.Harm{
+		{Name: "a branch that leads elsewhere, or in a circle", Apply: func(v crashsim.Victim) {
+			if branches := pagesOf(branchPage)(v); len(branches) > 0 {
+				branch := branches[v.IntN(len(branches))].Bytes(v.Image)
+				pointAt(v, branch[16+16*v.IntN(min(max(1, int(native.Uint16(branch[10:]))), 200))+8:])
+			}
+		}},
+		{Name: "a page in use on the freelist", Apply: func(v crashsim.Victim) {
+			pointAt(v, freelist(v.Image)[16+8*v.IntN(max(1, len(freePages(v.Image)))):])
+		}},
+		{Name: "a missing journal", Wide: true, Apply: func(v crashsim.Victim) { delete(v.Image, journalName) }},
+		{Name: "the journal of another session", Wide: true, Apply: func(v crashsim.Victim) {
+			foreign := v.Past[v.IntN(len(v.Past))][journalName]
+			if len(foreign) > 0 && !bytes.HasPrefix(v.Image[journalName], foreign[:pageSize]) {
+				v.Image[journalName] = bytes.Clone(foreign)
+			}
+		}},
+	})
+
+func TestTortureDamage(t *testing.T) { crashsim.Damages(t, boot, testenv.Size(120, 10_000), harms) }
