@@ -37,7 +37,8 @@ import (
 const (
 	defaultTempDir = "/dsh/tmp"
 	maxPasses      = 10 // in one Sync
-	maxAttempts    = 5  // in a row at a path that changes under each of them
+	reclaimAfter   = 10 * time.Second
+	maxAttempts    = 5 // in a row at a path that changes under each of them
 )
 
 // ErrVanished stops a sync because one side is missing, or is not the one that was synced before.
@@ -104,6 +105,7 @@ type Engine struct {
 	own      *ownDir      // nil if the host is not to be changed
 	made     bool         // the directory did not exist
 	removed  bool         // own was, while the engine ran
+	lostAt   time.Time    // when, unless it has been made again
 	pair     pair
 	agreed   *state
 	unsynced map[string]bool // host entries that the next commit must make durable; true for a directory
@@ -112,6 +114,7 @@ type Engine struct {
 	skipped  map[string]bool
 	watcher  Watcher
 	doomed   doomed
+	buried   []burial // oldest first
 }
 
 type failure struct {
@@ -242,8 +245,10 @@ func (e *Engine) Sync(ctx context.Context) error {
 		err := p.run()
 		if err != nil {
 			e.Touch(".", true) // whatever the pass had taken on
-			// The next pass makes the engine's own directory again.
 			p.again = errors.Is(err, fs.ErrNotExist) && e.own != nil && !e.own.intact(e.top)
+		}
+		if errors.Is(err, ErrVanished) && len(e.buried) > 0 && e.emptied() {
+			err = errors.Join(err, e.unbury())
 		}
 		if !p.again || left == 0 {
 			return err
@@ -272,6 +277,7 @@ func (e *Engine) Failure(unsaved bool) error {
 func (e *Engine) Close() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.forgetBuried(0)
 	if e.backlog != nil {
 		e.backlog.Close()
 	}

@@ -153,17 +153,20 @@ func (e *Engine) vanished(how string) error {
 	return fmt.Errorf("%w: %q %s, and that is not taken as deleting its files", ErrVanished, e.dir, how)
 }
 
+// emptied reports whether the directory that was opened has none of the agreed entries left.
+func (e *Engine) emptied() bool {
+	names, err := e.top.Names()
+	return errors.Is(err, fs.ErrNotExist) ||
+		err == nil && !slices.ContainsFunc(names, func(name string) bool { return e.agreed.top().kid(name) != nil })
+}
+
 // checkNotEmptied refuses a directory that has lost both its marker and all its entries.
 func (e *Engine) checkNotEmptied() error {
-	top := e.agreed.top()
-	if !e.removed && (e.pair.marked > 0 || e.pair.generation == 0) || top == nil || len(top.kids) == 0 {
-		return nil
+	top, unmarked := e.agreed.top(), e.removed || e.pair.marked == 0 && e.pair.generation > 0
+	if unmarked && top != nil && len(top.kids)+len(e.buried) > 0 && e.emptied() {
+		return e.vanished("has been emptied")
 	}
-	names, err := e.top.Names()
-	if err != nil || slices.ContainsFunc(names, func(name string) bool { return top.kid(name) != nil }) {
-		return err
-	}
-	return e.vanished("has been emptied")
+	return nil
 }
 
 // verify checks that the directory is still the one that was opened.
@@ -186,22 +189,29 @@ func (e *Engine) verify() error {
 	return e.checkNotEmptied()
 }
 
-// reclaim makes the engine's own directory again if it was removed, as `git clean -x` does. So
-// does `rm -r` on its way to removing everything, which therefore gets a moment to show itself.
-func (e *Engine) reclaim(ctx context.Context) error {
-	if err := e.verify(); err != nil || e.own == nil || e.own.intact(e.top) {
-		return err
+// checkOwn notices if the engine's own directory was removed, and verifies the rest.
+func (e *Engine) checkOwn() error {
+	if e.own != nil && e.lostAt.IsZero() && !e.own.intact(e.top) {
+		e.removed, e.lostAt, e.pair.marked = true, time.Now(), 0
 	}
-	e.removed, e.pair.marked = true, 0
-	time.Sleep(holdDeletes)
-	if err := e.verify(); err != nil {
-		return err
+	return e.verify()
+}
+
+// reclaim makes the engine's own directory again if it was removed, as by `git clean -x`. That may
+// also be the work of `rm -r DIR`, which would fail if it came back, so it waits until it is needed.
+func (p *pass) reclaim() error {
+	if p.lostAt.IsZero() {
+		return nil
 	}
-	e.own.unlock()
-	own, err := claim(ctx, e.top, &e.cfg)
+	needed := p.scope != nil && p.unsaved(".")
+	if !needed && (time.Since(p.lostAt) < reclaimAfter || len(p.doomed.paths) > 0) {
+		return nil
+	}
+	p.own.unlock()
+	own, err := claim(p.ctx, p.top, &p.cfg)
 	if err == nil {
-		e.own.close()
-		e.own = own
+		p.own.close()
+		p.own, p.lostAt = own, time.Time{}
 	}
 	return err
 }

@@ -18,6 +18,7 @@ type pass struct {
 	*Engine
 	ctx   context.Context
 	meter *transfer.Meter
+	unpin func()
 	at    *hostdir.Cursor // on the directory
 
 	scope   *scope
@@ -80,15 +81,20 @@ func (it *item) side() Side {
 func (it *item) does(act action) bool { return it.act == act && it.err == nil }
 
 func (p *pass) run() error {
-	if err := cmp.Or(p.ctx.Err(), p.reclaim(p.ctx)); err != nil {
+	if err := cmp.Or(p.ctx.Err(), p.checkOwn()); err != nil {
 		return err
 	}
-	defer p.fsys.Pin()()
+	p.forgetBuried(keepBuried)
+	p.unpin = p.fsys.Pin()
+	defer func() { p.unpin() }()
 	if p.meter = transfer.NewMeter(p.ctx, p.cfg.Progress); p.top != nil {
 		p.at = p.top.Cursor()
 		defer p.at.Close()
 	}
-	if err := p.survey(); err != nil || p.scope == nil {
+	if err := p.survey(); err != nil {
+		return err
+	}
+	if err := p.reclaim(); err != nil || p.scope == nil {
 		return err
 	}
 	if p.move() && !p.cfg.DryRun {
@@ -107,10 +113,11 @@ func (p *pass) run() error {
 		return err
 	}
 	p.pull()
-	if err := cmp.Or(p.flushHost(), p.verify()); err != nil {
+	if err := cmp.Or(p.flushHost(), p.checkOwn()); err != nil {
 		return err
 	}
 	p.commit()
+	p.bury()
 	p.conclude()
 	return cmp.Or(p.finish(), p.ctx.Err())
 }
@@ -127,7 +134,7 @@ func (p *pass) finish() error {
 	if err := p.fsys.Flush(context.WithoutCancel(p.ctx)); err != nil {
 		return err
 	}
-	if p.pair.outdated = p.pair.outdated && (p.again || len(p.failed) > 0); p.pair.outdated {
+	if p.pair.outdated = p.pair.outdated && (p.again || len(p.failed) > 0); p.pair.outdated || !p.lostAt.IsZero() {
 		return nil
 	}
 	return p.own.mark(&p.pair)

@@ -114,7 +114,7 @@ func (p *pass) plan(tree memvfs.Locked) memvfs.Plan {
 	plan := memvfs.Plan{DirTimes: make(map[string]int64)}
 	p.check(tree)
 	for _, it := range slices.Backward(p.items) {
-		if it.does(pull) && it.tree != nil && (it.host == nil || it.treeIsDir()) {
+		if it.err == nil && it.leavesTree() {
 			plan.Changes = append(plan.Changes, memvfs.Change{Op: memvfs.Delete, Path: p.inTree(it.path)})
 		}
 	}
@@ -127,24 +127,26 @@ func (p *pass) plan(tree memvfs.Locked) memvfs.Plan {
 			p.planAttrs(tree, it, &plan)
 			continue
 		}
-		c := memvfs.Change{Path: p.inTree(it.path), Meta: it.treeWant.meta(), Content: it.found.Content, Target: it.found.Target}
 		switch it.touched = true; {
-		case it.host == nil:
-			continue
 		case it.leader != nil:
-			links = append(links, memvfs.Change{Op: memvfs.PutLink, Path: c.Path, Target: p.inTree(it.leader.path)})
-			continue
-		case it.hostIsDir():
-			c.Op = memvfs.PutDir
-		case it.host.Mode.IsRegular():
-			c.Op = memvfs.PutFile
-		default:
-			c.Op = memvfs.PutSymlink
+			links = append(links, memvfs.Change{Op: memvfs.PutLink, Path: p.inTree(it.path), Target: p.inTree(it.leader.path)})
+		case it.host != nil:
+			plan.Changes = append(plan.Changes, put(p.inTree(it.path), it.treeWant, it.found.Content, it.found.Target))
 		}
-		plan.Changes = append(plan.Changes, c)
 	}
 	plan.Changes = append(plan.Changes, links...)
 	return plan
+}
+
+// put is the change that makes an entry of the kind that its mode says.
+func put(name string, a attrs, content memvfs.Content, target string) memvfs.Change {
+	c := memvfs.Change{Op: memvfs.PutSymlink, Path: name, Meta: a.meta(), Content: content, Target: target}
+	if a.mode.IsDir() {
+		c.Op = memvfs.PutDir
+	} else if a.mode.IsRegular() {
+		c.Op = memvfs.PutFile
+	}
+	return c
 }
 
 func (a attrs) meta() memvfs.Meta { return memvfs.NewMeta(a.mode, time.Unix(0, a.mtime)) }

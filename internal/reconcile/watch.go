@@ -1,10 +1,13 @@
 package reconcile
 
 import (
+	"context"
+	"path"
 	"slices"
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/hostdir"
+	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
 const (
@@ -12,6 +15,8 @@ const (
 	// follows. `rm -r DIR` is only known for what it is at its end.
 	holdDeletes = 250 * time.Millisecond
 	longestHold = 30 * time.Second
+	// keepBuried is how long such a deletion can still be taken back, for an rm that was slower.
+	keepBuried = time.Minute
 )
 
 // A Watcher is told of each host directory just before it is listed, on any goroutine.
@@ -50,7 +55,7 @@ type doomed struct {
 }
 
 func (p *pass) holdDeletes() {
-	deletes := p.those(func(it *item) bool { return it.act == pull && it.tree != nil && (it.host == nil || it.treeIsDir()) })
+	deletes := p.those((*item).leavesTree)
 	d, now := &p.doomed, time.Now()
 	if len(d.paths) == 0 {
 		d.first = now
@@ -65,4 +70,56 @@ func (p *pass) holdDeletes() {
 	for _, it := range deletes {
 		it.held, it.err, d.paths[it.path] = true, errRaced, true
 	}
+}
+
+// leavesTree reports whether the tree's entry is to be deleted.
+func (it *item) leavesTree() bool {
+	return it.act == pull && it.tree != nil && (it.host == nil || it.treeIsDir())
+}
+
+// A burial is the entries that one pass deleted from the tree.
+type burial struct {
+	at      time.Time
+	restore []memvfs.Change
+	unpin   func()
+}
+
+// bury keeps what a watching pass has deleted, and takes over the pin that holds its content.
+func (p *pass) bury() {
+	b := burial{at: time.Now()}
+	for _, it := range p.those((*item).leavesTree) {
+		b.restore = append(b.restore, put(p.inTree(it.path), attrs{it.tree.Mode, it.tree.Mtime}, it.tree.Content, it.tree.Target))
+	}
+	if p.watcher != nil && b.restore != nil {
+		b.unpin, p.unpin = p.unpin, func() {}
+		p.buried = append(p.buried, b)
+	}
+}
+
+func (e *Engine) forgetBuried(age time.Duration) {
+	for ; len(e.buried) > 0 && time.Since(e.buried[0].at) >= age; e.buried = e.buried[1:] {
+		e.buried[0].unpin()
+		e.buried[0] = burial{}
+	}
+}
+
+// unbury puts back the recent deletions, which have turned out to be the start of the directory's own.
+func (e *Engine) unbury() error {
+	defer e.forgetBuried(0)
+	err := e.fsys.Update(func(tree memvfs.Locked) (plan memvfs.Plan) {
+		back := make(map[string]memvfs.Op)
+		for _, b := range slices.Backward(e.buried) {
+			for _, c := range b.restore {
+				dir := path.Dir(c.Path)
+				if tree.Lookup(c.Path).Ino == 0 && back[c.Path] == 0 && (back[dir] == memvfs.PutDir || tree.Lookup(dir).Mode.IsDir()) {
+					plan.Changes, back[c.Path] = append(plan.Changes, c), c.Op
+				}
+			}
+		}
+		return plan
+	}, func(memvfs.Locked) {})
+	if err != nil || e.cfg.Keeper == nil {
+		return err
+	}
+	return e.fsys.Flush(context.Background())
 }

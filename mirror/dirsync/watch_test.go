@@ -165,19 +165,21 @@ func TestWatchPollsPastTheLimit(t *testing.T) {
 }
 
 func TestWatchStopsWhenTheDirectoryGoes(t *testing.T) {
-	for _, remove := range []string{"mv dir old", "rm -r dir/a; sleep 0.03; rm -r dir"} {
+	for _, steps := range [][]string{{"mv dir old"}, {"rm -r dir"}, {"rm -r dir/a dir/.vfsmirror", "rm dir/*; rmdir dir"}, {"rm -r dir/*", "rm -r dir"}} {
 		p := agreed(t, "a/f", "1", "b", "2")
 		_, ended := p.watch()
 		p.inSession("/ready", "x")
 		p.awaitHost("ready", "x")
 		p.awaitQuiet()
-		start := time.Now()
-		hosttest.Run(t, filepath.Dir(p.dir), "sh", "-c", remove)
-		slow := time.Since(start) > 200*time.Millisecond // then the first deletion is rightly carried
-		require.ErrorIs(t, ended(), dirsync.ErrVanished)
-		if require.Subset(t, p.sessionTexts(), texts{"b": "2"}); !slow {
-			require.Equal(t, texts{"a/f": "1", "b": "2", "ready": "x"}, p.sessionTexts())
+		for i, step := range steps {
+			if i > 0 { // so slow that the first deletions are carried
+				require.Eventually(t, func() bool { return p.sessionTexts()["a/f"] == "" }, patience, 10*time.Millisecond)
+			}
+			hosttest.Run(t, filepath.Dir(p.dir), "sh", "-ec", step)
 		}
+		require.ErrorIs(t, ended(), dirsync.ErrVanished)
+		p.restart()
+		require.Equal(t, texts{"a/f": "1", "b": "2", "ready": "x"}, p.sessionTexts(), steps)
 	}
 }
 
@@ -208,8 +210,10 @@ func TestWatchUnderRealTools(t *testing.T) {
 	}
 	require.Contains(t, p.sessionTexts(), "node_modules/.bin/tool")
 	p.awaitQuiet()
-	require.ErrorIs(t, stop(), context.Canceled)
 	require.Empty(t, slices.DeleteFunc(p.reported(), func(line string) bool { return strings.HasPrefix(line, "session ") }))
+	p.inSession("/after", "git clean")
+	p.awaitHost("after", "git clean")
+	require.ErrorIs(t, stop(), context.Canceled)
 	_, err := p.Stat("/.git")
 	require.ErrorIs(t, err, fs.ErrNotExist)
 }
