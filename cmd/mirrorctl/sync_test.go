@@ -1,0 +1,41 @@
+//go:build linux
+
+package main
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/vfsmirror/vfsmirror/internal/hostdir/hosttest"
+	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/mirror/live"
+)
+
+func TestSyncWatchServesAnImportAndFlushesOnASignal(t *testing.T) {
+	store, watched, checkout := t.TempDir()+"/s.db", t.TempDir(), t.TempDir()
+	hosttest.Write(t, watched, "first", "1")
+	hosttest.Write(t, checkout, "edited", "1", "deleted", "1", "other", "1")
+	p := launch(t, exec.Command("mirrorctl", "sync", store, watched, "/watched", "--watch"))
+	require.Eventually(t, func() bool { return strings.Contains(p.stdout.String(), "first") }, patience, 5*time.Millisecond)
+
+	client, err := live.Dial(t.Context(), store)
+	require.NoError(t, err)
+	require.NoError(t, (&app{stderr: os.Stderr}).importDir(t.Context(), client, checkout, "/work", transfer.Options{}))
+	ctl(t, "2", "put", store, "/work/edited")
+	ctl(t, "", "rm", store, "/work/deleted")
+	ctl(t, "2", "put", store, "/watched/last")
+	require.NoError(t, p.Process.Signal(syscall.SIGTERM))
+	require.Equal(t, exitInterrupted, p.wait())
+	require.Equal(t, map[string]string{"first": "1", "last": "2"}, hosttest.Texts(t, watched))
+
+	hosttest.Write(t, checkout, "other", "3")
+	ctl(t, "", "sync", store, checkout, "/work")
+	require.Equal(t, map[string]string{"edited": "2", "other": "3"}, hosttest.Texts(t, checkout))
+	require.Equal(t, "3", ctl(t, "", "cat", store, "/work/other"))
+}
