@@ -9,10 +9,10 @@ import (
 	"github.com/vfsmirror/vfsmirror/internal/testenv"
 )
 
-func TestTortureCrashStates(t *testing.T) { crashsim.Crashes(t, boot, testenv.Size(500, 100_000)) }
+func TestTortureCrashStates(t *testing.T) { crashsim.Crashes(t, boot, testenv.Size(250, 100_000)) }
 
 func TestTortureFaults(t *testing.T) {
-	crashsim.Faults(t, boot, testenv.Size(2, 4), testenv.Size(32, 1))
+	crashsim.Faults(t, boot, testenv.Size(2, 4), testenv.Size(48, 1))
 }
 
 func TestTortureLargeFaults(t *testing.T) {

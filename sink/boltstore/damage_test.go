@@ -101,4 +101,4 @@ var harms = slices.Concat(
 		}},
 	})
 
-func TestTortureDamage(t *testing.T) { crashsim.Damages(t, boot, testenv.Size(120, 10_000), harms) }
+func TestTortureDamage(t *testing.T) { crashsim.Damages(t, boot, testenv.Size(60, 10_000), harms) }

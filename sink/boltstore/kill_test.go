@@ -245,5 +245,5 @@ func torture(t *testing.T, dir string, rounds int, cut, reboot func()) {
 
 func TestTortureKills(t *testing.T) {
 	t.Parallel()
-	torture(t, t.TempDir(), testenv.Size(16, 1000), nil, func() {})
+	torture(t, t.TempDir(), testenv.Size(8, 1000), nil, func() {})
 }

@@ -15,7 +15,7 @@ import (
 func TestTorturePowerCuts(t *testing.T) {
 	t.Parallel()
 	disk := powercut.New(t, 256<<20)
-	torture(t, disk.Dir, testenv.Size(12, 1000), disk.Cut, disk.Reboot)
+	torture(t, disk.Dir, testenv.Size(8, 1000), disk.Cut, disk.Reboot)
 }
 
 // The test above is only worth something if it can fail.

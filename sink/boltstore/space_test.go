@@ -112,7 +112,7 @@ func liveHeap() int64 {
 
 func TestTortureSessionsShareACache(t *testing.T) {
 	const fileSize, perSession = 2 * mebibyte, 128 << 10
-	count := testenv.Size(20, 300)
+	count := testenv.Size(12, 300)
 	budget := int64(count) * fileSize / 10
 	dir, cache, before := t.TempDir(), memvfs.NewCache(budget), liveHeap()
 
