@@ -30,6 +30,7 @@ var errHelp = errors.New("help requested")
 
 func (u *utility) flagSet() *pflag.FlagSet {
 	set := pflag.NewFlagSet("", pflag.ContinueOnError)
+	set.Usage = func() {} // on an unknown -h, it would print to the host's standard error
 	for spec := range strings.FieldsSeq(u.flags + " help") {
 		names := strings.Split(strings.TrimRight(spec, "=?"), "|")
 		for _, name := range names {
@@ -99,6 +100,9 @@ func (u *utility) firstOption(set *pflag.FlagSet, args []string) (words, rest []
 		case attached != "" && strings.Contains("=?", flag.DefValue):
 			return []string{name + "=" + attached}, args[1:]
 		}
+	}
+	if strings.HasPrefix(attached, "-") { // which would turn what follows into a long option
+		return []string{"--" + arg[1:]}, nil
 	}
 	if attached != "" {
 		return words, append([]string{"-" + attached}, args[1:]...)

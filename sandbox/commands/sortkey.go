@@ -214,7 +214,18 @@ func compareMonths(a, b string) int {
 	return month(a) - month(b)
 }
 
-var fileSuffix = regexp.MustCompile(`(\.[A-Za-z~][A-Za-z0-9~]*)*$`)
+// stem is a name without suffixes such as ".tar.gz".
+func stem(name string) string {
+	end, alnum := len(name), posixre.Class("alnum")
+	for i := end - 1; i >= 0; i-- {
+		if name[i] == '.' && i+1 < end && !isDigit(name[i+1]) {
+			end = i
+		} else if !alnum.Has(name[i]) && name[i] != '~' {
+			break
+		}
+	}
+	return name[:end]
+}
 
 // compareVersions orders names as sort -V does: hidden ones first, and suffixes only to break a tie.
 func compareVersions(a, b string) int {
@@ -227,8 +238,10 @@ func compareVersions(a, b string) int {
 		}
 		return 4
 	}
-	stem := func(name string) string { return name[:len(name)-len(fileSuffix.FindString(name))] }
-	return cmp.Or(class(a)-class(b), compareRuns(stem(a), stem(b)), compareRuns(a, b))
+	if order := cmp.Or(class(a)-class(b), compareRuns(stem(a), stem(b))); order != 0 {
+		return order
+	}
+	return compareRuns(a, b)
 }
 
 // compareRuns compares runs of digits as numbers, and other bytes with "~" first and letters next.
@@ -239,7 +252,7 @@ func compareRuns(a, b string) int {
 			return 0
 		case text[0] == '~':
 			return -1
-		case posixre.Class("alpha").Has(text[0]):
+		case posixre.Upper(text[0])-'A' < 26:
 			return int(text[0])
 		}
 		return int(text[0]) + 256

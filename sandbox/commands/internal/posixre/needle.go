@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// A needle is a text of which every match holds one. Looking for it is far faster than matching.
+// A subject that matches holds one of the pattern's needles. Looking for those is far faster than matching.
 type needle struct {
 	text []byte
 	fold bool
@@ -29,7 +29,7 @@ func needlesOf(re *syntax.Regexp) []needle {
 	case syntax.OpLiteral:
 		return newNeedles(bytesOf(re.Rune[:min(len(re.Rune), maxNeedleBytes)]), re.Flags&syntax.FoldCase != 0)
 	case syntax.OpCapture, syntax.OpPlus, syntax.OpRepeat:
-		if re.Name == "" && (re.Op != syntax.OpRepeat || re.Min > 0) {
+		if (re.Name == "" || re.Name == ahead || re.Name == behind) && (re.Op != syntax.OpRepeat || re.Min > 0) {
 			return needlesOf(re.Sub[0])
 		}
 	case syntax.OpConcat:

@@ -116,8 +116,9 @@ func (t *translator) step(atStart bool) (bool, error) {
 	case b == '.':
 		t.emitAtom(".")
 	case b == '^' && (atStart || !basic):
-		t.emit("^")
-		t.atom = -1
+		if t.emitAtom("^"); t.Syntax != Extended || t.Sed { // only grep -E lets it be repeated
+			t.atom = -1
+		}
 	case b == '$' && (!basic || t.rest == "" || strings.HasPrefix(t.rest, `\)`) || strings.HasPrefix(t.rest, `\|`)):
 		t.emitAtom("$")
 	default:
