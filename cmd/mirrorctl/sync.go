@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -71,6 +72,9 @@ deleted go to DIR/.vfsmirror/trash.`,
 }
 
 func (s *syncRun) run(ctx context.Context, store, dir string) error {
+	// Never touched, so it takes no memory itself. It spares a short run the collections of a heap
+	// that only grows.
+	defer runtime.KeepAlive(make([]byte, 32<<20))
 	need := creating
 	if _, err := os.Stat(dir); s.opts.DryRun {
 		need = reading

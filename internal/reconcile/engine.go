@@ -207,12 +207,17 @@ func (e *Engine) Hydrate(ctx context.Context, fsys *memvfs.FS) error {
 
 // Touch has the next Sync look at a path, relative to the top, and if deep at all beneath it.
 func (e *Engine) Touch(name string, deep bool) {
-	if dir, base := hostdir.Split(name); e.cfg.Gitignore && base == gitignore {
-		name, deep = dir, true
-	}
 	e.wantedMu.Lock()
 	defer e.wantedMu.Unlock()
-	e.wanted = e.wanted.add(name, deep)
+	e.wanted = e.including(e.wanted, name, deep)
+}
+
+// including returns s with all that a change at a path concerns.
+func (e *Engine) including(s *scope, name string, deep bool) *scope {
+	if dir, base := hostdir.Split(name); e.cfg.Gitignore && base == gitignore {
+		return s.add(dir, true)
+	}
+	return s.add(name, deep)
 }
 
 // Pending reports whether something waits for the next Sync, the tree's changes aside.

@@ -98,11 +98,11 @@ func (p *pass) run() error {
 		return err
 	}
 	if p.move() && !p.cfg.DryRun {
-		p.lineUp()
+		p.lineUp(p.scan(p.scope))
 	}
 	p.decide()
 	if p.separate() && !p.cfg.DryRun {
-		p.lineUp()
+		p.lineUp(p.scan(p.scope))
 		p.decide()
 	}
 	if p.cfg.DryRun {

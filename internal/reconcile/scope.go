@@ -4,8 +4,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/vfsmirror/vfsmirror/internal/hostdir"
 )
 
 // A scope is the paths that a pass looks at: an entry and, beneath it, all or only some. Nil is none.
@@ -31,18 +29,6 @@ func (s *scope) add(name string, deep bool) *scope {
 		}
 		first, rest, _ := strings.Cut(name, "/")
 		s.some[first] = s.some[first].add(rest, deep)
-	}
-	return s
-}
-
-// union returns s with the paths of other, which is the scope at path.
-func (s *scope) union(other *scope, path string) *scope {
-	if other == nil {
-		return s
-	}
-	s = s.add(path, other.all)
-	for name, below := range other.some {
-		s = s.union(below, hostdir.Join(path, name))
 	}
 	return s
 }

@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/hostdir"
@@ -60,11 +61,22 @@ func (t *twig) differsFrom(r *record) bool {
 
 // survey settles the scope, which stays nil if there is nothing to do, and lines up its items.
 func (p *pass) survey() error {
+	p.wantedMu.Lock()
+	p.scope, p.wanted = p.wanted, nil
+	p.wantedMu.Unlock()
 	for round := 1; ; round++ {
 		if round == maxSurveys {
-			p.Touch(".", true)
+			p.scope = p.scope.add(".", true)
 		}
-		p.fsys.Inspect(p.list)
+		var host *hostdir.Node
+		if all := p.scope; all != nil && all.all { // the tree's changes can add nothing, so both sides start at once
+			var listing sync.WaitGroup
+			listing.Go(func() { p.fsys.Inspect(p.list) })
+			host = p.scan(all)
+			listing.Wait()
+		} else if p.fsys.Inspect(p.list); p.scope != nil {
+			host = p.scan(p.scope)
+		}
 		switch {
 		case p.scope == nil:
 			return nil
@@ -73,7 +85,7 @@ func (p *pass) survey() error {
 		case p.listing != nil && !p.listing.Mode.IsDir():
 			return fmt.Errorf("%w: %q in the session is not a directory", ErrVanished, p.cfg.Path)
 		}
-		if p.lineUp(); p.scope.all || !p.widen() {
+		if p.lineUp(host); p.scope.all || !p.widen() {
 			return nil
 		}
 	}
@@ -84,18 +96,15 @@ func (p *pass) list(tree memvfs.Locked) {
 	if p.backlog != nil {
 		for _, c := range p.backlog.Take(tree) {
 			if c.Overflow {
-				p.Touch(".", true)
+				p.scope = p.scope.add(".", true)
 			}
 			for i := 0; c.Origin != p.origin && i < len(c.Records); i++ {
 				if r := &c.Records[i]; !r.Carried {
-					p.Touch(p.relative(r.Path), r.EntryChanged || !r.Mode.IsDir())
+					p.scope = p.including(p.scope, p.relative(r.Path), r.EntryChanged || !r.Mode.IsDir())
 				}
 			}
 		}
 	}
-	p.wantedMu.Lock()
-	p.scope, p.wanted = p.scope.union(p.wanted, "."), nil
-	p.wantedMu.Unlock()
 	if p.scope != nil {
 		p.listing = listPart(tree, p.cfg.Path, p.scope, p.agreed.top())
 	}
@@ -151,18 +160,22 @@ func (p *pass) widen() (wider bool) {
 	return wider
 }
 
-// lineUp scans the host and makes the items.
-func (p *pass) lineUp() {
-	p.started, p.items = time.Now(), nil
-	var host *hostdir.Node
-	if p.top != nil {
+// scan describes the host as far as a scope goes.
+func (p *pass) scan(s *scope) (host *hostdir.Node) {
+	if p.started = time.Now(); p.top != nil {
 		p.at.Close()
 		host = &hostdir.Node{Name: "."}
 		if host.Stat, host.Err = p.top.Lstat("."); host.Err == nil {
 			p.enter(".", &host.Stat)
-			scanPart(p.top, host, ".", p.scope, p.agreed.top(), p.visitor(nil))
+			scanPart(p.top, host, ".", s, p.agreed.top(), p.visitor(nil))
 		}
 	}
+	return host
+}
+
+// lineUp makes the items.
+func (p *pass) lineUp(host *hostdir.Node) {
+	p.items = nil
 	p.add(nil, ".", p.scope, p.agreed.top(), p.listing, host, nil)
 }
 
