@@ -33,8 +33,9 @@ func (zeros) Read(buf []byte) (int, error) {
 
 // device is an open file that is not in the tree.
 type device struct {
-	entry  memvfs.Entry
-	stream any
+	entry   memvfs.Entry
+	stream  any
+	process *Process
 }
 
 // device returns the device that name leads to, or nil if it leads into the tree.
@@ -43,7 +44,7 @@ func (f *FS) device(op, name string, access memvfs.Access) (*device, error) {
 	if !strings.HasPrefix(resolved, "/dev/") {
 		return nil, nil
 	}
-	d := &device{entry: memvfs.Entry{Path: resolved, Inode: memvfs.Inode{Links: 1}}}
+	d := &device{process: f.process, entry: memvfs.Entry{Path: resolved, Inode: memvfs.Inode{Links: 1}}}
 	if source := sources[resolved]; source != nil {
 		d.entry.Mode = fs.ModeDevice | fs.ModeCharDevice | 0o666
 		d.stream = struct {
@@ -92,6 +93,7 @@ func (p *Process) Descriptor(fd int) any {
 }
 
 func (d *device) Read(buf []byte) (int, error) {
+	d.process.Yield() // some never end
 	if r, ok := d.stream.(io.Reader); ok {
 		return r.Read(buf)
 	}

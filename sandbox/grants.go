@@ -77,7 +77,7 @@ func (g Grants) Wrap(argv ...string) []string {
 
 // Confine returns a view of fsys in which all that g does not allow fails with EACCES. Handles,
 // subscriptions and change sets made through the view are confined with it. The roots are
-// resolved now and must exist, but for /dev/null and the other devices; the error is a
+// resolved now and must exist, but for the devices and for /tmp, which is made; the error is a
 // *fs.PathError with the root as it was given.
 func Confine(fsys *memvfs.FS, g Grants) (*memvfs.FS, error) {
 	view := FS{FS: fsys, unguarded: fsys, tempDir: "/tmp"}

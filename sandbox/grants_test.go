@@ -235,8 +235,8 @@ func TestClassify(t *testing.T) {
 		{125, "", "warning\nlandlock-run: usage error\n"}:           sandbox.LauncherFailure,
 		{125, "", "not landlock-run: x\n"}:                          sandbox.Neither,
 		{1, "", "landlock-run: x\n"}:                                sandbox.Neither,
-		{125, "", "touch: Permission denied\n"}:                     sandbox.Denied,
-		{2, "", "ls: EACCES: permission denied, stat 'x'\n"}:        sandbox.Denied,
+		{1, "", "touch: Permission denied\n"}:                       sandbox.Denied,
+		{125, "", "ls: EACCES: permission denied, stat 'x'\n"}:      sandbox.Denied,
 		{0, "", "permission denied\n"}:                              sandbox.Neither,
 	} {
 		assert.Equal(t, want, r.verdict(), r)

@@ -70,8 +70,8 @@ const (
 
 func (v Verdict) String() string { return [...]string{"neither", "denied", "launcher failure"}[v] }
 
-// Classify tells a denial and a launcher failure from other results. It also fits the results of
-// the native launcher, whose commands write "Permission denied".
+// Classify tells a denial and a launcher failure from other results, by an exit status and the
+// standard error that went with it. Case is ignored, as native programs write "Permission denied".
 func Classify(status int, stderr []byte) Verdict {
 	const prefix = launcherName + ": "
 	switch {

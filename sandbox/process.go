@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"path"
-	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -138,7 +137,7 @@ func (p *Process) Call(ctx context.Context, command Command) (status int) {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	out := &output{Writer: p.Stdout, ctx: ctx, broken: cancel}
+	out := &output{Writer: p.Stdout, ctx: ctx, process: p, broken: cancel}
 	if parent, ok := p.Stdout.(*output); ok {
 		out.Writer = parent.Writer // a child's failure is its own
 	}
@@ -162,22 +161,24 @@ func (p *Process) Call(ctx context.Context, command Command) (status int) {
 // Abort ends every process of the [Cmd] that p belongs to, whose Wait then returns reason.
 func (p *Process) Abort(reason error) { p.job.abort(reason) }
 
-// writesPerYield lets timers fire on js, where nothing interrupts a busy goroutine.
-const writesPerYield = 1024
+// Yield calls [Options.Yield]. A command that computes for long without writing should call it often.
+func (p *Process) Yield() {
+	if yield := p.job.sandbox.opts.Yield; yield != nil {
+		yield()
+	}
+}
 
 // output is a process's standard output. It remembers the first failure.
 type output struct {
 	io.Writer
 	ctx     context.Context
 	broken  func()
-	writes  atomic.Uint32
+	process *Process
 	failure atomic.Pointer[error]
 }
 
 func (o *output) Write(data []byte) (int, error) {
-	if o.writes.Add(1)%writesPerYield == 0 {
-		runtime.Gosched()
-	}
+	o.process.Yield()
 	if err := o.ctx.Err(); err != nil {
 		return 0, err
 	}

@@ -6,8 +6,10 @@ import (
 	"io/fs"
 	"maps"
 	"path"
+	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/memvfs"
@@ -24,12 +26,16 @@ type Options struct {
 	// Commands are the executables besides landlock-run. The one named "sh" runs the scripts in
 	// the tree that have no #! line.
 	Commands Table
-	// TempDir is the absolute path in the tree that /tmp stands for. Default /dsh/tmp.
+	// TempDir is the absolute path in the tree that /tmp stands for, or /tmp itself. Default /dsh/tmp.
 	TempDir string
 	// MaxProcesses caps the processes and subshells that one [Cmd] has at a time. Default 256.
 	MaxProcesses int
 	// MaxOutput caps the bytes that [Cmd.Output] and [Cmd.CombinedOutput] collect. Default 64 MiB.
 	MaxOutput int
+	// Yield is for js, where nothing interrupts a busy goroutine. Processes call it at each step
+	// and write, and it may park them to give the event loop a turn. The default only lets other
+	// goroutines and Go's timers run.
+	Yield func()
 }
 
 // A Sandbox starts processes over one tree. It is safe for concurrent use.
@@ -44,6 +50,9 @@ func New(fsys *memvfs.FS, opts *Options) *Sandbox {
 	s.opts.TempDir = path.Join("/", cmp.Or(s.opts.TempDir, "/dsh/tmp"))
 	s.opts.MaxProcesses = cmp.Or(s.opts.MaxProcesses, 256)
 	s.opts.MaxOutput = cmp.Or(s.opts.MaxOutput, 64<<20)
+	if s.opts.Yield == nil && runtime.GOOS == "js" {
+		s.opts.Yield = yieldSometimes
+	}
 	commands := Table{}
 	maps.Copy(commands, s.opts.Commands)
 	commands[launcherName] = launch
@@ -53,6 +62,14 @@ func New(fsys *memvfs.FS, opts *Options) *Sandbox {
 	}
 	s.top = FS{FS: fsys, unguarded: fsys, tempDir: s.opts.TempDir}
 	return s
+}
+
+var yields atomic.Uint32
+
+func yieldSometimes() {
+	if yields.Add(1)%1024 == 0 {
+		runtime.Gosched()
+	}
 }
 
 // binDirs are where the commands of the table seem to be.

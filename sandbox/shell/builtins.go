@@ -176,7 +176,7 @@ func (sh *shell) meanings(name string) (all []meaning) {
 		all = append(all, meaning{"keyword", name, "a shell keyword"})
 	}
 	if f := sh.functions[name]; f != nil {
-		all = append(all, meaning{"function", name, "a function\n" + sourceText(f)})
+		all = append(all, meaning{"function", name, "a function\n" + sh.sourceText(f)})
 	}
 	if builtins[name] != nil {
 		all = append(all, meaning{"builtin", name, "a shell builtin"})

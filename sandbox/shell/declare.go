@@ -281,7 +281,7 @@ func (sh *shell) declareFunctions(d declaration, names []string) (status int) {
 		case d.brief:
 			status |= sh.print(prefix + name + "\n")
 		default:
-			status |= sh.print(sourceText(sh.functions[name]) + "\n")
+			status |= sh.print(sh.sourceText(sh.functions[name]) + "\n")
 		}
 	}
 	return status

@@ -267,7 +267,7 @@ func (e *expander) part(part syntax.WordPart, q quoting) {
 		e.parameter(part, q)
 	case *syntax.CmdSubst:
 		if part.TempFile || part.ReplyVar {
-			sh.discard("%s: bad substitution", sourceText(part))
+			sh.discard("%s: bad substitution", sh.sourceText(part))
 		}
 		e.value(sh.substitute(part), q)
 	case *syntax.ArithmExp:

@@ -28,7 +28,12 @@ func WithInterrupt(ctx context.Context) (_ context.Context, interrupt func()) {
 func (sh *shell) interact() {
 	current, interruptible := sh.ctx.Value(commandKey{}).(*atomic.Value)
 	session, _ := WithInterrupt(sh.ctx) // a shell that this one starts is one command to it
-	defer func() { sh.ctx = session }()
+	defer func() {
+		sh.ctx = session
+		for _, j := range sh.jobs { // as on a hang-up
+			j.kill()
+		}
+	}()
 	sh.options |= interactive
 	for ended := false; !ended; {
 		ctx, stop := context.WithCancel(session)

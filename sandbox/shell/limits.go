@@ -19,16 +19,13 @@ const (
 )
 
 const (
-	stringOverhead = 64   // what is charged for a string besides its bytes
-	stepsPerYield  = 1024 // on js, timers fire only when a busy goroutine yields
+	stringOverhead  = 64 // what is charged for a string besides its bytes
+	levelsPerUnwind = 32
 )
 
 // step is called by everything that can go on for long.
 func (sh *shell) step() {
-	if sh.steps++; sh.steps%stepsPerYield == 0 {
-		runtime.Gosched()
-	}
-	if sh.ctx.Err() != nil {
+	if sh.proc.Yield(); sh.ctx.Err() != nil {
 		sh.leave(jumpExit, sandbox.StatusKilled)
 	}
 }
@@ -38,6 +35,17 @@ func (sh *shell) descend() {
 	sh.step()
 	if sh.nesting++; sh.nesting > MaxNesting {
 		sh.exceed("commands or expressions nested more than %d deep", MaxNesting)
+	}
+	if sh.nesting%levelsPerUnwind == 0 {
+		unwindHostStack()
+	}
+}
+
+// unwindHostStack keeps recursion from overflowing the small stack of a JavaScript engine, which
+// holds only the frames that a goroutine has entered since it was last scheduled.
+func unwindHostStack() {
+	if runtime.GOOS == "js" {
+		runtime.Gosched()
 	}
 }
 

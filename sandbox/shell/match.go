@@ -15,6 +15,7 @@ import (
 
 const (
 	maxPatternSize    = 16 << 10
+	maxPatternGroups  = 200
 	maxCachedPatterns = 64
 )
 
@@ -46,6 +47,9 @@ type patternCache struct {
 func (sh *shell) checkPatternSize(pat string) {
 	if len(pat) > maxPatternSize {
 		sh.exceed("a pattern of more than %d KiB", maxPatternSize>>10)
+	}
+	if strings.Count(pat, "(")-strings.Count(pat, `\(`) > maxPatternGroups {
+		sh.exceed("a pattern of more than %d groups", maxPatternGroups)
 	}
 }
 

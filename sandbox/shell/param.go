@@ -169,7 +169,7 @@ func (e *expander) alternative(p parameter, exp *syntax.Expansion, q quoting) {
 		e.emit(p, q)
 	case kind == '=':
 		value := e.sh.literal(exp.Word)
-		e.sh.store(e.sh.mustReference(p.reference.String()), value)
+		e.sh.store(e.sh.mustReference(p.String()), value)
 		e.value(value, q)
 	case kind == '?':
 		e.sh.fatal("%s: %s", p.reference, cmp.Or(e.sh.literal(exp.Word), "parameter null or not set"))

@@ -24,6 +24,7 @@ const maskBase = 0x10FF00
 // The parser recurses without limit, and a stack overflow cannot be recovered. So its input looks
 // at the depth of the stack after each probeInterval bytes.
 const (
+	feedSize      = 32 // bytes, each of which can take the parser some thirty frames deeper
 	probeInterval = 1024
 	maxFrames     = 16 * MaxNesting
 )
@@ -39,19 +40,25 @@ type source struct {
 	prompts  bool
 	started  bool
 	ended    bool
+	stopped  bool
 	masked   bool
 	sawCRLF  bool
 	err      error
 }
 
 func (s *source) Read(buf []byte) (int, error) {
-	if len(s.line) == 0 && !s.ended {
+	if len(s.line) == 0 && !s.ended && !s.stopped {
 		s.nextLine()
 	}
 	if len(s.line) == 0 || s.err != nil {
 		return 0, cmp.Or(s.err, io.EOF)
 	}
-	n := copy(buf, s.line)
+	unwindHostStack()
+	n := min(len(s.line), feedSize)
+	for n < len(s.line) && s.line[n-1] == '\\' { // in backquotes, the lexer looks past one without asking for more
+		n++
+	}
+	n = copy(buf, s.line[:n])
 	s.line = s.line[n:]
 	if s.unprobed += n; s.unprobed >= probeInterval {
 		if s.unprobed = 0; runtime.Callers(maxFrames, make([]uintptr, 1)) > 0 {
@@ -70,12 +77,15 @@ func (s *source) nextLine() {
 	if s.size += len(line); s.size > MaxCommandSize {
 		s.sh.exceed("a command of more than %d MiB", MaxCommandSize>>20)
 	}
-	if !s.started {
+	first := !s.started
+	if first {
 		s.started, line = true, bytes.TrimPrefix(line, []byte("\ufeff"))
 	}
 	switch {
 	case bytes.IndexByte(line, 0) >= 0:
 		s.err = errors.New("script has NUL bytes: it is binary or UTF-16")
+	case first && bytes.HasSuffix(line, []byte("\r")):
+		s.err = errors.New(`script has CR line ends; convert it with: tr '\r' '\n'`)
 	case errors.Is(err, io.EOF):
 		s.ended, line = true, append(line, "\n\n"...) // the first may only continue the line
 	default:
@@ -165,11 +175,11 @@ func (sh *shell) runScript(r io.Reader, firstLine uint) {
 func (sh *shell) runSource(src *source, firstLine uint) {
 	defer func(offset uint) { sh.lineOffset = offset }(sh.lineOffset)
 	sh.lineOffset = max(firstLine, 1) - 1
-	parser, ran := syntax.NewParser(), false
-	defer sh.unreserve(sh.scratch)
-	mark := sh.scratch
+	parser, ran, mark := syntax.NewParser(), false, sh.scratch
+	defer sh.unreserve(mark)
+	var failure error
 	for stmts, err := range parser.InteractiveSeq(src) {
-		if err == nil && parser.Incomplete() {
+		if failure != nil || err == nil && parser.Incomplete() {
 			continue
 		}
 		for _, stmt := range stmts {
@@ -177,11 +187,9 @@ func (sh *shell) runSource(src *source, firstLine uint) {
 				err = src.finish(stmt)
 			}
 		}
-		if err != nil {
-			sh.status = sh.syntaxError(src, err)
-			return
-		}
-		if sh.options&noExec == 0 && len(stmts) > 0 {
+		if failure = err; err != nil {
+			src.line, src.stopped = nil, true // the iterator can panic if the loop is left
+		} else if sh.options&noExec == 0 && len(stmts) > 0 {
 			ran = true
 			sh.reserve(int64(src.size) * treeBytes)
 			sh.runLine(stmts)
@@ -189,7 +197,9 @@ func (sh *shell) runSource(src *source, firstLine uint) {
 		src.size = 0
 		sh.unreserve(mark)
 	}
-	if !ran {
+	if failure != nil {
+		sh.status = sh.syntaxError(src, failure)
+	} else if !ran {
 		sh.status = 0
 	}
 }

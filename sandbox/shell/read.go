@@ -14,7 +14,7 @@ func (sh *shell) readUntil(r io.Reader, delim byte, limit int) (line []byte, err
 	for len(line) < limit {
 		if len(line)%1024 == 1023 {
 			sh.step()
-			sh.reserve(1024)
+			sh.reserve(4 * 1024) // with the copies that growing leaves behind
 		}
 		if _, err := io.ReadFull(r, one[:]); err != nil {
 			return line, err

@@ -185,7 +185,7 @@ func (sh *shell) openRedirect(r *syntax.Redirect) (s *stream, both, ok bool) {
 	}
 	names := sh.fields(r.Word)
 	if len(names) != 1 {
-		sh.errorf("%s: ambiguous redirect", sourceText(r.Word))
+		sh.errorf("%s: ambiguous redirect", sh.sourceText(r.Word))
 		return nil, false, false
 	}
 	name, op := names[0], r.Op
@@ -273,8 +273,20 @@ func (sh *shell) hereDocument(r *syntax.Redirect) string {
 	return e.current.String()
 }
 
+// maxPrintDepth bounds the recursion of the printer.
+const maxPrintDepth = 400
+
 // sourceText prints a node as a script would have it.
-func sourceText(node syntax.Node) string {
+func (sh *shell) sourceText(node syntax.Node) string {
+	depth := 0
+	syntax.Walk(node, func(node syntax.Node) bool {
+		if node == nil {
+			depth--
+		} else if depth++; depth > maxPrintDepth {
+			sh.exceed("printing what is nested more than %d deep", maxPrintDepth)
+		}
+		return true
+	})
 	var b strings.Builder
 	_ = syntax.NewPrinter(syntax.Indent(4)).Print(&b, node) // a Builder does not fail
 	return b.String()

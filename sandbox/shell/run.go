@@ -126,6 +126,9 @@ func (sh *shell) single(cmd syntax.Command) bool {
 	case *syntax.DeclClause:
 		sh.status = sh.declareClause(cmd)
 	case *syntax.FuncDecl:
+		if cmd.Name == nil {
+			sh.misuse("syntax error: a function needs a name")
+		}
 		sh.keep(functionCost(cmd) - functionCost(sh.functions[cmd.Name.Value]))
 		sh.functions[cmd.Name.Value], sh.status = cmd, 0
 	default:

@@ -70,6 +70,7 @@ func TestLineEndsAndEncodings(t *testing.T) {
 	for text, want := range map[string]string{
 		crlf:                           "CRLF line ends",
 		"echo a\r\necho b\r\n":         "CRLF line ends",
+		"# comment\recho a\r":          "CR line ends",
 		"x='a'\r\n":                    "CRLF line ends",
 		"cat <<E\r\na\r\nE\r\n":        "CRLF line ends",
 		"echo a \\\r\n b\r\n":          "CRLF line ends",
@@ -128,7 +129,7 @@ func TestInteractive(t *testing.T) {
 	exchange("echo busy; while :; do :; done\n", "busy\n")
 	interrupt()
 	exchange("", "/d$ ")
-	exchange("echo $? $x; exit 4\n", "130 kept\n")
+	exchange("echo $? $x; sleep 1000 & exit 4\n", "130 kept\n")
 	assert.Equal(t, &sandbox.ExitError{Status: 4}, cmd.Wait())
 }
 
@@ -165,6 +166,7 @@ func TestRunawayScriptsEndAtALimit(t *testing.T) {
 		big + "while :; do set -- \"$@\" \"$x\"; done": memory, big + "while :; do exec {fd}<<< $x; done": memory,
 		"x=$(yes)": memory, "printf %999999999999s": memory, big + "export x; f() { sh -c f; }; export -f f; f": memory,
 
+		"f() " + nested("( ", " )", 1000) + "; type f": "printing what is nested", "x='" + nested("@(", ")", 5000) + "'; [[ a = $x ]]": "200 groups",
 		"yes '# x' | tr -d '\\n' | sh": size,
 	} {
 		t.Run(script[:min(len(script), 60)], func(t *testing.T) {
@@ -190,6 +192,7 @@ func FuzzShell(f *testing.F) {
 		`printf '%-*.*s %q %b %05d %g\n' 3 1 a 'b c' '\0101' "'x" 1e3; read -ra v -d , <<< $'a\x41,'; getopts a: o -a1`,
 		"f() { local -n r=$1; [[ $r =~ (a)|b && ! -f x || 1 -lt 2 ]]; }; f x 2>&1 | cat <<-E\n\t$(f y) `:`\nE\n[ ! a -o \\( b = c \\) ]",
 		`case ${1@Q} in !(a)|[[:alpha:]]) exec {fd}>f;& *) trap : EXIT;; esac; for ((;;)); do break 2; done; let 'x = 1' y++`,
+		"() :", "cat <<E $& \n done",
 	} {
 		f.Add(script)
 	}

@@ -55,7 +55,6 @@ type shell struct {
 
 	jump       jump
 	nesting    int
-	steps      uint
 	held       int64 // charged for variables and functions
 	paramsSize int64 // the part of held that is for what set gave this call
 	scratch    int64 // charged for the commands in progress
