@@ -13,113 +13,66 @@ import (
 const (
 	defaultMinWaste = 1 << 20
 	maxExtent       = memvfs.BlockSize + blockSize
-	growStep        = 64 << 10
-	rowsPerFrame    = 2048 // of a new log's start: bounds what one lost frame takes with it
+	maxStep         = 8 << 20
+	rowsPerFrame    = 2048 // of a new log's start
 )
 
-// reserve is the sizes that the spare is kept at. Deleting appends to the log, and only
-// compaction gives space back, so without them a full disk could never be emptied from inside.
-type reserve struct {
-	toCompact int64 // never given up
-	toDelete  int64 // the rest is for transactions that shrink the store
-	full      int64 // the rest is for those that delete as well as add
-}
-
-func (l *log) reserve() (r reserve) {
-	meta, live := l.rows.meta, l.rows.live()
-	padding := min(live/16, 640<<10) + live/512 + 6*blockSize // of compaction's frames
-	r.toCompact = logStart + 2*meta + min(l.rows.content, l.moveStep()) + padding
-	r.toDelete = r.toCompact + meta + 10*blockSize
-	r.full = r.toDelete + min(live, 2<<20)
-	return r
-}
-
-// moveStep is the most content that compaction holds twice.
-func (l *log) moveStep() int64 { return min(max(l.rows.content/64, maxExtent), 8<<20) }
-
-func (l *log) waste() int64 { return l.end - l.rows.live() }
-
-func (l *log) mayFreeSpace() bool {
-	return l.moving || l.waste() > l.packed+max(2*blockSize, l.rows.live()/64)
-}
-
-// growSpare writes zeros, as a file that is only made longer may take no space.
-func (l *log) growSpare(size int64) error {
-	if l.spareSize >= size {
-		return nil
-	}
-	size = roundUp(size, growStep)
-	zeros := make([]byte, min(size-l.spareSize, 1<<20))
-	for l.spareSize < size {
-		n, err := l.spare().WriteAt(zeros[:min(size-l.spareSize, int64(len(zeros)))], l.spareSize)
-		if err != nil {
-			l.tidied = false
-			return err
-		}
-		l.spareSize += int64(n)
-	}
-	return nil
-}
-
-func (l *log) cutSpare(size int64) error {
-	if l.spareSize <= size {
-		return nil
-	}
-	l.window = window{}
-	if err := l.spare().Truncate(size); err != nil {
-		l.tidied = false
-		return err
-	}
-	l.spareSize = size
-	return nil
-}
-
-// compact drops the waste, or goes on with a compaction that was cut short. It needs no room for
-// a second copy of the content, and the store is whole after each step:
+// compact drops the waste, or goes on with a compaction that was cut short. The store is whole
+// after each step:
 //
-//  1. A new log in the spare gets all the rows, with the extents left where they are.
-//  2. Its header makes it the active one.
-//  3. Extents are appended to it from the end of the old file, which is cut as it empties.
+//  1. A new log in the second file gets all the rows, with the extents left where they are.
+//  2. The extents slide to the front of the first file. The log records their new places.
+//  3. A new log starts behind them, and the first file is the active one again.
+//
+// Copying from one file to the other would be simpler, but needs room for all content twice, even
+// if the old file is cut as it empties: Chromium counts an open file at its largest size so far.
 func (l *log) compact() error {
-	if err := l.tidy(); err != nil {
+	if err := l.leaveHome(); err != nil {
 		return err
 	}
-	if !l.moving {
-		if err := l.startLog(); err != nil {
-			return err
-		}
+	end, err := l.slide()
+	for left := l.extentsIn(l.active); err == nil && len(left) > 0; {
+		n := fitting(left, maxStep)
+		end, err = l.moveHome(left[:n], end)
+		left = left[n:]
 	}
-	for left := l.inSpare(); len(left) > 0; {
-		if err := l.cutSpare(left[0].end()); err != nil {
-			return err
-		}
-		moved, err := l.move(left)
-		if err != nil {
-			return err
-		}
-		left = left[moved:]
+	if err == nil {
+		err = l.startLog(end)
 	}
+	if err != nil {
+		return err
+	}
+	l.packed = l.waste()
 	if err := l.cutSpare(logStart); err != nil {
 		return err
 	}
-	l.moving, l.packed = false, l.waste()
-	_ = l.growSpare(l.reserve().toDelete) // it takes what room there is, and the next write tries for more
-	return l.sealLog()
+	_ = l.growSpare() // it takes what room there is, and the next write tries for more
+	return nil
 }
 
-func (l *log) startLog() error {
-	if err := l.cutSpare(logStart); err != nil {
+func (l *log) leaveHome() error {
+	if err := l.tidy(); err != nil || l.active != home {
+		return err
+	}
+	return l.startLog(logStart)
+}
+
+// startLog writes all the rows to the spare, from an offset on, and makes it the active file.
+func (l *log) startLog(start int64) error {
+	if err := l.cutSpare(start); err != nil {
 		return err
 	}
 	var rows []*row
 	for _, table := range l.rows.tables {
 		table.Ascend(func(r *row) bool {
+			// A row that was loaded shares its frame's bytes, which keeps dead ones in memory.
+			r.key, r.value = bytes.Clone(r.key), bytes.Clone(r.value)
 			rows = append(rows, r)
 			return true
 		})
 	}
 	l.tidied, l.window = false, window{}
-	next := header{version: version, epoch: l.header.epoch + 1, salt: rand.Uint64(), sealed: logStart}
+	next := header{version: version, epoch: l.header.epoch + 1, salt: rand.Uint64(), start: start, sealed: start}
 	for part := range slices.Chunk(rows, rowsPerFrame) {
 		var f frame
 		l.buf, f = encodeFrame(l.buf, next.salt, part)
@@ -134,50 +87,120 @@ func (l *log) startLog() error {
 	if err := seal(l.spare(), next); err != nil {
 		return err
 	}
-	l.header, l.active, l.end, l.moving = next, 1-l.active, next.sealed, true
-	// Rows that were loaded share their frames' bytes, which would keep the dead ones in memory.
-	for _, r := range rows {
-		r.key, r.value = bytes.Clone(r.key), bytes.Clone(r.value)
-	}
+	l.header, l.active, l.end = next, 1-l.active, next.sealed
 	return l.tidy()
 }
 
-// inSpare lists the extents that are still to be moved, last first.
-func (l *log) inSpare() (rows []*row) {
+// extentsIn lists the extents that lie in a file, in its order.
+func (l *log) extentsIn(file uint8) (rows []*row) {
 	l.rows.tables[schema.Extents].Ascend(func(r *row) bool {
-		if r.file != l.active {
+		if r.file == file {
 			rows = append(rows, r)
 		}
 		return true
 	})
-	slices.SortFunc(rows, func(a, b *row) int { return cmp.Compare(b.at, a.at) })
+	slices.SortFunc(rows, func(a, b *row) int { return cmp.Compare(a.at, b.at) })
 	return rows
 }
 
-// move appends the first few of rows to the log, and says how many. Damage is copied as it is.
-func (l *log) move(rows []*row) (int, error) {
-	n, size := 1, int64(rows[0].size)
-	for ; n < len(rows) && size+int64(rows[n].size) <= l.moveStep(); n++ {
-		size += int64(rows[n].size)
+func sizeOf(rows []*row) (size int64) {
+	for _, r := range rows {
+		size += int64(r.size)
 	}
-	copies := make([]*row, 0, n)
-	for _, r := range slices.Backward(rows[:n]) {
+	return size
+}
+
+// fitting is how many of rows fit in room, but at least one.
+func fitting(rows []*row, room int64) (n int) {
+	for ; n < len(rows) && (n == 0 || int64(rows[n].size) <= room); n++ {
+		room -= int64(rows[n].size)
+	}
+	return n
+}
+
+// step is the least that is worth two flushes to move, and the most content that is held twice.
+func (l *log) step() int64 { return min(max(l.rows.content/64, 2*maxExtent), maxStep) }
+
+// slide closes the holes in the first file, and returns the block from which on it is free.
+func (l *log) slide() (free int64, err error) {
+	left := l.extentsIn(home)
+	if len(left) == 0 {
+		return logStart, nil
+	}
+	end := left[len(left)-1].end()
+	holes := end - logStart - sizeOf(left)
+	// On a full disk this is tried after each deletion. It must wait until it will make room.
+	if away := sizeOf(l.extentsIn(l.active)); holes < l.rows.content/128 || away > l.step() && holes+l.spareSize-end < away+l.rows.meta {
+		return roundUp(end, blockSize), nil
+	}
+	free = logStart
+	for spared := int64(0); len(left) > 0 && spared+left[0].at-free <= holes/8; left = left[1:] { // a front that is packed stays
+		spared, free = spared+left[0].at-free, left[0].end()
+	}
+	for free = roundUp(free, blockSize); err == nil && len(left) > 0; {
+		// Nothing is written in a block that holds live bytes, as a torn write could harm them.
+		gap := left[0].at/blockSize*blockSize - free
+		n := fitting(left, min(gap, maxStep))
+		if gap >= l.step()/2 {
+			free, err = l.moveHome(left[:n], free)
+		} else {
+			n = fitting(left, l.step()-gap)
+			err = l.moveAway(left[:n])
+		}
+		left = left[n:]
+	}
+	return free, err
+}
+
+// copies returns rows with their values. Damage is copied as it is, and zeros stand for what is missing.
+func (l *log) copies(rows []*row) ([]*row, error) {
+	copies := make([]*row, len(rows))
+	for i, r := range rows {
 		value, err := l.readExtent(r)
 		if err != nil {
-			return 0, err
+			return nil, err
 		}
-		if len(value) == 0 {
-			value = []byte{0} // it fails its checksum, as what is missing did
-		}
-		copies = append(copies, &row{key: r.key, value: value})
+		copies[i] = &row{key: r.key, value: append(slices.Clip(value), make([]byte, int(r.size)-len(value))...)}
 	}
-	if err := l.append(copies); err != nil {
+	return copies, nil
+}
+
+// moveAway makes a gap, by appending extents to the log.
+func (l *log) moveAway(rows []*row) error {
+	copies, err := l.copies(rows)
+	if err != nil {
+		return err
+	}
+	return l.relocate(rows, copies)
+}
+
+// moveHome writes extents to free blocks of the first file, and returns the next free one.
+func (l *log) moveHome(rows []*row, at int64) (int64, error) {
+	copies, err := l.copies(rows)
+	if err != nil {
 		return 0, err
 	}
-	for i, r := range slices.Backward(rows[:n]) {
-		moved := copies[n-1-i]
-		l.rows.content += int64(moved.size - r.size)
-		*r = *moved // in place: a transaction that was rolled back may hold it
+	l.buf = l.buf[:0]
+	for _, r := range copies {
+		place := row{key: r.key, file: home, at: at + int64(len(l.buf)), size: int32(len(r.value))}
+		l.buf, *r = append(l.buf, r.value...), place
 	}
-	return n, nil
+	end := at + int64(len(l.buf))
+	if l.window, err = (window{}), writeSynced(l.files[home], l.buf, at); err != nil {
+		l.tidied = false
+		return 0, err
+	}
+	l.spareSize = max(l.spareSize, end)
+	return roundUp(end, blockSize), l.relocate(rows, copies)
+}
+
+// relocate logs the copies, and changes the rows in place: a transaction that was rolled back may hold them.
+func (l *log) relocate(rows, copies []*row) error {
+	if err := l.append(copies); err != nil {
+		return err
+	}
+	for i, r := range rows {
+		*r = *copies[i]
+	}
+	return nil
 }

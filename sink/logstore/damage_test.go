@@ -21,7 +21,7 @@ func fixtureFile(i int) (name string, data []byte) {
 	return fmt.Sprint("/f", i), noise(uint64(i), 5000)
 }
 
-// fixture is an open session whose log is in the second file, with a frame for each file.
+// fixture is an open session with a frame for each file.
 func fixture(t *testing.T) (*disk, *mirror.Mirror) {
 	d := newDisk(nil, nil)
 	store, err := Open(&d.files[0], &d.files[1], nil)
@@ -63,12 +63,12 @@ func TestEveryCutShows(t *testing.T) {
 	d, m := fixture(t)
 	crashed := d.killed()
 	require.NoError(t, m.Close())
-	for at := 0; at < len(d.files[1].data)-len(endMark); at += blockSize / 2 {
-		_, err := newDisk(d.files[0].data, d.files[1].data[:at]).open()
+	for at := 0; at < len(d.files[home].data)-len(endMark); at += blockSize / 2 {
+		_, err := newDisk(d.files[home].data[:at], d.files[1].data).open()
 		require.ErrorIs(t, err, sink.ErrDamaged, "cut at %d", at)
 	}
-	for at := int(newSize) - len(endMark); at < len(crashed.files[1].data); at += blockSize / 2 {
-		m := newDisk(crashed.files[0].data, crashed.files[1].data[:at]).mustOpen(t)
+	for at := int(newSize) - len(endMark); at < len(crashed.files[home].data); at += blockSize / 2 {
+		m := newDisk(crashed.files[home].data[:at], crashed.files[1].data).mustOpen(t)
 		require.Contains(t, m.Info().Recovery, "dropped", "cut at %d", at)
 	}
 }
@@ -76,9 +76,9 @@ func TestEveryCutShows(t *testing.T) {
 func TestOneLostBlockCostsSalvageOneFileAtMost(t *testing.T) {
 	d, m := fixture(t)
 	require.NoError(t, m.Close())
-	for at := 0; at+blockSize < len(d.files[1].data); at += blockSize {
+	for at := 0; at+blockSize < len(d.files[home].data); at += blockSize {
 		zeroed := d.killed()
-		clear(zeroed.files[1].data[at:][:blockSize])
+		clear(zeroed.files[home].data[at:][:blockSize])
 		require.GreaterOrEqual(t, salvage(t, zeroed), fixtureFiles-1, "block at %d", at)
 	}
 }
@@ -86,11 +86,11 @@ func TestOneLostBlockCostsSalvageOneFileAtMost(t *testing.T) {
 func TestSalvageAfterALostWriteTrustsNoPath(t *testing.T) {
 	d, m := fixture(t)
 	name, old := fixtureFile(0)
-	from := len(d.files[1].data) - len(endMark)
+	from := len(d.files[home].data) - len(endMark)
 	require.NoError(t, save(m, name, []byte("newer")))
-	to := len(d.files[1].data) - len(endMark)
+	to := len(d.files[home].data) - len(endMark)
 	require.NoError(t, m.Close())
-	clear(d.files[1].data[from:to])
+	clear(d.files[home].data[from:to])
 
 	_, err := d.open()
 	require.ErrorIs(t, err, sink.ErrDamaged)
@@ -106,12 +106,12 @@ func TestDamagedContentFailsOneFile(t *testing.T) {
 	d, m := fixture(t)
 	require.NoError(t, m.Close())
 	name, data := fixtureFile(1)
-	d.files[1].data[bytes.Index(d.files[1].data, data)]++
+	d.files[home].data[bytes.Index(d.files[home].data, data)]++
 	require.Equal(t, fixtureFiles-1, salvage(t, d))
 
 	m = d.mustOpen(t)
 	require.NoError(t, errors.Join(save(m, "/waste", noise(1, 100_000)), save(m, "/waste", nil), m.Close()))
-	require.Greater(t, d.wreck(t).log.header.epoch, uint64(1), "no compaction")
+	require.Greater(t, d.wreck(t).log.header.epoch, uint64(2), "no compaction")
 	m = d.mustOpen(t)
 	_, err := m.FS().ReadFile(name)
 	require.ErrorIs(t, err, sink.ErrDamaged)
@@ -121,7 +121,7 @@ func TestDamagedContentFailsOneFile(t *testing.T) {
 func TestSalvageWithoutHeaders(t *testing.T) {
 	d, m := fixture(t)
 	require.NoError(t, m.Close())
-	clear(d.files[1].data[:logStart])
+	clear(d.files[home].data[:logStart])
 	require.Equal(t, fixtureFiles, salvage(t, d))
 }
 
@@ -129,17 +129,17 @@ func TestDamageAfterACrash(t *testing.T) {
 	d, _ := fixture(t)
 	frameOf := func(file int) int {
 		_, data := fixtureFile(file)
-		return bytes.Index(d.files[1].data, data) / blockSize * blockSize
+		return bytes.Index(d.files[home].data, data) / blockSize * blockSize
 	}
 	for _, offset := range []int{0, frameHead, blockSize} { // the head, the index and the content
 		last := d.killed()
-		last.files[1].data[frameOf(fixtureFiles-1)+offset]++
+		last.files[home].data[frameOf(fixtureFiles-1)+offset]++
 		m := last.mustOpen(t)
 		require.Contains(t, m.Info().Recovery, "dropped")
 		require.Len(t, dump(t, m), fixtureFiles)
 
 		earlier := d.killed()
-		earlier.files[1].data[frameOf(1)+offset]++
+		earlier.files[home].data[frameOf(1)+offset]++
 		m, err := earlier.open()
 		if err == nil {
 			_, err = fstesting.Dump(m.FS())

@@ -20,17 +20,19 @@ import (
 type disk struct {
 	files     [2]memFile
 	quota     int
+	keepsPeak bool // as in Chromium, a file that is cut gives no room back
 	bytesRead int
 }
 
 type memFile struct {
 	disk *disk
 	data []byte
+	peak int
 }
 
 func newDisk(first, second []byte) *disk {
 	d := &disk{quota: 1 << 30}
-	d.files = [2]memFile{{d, bytes.Clone(first)}, {d, bytes.Clone(second)}}
+	d.files = [2]memFile{{d, bytes.Clone(first), len(first)}, {d, bytes.Clone(second), len(second)}}
 	return d
 }
 
@@ -50,15 +52,18 @@ func (f *memFile) ReadAt(buf []byte, at int64) (int, error) {
 // WriteAt writes as much as fits.
 func (f *memFile) WriteAt(data []byte, at int64) (n int, err error) {
 	growth := max(0, int(at)+len(data)-len(f.data))
-	if room := f.disk.quota - f.disk.used(); growth > room {
+	if room := f.disk.quota - f.disk.files[0].peak - f.disk.files[1].peak + f.peak - len(f.data); growth > room {
 		growth, err = room, syscall.ENOSPC
 	}
 	f.data = append(f.data, make([]byte, growth)...)
+	f.peak = max(f.peak, len(f.data))
 	return copy(f.data[min(int(at), len(f.data)):], data), err
 }
 
 func (f *memFile) Truncate(size int64) error {
-	f.data = f.data[:size]
+	if f.data = f.data[:size]; !f.disk.keepsPeak {
+		f.peak = len(f.data)
+	}
 	return nil
 }
 

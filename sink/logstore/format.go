@@ -12,10 +12,11 @@ import (
 // A file starts with two copies of its header, a block each, so that one is whole while the other
 // is written. In the spare they hold the magic line alone.
 //
-//	| magic | checksum 4 | version 4 | epoch 8 | salt 8 | sealed 8 |
+//	| magic | checksum 4 | version 4 | epoch 8 | salt 8 | start 8 | sealed 8 |
 //
-// Frames follow, one for each transaction. Each starts on a fresh block, so a torn write cannot
-// harm an earlier frame, and a later one can be found past damage.
+// The extents that compaction has packed come next. From start on there is a frame for each
+// transaction. Each starts on a fresh block, so a torn write cannot harm an earlier frame, and a
+// later one can be found past damage.
 //
 //	| checksum 4 | salt 8 | index size 4 | content size 4 | index checksum 4 | index | content |
 //
@@ -28,7 +29,7 @@ import (
 //	opDelete  key
 //	opRow     key value
 //	opExtent  key size
-//	opSpare   key size offset    an extent that compaction has yet to move out of the spare
+//	opPlace   key size file offset    an extent that lies elsewhere
 const (
 	magic     = "vfsmirror log\n"
 	endMark   = "end\n"
@@ -36,7 +37,7 @@ const (
 	blockSize = 4096
 	logStart  = 2 * blockSize
 
-	headerSize = len(magic) + 32
+	headerSize = len(magic) + 40
 	frameHead  = 24
 )
 
@@ -44,7 +45,7 @@ const (
 	opDelete = iota
 	opRow
 	opExtent
-	opSpare
+	opPlace
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -57,13 +58,14 @@ type header struct {
 	version uint32
 	epoch   uint64 // grows with each compaction, so the active file has the higher one
 	salt    uint64 // tells this log's frames from older ones, and from content that looks like them
+	start   int64  // of the first frame
 	sealed  int64  // the log is known to have been whole up to here
 }
 
 func (h header) encode() []byte {
 	b := append([]byte(magic), 0, 0, 0, 0)
 	b = binary.BigEndian.AppendUint32(b, h.version)
-	for _, field := range []uint64{h.epoch, h.salt, uint64(h.sealed)} {
+	for _, field := range []uint64{h.epoch, h.salt, uint64(h.start), uint64(h.sealed)} {
 		b = binary.BigEndian.AppendUint64(b, field)
 	}
 	binary.BigEndian.PutUint32(b[len(magic):], checksum(b[len(magic)+4:]))
@@ -82,7 +84,8 @@ func decodeHeader(b []byte) (h header, ok bool) {
 		version: binary.BigEndian.Uint32(b[4:]),
 		epoch:   binary.BigEndian.Uint64(b[8:]),
 		salt:    binary.BigEndian.Uint64(b[16:]),
-		sealed:  int64(binary.BigEndian.Uint64(b[24:])),
+		start:   int64(binary.BigEndian.Uint64(b[24:])),
+		sealed:  int64(binary.BigEndian.Uint64(b[32:])),
 	}, true
 }
 
@@ -127,8 +130,8 @@ func encodeFrame(buf []byte, salt uint64, rows []*row) ([]byte, frame) {
 			b = append(binary.AppendUvarint(b, uint64(len(r.value))), r.value...)
 		case opExtent:
 			b, content = binary.AppendUvarint(b, uint64(len(r.value))), content+len(r.value)
-		case opSpare:
-			b = binary.AppendUvarint(binary.AppendUvarint(b, uint64(r.size)), uint64(r.at))
+		case opPlace:
+			b = binary.AppendUvarint(append(binary.AppendUvarint(b, uint64(r.size)), r.file), uint64(r.at))
 		}
 	}
 	f := frame{salt: salt, index: int64(len(b) - frameHead), content: int64(content), indexSum: checksum(b[frameHead:])}
@@ -170,7 +173,7 @@ func decodeIndex(index []byte, file uint8, contentAt int64) (rows []*row, ok boo
 		return b
 	}
 	for len(index) > 0 {
-		op := number(opSpare)
+		op := number(opPlace)
 		r := &row{key: field()}
 		switch op {
 		case opRow:
@@ -178,8 +181,8 @@ func decodeIndex(index []byte, file uint8, contentAt int64) (rows []*row, ok boo
 		case opExtent:
 			r.file, r.size, r.at = file, int32(number(maxValue)), contentAt
 			contentAt += int64(r.size)
-		case opSpare:
-			r.file, r.size, r.at = 1-file, int32(number(maxValue)), number(1<<62)
+		case opPlace:
+			r.size, r.file, r.at = int32(number(maxValue)), uint8(number(1)), number(1<<62)
 		}
 		if isExtent := schema.TableOf(r.key) == schema.Extents; !ok || op != opDelete && isExtent != (r.size > 0) {
 			return rows, false

@@ -28,7 +28,7 @@ func (r *row) op() byte {
 	case r.value == nil && r.size == 0:
 		return opDelete
 	case r.value == nil:
-		return opSpare // the only reason to write a place again
+		return opPlace
 	case schema.TableOf(r.key) == schema.Extents:
 		return opExtent
 	}
@@ -82,7 +82,7 @@ func (x *index) set(r *row) (undo *row) {
 func (x *index) count(r *row, sign int64) {
 	x.meta += 2 * sign * int64(len(r.key)+rowOverhead)
 	if schema.TableOf(r.key) == schema.Extents {
-		x.meta += 2 * sign * binary.MaxVarintLen32
+		x.meta += 2 * sign * (1 + binary.MaxVarintLen32)
 		x.content += sign * max(int64(r.size), int64(len(r.value)))
 	} else {
 		x.meta += 2 * sign * int64(len(r.value))
@@ -145,8 +145,12 @@ func (tx *txn) rollBack() {
 	tx.undo = tx.undo[:0]
 }
 
-func (tx *txn) redo() {
+// aside runs do on the index as it was before the transaction.
+func (tx *txn) aside(do func() error) error {
+	tx.rollBack()
+	err := do()
 	for _, r := range tx.rows {
 		tx.undo = append(tx.undo, tx.log.rows.set(r))
 	}
+	return err
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/vfsmirror/vfsmirror/internal/storeerr"
 )
 
-// newSize is the size of the second file when a store has just been created in it.
+// newSize is the size of the second file when a new store has its first log there.
 const newSize = logStart + 2*blockSize + int64(len(endMark))
 
 // start is what the first blocks of a file say.
@@ -73,7 +73,6 @@ func (l *log) load() (err error) {
 	if err := l.replay(starts[l.active].size); err != nil {
 		return err
 	}
-	l.moving = len(l.inSpare()) > 0
 	if !l.opts.ReadOnly && starts[1-l.active].marks == 0 {
 		return l.tidy()
 	}
@@ -87,24 +86,31 @@ func (l *log) create() error {
 	if err := schema.Init(&txn{log: l}); err != nil {
 		return err
 	}
-	err := l.startLog()
-	l.moving = false
-	return err
+	if err := l.startLog(logStart); err != nil {
+		return err
+	}
+	return l.startLog(logStart)
 }
 
-// guessHeader takes the salt from the first frame of the larger file that has one.
+// guessHeader takes the salt from the last echo. The second file has the log only if it ends as one.
 func (l *log) guessHeader(starts [2]start) error {
-	var largest int64
-	for file, s := range starts {
-		head, err := l.read(uint8(file), logStart, frameHead)
-		if err != nil {
+	tail, err := l.read(1, max(0, starts[1].size-int64(len(endMark))), int64(len(endMark)))
+	if l.active = home; string(tail) == endMark {
+		l.active = 1
+	}
+	size := starts[l.active].size
+	l.header.start = size
+	for at := size / blockSize * blockSize; err == nil && at >= logStart; at -= blockSize {
+		var head []byte
+		head, err = l.read(l.active, at, frameHead)
+		if f, ok := decodeFrame(head); ok {
+			l.header.salt = ^f.salt
+			first, err := l.nextFrame(logStart, size)
+			l.header.start = first.at
 			return err
 		}
-		if f, ok := decodeFrame(head); ok && s.size > largest {
-			l.active, l.header.salt, largest = uint8(file), f.salt, s.size
-		}
 	}
-	return nil
+	return err
 }
 
 // fault fails the load, unless it is that of a wreck.

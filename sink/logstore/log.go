@@ -6,13 +6,15 @@ import (
 	"io/fs"
 	"sync"
 	"sync/atomic"
-	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/internal/schema"
 	"github.com/vfsmirror/vfsmirror/internal/storeerr"
 )
 
-const readAhead = 256 << 10
+const (
+	home      = 0 // the first file
+	readAhead = 256 << 10
+)
 
 // log implements schema.KV. A transaction is one frame and one flush.
 //
@@ -33,7 +35,6 @@ type log struct {
 	active    uint8
 	end       int64 // of the active file's last frame
 	spareSize int64
-	moving    bool  // the spare may hold extents that are in use
 	packed    int64 // the waste that the last compaction left
 	tidied    bool
 	written   bool
@@ -101,48 +102,14 @@ func (l *log) Update(purpose schema.Purpose, change func(schema.Writer) error) e
 	if err == nil {
 		err = l.commit(tx, purpose, before)
 	}
-	if errors.Is(err, syscall.ENOSPC) {
-		if tx.rollBack(); l.mayFreeSpace() && l.compact() == nil {
-			tx.redo()
-			err = l.commit(tx, purpose, before)
-		}
-	}
 	if err != nil {
 		tx.rollBack()
 		return err
 	}
-	if l.moving || l.waste() > l.packed+max(l.rows.live(), l.opts.minWaste) {
+	if l.active != home || l.waste() > l.packed+max(l.rows.live(), l.opts.minWaste) {
 		_ = l.compact() // the transaction is durable, and the next one tries again
 	}
 	return nil
-}
-
-// commit appends the transaction, dipping into the reserve as far as its purpose allows.
-func (l *log) commit(tx *txn, purpose schema.Purpose, liveBefore int64) error {
-	reserve := l.reserve()
-	err := l.tidy()
-	if err == nil {
-		err = l.growSpare(reserve.full)
-	}
-	if err == nil {
-		err = l.append(tx.rows)
-	}
-	if purpose == schema.Grow || !errors.Is(err, syscall.ENOSPC) {
-		return err
-	}
-	keep := reserve.toDelete
-	if l.rows.live() <= liveBefore {
-		keep = reserve.toCompact
-	}
-	if err := l.tidy(); err != nil {
-		return err
-	}
-	if !l.moving {
-		if err := l.cutSpare(keep); err != nil {
-			return err
-		}
-	}
-	return l.append(tx.rows)
 }
 
 // append writes one frame and flushes it. Its extents then have their places instead of their values.

@@ -1,8 +1,9 @@
 // Package logstore keeps a tree in an append-only log, over two files that it never has to create,
 // rename or delete. That is all that a browser's OPFS offers a program that cannot wait.
 //
-// One file is the active log. The other is the spare: it holds room in reserve, and compaction
-// moves the log into it, after which they swap. The caller opens both and keeps other writers out.
+// The first file is the log's home. The second holds room in reserve, and takes the log while the
+// first is compacted or full. Whichever has the log is called active, and the other the spare.
+// The caller opens both and keeps other writers out.
 package logstore
 
 import (

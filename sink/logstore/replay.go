@@ -29,7 +29,7 @@ func (l *log) nextFrame(from, size int64) (placed, error) {
 // replay reads every frame into the index. Each was flushed before the next was begun, so only
 // the last can be torn, and not even that one if the header vouches for it.
 func (l *log) replay(size int64) error {
-	l.end = logStart
+	l.end = l.header.start
 	next, err := l.nextFrame(l.end, size)
 	for err == nil && next.at < size {
 		this := next
@@ -97,7 +97,7 @@ func (l *log) takeLast(f placed, size int64) error {
 		return err
 	}
 	for _, r := range rows {
-		if r.size > 0 {
+		if r.file == l.active && r.at > f.at {
 			if value, err := l.readExtent(r); err != nil || !schema.Intact(r.key, value) {
 				return err
 			}

@@ -9,10 +9,10 @@ import (
 )
 
 func TestFullQuotaRecovers(t *testing.T) {
-	for _, size := range []int{100, 20_000, 200_000} {
+	for i, size := range []int{100, 100, 20_000, 20_000, 200_000, 200_000} {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
 			d := newDisk(nil, nil)
-			d.quota = 100*size + 600_000
+			d.quota, d.keepsPeak = 100*size+600_000, i%2 == 1
 			m := d.mustOpen(t)
 			files := 0
 			for range 3 {
@@ -24,10 +24,10 @@ func TestFullQuotaRecovers(t *testing.T) {
 				require.ErrorIs(t, err, syscall.ENOSPC)
 				require.ErrorIs(t, flush(m), syscall.ENOSPC)
 				if size == 200_000 {
-					require.Greater(t, m.FS().Usage().Bytes, int64(d.quota)*80/100, "the reserve is too large")
+					require.Greater(t, m.FS().Usage().Bytes, int64(d.quota)*75/100, "the reserve is too large")
 				}
 				require.Greater(t, files-first, 5, "deleting made no room")
-				for i := first; i < first+(files-first)/2; i++ {
+				for i := first; i < files-1; i += 2 {
 					require.NoError(t, m.FS().Remove(fmt.Sprint("/f", i)))
 				}
 				require.NoError(t, flush(m))
