@@ -1,0 +1,156 @@
+//go:build js
+
+package main
+
+import (
+	"io/fs"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/vfsmirror/vfsmirror/internal/unixmode"
+	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/watch"
+)
+
+// fsys is the tree that the exports work on: the session's, or an open snapshot.
+var fsys *memvfs.FS
+
+//go:wasmexport use
+func use(tree int32) { fsys = current.trees[tree].FS }
+
+func describe(info fs.FileInfo, err error) float64 {
+	if err == nil {
+		sys := info.Sys().(*memvfs.Stat)
+		numbers = statNumbers(watch.Stats{
+			Ino: sys.Ino, Mode: info.Mode(), Links: sys.Links, Size: info.Size(), Mtime: info.ModTime().UnixNano(), Ctime: sys.Ctime,
+		}, sys.Allocated)
+	}
+	return done(err)
+}
+
+//go:wasmexport stat
+func stat(path int32) float64 { return describe(fsys.Stat(first(path))) }
+
+//go:wasmexport lstat
+func lstat(path int32) float64 { return describe(fsys.Lstat(first(path))) }
+
+//go:wasmexport statfs
+func statfs(path int32) float64 {
+	_, err := fsys.Lookup(first(path))
+	u := fsys.Usage()
+	copy(numbers[:], []float64{float64(u.Bytes), float64(u.MaxBytes), float64(u.Entries), float64(u.MaxEntries)})
+	return done(err)
+}
+
+//go:wasmexport readFile
+func readFile(path int32) float64 { return give(fsys.ReadFile(first(path))) }
+
+//go:wasmexport writeFile
+func writeFile(path, size int32, mode uint32) float64 {
+	return done(fsys.WriteFile(first(path), input[path:][:size], unixmode.FromBits(mode)))
+}
+
+//go:wasmexport appendFile
+func appendFile(path, size int32, mode uint32) float64 {
+	return done(fsys.AppendFile(first(path), input[path:][:size], unixmode.FromBits(mode)))
+}
+
+// readdir gives for each entry its type's four bits of st_mode, its name's length and its name.
+//
+//go:wasmexport readdir
+func readdir(path int32) float64 {
+	entries, err := fsys.ReadDir(first(path))
+	list := scratch[:0]
+	for _, e := range entries {
+		list = append(append(list, byte(modeOf(e.Type())>>12), byte(len(e.Name()))), e.Name()...)
+	}
+	return give(list, err)
+}
+
+//go:wasmexport readlink
+func readlink(path int32) float64 {
+	target, err := fsys.Readlink(first(path))
+	return give([]byte(target), err)
+}
+
+//go:wasmexport realpath
+func realpath(path int32) float64 {
+	entry, err := fsys.Lookup(first(path))
+	return give([]byte(entry.Path), err)
+}
+
+//go:wasmexport mkdir
+func mkdir(path int32, mode uint32) float64 {
+	return done(fsys.Mkdir(first(path), unixmode.FromBits(mode)))
+}
+
+//go:wasmexport mkdirAll
+func mkdirAll(path int32, mode uint32) float64 {
+	return done(fsys.MkdirAll(first(path), unixmode.FromBits(mode)))
+}
+
+//go:wasmexport unlink
+func unlink(path int32) float64 { return done(fsys.Unlink(first(path))) }
+
+//go:wasmexport rmdir
+func rmdir(path int32) float64 { return done(fsys.Rmdir(first(path))) }
+
+//go:wasmexport removeAll
+func removeAll(path int32) float64 { return done(fsys.RemoveAll(first(path))) }
+
+//go:wasmexport rename
+func rename(from, to int32) float64 { return done(fsys.Rename(first(from), second(from, to))) }
+
+//go:wasmexport link
+func link(from, to int32) float64 { return done(fsys.Link(first(from), second(from, to))) }
+
+//go:wasmexport symlink
+func symlink(target, path int32) float64 {
+	return done(fsys.Symlink(first(target), second(target, path)))
+}
+
+// copyFile shares the content. As in Node, the copy gets the mode of the original.
+//
+//go:wasmexport copyFile
+func copyFile(from, to int32, exclusive bool) float64 {
+	source, err := fsys.Lookup(first(from))
+	if err == nil && source.Mode.IsDir() {
+		err = syscall.EISDIR
+	}
+	dest := second(from, to)
+	if err == nil && exclusive {
+		var f *memvfs.File
+		if f, err = fsys.OpenFile(dest, os.O_CREATE|os.O_EXCL, source.Mode); err == nil {
+			err = f.Close()
+		}
+	}
+	if old, _ := fsys.Lookup(dest); err != nil || old.Ino == source.Ino {
+		return done(err)
+	}
+	if err := fsys.WriteContent(dest, source.Content, source.Mode); err != nil {
+		return done(err)
+	}
+	return done(fsys.Chmod(dest, source.Mode))
+}
+
+//go:wasmexport chmod
+func chmod(path int32, mode uint32) float64 {
+	return done(fsys.Chmod(first(path), unixmode.FromBits(mode)))
+}
+
+// timeOf keeps microseconds, which is all that a float of today's seconds can hold.
+func timeOf(seconds float64) time.Time {
+	whole := int64(seconds)
+	return time.Unix(whole, 0).Add(time.Duration((seconds - float64(whole)) * 1e9).Round(time.Microsecond))
+}
+
+//go:wasmexport utimes
+func utimes(path int32, mtime float64) float64 {
+	return done(fsys.Chtimes(first(path), time.Time{}, timeOf(mtime)))
+}
+
+//go:wasmexport lutimes
+func lutimes(path int32, mtime float64) float64 {
+	return done(fsys.Lchtimes(first(path), time.Time{}, timeOf(mtime)))
+}

@@ -1,0 +1,45 @@
+//go:build js && full
+
+package main
+
+import (
+	"context"
+	"syscall/js"
+
+	"github.com/vfsmirror/vfsmirror/mirror"
+	"github.com/vfsmirror/vfsmirror/sink/logstore"
+)
+
+func init() {
+	methods["verify"] = verify
+	methods["salvage"] = salvage
+}
+
+// reportTo makes damage a result and not an error.
+func reportTo(r *mirror.Report, err error) (any, error) {
+	if r == nil {
+		return nil, err
+	}
+	damage := arrayOf(r.Damage, func(d mirror.Damage) any { return object{"path": d.Path, "problem": d.Problem} })
+	return object{"entries": r.Entries, "bytes": r.Bytes, "damage": damage, "recovery": r.Recovery}, nil
+}
+
+func verify(js.Value) (any, error) {
+	wreck, err := logstore.OpenDamaged(hostFile(0), hostFile(1))
+	if err != nil {
+		return nil, err
+	}
+	return reportTo(mirror.VerifyStore(context.Background(), wreck))
+}
+
+func salvage(js.Value) (any, error) {
+	wreck, err := logstore.OpenDamaged(hostFile(0), hostFile(1))
+	if err != nil {
+		return nil, err
+	}
+	fresh, err := logstore.Open(hostFile(2), hostFile(3), nil)
+	if err != nil {
+		return nil, err
+	}
+	return reportTo(mirror.SalvageStore(context.Background(), wreck, fresh))
+}

@@ -1,0 +1,21 @@
+// Builds dist/: the two wasm files, Go's loader for them, and the TypeScript.
+import { execFileSync } from 'node:child_process'
+import fs from 'node:fs'
+import { createRequire } from 'node:module'
+
+process.chdir(`${import.meta.dirname}/..`)
+const env = { ...process.env, GOOS: 'js', GOARCH: 'wasm' }
+const run = (command, ...args) => execFileSync(command, args, { env, stdio: 'inherit' })
+
+fs.mkdirSync('dist', { recursive: true })
+for (const name of ['core', 'full']) {
+  run('go', 'build', '-trimpath', '-buildvcs=false', '-ldflags=-s -w', `-tags=${name}`, '-o', `dist/${name}.wasm`, './engine')
+}
+
+// The loader must match the compiler. Wrapped in a function, it sees only the globals it is given.
+const goroot = execFileSync('go', ['env', 'GOROOT'], { encoding: 'utf8' }).trim()
+const loader = fs.readFileSync(`${goroot}/lib/wasm/wasm_exec.js`, 'utf8')
+fs.writeFileSync('dist/go.js', `export function loadGo(globalThis, fs, setTimeout) {\n${loader}\nreturn new globalThis.Go()\n}\n`)
+fs.writeFileSync('dist/LICENSE', fs.readFileSync('../LICENSE'))
+
+run(process.execPath, createRequire(import.meta.url).resolve('typescript/bin/tsc'))

@@ -1,0 +1,29 @@
+// Bundles and serves pages from memory, for the demo, the tests and the benchmarks.
+import { once } from 'node:events'
+import fs from 'node:fs'
+import http from 'node:http'
+import path from 'node:path'
+import esbuild from 'esbuild'
+import { alias } from 'vfsmirror/alias'
+
+const types = { '.html': 'text/html; charset=utf-8', '.js': 'text/javascript', '.css': 'text/css', '.wasm': 'application/wasm' }
+
+/** Returns the files of a bundle by their paths, with the wasm beside them. */
+export async function bundle(options) {
+  const { outputFiles } = await esbuild.build({ bundle: true, format: 'esm', write: false, alias, ...options })
+  return Object.fromEntries([
+    ...outputFiles.map((file) => [`/${path.basename(file.path)}`, file.contents]),
+    ...['core', 'full'].map((name) => [`/${name}.wasm`, fs.readFileSync(new URL(import.meta.resolve(`vfsmirror/${name}.wasm`)))]),
+  ])
+}
+
+/** Serves files on loopback only. */
+export async function serve(files, port = 0) {
+  const server = http.createServer(({ url }, response) => {
+    const name = url.replace(/\?.*/, '').replace(/^\/$/, '/index.html')
+    if (!Object.hasOwn(files, name)) return void response.writeHead(404).end()
+    response.writeHead(200, { 'content-type': types[path.extname(name)] ?? 'application/octet-stream' }).end(files[name])
+  })
+  await once(server.listen(port, '127.0.0.1'), 'listening')
+  return { origin: `http://127.0.0.1:${server.address().port}`, close: () => server.close().closeAllConnections() }
+}

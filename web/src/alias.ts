@@ -1,0 +1,24 @@
+// For a bundler's configuration, so it runs under Node.
+import { createRequire } from 'node:module'
+import { fileURLToPath } from 'node:url'
+
+const { resolve } = createRequire(import.meta.url)
+
+const own = ['fs/promises', 'fs', 'child_process', 'module', 'url', 'vm', 'net', 'worker_threads', 'sqlite']
+const packages = {
+  'stream/promises': 'readable-stream/lib/stream/promises.js',
+  stream: 'readable-stream/lib/ours/browser.js',
+  buffer: 'buffer/index.js',
+  events: 'events/events.js',
+  os: 'os-browserify/browser.js',
+  path: 'path-browserify/index.js',
+  timers: 'timers-browserify/main.js',
+}
+
+const files = [
+  ...own.map((name) => [name, fileURLToPath(new URL(`node/${name}.js`, import.meta.url))]),
+  ...Object.entries(packages).map(([name, file]) => [name, resolve(file)]),
+]
+
+/** The file that stands in for each of Node's modules, under its name with and without "node:". Longer names come first. */
+export const alias: Record<string, string> = Object.fromEntries(files.flatMap(([name, file]) => [[`node:${name}`, file], [name, file]]))

@@ -1,0 +1,240 @@
+import { badValue, coded, codeOf, EIO, ENOSPC, errorOf, systemError, type Outcome } from './errors.js'
+import { loadGo } from './go.js'
+import { inContext, nextTask, unref } from './platform.js'
+import type { StoreFile } from './storage/storage.js'
+
+type Export = (...args: number[]) => number
+
+/** The exports of ../engine. */
+export type Exports = Record<
+  | 'numbers' | 'reserve' | 'detail' | 'use' | 'stat' | 'lstat' | 'statfs' | 'readFile' | 'writeFile' | 'appendFile' | 'readdir'
+  | 'readlink' | 'realpath' | 'mkdir' | 'mkdirAll' | 'unlink' | 'rmdir' | 'removeAll' | 'rename' | 'link' | 'symlink' | 'copyFile'
+  | 'chmod' | 'utimes' | 'lutimes' | 'open' | 'close' | 'read' | 'write' | 'fstat' | 'ftruncate' | 'fchmod' | 'futimes' | 'fsync',
+  Export
+>
+
+/** A path as the engine takes it. */
+export type Name = string | Uint8Array
+
+interface Listener {
+  receive(value: never): void
+  ended(reason: Error): void
+}
+
+const scratchSize = 256 << 10
+const longestName = 4096 // one more than the engine takes, so a name that is cut here is still too long
+const encoder = new TextEncoder()
+export const utf8 = new TextDecoder('utf-8', { ignoreBOM: true })
+
+/** One instance of the Go engine, and the only code that touches its memory. */
+export class Engine {
+  #exports!: Exports
+  #memory!: WebAssembly.Memory
+  #heap = new Uint8Array()
+  #numbers = new Float64Array()
+  #input = 0
+  #tree = 0
+  #ended?: Error
+  #waking = false
+  #storeFailing = false
+  #lastListener = 0
+  readonly #listeners = new Map<number, Listener>()
+  readonly #timers = new Set<ReturnType<typeof setTimeout>>()
+  readonly #onEnd: () => void
+
+  /** What Go sees. It adds call and start. */
+  readonly #host = {
+    failure: '',
+    log: (line: string) => console.error(line),
+    emit: (listener: number, value: never) => nextTask(() => this.#listeners.get(listener)?.receive(value)),
+    yield: () => nextTask(() => this.tell('resume')),
+    call: undefined as unknown as (method: string, args: unknown) => Outcome,
+    start: undefined as unknown as (method: string, args: unknown, listener: number) => void,
+  }
+
+  private constructor(onEnd: () => void) {
+    this.#onEnd = onEnd
+  }
+
+  /** Starts an instance over the files of its stores. onEnd is called once it is done with them. */
+  static async start(module: WebAssembly.Module, files: StoreFile[], onEnd: () => void): Promise<Engine> {
+    const engine = new Engine(onEnd)
+    let stderr = ''
+    const constants = new Proxy({}, { get: () => -1 }) // package syscall reads them at the start, and never uses them
+    const fs = { constants, writeSync: (_fd: number, data: Uint8Array) => void (stderr += utf8.decode(data)) }
+    const globals = { host: engine.#host, fs, Object, Array, Date, Uint8Array, crypto, performance, TextEncoder, TextDecoder }
+    const go = loadGo(globals, fs, (run, ms) => unref(engine.#after(ms, run)))
+    go.exit = () => {
+      const error = coded('ERR_ENGINE_PANIC', `the session has ended, and what was not flushed is lost: ${stderr.slice(0, 4096)}`)
+      engine.end(error)
+      throw error
+    }
+    const instance = await WebAssembly.instantiate(module, { ...go.importObject, host: engine.#imports(files) })
+    engine.#exports = { ...instance.exports } as Exports
+    engine.#memory = instance.exports.mem as WebAssembly.Memory
+    go.run(instance).catch(() => {}) // only a panic ends it, and the next call throws that
+    engine.#input = engine.#exports.reserve(0)
+    return engine
+  }
+
+  #imports(files: StoreFile[]) {
+    const guarded = (call: Export): Export => (...args) => {
+      try {
+        return call(...args)
+      } catch (error) {
+        this.#host.failure = String(error)
+        const full = (error as Error).name === 'QuotaExceededError' || ['ENOSPC', 'EDQUOT', 'EFBIG'].includes(codeOf(error) ?? '')
+        return full ? -ENOSPC : -EIO
+      }
+    }
+    const view = (address: number, size: number) => new Uint8Array(this.#memory.buffer, address >>> 0, size)
+    return {
+      read: guarded((file, address, size, at) => files[file].read(view(address, size), { at })),
+      // Chromium can report a full quota as a huge count.
+      write: guarded((file, address, size, at) => {
+        const written = files[file].write(view(address, size), { at })
+        return written > size ? 0 : written
+      }),
+      size: guarded((file) => files[file].getSize()),
+      truncate: guarded((file, size) => (files[file].truncate(size), 0)),
+      flush: guarded((file) => (files[file].flush(), 0)),
+      // Node stays for a write that is due, but not to retry a failing store for ever.
+      after: (id: number, ms: number) => {
+        const timer = this.#after(ms, () => (this.#storeFailing = this.call<boolean>('fire', id)))
+        if (this.#storeFailing) unref(timer)
+      },
+    }
+  }
+
+  #after(ms: number, run: () => void) {
+    if (this.#timers.size > 64) this.#timers.clear() // Go cancels its own unseen; any that is left does nothing
+    const timer = setTimeout(() => {
+      this.#timers.delete(timer)
+      if (!this.#ended) run()
+    }, Math.max(ms, 0))
+    this.#timers.add(timer)
+    return timer
+  }
+
+  /** Lets go of everything. Later calls throw reason. */
+  end(reason: Error = coded('ERR_SESSION_CLOSED', 'the session is closed')): void {
+    if (this.#ended) return
+    this.#ended = reason
+    this.#timers.forEach(clearTimeout)
+    this.#onEnd()
+    for (const listener of this.#listeners.values()) nextTask(() => listener.ended(reason))
+    this.#listeners.clear()
+  }
+
+  /** Calls a method that does not wait. */
+  call<T = void>(method: string, args?: unknown): T {
+    if (this.#ended) throw this.#ended
+    const outcome = this.#host.call(method, args)
+    const error = errorOf(outcome)
+    if (error) throw error
+    return outcome.value as T
+  }
+
+  /** Calls a method that does not matter once the session has ended. */
+  tell(method: string, args?: unknown): void {
+    if (!this.#ended) this.call(method, args)
+  }
+
+  /** Calls a method that waits. */
+  request<T = void>(method: string, args?: unknown): Promise<T> {
+    return new Promise((resolve, reject) => {
+      const listener = this.listen((outcome: Outcome<T>) => {
+        this.forget(listener)
+        const error = errorOf(outcome)
+        if (error) reject(error)
+        else resolve(outcome.value)
+      }, reject)
+      this.#host.start(method, args, listener)
+    })
+  }
+
+  /** Returns the number that Go emits to. */
+  listen<T>(receive: (value: T) => void, ended: (reason: Error) => void): number {
+    if (this.#ended) throw this.#ended
+    this.#listeners.set(++this.#lastListener, { receive: inContext(receive), ended: inContext(ended) })
+    return this.#lastListener
+  }
+
+  forget(listener: number): void {
+    this.#listeners.delete(listener)
+  }
+
+  /** Returns the exports, aimed at one of the session's trees. */
+  enter(tree: number): Exports {
+    if (this.#ended) throw this.#ended
+    if (tree !== this.#tree) this.#exports.use((this.#tree = tree))
+    if (this.#listeners.size > 0 && !this.#waking) {
+      this.#waking = true
+      nextTask(() => {
+        this.#waking = false
+        this.tell('run') // the goroutines that deliver to watchers
+      })
+    }
+    return this.#exports
+  }
+
+  get #bytes(): Uint8Array {
+    if (this.#heap.length === 0) { // memory has grown
+      this.#heap = new Uint8Array(this.#memory.buffer)
+      this.#numbers = new Float64Array(this.#memory.buffer, this.#exports.numbers())
+    }
+    return this.#heap
+  }
+
+  /** The metadata that the last export left. */
+  get numbers(): Float64Array {
+    void this.#bytes
+    return this.#numbers
+  }
+
+  /** Puts a path in the input, after skip bytes, and returns its length. */
+  name(name: Name, skip = 0): number {
+    const heap = this.#bytes
+    const start = this.#input + skip
+    const length = Math.min(name.length, longestName)
+    if (typeof name === 'string') {
+      let i = 0
+      for (let unit; i < length && (unit = name.charCodeAt(i)) > 0 && unit < 0x80; i++) heap[start + i] = unit
+      if (i === length) return length
+      return this.name(encoder.encode(name), skip)
+    }
+    if (name.includes(0)) throw badValue('path', 'must be a string, Uint8Array, or URL without null bytes', utf8.decode(name))
+    heap.set(name.subarray(0, length), start)
+    return length
+  }
+
+  /** Calls use with a path and then data in the input. */
+  withData(name: Name, data: string | Uint8Array, use: (nameLength: number, dataLength: number) => number): number {
+    if (typeof data === 'string' && 3 * data.length + longestName > scratchSize) data = encoder.encode(data)
+    const large = data.length + longestName > scratchSize
+    if (large) this.#input = this.#exports.reserve(data.length + longestName)
+    try {
+      const skip = this.name(name)
+      const start = this.#input + skip
+      if (typeof data === 'string') return use(skip, encoder.encodeInto(data, this.#bytes.subarray(start, start + 3 * data.length)).written)
+      this.#bytes.set(data, start)
+      return use(skip, data.length)
+    } finally {
+      if (large && !this.#ended) this.#input = this.#exports.reserve(0)
+    }
+  }
+
+  /** The bytes that the last export gave. They last until the next one. */
+  output(length: number): Uint8Array {
+    const start = this.numbers[0]
+    return this.#bytes.subarray(start, start + length)
+  }
+
+  /** Returns the result of an export, or throws it as Node would. */
+  check(result: number, syscall: string, path?: unknown, dest?: unknown): number {
+    if (result >= 0) return result
+    const error = systemError(-result, syscall, path, dest)
+    if (result === -EIO || result === -ENOSPC) error.message += ` (${utf8.decode(this.output(this.#exports.detail()))})`
+    throw error
+  }
+}

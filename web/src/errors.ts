@@ -1,0 +1,77 @@
+/** Linux's numbers, which the engine uses on every host, with Node's words. */
+const errnos: Record<number, [code: string, text: string]> = {
+  1: ['EPERM', 'operation not permitted'],
+  2: ['ENOENT', 'no such file or directory'],
+  5: ['EIO', 'i/o error'],
+  8: ['ENOEXEC', 'exec format error'],
+  9: ['EBADF', 'bad file descriptor'],
+  13: ['EACCES', 'permission denied'],
+  16: ['EBUSY', 'resource busy or locked'],
+  17: ['EEXIST', 'file already exists'],
+  18: ['EXDEV', 'cross-device link not permitted'],
+  20: ['ENOTDIR', 'not a directory'],
+  21: ['EISDIR', 'illegal operation on a directory'],
+  22: ['EINVAL', 'invalid argument'],
+  27: ['EFBIG', 'file too large'],
+  28: ['ENOSPC', 'no space left on device'],
+  30: ['EROFS', 'read-only file system'],
+  31: ['EMLINK', 'too many links'],
+  32: ['EPIPE', 'broken pipe'],
+  36: ['ENAMETOOLONG', 'name too long'],
+  39: ['ENOTEMPTY', 'directory not empty'],
+  40: ['ELOOP', 'too many symbolic links encountered'],
+  95: ['ENOTSUP', 'operation not supported'],
+  116: ['ESTALE', 'stale file handle'],
+}
+
+export const ENOENT = 2, EIO = 5, EBADF = 9, EACCES = 13, EEXIST = 17, EINVAL = 22, ENOSPC = 28
+
+export type CodedError = NodeJS.ErrnoException
+
+export const codeOf = (error: unknown) => (error as CodedError | undefined)?.code
+
+export function coded(code: string, message: string, Kind: ErrorConstructor = Error): CodedError {
+  return Object.assign(new Kind(message), { code })
+}
+
+/** An error as Node makes it for a system call. */
+export function systemError(errno: number, syscall: string, path?: unknown, dest?: unknown): CodedError {
+  const [code, text] = errnos[errno] ?? ['UNKNOWN', 'unknown error']
+  const names = Object.entries({ path, dest }).filter(([, name]) => name !== undefined).map(([key, name]) => [key, String(name)])
+  const where = names.map(([, name]) => ` '${name}'`).join(' ->')
+  return Object.assign(new Error(`${code}: ${text}, ${syscall}${where}`), { errno: -errno, code, syscall }, Object.fromEntries(names))
+}
+
+/** How a method of the engine ends. */
+export interface Outcome<T = unknown> {
+  value: T
+  errno?: number
+  kind?: string
+  message?: string
+}
+
+export function errorOf({ errno, kind, message }: Outcome): CodedError | undefined {
+  if (message === undefined) return undefined
+  const error = coded(kind || errnos[errno ?? 0]?.[0] || 'ERR_SESSION', message)
+  return errno ? Object.assign(error, { errno: -errno }) : error
+}
+
+export function badType(name: string, wanted: string, value: unknown): CodedError {
+  return coded('ERR_INVALID_ARG_TYPE', `The "${name}" argument must be ${wanted}. Received ${value === null ? null : typeof value}`, TypeError)
+}
+
+export function badValue(name: string, problem: string, value: unknown): CodedError {
+  return coded('ERR_INVALID_ARG_VALUE', `The argument '${name}' ${problem}. Received ${JSON.stringify(String(value))}`, TypeError)
+}
+
+export function abortError(signal: AbortSignal): CodedError {
+  return Object.assign(new Error('The operation was aborted', { cause: signal.reason }), { name: 'AbortError', code: 'ABORT_ERR' })
+}
+
+export function checkSignal(signal?: AbortSignal): void {
+  if (signal?.aborted) throw abortError(signal)
+}
+
+export function notProvided(what: string): CodedError {
+  return coded('ERR_NOT_PROVIDED', `vfsmirror does not provide ${what}`)
+}

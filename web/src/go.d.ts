@@ -1,0 +1,13 @@
+// scripts/build.js makes go.js from the wasm_exec.js of the Go that compiles the engine.
+
+export interface Go {
+  importObject: WebAssembly.Imports
+  exit(code: number): void
+  run(instance: WebAssembly.Instance): Promise<void>
+}
+
+export function loadGo(
+  globals: object,
+  fs: { writeSync(fd: number, data: Uint8Array): void },
+  setTimeout: (run: () => void, ms: number) => unknown,
+): Go

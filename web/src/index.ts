@@ -1,0 +1,8 @@
+export type { ChildProcesses } from './child-process.js'
+export type { FileSystem } from './fs/index.js'
+export { install } from './installed.js'
+export { open, type Archive, type OpenOptions, type Session, type Status } from './session.js'
+export type { Difference, Selection, Snapshot, Snapshots } from './snapshots.js'
+export type { Location } from './storage/storage.js'
+export { list, remove, salvage, verify, type Report, type StoreOptions } from './stores.js'
+export type { WasmSource } from './wasm.js'

@@ -1,0 +1,16 @@
+import { createFs } from '../fs/index.js'
+import { installed } from '../installed.js'
+
+const fs = createFs(() => installed().tree)
+
+export default fs
+export const {
+  access, accessSync, appendFile, appendFileSync, chmod, chmodSync, chown, chownSync, close, closeSync, copyFile, copyFileSync,
+  cp, cpSync, exists, existsSync, fchmod, fchmodSync, fchown, fchownSync, fdatasync, fdatasyncSync, fstat, fstatSync, fsync,
+  fsyncSync, ftruncate, ftruncateSync, futimes, futimesSync, lchown, lchownSync, link, linkSync, lstat, lstatSync, lutimes,
+  lutimesSync, mkdir, mkdirSync, mkdtemp, mkdtempSync, open, openSync, opendir, opendirSync, read, readSync, readdir, readdirSync,
+  readFile, readFileSync, readlink, readlinkSync, readv, readvSync, realpath, realpathSync, rename, renameSync, rm, rmSync, rmdir,
+  rmdirSync, stat, statSync, statfs, statfsSync, symlink, symlinkSync, truncate, truncateSync, unlink, unlinkSync, utimes,
+  utimesSync, write, writeSync, writeFile, writeFileSync, writev, writevSync, constants, createReadStream, createWriteStream,
+  promises, unwatchFile, watch, watchFile, Dir, Dirent, FSWatcher, ReadStream, Stats, StatWatcher, WriteStream,
+} = fs

@@ -1,0 +1,7 @@
+import { promises } from '../fs.js'
+
+export default promises
+export const {
+  access, appendFile, chmod, chown, constants, copyFile, cp, lchown, link, lstat, lutimes, mkdir, mkdtemp, open, opendir, readdir,
+  readFile, readlink, realpath, rename, rm, rmdir, stat, statfs, symlink, truncate, unlink, utimes, watch, writeFile,
+} = promises

@@ -1,0 +1,52 @@
+// What differs between Node and a browser.
+
+/** Node's own modules. They are not imported, so that neither a bundler nor its aliases see them. */
+export const builtin: NodeJS.Process['getBuiltinModule'] | undefined = globalThis.process?.getBuiltinModule
+
+/** Runs a function in a task of its own, in order and with no timer's delay. */
+export const nextTask: (task: () => void) => void = builtin?.('node:timers').setImmediate ?? messageQueue()
+
+function messageQueue() {
+  const tasks = new Map<number, () => void>()
+  const { port1, port2 } = new MessageChannel()
+  let [queued, started] = [0, 0]
+  port1.onmessage = () => {
+    const task = tasks.get(started)
+    tasks.delete(started++)
+    task?.()
+  }
+  return (task: () => void) => {
+    tasks.set(queued++, task)
+    port2.postMessage(null)
+  }
+}
+
+type Contexts = { AsyncLocalStorage?: { bind<F>(callback: F): F } }
+const contexts = (builtin?.('node:async_hooks') ?? globalThis) as Contexts
+
+/** Ties a callback to the async context of this moment, where the host has such a thing. */
+export const inContext = <F>(callback: F): F => contexts.AsyncLocalStorage?.bind(callback) ?? callback
+
+/** Lets Node exit while a timer is pending. */
+export function unref<T>(timer: T): T {
+  ;(timer as { unref?(): void }).unref?.()
+  return timer
+}
+
+/** Keeps Node running while it is set, until it is released for good. */
+export class KeepAlive {
+  #timer?: ReturnType<typeof setInterval>
+  #released = false
+  wanted = false
+
+  set(wanted: boolean): void {
+    clearInterval(this.#timer)
+    this.wanted = wanted
+    if (wanted && builtin && !this.#released) this.#timer = setInterval(() => {}, 2 ** 30)
+  }
+
+  release(): void {
+    this.#released = true
+    clearInterval(this.#timer)
+  }
+}

@@ -1,0 +1,137 @@
+import { Buffer } from 'buffer'
+import { createChildProcess, type ChildProcesses } from './child-process.js'
+import { Engine } from './engine.js'
+import { badType, coded, errorOf, type Outcome } from './errors.js'
+import { integer, stringList, type Tree } from './fs/args.js'
+import { createFs, type FileSystem } from './fs/index.js'
+import { KeepAlive } from './platform.js'
+import { Snapshots } from './snapshots.js'
+import { whenFree, type Location } from './storage/storage.js'
+import { compile, type WasmSource } from './wasm.js'
+
+/** A tar archive, plain or gzip. */
+export type Archive = Uint8Array | ArrayBuffer | Blob | Response
+
+export type OpenOptions = Partial<Location> & {
+  /** The durable subtrees; the rest is like tmpfs. Default: those that the store has, or "/". */
+  roots?: string[]
+  /** Layers, of which later ones win. Outside the roots they are seeded at every start; inside, once. */
+  images?: Archive[]
+  /** Loads the larger engine, which `childProcess` needs. */
+  shell?: boolean
+  mustExist?: boolean
+  readOnly?: boolean
+  /** Reads all content at the start, and keeps it in memory. */
+  preload?: boolean
+  /** Caps the content with ENOSPC. Default 1 GiB. */
+  maxBytes?: number
+  /** Caps the number of names with ENOSPC. Default 5 million. */
+  maxEntries?: number
+  /** How many milliseconds to wait for a store that is in use. Default 3,000 in OPFS and 1,000 for a file. */
+  lockWait?: number
+  /** core.wasm or, with `shell`, full.wasm, if it is not beside this module. */
+  wasm?: WasmSource
+}
+
+export interface Status {
+  /** About how much is not yet durable. */
+  pendingBytes: number
+  /** The age of the oldest change that is not yet durable. */
+  lagMs: number
+  storeBytes: number
+  /** Why the last write to the store failed, until one succeeds. */
+  error?: NodeJS.ErrnoException
+}
+
+export interface Session {
+  readonly fs: FileSystem
+  /** node:child_process over the sandbox. It needs the `shell` option. */
+  readonly childProcess: ChildProcesses
+  readonly snapshots: Snapshots
+  /** Whether the store is new, rather than resumed. */
+  readonly created: boolean
+  readonly roots: string[]
+  /** What opening the store had to recover from; empty after a clean close. */
+  readonly recovery: string
+  /** Resolves once every change made before the call is durable. */
+  flush(): Promise<void>
+  status(): Status
+  /** Lays an archive over a directory, all of it or none. */
+  importTar(archive: Archive, path?: string): Promise<void>
+  /** A subtree as it is at one moment. */
+  exportTar(path?: string): Promise<Uint8Array>
+  /** Flushes and lets go of the store. It always lets go, and rejects if changes were lost. */
+  close(): Promise<void>
+}
+
+/** What the drop-in modules need of a session. */
+export const internals = new WeakMap<Session, { tree: Tree; shell: boolean }>()
+
+async function bytesOf(archive: Archive): Promise<Uint8Array> {
+  if (archive instanceof Uint8Array) return archive
+  if (archive instanceof ArrayBuffer) return new Uint8Array(archive)
+  if (typeof archive?.arrayBuffer !== 'function') throw badType('archive', 'a Uint8Array, ArrayBuffer, Blob or Response', archive)
+  if ('ok' in archive && !archive.ok) throw coded('ERR_SESSION', `cannot fetch ${archive.url}: status ${archive.status}`)
+  return new Uint8Array(await archive.arrayBuffer())
+}
+
+/** Opens the session with this `name` (in a Worker) or `file` (under Node). With neither, it lives in memory only. */
+export async function open(options: OpenOptions = {}): Promise<Session> {
+  if (typeof options !== 'object' || options === null) throw badType('options', 'an object such as { name }', options)
+  const { mustExist, readOnly, preload, shell = false } = options
+  const stored = 'name' in options || 'file' in options // a name that is undefined by mistake must not mean "keep nothing"
+  const args = {
+    stored, mustExist, readOnly, preload,
+    roots: stringList('roots', options.roots),
+    maxBytes: integer('maxBytes', options.maxBytes ?? 0),
+    maxEntries: integer('maxEntries', options.maxEntries ?? 0),
+  }
+  const [module, images] = await Promise.all([compile(shell ? 'full' : 'core', options.wasm), Promise.all((options.images ?? []).map(bytesOf))])
+  const access = { create: !mustExist && !readOnly, readOnly }
+  const claim = stored ? await whenFree(options as Location, (storage) => storage.claim(access)) : { files: [], release() {} }
+  const engine = await Engine.start(module, claim.files, claim.release).catch((error) => {
+    claim.release()
+    throw error
+  })
+  try {
+    return sessionOver(engine, shell, engine.call('open', { ...args, images }))
+  } catch (error) {
+    engine.end()
+    throw error
+  }
+}
+
+function sessionOver(engine: Engine, shell: boolean, found: Pick<Session, 'created' | 'roots' | 'recovery'>): Session {
+  const parts = { tree: { engine, id: 0 }, shell }
+  let closed: Promise<void> | undefined
+  const session: Session = {
+    ...found,
+    fs: createFs(() => parts.tree),
+    childProcess: createChildProcess(() => parts),
+    snapshots: new Snapshots(engine),
+    flush: async () => void engine.call('flush'),
+
+    status() {
+      const { last, ...status } = engine.call<Status & { last: Outcome }>('status')
+      return { ...status, error: errorOf(last) }
+    },
+
+    async importTar(archive, path = '/') {
+      engine.call('import', { tar: await bytesOf(archive), path: String(path) })
+    },
+
+    async exportTar(path = '/') {
+      const chunks: Uint8Array[] = []
+      engine.call('export', { path: String(path), chunks })
+      return Buffer.concat(chunks)
+    },
+
+    close() {
+      const alive = new KeepAlive()
+      alive.set(!closed)
+      return (closed ??= engine.request('close').then(() => {}).finally(() => (engine.end(), alive.release())))
+    },
+  }
+  internals.set(session, parts)
+  return session
+}

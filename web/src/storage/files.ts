@@ -1,0 +1,123 @@
+// Under Node, a session is the files FILE and FILE-2.
+import { codeOf, notProvided } from '../errors.js'
+import { builtin } from '../platform.js'
+import type { Access, Claim, Storage, StoreFile } from './storage.js'
+
+const suffix = '-2'
+const O_EXLOCK = 0x20 // of macOS; Node has no name for it
+
+function node() {
+  if (!builtin) throw notProvided('files outside Node; in a Worker, give a name')
+  return { fs: builtin('node:fs'), path: builtin('node:path'), net: builtin('node:net'), url: builtin('node:url') }
+}
+
+export function listFiles(directory: string): string[] {
+  const { fs, path } = node()
+  const names = new Set(fs.readdirSync(directory))
+  return [...names].filter((name) => names.has(name + suffix)).sort().map((name) => path.join(directory, name))
+}
+
+/** A file that is only created once it is written, so that refusing a store leaves nothing behind. */
+class HostFile implements StoreFile {
+  readonly #fs = node().fs
+  fd?: number
+
+  constructor(readonly path: string, readonly flags: number) {
+    if (this.#fs.existsSync(path)) this.fd = this.#fs.openSync(path, flags)
+  }
+
+  create(): number {
+    if (this.fd !== undefined) return this.fd
+    this.fd = this.#fs.openSync(this.path, this.flags | this.#fs.constants.O_CREAT, 0o600)
+    if (process.platform !== 'win32') {
+      const dir = this.#fs.openSync(node().path.dirname(this.path), 'r')
+      try {
+        this.#fs.fsyncSync(dir)
+      } finally {
+        this.#fs.closeSync(dir)
+      }
+    }
+    return this.fd
+  }
+
+  read(into: Uint8Array, { at }: { at: number }) {
+    return this.fd === undefined ? 0 : this.#fs.readSync(this.fd, into, 0, into.length, at)
+  }
+
+  write(data: Uint8Array, { at }: { at: number }) {
+    return this.#fs.writeSync(this.create(), data, 0, data.length, at)
+  }
+
+  getSize() {
+    return this.fd === undefined ? 0 : this.#fs.fstatSync(this.fd).size
+  }
+
+  truncate(size: number) {
+    this.#fs.ftruncateSync(this.create(), size)
+  }
+
+  flush() {
+    if (this.fd !== undefined) this.#fs.fdatasyncSync(this.fd)
+  }
+
+  close() {
+    if (this.fd !== undefined) this.#fs.closeSync(this.fd)
+  }
+}
+
+/**
+ * Node has no flock, and a lock file outlives a kill. So the lock is a name that the kernel takes
+ * back with the process: an abstract socket on Linux and a pipe on Windows. Nothing is served there.
+ */
+async function lock(fd: number): Promise<() => void> {
+  if (process.platform === 'darwin') return () => {} // it was opened with O_EXLOCK
+  const { fs, net } = node()
+  const { dev, ino } = fs.fstatSync(fd, { bigint: true })
+  const path = `${process.platform === 'win32' ? '\\\\.\\pipe\\' : '\0'}vfsmirror-${dev}-${ino}`
+  const server = net.createServer((socket) => socket.destroy()).unref()
+  await new Promise<void>((resolve, reject) => server.on('error', reject).listen({ path, exclusive: true }, resolve))
+  return () => server.close()
+}
+
+export function files(location: string | URL): Storage {
+  const { fs, path, url } = node()
+  const given = location instanceof URL ? url.fileURLToPath(location) : path.resolve(location)
+  const file = fs.existsSync(given) ? fs.realpathSync(given) : given
+
+  async function claim({ create, readOnly }: Access): Promise<Claim | undefined> {
+    const flags = readOnly ? fs.constants.O_RDONLY : fs.constants.O_RDWR
+    const files: HostFile[] = []
+    let unlock = () => {}
+    const release = () => (files.forEach((open) => open.close()), unlock())
+    try {
+      if (!create && !fs.existsSync(file + suffix)) fs.accessSync(file)
+      files.push(new HostFile(file, process.platform === 'darwin' ? flags | O_EXLOCK | fs.constants.O_NONBLOCK : flags))
+      const fd = files[0].create()
+      unlock = await lock(fd)
+      files.push(new HostFile(file + suffix, flags))
+      if (fs.fstatSync(fd).nlink > 0) return { files, release } // or else it was removed meanwhile
+    } catch (error) {
+      if (codeOf(error) !== 'EADDRINUSE' && codeOf(error) !== 'EAGAIN') {
+        release()
+        throw error
+      }
+    }
+    release()
+  }
+
+  return {
+    defaultLockWait: 1000,
+    claim,
+    async remove(check) {
+      const claimed = await claim({ create: false })
+      try {
+        if (!claimed) return false
+        await check(claimed.files)
+        for (const name of [file + suffix, file]) fs.rmSync(name, { force: true })
+        return true
+      } finally {
+        claimed?.release()
+      }
+    },
+  }
+}

@@ -1,0 +1,69 @@
+// Work on stored sessions that are not open.
+import { Engine } from './engine.js'
+import { codeOf, EEXIST, systemError } from './errors.js'
+import { listFiles } from './storage/files.js'
+import { listNames } from './storage/opfs.js'
+import { whenFree, type Claim, type Location, type StoreFile } from './storage/storage.js'
+import { compile, type Build, type WasmSource } from './wasm.js'
+
+export type StoreOptions = Location & {
+  /** How many milliseconds to wait for a store that is in use. Default 3,000 in OPFS and 1,000 for a file. */
+  lockWait?: number
+  wasm?: WasmSource
+}
+
+export interface Report {
+  entries: number
+  /** Of content that passed its checksum. */
+  bytes: number
+  /** What is wrong, or was lost. The path is empty if it concerns the whole store. */
+  damage: { path: string; problem: string }[]
+  /** What opening the store had to recover from; empty after a clean close. */
+  recovery: string
+}
+
+async function runOnce<T>(build: Build, where: StoreOptions, files: StoreFile[], method: string, args?: object): Promise<T> {
+  const engine = await Engine.start(await compile(build, where.wasm), files, () => {})
+  try {
+    return await engine.request<T>(method, args)
+  } finally {
+    engine.end()
+  }
+}
+
+async function claimed<T>(where: StoreOptions, create: boolean, use: (files: StoreFile[]) => Promise<T>): Promise<T> {
+  const claim: Claim = await whenFree(where, (storage) => storage.claim({ create, readOnly: !create }))
+  return use(claim.files).finally(claim.release)
+}
+
+/** The names of the sessions in OPFS or, under Node, the files of those in a directory. */
+export async function list(directory?: string): Promise<string[]> {
+  return directory === undefined ? listNames() : listFiles(directory)
+}
+
+/** Deletes a stored session, damaged or not. It refuses one that is in use, and a file that is no store. */
+export async function remove(where: StoreOptions): Promise<void> {
+  const check = (files: StoreFile[]) =>
+    runOnce<void>('core', where, files, 'open', { stored: true, readOnly: true, images: [] }).catch((error) => {
+      if (codeOf(error) === 'ERR_NOT_A_STORE') throw error
+    })
+  await whenFree(where, (storage) => storage.remove(check))
+}
+
+/** Checks every checksum and reference, and changes nothing. Damage is listed, not thrown. */
+export function verify(where: StoreOptions): Promise<Report> {
+  return claimed(where, false, (files) => runOnce('full', where, files, 'verify'))
+}
+
+/** Copies all that can still be read to a new store, and lists what was lost. */
+export function salvage(from: StoreOptions, to: Location): Promise<Report> {
+  return claimed(from, false, (wreck) =>
+    claimed(to, true, async (fresh) => {
+      if (fresh.some((file) => file.getSize() > 0)) throw systemError(EEXIST, 'salvage', to.name ?? to.file)
+      return runOnce<Report>('full', from, [...wreck, ...fresh], 'salvage').catch((error) => {
+        fresh.forEach((file) => file.truncate(0)) // a part must not pass for the whole
+        throw error
+      })
+    }),
+  )
+}

@@ -1,0 +1,44 @@
+import assert from 'node:assert/strict'
+import real from 'node:child_process'
+import { once } from 'node:events'
+import { after, test } from 'node:test'
+import { promisify } from 'node:util'
+import { open } from 'vfsmirror'
+
+const session = await open({ shell: true })
+after(session.close)
+
+async function story(child, act) {
+  const seen = { events: [], stdout: '', stderr: '' }
+  for (const event of ['spawn', 'exit', 'close']) child.on(event, (...args) => seen.events.push([event, ...args]))
+  child.on('error', ({ name, code, syscall }) => seen.events.push([name, code, syscall]))
+  for (const name of ['stdout', 'stderr']) child[name]?.on('data', (chunk) => (seen[name] += chunk))
+  act?.(child)
+  await new Promise((resolve) => child.on('close', resolve))
+  return seen
+}
+
+const cases = {
+  'output and status': ({ spawn }) => story(spawn('sh', ['-c', 'echo out; echo err >&2; exit 3'])),
+  'input larger than a pipe': ({ spawn }) => story(spawn('cat'), (child) => child.stdin.end('line\n'.repeat(100_000))),
+  'cwd, env and shell': ({ spawn }) => story(spawn('echo $A; pwd', { shell: true, cwd: '/', env: { A: 'a b' }, stdio: ['ignore'] })),
+  'an unknown command': ({ spawn }) => story(spawn('bwrap-is-not-here')),
+  kill: ({ spawn }) => story(spawn('sleep', ['100']), (child) => child.kill('SIGKILL')),
+  timeout: ({ spawn }) => story(spawn('sleep', ['100'], { timeout: 10 })),
+  abort: ({ spawn }) => story(spawn('sleep', ['100'], { signal: AbortSignal.abort() })),
+  'output that nobody reads': ({ spawn }) => once(spawn('echo', ['lost']), 'close'),
+  exec: ({ exec }) => promisify(exec)('echo a; echo b >&2; exit 2').catch(({ code, stdout, stderr }) => ({ code, stdout, stderr })),
+  'too much output': ({ execFile }) => promisify(execFile)('yes', { maxBuffer: 6 }).catch(({ code, stdout }) => ({ code, stdout })),
+}
+
+for (const [name, run] of Object.entries(cases)) {
+  test(name, { skip: process.platform === 'win32' }, async () => assert.deepEqual(await run(session.childProcess), await run(real)))
+}
+
+test('bwrap is not found, and closing a session ends its processes', async () => {
+  const other = await open({ shell: true })
+  assert.equal(other.childProcess.spawnSync('bwrap').error.code, 'ENOENT')
+  const closed = once(other.childProcess.spawn('sh', ['-c', 'while :; do :; done']), 'close')
+  await other.close()
+  assert.deepEqual(await closed, [null, 'SIGKILL'])
+})

@@ -1,0 +1,170 @@
+import assert from 'node:assert/strict'
+import { execFileSync, spawn } from 'node:child_process'
+import { once } from 'node:events'
+import fs from 'node:fs'
+import { test } from 'node:test'
+import { list, open, remove, salvage, verify } from 'vfsmirror'
+import { internals } from '../dist/session.js'
+import { tempDir } from './support/temp.js'
+import { sleep, until } from './support/until.js'
+
+const storeIn = (t) => `${tempDir(t)}/session`
+
+async function opened(t, options) {
+  const session = await open(options)
+  t.after(() => session.close().catch(() => {}))
+  return session
+}
+
+/** The arguments for a Node that opens a session and runs code. */
+const program = (options, code) => [
+  '--input-type=module', '-e',
+  `import { open } from '${import.meta.resolve('vfsmirror')}'; const session = await open(${JSON.stringify(options)}), { fs } = session; ${code}`,
+]
+
+test('one writer at a time, and a kill needs no clean-up', async (t) => {
+  const file = storeIn(t)
+  const code = `const fd = fs.openSync('/log', 'a'); for (let i = 0; ; i++) { fs.writeSync(fd, i + '\\n'); fs.fsyncSync(fd); process.getBuiltinModule('fs').writeSync(1, '.') }`
+  const child = spawn(process.execPath, program({ file }, code), { stdio: ['ignore', 'pipe', 'inherit'] })
+  t.after(() => child.kill('SIGKILL'))
+  let acknowledged = 0
+  child.stdout.on('data', (dots) => (acknowledged += dots.length))
+  await until(() => acknowledged > 300) // past a compaction
+  await assert.rejects(open({ file, lockWait: 0 }), { code: 'ERR_STORE_IN_USE' })
+  await assert.rejects(remove({ file, lockWait: 0 }), { code: 'ERR_STORE_IN_USE' })
+  child.kill('SIGKILL')
+  await once(child, 'close')
+
+  const session = await opened(t, { file })
+  assert.match(session.recovery, /not closed/)
+  const lines = session.fs.readFileSync('/log', 'utf8').split('\n').slice(0, -1)
+  assert.ok(lines.length >= acknowledged)
+  assert.deepEqual(lines, lines.map((_, i) => String(i)))
+})
+
+test('Node stays for unsaved changes and persistent watchers only', async (t) => {
+  const file = storeIn(t)
+  const run = (code) => execFileSync(process.execPath, program({ file }, code), { encoding: 'utf8', timeout: 30_000 })
+  run(`fs.watch('/', { persistent: false }); fs.watchFile('/f', () => {}).unref(); fs.writeFileSync('/f', 'late')`)
+  assert.equal(run(`const w = fs.watch('/'); setTimeout(() => (console.log(fs.readFileSync('/f', 'utf8')), w.close()), 200).unref()`), 'late\n')
+})
+
+test('list, verify, salvage and remove', async (t) => {
+  const dir = tempDir(t)
+  const [file, copy, notes] = ['a', 'b', 'notes'].map((name) => `${dir}/${name}`)
+  const session = await open({ file })
+  session.fs.writeFileSync('/good', 'sound')
+  session.fs.writeFileSync('/bad', 'content to damage')
+  await session.close()
+  assert.throws(() => session.fs.statSync('/'), { code: 'ERR_SESSION_CLOSED' })
+  assert.deepEqual(await verify({ file }), { entries: 2, bytes: 22, damage: [], recovery: '' })
+
+  const log = fs.readFileSync(file)
+  log[log.indexOf('content to damage')]++
+  fs.writeFileSync(file, log)
+  const reader = await open({ file, readOnly: true })
+  assert.throws(() => reader.fs.readFileSync('/bad'), { code: 'EIO', message: /damaged/ })
+  assert.throws(() => reader.fs.mkdirSync('/d'), { code: 'EROFS' })
+  await reader.close()
+  assert.deepEqual((await salvage({ file }, { file: copy })).damage.map(({ path }) => path), ['/bad'])
+  await assert.rejects(salvage({ file }, { file: copy }), { code: 'EEXIST' })
+  assert.deepEqual((await opened(t, { file: copy })).fs.readdirSync('/'), ['good'])
+
+  fs.truncateSync(file)
+  await assert.rejects(open({ file }), { code: 'ERR_STORE_DAMAGED' })
+  fs.writeFileSync(notes, 'not a store')
+  for (const call of [open, remove, verify]) await assert.rejects(call({ file: notes }), { code: 'ERR_NOT_A_STORE' })
+  assert.deepEqual(await list(dir), [file, copy])
+  await remove({ file })
+  await assert.rejects(open({ file, mustExist: true }), { code: 'ENOENT' })
+  assert.deepEqual(fs.readdirSync(dir), ['b', 'b-2', 'notes'])
+})
+
+test('bad options are refused', async (t) => {
+  await assert.rejects(open('name'), TypeError)
+  await assert.rejects(open({ name: undefined }), TypeError)
+  await assert.rejects(open({ name: 'x' }), { code: 'ERR_NO_OPFS' })
+  await assert.rejects(open({ roots: '/one' }), TypeError)
+  await assert.rejects(open({ images: [Buffer.from('<html>')] }), /image 0: not a tar archive/)
+  await assert.rejects(open({ wasm: '/missing.wasm' }), { code: 'ERR_WASM_NOT_LOADED' })
+  const file = storeIn(t)
+  await (await open({ file, roots: ['/a'] })).close()
+  await assert.rejects(open({ file, roots: ['/b'] }), /leave out/)
+  const { fs, childProcess, roots } = await opened(t, { file, maxBytes: 10 })
+  assert.deepEqual(roots, ['/a'])
+  assert.throws(() => fs.writeFileSync('/a/f', 'more than ten'), { code: 'ENOSPC' })
+  assert.throws(() => childProcess.spawn('true'), /shell: true/)
+})
+
+test('a panic is a thrown error, and the store opens again', async (t) => {
+  const file = storeIn(t)
+  const session = await open({ file })
+  session.fs.writeFileSync('/f', 'kept', { flush: true })
+  assert.throws(() => internals.get(session).tree.engine.enter(0).stat(2 ** 30), { code: 'ERR_ENGINE_PANIC', message: /out of range/ })
+  assert.throws(() => session.fs.statSync('/f'), { code: 'ERR_ENGINE_PANIC' })
+  await assert.rejects(session.close(), { code: 'ERR_ENGINE_PANIC' })
+  assert.equal((await opened(t, { file })).fs.readFileSync('/f', 'utf8'), 'kept')
+})
+
+test('a session moves to mirrorctl and back', async (t) => {
+  const dir = tempDir(t)
+  execFileSync('go', ['build', '-o', `${dir}/`, './cmd/mirrorctl'], { cwd: `${import.meta.dirname}/../..` })
+  const mirrorctl = (args, input) => execFileSync(`${dir}/mirrorctl`, args, { cwd: dir, input })
+  const [source, target] = [await opened(t), await opened(t)]
+  source.fs.writeFileSync('/run', '#!/bin/sh', { mode: 0o755 })
+  source.fs.linkSync('/run', '/hard')
+  source.fs.symlinkSync('run', '/soft')
+  mirrorctl(['import', 'native.db', '-'], await source.exportTar())
+  const archive = mirrorctl(['export', 'native.db', '-', '--gzip'])
+  await assert.rejects(target.importTar(archive.subarray(0, -9), '/in'), /cut short/)
+  assert.deepEqual(target.fs.readdirSync('/'), [])
+  await target.importTar(new Blob([archive]), '/in')
+  const facts = ({ mode, nlink, mtimeNs, size }) => ({ mode, nlink, mtimeNs, size })
+  assert.deepEqual(facts(target.fs.statSync('/in/soft', { bigint: true })), facts(source.fs.statSync('/run', { bigint: true })))
+})
+
+test('snapshots', async (t) => {
+  const { fs, snapshots } = await opened(t, { file: storeIn(t) })
+  fs.writeFileSync('/a', 'one')
+  fs.writeFileSync('/b', 'stays')
+  assert.equal((await snapshots.create('first')).bytes, 8)
+  await assert.rejects(snapshots.create('first'), { code: 'EEXIST' })
+  fs.writeFileSync('/a', 'two')
+  fs.renameSync('/b', '/c')
+  assert.deepEqual(await snapshots.diff('first'), [{ kind: 'changed', path: '/a' }, { kind: 'moved', path: '/c', from: '/b' }])
+
+  const past = await snapshots.open('first')
+  assert.deepEqual([past.fs.readFileSync('/a', 'utf8'), fs.readFileSync('/a', 'utf8')], ['one', 'two'])
+  assert.throws(() => past.fs.unlinkSync('/a'), { code: 'EROFS' })
+  past.close()
+  assert.throws(() => past.fs.statSync('/a'), /closed/)
+
+  const { backup } = await snapshots.restore('first', { paths: ['/a'] })
+  assert.deepEqual([fs.readFileSync('/a', 'utf8'), fs.readdirSync('/')], ['one', ['a', 'c']])
+  await snapshots.delete('first')
+  assert.deepEqual((await snapshots.list()).map(({ name }) => name), [backup])
+  await assert.rejects(snapshots.open('first'), { code: 'ENOENT' })
+  await assert.rejects((await opened(t)).snapshots.list(), { code: 'ENOTSUP' })
+})
+
+test('watchers lose nothing silently while the heap churns, and end with the session', async (t) => {
+  const session = await opened(t, { file: storeIn(t) })
+  const names = []
+  const watcher = session.fs.watch('/not/yet', { recursive: true, throwIfNoEntry: false }, (_, name) => names.push(name))
+  session.fs.mkdirSync('/not/yet/d', { recursive: true })
+  const want = ['yet', 'd']
+  for (let i = 0; i < 5000; i++) {
+    want.push(`d/${i % 50}`)
+    session.fs.writeFileSync(`/not/yet/${want.at(-1)}`, Buffer.alloc(20_000, i), { flush: i % 500 === 0 })
+  }
+  await until(() => names.length === want.length)
+  assert.deepEqual(names, want)
+  await Promise.all([once(watcher, 'close'), session.close()])
+})
+
+test('a loop of awaits does not starve timers', async (t) => {
+  const { fs } = await opened(t)
+  void sleep(5).then(() => fs.mkdirSync('/d'))
+  let tries = 0
+  while (!(await fs.promises.stat('/d').catch(() => false))) assert.ok(++tries < 1e6)
+})

@@ -1,0 +1,148 @@
+// What the browser tests run in a Worker. Every node: import here, and in the packages, is aliased.
+import { spawn, spawnSync } from 'node:child_process'
+import fs from 'node:fs'
+import fsp from 'node:fs/promises'
+import { pipeline } from 'node:stream/promises'
+import { runInNewContext } from 'node:vm'
+import { grantArgs, launcherPath, probe } from '@deepseek-ai/node-addon-landlock-run'
+import * as chokidar4 from 'chokidar4'
+import * as chokidar5 from 'chokidar5'
+import * as chokidar6 from 'chokidar6'
+import git from 'isomorphic-git'
+import { install, open } from 'vfsmirror'
+import { sleep, until } from '../support/until.js'
+
+export { list, remove, salvage, verify } from 'vfsmirror'
+
+let session
+
+export async function start(options = {}) {
+  session = await open({ ...options, images: options.images?.map((bytes) => Uint8Array.from(bytes)) })
+  install(session)
+  return { created: session.created, recovery: session.recovery, isolated: self.crossOriginIsolated }
+}
+
+export const close = () => session.close()
+export const call = (name, ...args) => fs[name](...args)
+export const exportTar = async (path) => [...(await session.exportTar(path))]
+export const saved = () => until(() => session.status().pendingBytes === 0)
+export const lastError = () => session.status().error?.code
+export const absent = () => runInNewContext('1')
+
+export function save(path, size) {
+  fs.writeFileSync(path, Buffer.alloc(size, path), { flush: true })
+}
+
+export const holds = (path, size) => fs.readFileSync(path).equals(Buffer.alloc(size, path))
+
+export async function copyByStreams(from, to) {
+  await pipeline(fs.createReadStream(from), fs.createWriteStream(to))
+  return fs.readFileSync(from).equals(fs.readFileSync(to))
+}
+
+/** Flips a byte wherever text is in the files of a stored session. */
+export async function damage(name, text) {
+  const dir = await (await (await navigator.storage.getDirectory()).getDirectoryHandle('vfsmirror')).getDirectoryHandle(name)
+  for await (const entry of dir.values()) {
+    const file = await entry.createSyncAccessHandle()
+    const bytes = Buffer.alloc(file.getSize())
+    file.read(bytes)
+    const at = bytes.indexOf(text)
+    if (at >= 0) file.write(Uint8Array.of(~bytes[at]), { at })
+    file.close()
+  }
+}
+
+async function observe(chokidar, root, options) {
+  const events = []
+  const watcher = chokidar.watch(root, options).on('all', (event, path) => events.push(`${event} ${path}`)).on('error', reportError)
+  await new Promise((resolve) => watcher.on('ready', resolve))
+  return {
+    events,
+    watcher,
+    /** Chokidar attaches some watches after it reports, and merges changes that come within 50 ms. */
+    async after(change, event) {
+      await sleep(100)
+      await change()
+      await until(() => events.includes(event)).catch(() => Promise.reject(new Error(`no "${event}" among ${events}`)))
+    },
+  }
+}
+
+export async function watchWith(version, usePolling) {
+  const chokidar = { 4: chokidar4, 5: chokidar5, 6: chokidar6 }[version]
+  const options = { usePolling, interval: 10, binaryInterval: 10 }
+  fs.mkdirSync('/w/sub', { recursive: true })
+  fs.writeFileSync('/w/sub/old', '')
+  const present = await observe(chokidar, '/w', options)
+  await present.after(() => fs.writeFileSync('/w/sub/new', '1'), 'add /w/sub/new')
+  await present.after(() => fs.appendFileSync('/w/sub/new', '2'), 'change /w/sub/new')
+  await present.after(() => fs.unlinkSync('/w/sub/new'), 'unlink /w/sub/new')
+
+  const missing = await observe(chokidar, '/w/late', options)
+  await present.watcher.close()
+  await missing.after(() => fs.mkdirSync('/w/late'), 'addDir /w/late')
+  await missing.after(() => fs.writeFileSync('/w/late/f', ''), 'add /w/late/f')
+  await missing.watcher.close()
+  fs.writeFileSync('/w/late/after-close', '')
+  await sleep(100)
+  return [...new Set([...present.events, ...missing.events])]
+}
+
+async function writeAtomically(path, text, mode) {
+  const file = await fsp.open(`${path}.tmp`, 'wx', mode)
+  await file.writeFile(text)
+  await file.sync()
+  await file.close()
+  await fsp.rename(`${path}.tmp`, path)
+}
+
+export async function firstBoot() {
+  const skills = await observe(chokidar5, '/workspace/skills')
+  await writeAtomically('/workspace/settings.json', '{"theme":"dark"}')
+  await writeAtomically('/workspace/credentials', 'secret', 0o600)
+  await skills.after(() => fsp.mkdir('/workspace/skills'), 'addDir /workspace/skills')
+  await skills.after(() => fsp.writeFile('/workspace/skills/a.md', '# a'), 'add /workspace/skills/a.md')
+  await fsp.writeFile('/app/cache', 'volatile')
+  await skills.watcher.close()
+  await session.flush()
+}
+
+export function listing() {
+  const files = fs.readdirSync('/', { recursive: true }).filter((name) => fs.statSync(name).isFile())
+  return Object.fromEntries(files.map((name) => [name, `${(fs.statSync(name).mode & 0o777).toString(8)} ${fs.readFileSync(name)}`]))
+}
+
+export async function commit(message) {
+  const repo = { fs, dir: '/repo' }
+  await fsp.mkdir('/repo/src', { recursive: true })
+  await git.init({ ...repo, defaultBranch: 'main' })
+  await fsp.writeFile(`/repo/src/${message}.txt`, message.repeat(1000))
+  await fsp.symlink(`src/${message}.txt`, `/repo/${message}`)
+  await git.add({ ...repo, filepath: '.' })
+  const id = await git.commit({ ...repo, message, author: { name: 'test', email: 'test@example.invalid' } })
+  fs.fsyncSync(fs.openSync('/repo'))
+  return id
+}
+
+export const probeLauncher = () => probe()
+export const launchSync = (...args) => spawnSync(launcherPath(), args, { encoding: 'utf8' })
+
+/** With no grants there is no launcher. */
+export function run(grants, script) {
+  const argv = [...(grants ? [launcherPath(), ...grantArgs(grants), '--'] : []), 'bash', '-c', script]
+  const child = spawn(argv[0], argv.slice(1), { stdio: ['ignore', 'pipe', 'pipe'] })
+  const result = { stdout: '', stderr: '' }
+  for (const name of Object.keys(result)) child[name].on('data', (chunk) => (result[name] += chunk))
+  return new Promise((resolve, reject) => child.on('error', reject).on('close', (status) => resolve({ status, ...result })))
+}
+
+export const runTogether = (...jobs) => Promise.all(jobs.map((job) => run(...job)))
+
+/** It resolves only if timers fire while the script spins. */
+export async function killSpinning(script) {
+  const child = spawn('bash', ['-c', script], { stdio: 'ignore' })
+  for (let i = 0; i < 5; i++) await sleep(5)
+  child.kill()
+  return new Promise((resolve) => child.on('close', (...how) => resolve(how)))
+}
