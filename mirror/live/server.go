@@ -115,7 +115,7 @@ func (s *Server) serve(raw *net.UnixConn) {
 	if errors.Is(err, context.Canceled) && s.ctx.Err() != nil {
 		err = ErrDisconnected
 	}
-	_ = raw.SetWriteDeadline(time.Now().Add(s.session.opts.StallLimit))
+	_ = raw.SetWriteDeadline(time.Now().Add(defaultStallLimit))
 	if ctx.Err() != nil {
 		_ = raw.SetWriteDeadline(time.Now().Add(farewell))
 	}
