@@ -86,10 +86,10 @@ func (m *Mirror) Fork(ctx context.Context, path, snapshot string) error {
 	if err != nil {
 		return err
 	}
-	return Fork(ctx, path, entries, m.roots)
+	return Fork(ctx, path, entries, m.roots, nil)
 }
 
 // Fork is [ForkStore] into a new store at path. The store appears whole or not at all.
-func Fork(ctx context.Context, path string, entries []memvfs.Entry, roots []string) error {
-	return boltstore.Create(ctx, path, func(fresh *boltstore.Store) error { return ForkStore(ctx, fresh, entries, roots) })
+func Fork(ctx context.Context, path string, entries []memvfs.Entry, roots []string, progress func(entries, bytes int64)) error {
+	return boltstore.Create(ctx, path, func(fresh *boltstore.Store) error { return ForkStore(ctx, fresh, entries, roots, progress) })
 }

@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/vfsmirror/vfsmirror/internal/schema"
+	"github.com/vfsmirror/vfsmirror/internal/transfer"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sink"
 )
@@ -142,11 +143,12 @@ func (m *Mirror) OpenSnapshot(name string) (*memvfs.Frozen, error) {
 
 // ForkStore copies a listing of "/" into fresh, a new store, which it closes whatever the result.
 // The copy keeps what lies in roots, and nothing links it to the original. Damaged content fails it.
-func ForkStore(ctx context.Context, fresh sink.Store, entries []memvfs.Entry, roots []string) error {
-	return cmp.Or(fork(ctx, fresh, entries, roots), fresh.Close())
+// progress, if not nil, is told the totals so far.
+func ForkStore(ctx context.Context, fresh sink.Store, entries []memvfs.Entry, roots []string, progress func(entries, bytes int64)) error {
+	return cmp.Or(fork(ctx, transfer.NewMeter(ctx, progress), fresh, entries, roots), fresh.Close())
 }
 
-func fork(ctx context.Context, fresh sink.Store, entries []memvfs.Entry, roots []string) error {
+func fork(ctx context.Context, meter *transfer.Meter, fresh sink.Store, entries []memvfs.Entry, roots []string) error {
 	c, err := newCopier(fresh)
 	if err != nil {
 		return err
@@ -163,7 +165,11 @@ func fork(ctx context.Context, fresh sink.Store, entries []memvfs.Entry, roots [
 		if err != nil {
 			return &fs.PathError{Op: "read", Path: e.Path, Err: err}
 		}
-		copies = append(copies, e)
+		if copies = append(copies, e); !slices.Contains(roots, e.Path) {
+			if err := meter.Add(1, e.Content.Allocated()); err != nil {
+				return err
+			}
+		}
 	}
 	return c.writeTree(copies, roots, 0)
 }

@@ -32,7 +32,7 @@ var outputBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 
 func (u *utility) main(ctx context.Context, p *sandbox.Process) int {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	c := &call{Process: p, ctx: ctx, out: outputBuffers.Get().(*bufio.Writer), trouble: cmp.Or(u.trouble, 1)}
+	c := &call{Process: p, ctx: yielding{ctx, p}, out: outputBuffers.Get().(*bufio.Writer), trouble: cmp.Or(u.trouble, 1)}
 	c.out.Reset(&watchedWriter{ctx, stop, p.Stdout})
 	defer outputBuffers.Put(c.out)
 	defer c.out.Reset(nil)
@@ -50,6 +50,18 @@ func (u *utility) main(ctx context.Context, p *sandbox.Process) int {
 		return c.trouble
 	}
 	return c.status
+}
+
+// yielding gives the host a turn whenever a loop asks whether to stop. In a browser, nothing else
+// could ever stop it.
+type yielding struct {
+	context.Context
+	process *sandbox.Process
+}
+
+func (y yielding) Err() error {
+	y.process.Yield()
+	return y.Context.Err()
 }
 
 // watchedWriter ends a context at the first write that fails, and fails once that context has ended.
@@ -107,7 +119,7 @@ func (c *call) toFile(name string, write func() error) error {
 	inner, stop := context.WithCancelCause(c.ctx)
 	defer stop(nil)
 	defer func(ctx context.Context, out *bufio.Writer) { c.ctx, c.out = ctx, out }(c.ctx, c.out)
-	c.ctx, c.out = inner, bufio.NewWriterSize(&watchedWriter{inner, stop, file}, outputBufferSize)
+	c.ctx, c.out = yielding{inner, c.Process}, bufio.NewWriterSize(&watchedWriter{inner, stop, file}, outputBufferSize)
 	err = write()
 	return cmp.Or(about(name, c.out.Flush()), err)
 }
