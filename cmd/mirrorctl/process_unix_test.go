@@ -72,10 +72,10 @@ func TestALongWriteLetsOthersRead(t *testing.T) {
 func TestTheSecondSignalGivesUp(t *testing.T) {
 	t.Parallel()
 	store := filepath.Join(t.TempDir(), "s.db")
-	started, stuck := make(chan struct{}), make(chan struct{})
+	stuck := make(chan struct{})
 	server, err := live.Serve(hold(t, store), &live.Options{Handlers: map[string]live.Handler{
-		"sh": func(ctx context.Context, call *live.Call) (int, error) {
-			close(started)
+		"shell": func(ctx context.Context, call *live.Call) (int, error) {
+			fmt.Fprintln(call.Stderr, "started")
 			<-ctx.Done()
 			fmt.Fprintln(call.Stderr, "draining")
 			<-stuck
@@ -86,7 +86,7 @@ func TestTheSecondSignalGivesUp(t *testing.T) {
 	defer server.Close()
 	defer close(stuck)
 	sh := background(t, "sh", store, "-c", "true")
-	<-started
+	sh.stderr.await(t, "started")
 	sh.signal(t, syscall.SIGTERM)
 	sh.stderr.await(t, "draining")
 	sh.signal(t, syscall.SIGTERM)

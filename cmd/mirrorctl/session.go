@@ -103,7 +103,7 @@ func explainInUse(err, dialErr error) error {
 		return fmt.Errorf("%w; it is served read-only", err)
 	}
 	if dialErr == live.ErrNotServing { //nolint:errorlint // a wrapped one has more to say
-		return fmt.Errorf("%w; to let mirrorctl in, that program can call live.Serve(m, nil) of package mirror/live", err)
+		return fmt.Errorf("%w; --wait waits longer, and an owner that calls live.Serve(m, nil) lets mirrorctl in", err)
 	}
 	return fmt.Errorf("%w; %v", err, dialErr) //nolint:errorlint // only err decides the exit code
 }
