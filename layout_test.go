@@ -34,11 +34,12 @@ var mayImport = []struct {
 	{"mirror/dirsync", stores},
 	{"mirror", append(slices.Clone(stores), "mirror/dirsync")},
 	{"mirror/live", append(slices.Clone(stores), "mirror", "mirror/dirsync")},
+	{"mirror/liveshell", all},
 	{"sandbox", []string{"memvfs", "internal/", "watch"}},
 	{"sandbox/", []string{"memvfs", "internal/", "watch", "sandbox", "sandbox/"}},
 	{"adapter/", []string{"memvfs", "internal/"}},
 	{"web/", append(slices.Clone(all), "web/")},
-	{"cmd/", all},
+	{"cmd/", append(slices.Clone(all), "cmd/")},
 	{"examples/", all},
 }
 

@@ -96,10 +96,10 @@ func (t *tree) touch(n *node) {
 
 // mayChange says whether this view may change what is at path.
 func (fsys *FS) mayChange(path string) error {
-	if fsys.tree.sealed {
-		return syscall.EROFS
+	if err := fsys.allow(Write, path); err != nil || !fsys.tree.sealed {
+		return err
 	}
-	return fsys.allow(Write, path)
+	return syscall.EROFS
 }
 
 // heard reports whether anyone would receive a record. If not, none is built.

@@ -38,7 +38,7 @@ func (f *File) startListing() error {
 	case f.node.Links == 0:
 		return syscall.ENOENT
 	}
-	f.listing = f.node.dir.entries()
+	f.listing = f.fsys.entries(f.node.dir)
 	return nil
 }
 

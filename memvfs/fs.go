@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"strings"
+	"slices"
 	"syscall"
 )
 
@@ -200,11 +201,15 @@ func (fsys *FS) ReadDir(name string) ([]fs.DirEntry, error) {
 	if p.node.Links == 0 {
 		return nil, pathError("readdirent", name, syscall.ENOENT)
 	}
-	return p.node.dir.entries(), nil
+	return fsys.entries(p.node.dir), nil
 }
 
-func (d *directory) entries() []fs.DirEntry {
+// entries leaves out what a guarded view may not read, as List does.
+func (fsys *FS) entries(d *directory) []fs.DirEntry {
 	links := d.list()
+	if fsys.guard != nil {
+		links = slices.DeleteFunc(slices.Clone(links), func(l *link) bool { return fsys.guard(Read, l.path()) != nil })
+	}
 	infos, entries := make([]info, len(links)), make([]fs.DirEntry, len(links))
 	for i, l := range links {
 		entries[i] = infos[i].describe(&l.node.Inode, l.name)

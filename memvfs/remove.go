@@ -61,7 +61,7 @@ func (fsys *FS) removeTree(p *place) error {
 	if err := fsys.mayRemove(p); err != nil {
 		return err
 	}
-	if err := fsys.mayChangeBeneath(p.node); err != nil {
+	if err := fsys.mayChangeBeneath(p.node, p.path()); err != nil {
 		return err
 	}
 	fsys.tree.remove(p)
@@ -79,12 +79,12 @@ func (fsys *FS) mayRemove(p *place) error {
 	return nil
 }
 
-// mayChangeBeneath asks the guard about all that is under n, which would go wherever n goes.
-func (fsys *FS) mayChangeBeneath(n *node) (err error) {
+// mayChangeBeneath asks the guard about all that is under n, as if n were at path.
+func (fsys *FS) mayChangeBeneath(n *node, path string) (err error) {
 	if fsys.guard != nil {
 		n.walk(-1, func(l *link) {
 			if err == nil {
-				err = fsys.guard(Write, l.path())
+				err = fsys.guard(Write, path+l.path()[len(n.dir.path):])
 			}
 		})
 	}

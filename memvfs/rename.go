@@ -2,6 +2,7 @@ package memvfs
 
 import (
 	"slices"
+	"cmp"
 	"syscall"
 )
 
@@ -69,7 +70,7 @@ func (fsys *FS) mayMove(n *node, to *place) error {
 	case len(to.path()) > len(n.dir.path) && len(to.path())+n.dir.longestPath() > MaxPathLen:
 		return syscall.ENAMETOOLONG
 	}
-	return fsys.mayChangeBeneath(n)
+	return cmp.Or(fsys.mayChangeBeneath(n, n.dir.path), fsys.mayChangeBeneath(n, to.path()))
 }
 
 // longestPath is the most bytes that an entry beneath d adds to d's path.

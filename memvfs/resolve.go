@@ -164,9 +164,9 @@ func (fsys *FS) walkPath(p *place, rest string, last lastName) error {
 			p.node = dir
 		case "..":
 			// Passing through a directory would show that it exists.
-			if dir != top && dir != fsys.start && fsys.allow(Read, dir.dir.path) != nil {
+			if err := fsys.allow(Read, dir.dir.path); err != nil && dir != top && dir != fsys.start {
 				p.node = dir
-				return syscall.EACCES
+				return err
 			}
 			p.node = dir.dir.parent
 		default:

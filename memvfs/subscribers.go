@@ -2,6 +2,7 @@ package memvfs
 
 import (
 	"math"
+	"path"
 	"slices"
 	"strings"
 )
@@ -119,9 +120,12 @@ func (x *subscribers) match(s *Subscription, records []Record, i int) {
 
 // redact leaves out of a record what a guarded view may not read.
 func (fsys *FS) redact(r Record) Record {
-	hidden := func(path string) bool { return fsys.allow(Read, path) != nil }
+	hidden := func(name string) bool { return fsys.allow(Read, name) != nil }
 	if hidden(r.Path) {
 		return Record{Entry: Entry{Path: r.Path, Inode: Inode{Mode: r.Mode.Type()}}, Kind: r.Kind, EntryChanged: true, Moved: r.Moved}
+	}
+	if hidden(path.Dir(r.Path)) {
+		r.ParentMode, r.ParentMtime = 0, 0
 	}
 	if r.From != "" && hidden(r.From) {
 		r.From = ""

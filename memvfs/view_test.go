@@ -137,3 +137,26 @@ func TestListDepth(t *testing.T) {
 	}
 	assert.Equal(t, []string{"/l"}, paths(fsys, "/l"))
 }
+
+func TestGuardThatDeniesInsideWhatItAllows(t *testing.T) {
+	fsys := memvfs.New(nil)
+	require.NoError(t, fsys.MkdirAll("/work/secret", 0o755))
+	require.NoError(t, fsys.MkdirAll("/work/new/hooks", 0o755))
+	view := fsys.WithGuard(func(access memvfs.Access, path string) error {
+		if memvfs.Within(path, "/work/secret") || access == memvfs.Write && memvfs.Within(path, "/work/.git/hooks") {
+			return syscall.EPERM
+		}
+		return nil
+	})
+	entries, err := view.ReadDir("/work")
+	require.NoError(t, err)
+	require.Len(t, entries, 1)
+	_, err = view.Stat("/work/secret/../new")
+	require.ErrorIs(t, err, syscall.EPERM)
+	require.ErrorIs(t, view.Rename("/work/new", "/work/.git"), syscall.EPERM, "it would bring hooks with it")
+
+	require.NoError(t, fsys.Rename("/work/new", "/work/.git"))
+	require.NoError(t, fsys.Seal())
+	require.ErrorIs(t, view.Mkdir("/work/.git/hooks/x", 0o755), syscall.EPERM)
+	require.ErrorIs(t, view.Mkdir("/work/x", 0o755), syscall.EROFS)
+}
