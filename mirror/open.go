@@ -5,6 +5,7 @@ package mirror
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io/fs"
 
 	"github.com/vfsmirror/vfsmirror/memvfs"
@@ -75,6 +76,9 @@ func Salvage(ctx context.Context, path, newPath string, opts *Options) (*Report,
 		report, err = SalvageStore(ctx, store, fresh)
 		return err
 	})
+	if errors.Is(err, ErrNewerFormat) {
+		err = &fs.PathError{Op: "salvage", Path: path, Err: err}
+	}
 	return report, err
 }
 

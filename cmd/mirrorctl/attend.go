@@ -133,7 +133,7 @@ func (t *attendant) say(format string, args ...any) {
 // stamp changes whenever a store does. It is never empty.
 func stamp(store string) string {
 	text := "."
-	for _, name := range storeFiles(store) {
+	for _, name := range mirror.StoreFiles(store) {
 		if info, err := os.Stat(name); err == nil {
 			// A write within the clock's tick leaves the mtime as it was, so a fresh one proves nothing.
 			fresh := time.Since(info.ModTime()).Abs() < pollEvery/2

@@ -52,7 +52,7 @@ func (a *app) duCommand() *cobra.Command {
 	flags.BoolVarP(&d.human, "human-readable", "h", false, "show sizes such as 1.5MiB")
 	flags.BoolVarP(&d.apparent, "apparent-size", "b", false, "count holes and the targets of symlinks")
 	flags.BoolVarP(&d.grandTotal, "total", "c", false, "end with a grand total")
-	return cmd
+	return a.withAt(cmd)
 }
 
 // sum prints the first entry after all that is beneath it, adds them to parent, and returns the

@@ -56,7 +56,7 @@ func (a *app) treeCommand() *cobra.Command {
 	cmd.Flags().UintVarP(&level, "level", "L", 0, "go at most so many levels down")
 	cmd.Flags().BoolVarP(&dirsOnly, "directories", "d", false, "show directories only")
 	alwaysOn(cmd, "all", "a")
-	return cmd
+	return a.withAt(cmd)
 }
 
 func drawBranches(out printer, entries []memvfs.Entry) error {
@@ -103,11 +103,11 @@ func (a *app) statCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVarP(&q.Follow, "dereference", "L", false, "follow a symlink")
-	return cmd
+	return a.withAt(cmd)
 }
 
 func (a *app) catCommand() *cobra.Command {
-	return &cobra.Command{
+	return a.withAt(&cobra.Command{
 		Use:     "cat STORE PATH...",
 		Short:   "Print files",
 		Example: "  mirrorctl cat session.db /log.jsonl",
@@ -121,7 +121,7 @@ func (a *app) catCommand() *cobra.Command {
 				return readError(operand, err)
 			})
 		},
-	}
+	})
 }
 
 func readError(name string, err error) error {

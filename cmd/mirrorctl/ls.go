@@ -62,7 +62,7 @@ func (a *app) lsCommand() *cobra.Command {
 	alwaysOn(cmd, "all", "a")
 	alwaysOn(cmd, "almost-all", "A")
 	alwaysOn(cmd, "one-per-line", "1")
-	return cmd
+	return a.withAt(cmd)
 }
 
 // alwaysOn accepts a flag of the command's namesake that asks for what it does anyway.

@@ -23,6 +23,8 @@ type app struct {
 	signals chan os.Signal
 
 	json                 bool
+	snapshot             string // to take before running something
+	at                   string // the snapshot that a reading command looks at
 	wait                 time.Duration
 	maxBytes, maxEntries int64
 }

@@ -130,7 +130,11 @@ func (a *app) printReport(report *mirror.Report, fate, did string) error {
 		a.warnf("%s", report.Recovery)
 	}
 	for _, d := range report.Damage {
-		if err := out.print(object{"path": d.Path, "problem": d.Problem}, "%s %s: %s\n", fate, quote(cmp.Or(d.Path, "(no path)")), quote(d.Problem)); err != nil {
+		o, where := object{"path": d.Path, "problem": d.Problem}, quote(cmp.Or(d.Path, "(no path)"))
+		if d.Snapshot != "" {
+			o["snapshot"], where = d.Snapshot, where+" in snapshot "+quote(d.Snapshot)
+		}
+		if err := out.print(o, "%s %s: %s\n", fate, where, quote(d.Problem)); err != nil {
 			return err
 		}
 	}

@@ -113,6 +113,10 @@ func pathsOrTop(paths []string) []string {
 	return paths
 }
 
+func excludeFlag(cmd *cobra.Command, patterns *[]string) {
+	cmd.Flags().StringArrayVar(patterns, "exclude", nil, "leave out what this `pattern` of .gitignore syntax matches; may be repeated")
+}
+
 // byteSize is a flag such as 512MiB.
 type byteSize int64
 

@@ -51,7 +51,12 @@ func (a *app) options(need access) *mirror.Options {
 // keep the store held while stdout is stalled.
 func (a *app) read(ctx context.Context, store string, do func(live.Session, printer) error) error {
 	out := newSpool(ctx, a.stdout)
-	err := a.session(ctx, store, reading, func(s live.Session) error { return do(s, printer{out, a.json}) })
+	err := a.session(ctx, store, reading, func(s live.Session) error {
+		if a.at != "" {
+			s = atSnapshot{s, a.at}
+		}
+		return do(s, printer{out, a.json})
+	})
 	return cmp.Or(out.Close(), err)
 }
 

@@ -57,7 +57,7 @@ The status is the script's, unless the last flush fails.`,
 	cmd.Flags().StringVarP(&script, "command", "c", "", "the `script` to run")
 	cmd.Flags().StringVar(&modeName, "mode", "", "read-only, workspace-write or danger-full-access")
 	cmd.Flags().StringVar(&workspace, "workspace", "", "the `path` in the session where the shell starts; implies workspace-write")
-	return cmd
+	return a.withSnapshotFirst(cmd)
 }
 
 func (a *app) landlockRunCommand() *cobra.Command {
@@ -84,6 +84,9 @@ Paths are in the session. The status is COMMAND's, or 125 if it could not be lau
 
 func (a *app) runConfined(ctx context.Context, store string, need access, dir string, argv []string) error {
 	return a.session(ctx, store, need, func(s live.Session) error {
+		if err := a.snapshotFirst(ctx, s); err != nil {
+			return err
+		}
 		status, err := liveshell.Run(ctx, s, dir, argv, live.Stdio{Stdin: a.stdin, Stdout: a.stdout, Stderr: a.stderr})
 		return shellResult(status, err)
 	})
@@ -91,7 +94,12 @@ func (a *app) runConfined(ctx context.Context, store string, need access, dir st
 
 // converse runs an interactive shell. If it has to open the store, it serves it meanwhile.
 func (a *app) converse(ctx context.Context, store string, need access, dir string, argv []string) error {
-	run := func(s live.Session) error { return shellResult(a.runOnTerminal(ctx, s, dir, argv)) }
+	run := func(s live.Session) error {
+		if err := a.snapshotFirst(ctx, s); err != nil {
+			return err
+		}
+		return shellResult(a.runOnTerminal(ctx, s, dir, argv))
+	}
 	if client, err := live.Dial(ctx, store); err == nil && !client.Owner.ReadOnly {
 		return run(client)
 	}

@@ -48,7 +48,7 @@ a tar archive, plain or gzip, or - for one on stdin. A missing store is made.`,
 				a.warnf("skipped %s: %s", path, what)
 			}
 			err = a.session(ctx, store, creating, func(s live.Session) error {
-				if opts.StoreFiles = storeFiles(store); archive == nil {
+				if opts.StoreFiles = mirror.StoreFiles(store); archive == nil {
 					return a.importDir(ctx, s, src, root, opts)
 				}
 				return s.Apply(ctx, root, func(stage live.Stage) transfer.Changes {
@@ -62,7 +62,7 @@ a tar archive, plain or gzip, or - for one on stdin. A missing store is made.`,
 			return a.summarize("imported", p, object{"skipped": skipped})
 		},
 	}
-	cmd.Flags().StringArrayVar(&opts.Exclude, "exclude", nil, "leave out what this `pattern` of .gitignore syntax matches; may be repeated")
+	excludeFlag(cmd, &opts.Exclude)
 	return cmd
 }
 
@@ -99,12 +99,6 @@ func readArchive(ctx context.Context, name string, r io.Reader, opts transfer.Op
 	}
 }
 
-// storeFiles lists the host paths that belong to a store.
-func storeFiles(store string) []string {
-	files := mirror.StoreFiles(store)
-	return append(files, live.SocketPath(files[0]))
-}
-
 func (a *app) summarize(did string, p *progress, o object) error {
 	entries, bytes := p.entries.Load(), p.bytes.Load()
 	o["entries"], o["bytes"] = entries, bytes
@@ -138,7 +132,7 @@ Setuid and setgid bits are never set.`,
 			opts.Progress, opts.Gzip = p.set, opts.Gzip || compressed
 			err := a.inspect(cmd, append([]string{store}, args[2:]...), live.Query{Depth: -1, Follow: true}, func(out printer, _ string, entries []memvfs.Entry) error {
 				defer p.stop()
-				opts.StoreFiles = storeFiles(store)
+				opts.StoreFiles = mirror.StoreFiles(store)
 				pack := func(w io.Writer) error { return tarball.Write(ctx, w, entries, opts) }
 				switch {
 				case dest == "-":
@@ -159,5 +153,5 @@ Setuid and setgid bits are never set.`,
 	}
 	cmd.Flags().BoolVarP(&opts.Force, "force", "f", false, "write over a destination that is not empty")
 	cmd.Flags().BoolVarP(&opts.Gzip, "gzip", "z", false, "compress the archive on stdout")
-	return cmd
+	return a.withAt(cmd)
 }

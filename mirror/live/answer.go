@@ -38,7 +38,7 @@ func (c *served) answer() (status int, err error) {
 			Stderr: output(func(data []byte) error { return c.send(message{Stderr: data}) }),
 		})
 	}
-	return 0, fmt.Errorf("%s: %w", c.Call, ErrNoHandler)
+	return 0, c.answerHistory()
 }
 
 // forward sends a stream. A client that stalls holds up only its own watcher, which overflows.

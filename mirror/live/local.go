@@ -66,6 +66,15 @@ func (l *local) Info(context.Context) (Info, error) {
 func (l *local) List(_ context.Context, name string, q Query) (_ *Listing, err error) {
 	fsys := l.m.FS()
 	listing := &Listing{close: fsys.Pin()}
+	if q.At != "" {
+		snapshot, err := l.m.OpenSnapshot(q.At)
+		if err != nil {
+			listing.Close()
+			return nil, err
+		}
+		defer snapshot.Close() // the listing's own pin keeps its content
+		fsys = snapshot.FS
+	}
 	listing.Entries, err = fsys.List(name, q.Depth)
 	if err == nil && q.Follow && listing.Entries[0].Target != "" {
 		var e memvfs.Entry
@@ -80,10 +89,17 @@ func (l *local) List(_ context.Context, name string, q Query) (_ *Listing, err e
 	return listing, nil
 }
 
-// commit runs change, unless the session is read-only, and makes what it did durable.
-func (l *local) commit(ctx context.Context, change func() error) error {
+func (l *local) writable() error {
 	if l.opts.ReadOnly {
 		return fmt.Errorf("the session is served read-only: %w", syscall.EROFS)
+	}
+	return nil
+}
+
+// commit runs change, unless the session is read-only, and makes what it did durable.
+func (l *local) commit(ctx context.Context, change func() error) error {
+	if err := l.writable(); err != nil {
+		return err
 	}
 	if err := change(); err != nil {
 		return err

@@ -53,6 +53,7 @@ type Session interface {
 	// Run calls one of the owner's [Options.Handlers] and returns its exit status, once what it
 	// changed is durable. The end of ctx cancels the handler.
 	Run(ctx context.Context, name string, args []string, stdio Stdio) (status int, err error)
+	History
 }
 
 // Info describes a session at one moment.
@@ -69,8 +70,9 @@ type Info struct {
 
 // A Query says how much to list.
 type Query struct {
-	Depth  int  // as for [memvfs.FS.List]
-	Follow bool // if the name is a symlink, list what it leads to
+	Depth  int    // as for [memvfs.FS.List]
+	Follow bool   // if the name is a symlink, list what it leads to
+	At     string // list this snapshot, not the tree
 }
 
 // A Listing is entries, sorted and parents first, whose content can be read until Close.

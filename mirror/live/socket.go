@@ -8,6 +8,8 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+
+	"github.com/vfsmirror/vfsmirror/sink/boltstore"
 )
 
 // maxAddress is the longest socket path that every platform takes.
@@ -15,7 +17,7 @@ const maxAddress = 103
 
 // SocketPath returns where the owner of a store listens. store must have its symlinks resolved,
 // as [mirror.Mirror.Path] has.
-func SocketPath(store string) string { return store + "-sock" }
+func SocketPath(store string) string { return store + boltstore.SocketSuffix }
 
 // listen makes the socket of a store, in place of one that a killed owner left.
 func listen(store string) (*net.UnixListener, error) {

@@ -31,6 +31,10 @@ import (
 //	watch                                   Event ...
 //	follow                                  Chunk ...
 //	run     Data, End or Failed per Want    (Data | Stderr | Want) ...
+//	snapshot, snapshots                     Snapshots
+//	delete-snapshot                         an empty message
+//	diff, restore                           Differences, with Backup
+//	patch                                   Data ...
 const (
 	greetingFormat = "vfsmirror-live %d\n"
 	version        = 1
@@ -46,6 +50,8 @@ type request struct {
 	Watch      watch.Options
 	From       watch.Position
 	Args       []string
+	Compare    Comparison
+	Restore    mirror.RestoreOptions
 }
 
 type message struct {
@@ -63,6 +69,10 @@ type message struct {
 	Failed  *wireError
 	Done    bool
 	Status  int
+
+	Snapshots   []mirror.Snapshot
+	Differences []Difference
+	Backup      string
 }
 
 var errProtocol = errors.New("malformed message from the peer")

@@ -19,6 +19,9 @@ import (
 	"github.com/vfsmirror/vfsmirror/internal/schema"
 )
 
+// SocketSuffix names the socket on which a store's owner may serve it.
+const SocketSuffix = "-sock"
+
 const (
 	journalSuffix = "-wal"
 	lockSuffix    = "-lock"
@@ -98,7 +101,7 @@ func Files(path string) []string {
 	if resolved, err := resolve(path); err == nil {
 		path = resolved
 	}
-	return []string{path, path + journalSuffix, path + lockSuffix, path + newSuffix}
+	return []string{path, path + journalSuffix, path + lockSuffix, path + newSuffix, path + SocketSuffix}
 }
 
 // Remove deletes a store that is not in use, with its journal. It refuses a file that is not a store.

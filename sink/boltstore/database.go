@@ -336,6 +336,9 @@ func (db *database) remove() error {
 	if err := os.Remove(db.path); err != nil {
 		return err
 	}
+	if info, err := os.Lstat(db.path + SocketSuffix); err == nil && info.Mode().Type() == fs.ModeSocket {
+		_ = os.Remove(db.path + SocketSuffix) // a killed owner's, and harmless if it stays
+	}
 	return cmp.Or(removeIfPresent(db.path+journalSuffix), syncDir(db.opts.device, db.path))
 }
 

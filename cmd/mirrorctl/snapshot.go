@@ -1,0 +1,215 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/vfsmirror/vfsmirror/mirror"
+	"github.com/vfsmirror/vfsmirror/mirror/live"
+)
+
+const groupHistory = "History"
+
+func init() { register(groupHistory, (*app).snapshotCommand, (*app).diffCommand, (*app).forkCommand) }
+
+func (a *app) snapshotCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "snapshot",
+		Short:   "Create, list, restore and delete snapshots",
+		Example: "  mirrorctl snapshot create session.db good\n  mirrorctl snapshot restore session.db good",
+	}
+	cmd.AddCommand(a.createSnapshotCommand(), a.listSnapshotsCommand(), a.restoreCommand(), a.deleteSnapshotCommand())
+	return cmd
+}
+
+func snapshotObject(s mirror.Snapshot) object {
+	return object{"name": s.Name, "time": jsonTime(s.Time.UnixNano()), "entries": s.Entries, "bytes": s.Bytes}
+}
+
+func (a *app) createSnapshotCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "create STORE [NAME]",
+		Short:   "Record the session as it is now, and print the snapshot's name",
+		Long:    "Record the session as it is now. No content is copied. NAME defaults to the time in UTC.",
+		Example: "  mirrorctl snapshot create session.db good",
+		Args:    operands,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.session(cmd.Context(), args[0], editing, func(s live.Session) error {
+				snapshot, err := s.CreateSnapshot(cmd.Context(), append(args, "")[1])
+				if err != nil {
+					return err
+				}
+				return a.printer().print(snapshotObject(snapshot), "%s\n", quote(snapshot.Name))
+			})
+		},
+	}
+}
+
+func (a *app) listSnapshotsCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "list STORE",
+		Short:   "List the snapshots, oldest first",
+		Long:    "List the snapshots, oldest first. OWN is the content that only that snapshot holds.",
+		Example: "  mirrorctl snapshot list session.db",
+		Args:    operands,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.read(cmd.Context(), args[0], func(s live.Session, out printer) error {
+				list, err := s.Snapshots(cmd.Context())
+				table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+				if out = (printer{table, out.json}); len(list) > 0 && !out.json {
+					err = out.print(nil, "NAME\tTIME\tENTRIES\tSIZE\tOWN\n")
+				}
+				for _, snapshot := range list {
+					o := snapshotObject(snapshot)
+					o["own_bytes"] = snapshot.OwnBytes
+					err = cmp.Or(err, out.print(o, "%s\t%s\t%d\t%s\t%s\n", quote(snapshot.Name), snapshot.Time.Local().Format(time.DateTime),
+						snapshot.Entries, humanBytes(snapshot.Bytes), humanBytes(snapshot.OwnBytes)))
+				}
+				return cmp.Or(err, table.Flush())
+			})
+		},
+	}
+}
+
+func (a *app) deleteSnapshotCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "delete STORE NAME...",
+		Short:   "Delete snapshots, and free what only they held",
+		Example: "  mirrorctl snapshot delete session.db good",
+		Args:    operands,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.session(cmd.Context(), args[0], editing, func(s live.Session) error {
+				var failed problems
+				for _, name := range args[1:] {
+					if err := s.DeleteSnapshot(cmd.Context(), name); err != nil {
+						failed = append(failed, err)
+					}
+				}
+				return failed.orNil()
+			})
+		},
+	}
+}
+
+func (a *app) restoreCommand() *cobra.Command {
+	var opts mirror.RestoreOptions
+	cmd := &cobra.Command{
+		Use:   "restore STORE NAME [PATH]...",
+		Short: "Make the session, or some paths of it, as in a snapshot",
+		Long: `Make the session, or the given paths, as in a snapshot, in one commit, and list what changed.
+What is replaced is first kept in a snapshot of its own, whose name is printed last.`,
+		Example: "  mirrorctl snapshot restore session.db good --exclude '*.jsonl'",
+		Args:    operands,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			need := editing
+			if opts.Paths = args[2:]; opts.DryRun {
+				need = reading
+			}
+			var differences []live.Difference
+			var backup string
+			err := a.session(cmd.Context(), args[0], need, func(s live.Session) (err error) {
+				differences, backup, err = s.Restore(cmd.Context(), args[1], opts)
+				return err
+			})
+			if err == nil {
+				err = a.printer().printDifferences(differences)
+			}
+			switch {
+			case err != nil || opts.DryRun:
+				return err
+			case backup == "":
+				return a.printer().print(object{"restored": args[1]}, "already as in %s\n", quote(args[1]))
+			}
+			return a.printer().print(object{"restored": args[1], "backup": backup},
+				"restored %s; what it replaced is in snapshot %s\n", quote(args[1]), quote(backup))
+		},
+	}
+	excludeFlag(cmd, &opts.Exclude)
+	cmd.Flags().BoolVarP(&opts.DryRun, "dry-run", "n", false, "only list what would change")
+	return cmd
+}
+
+func (a *app) forkCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "fork STORE NEW",
+		Short: "Copy the session, or a snapshot, to a new store",
+		Long: `Copy the session as it is at one moment to a new, compact store with its own id and no
+snapshots. This is the safe way to back up a running session.`,
+		Example: "  mirrorctl fork session.db backup.db\n  mirrorctl fork template.db preview.db --at ready",
+		Args:    operands,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, p := cmd.Context(), a.progress("forking")
+			defer p.stop()
+			err := a.read(ctx, args[0], func(s live.Session, _ printer) error {
+				info, err := s.Info(ctx)
+				if err != nil {
+					return err
+				}
+				listing, err := s.List(ctx, "/", live.Query{Depth: -1})
+				if err != nil {
+					return err
+				}
+				defer listing.Close()
+				return mirror.Fork(ctx, args[1], listing.Entries, info.Roots, p.set)
+			})
+			if p.stop(); err != nil {
+				return err
+			}
+			return a.summarize("forked", p, object{})
+		},
+	}
+	return a.withAt(cmd)
+}
+
+// withAt lets a reading command look at a snapshot instead.
+func (a *app) withAt(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().Func("at", "use the snapshot of this `name`", func(name string) error {
+		if a.at = name; name == "" {
+			return errors.New("a snapshot has a name")
+		}
+		return nil
+	})
+	return cmd
+}
+
+// atSnapshot is a session whose listings are of a snapshot.
+type atSnapshot struct {
+	live.Session
+	name string
+}
+
+func (s atSnapshot) List(ctx context.Context, name string, q live.Query) (*live.Listing, error) {
+	q.At = s.name
+	return s.Session.List(ctx, name, q)
+}
+
+// byTime is the value of a bare --snapshot. No snapshot can have it as its name.
+const byTime = "-"
+
+// withSnapshotFirst adds the flag that [app.snapshotFirst] acts on.
+func (a *app) withSnapshotFirst(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().StringVar(&a.snapshot, "snapshot", "", "take a snapshot first, named by the time or by --snapshot=`NAME`")
+	cmd.Flags().Lookup("snapshot").NoOptDefVal = byTime
+	return cmd
+}
+
+// snapshotFirst takes the snapshot, if one was asked for, and names it on stderr.
+func (a *app) snapshotFirst(ctx context.Context, s live.History) error {
+	name := a.snapshot
+	switch name {
+	case "":
+		return nil
+	case byTime:
+		name = ""
+	}
+	snapshot, err := s.CreateSnapshot(ctx, name)
+	if err == nil {
+		a.warnf("took snapshot %s", quote(snapshot.Name))
+	}
+	return err
+}

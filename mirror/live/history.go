@@ -1,0 +1,180 @@
+package live
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+
+	"github.com/vfsmirror/vfsmirror/mirror"
+)
+
+// History is the part of a [Session] that deals with snapshots. Its methods are those of
+// [mirror.Mirror]. To read a snapshot, see [Query].
+type History interface {
+	CreateSnapshot(ctx context.Context, name string) (mirror.Snapshot, error)
+	DeleteSnapshot(ctx context.Context, name string) error
+	Snapshots(ctx context.Context) ([]mirror.Snapshot, error)
+	// Restore returns the differences that it undid, and the name of the backup.
+	Restore(ctx context.Context, name string, opts mirror.RestoreOptions) (_ []Difference, backup string, _ error)
+	Diff(ctx context.Context, c Comparison) ([]Difference, error)
+	// Patch is [mirror.WritePatch] of the differences.
+	Patch(ctx context.Context, c Comparison, w io.Writer) error
+}
+
+// A Comparison is the arguments of [mirror.Mirror.Diff].
+type Comparison struct {
+	From, To string
+	mirror.Selection
+}
+
+// A Difference is a [mirror.Difference] without the content.
+type Difference struct {
+	Kind           mirror.DiffKind
+	Path, From     string      // From is set for a move
+	Mode, OldMode  fs.FileMode // equal for an entry that is on one side only
+	ContentChanged bool
+}
+
+func summarize(differences []mirror.Difference) []Difference {
+	list := make([]Difference, len(differences))
+	for i, d := range differences {
+		list[i] = Difference{Kind: d.Kind, Path: d.Path(), Mode: d.New.Mode, OldMode: d.Old.Mode, ContentChanged: d.ContentChanged}
+		switch d.Kind {
+		case mirror.Added:
+			list[i].OldMode = d.New.Mode
+		case mirror.Removed:
+			list[i].Mode = d.Old.Mode
+		case mirror.Moved:
+			list[i].From = d.Old.Path
+		}
+	}
+	return list
+}
+
+func (l *local) CreateSnapshot(ctx context.Context, name string) (mirror.Snapshot, error) {
+	if err := l.writable(); err != nil {
+		return mirror.Snapshot{}, err
+	}
+	return l.m.CreateSnapshot(ctx, name)
+}
+
+// DeleteSnapshot does not flush: it may be what makes room for a flush.
+func (l *local) DeleteSnapshot(_ context.Context, name string) error {
+	if err := l.writable(); err != nil {
+		return err
+	}
+	return l.m.DeleteSnapshot(name)
+}
+
+func (l *local) Snapshots(context.Context) ([]mirror.Snapshot, error) { return l.m.Snapshots() }
+
+func (l *local) Restore(ctx context.Context, name string, opts mirror.RestoreOptions) ([]Difference, string, error) {
+	if err := l.writable(); err != nil && !opts.DryRun {
+		return nil, "", err
+	}
+	restored, err := l.m.Restore(ctx, name, &opts)
+	if err != nil {
+		return nil, "", err
+	}
+	return summarize(restored.Differences), restored.Backup, nil
+}
+
+func (l *local) Diff(ctx context.Context, c Comparison) ([]Difference, error) {
+	differences, err := l.m.Diff(ctx, c.From, c.To, &c.Selection)
+	return summarize(differences), err
+}
+
+func (l *local) Patch(ctx context.Context, c Comparison, w io.Writer) error {
+	lease := newLease(l.opts.StallLimit, l.m.FS().Pin())
+	defer lease.end()
+	differences, err := l.m.Diff(ctx, c.From, c.To, &c.Selection)
+	if err != nil {
+		return err
+	}
+	return mirror.WritePatch(ctx, output(func(data []byte) error {
+		_ = lease.renew() // content that is still in the tree or a snapshot stays readable after it lapses
+		_, err := w.Write(data)
+		return err
+	}), differences)
+}
+
+// answerHistory is answer for the calls of History, and for those that nobody knows.
+func (c *served) answerHistory() (err error) {
+	var m message
+	switch c.Call {
+	case "snapshot":
+		m.Snapshots = make([]mirror.Snapshot, 1)
+		m.Snapshots[0], err = c.local.CreateSnapshot(c.ctx, c.Name)
+	case "delete-snapshot":
+		err = c.local.DeleteSnapshot(c.ctx, c.Name)
+	case "snapshots":
+		m.Snapshots, err = c.local.Snapshots(c.ctx)
+	case "restore":
+		m.Differences, m.Backup, err = c.local.Restore(c.ctx, c.Name, c.Restore)
+	case "diff":
+		m.Differences, err = c.local.Diff(c.ctx, c.Compare)
+	case "patch":
+		return c.local.Patch(c.ctx, c.Compare, output(func(data []byte) error { return c.send(message{Data: data}) }))
+	default:
+		return fmt.Errorf("%s: %w", c.Call, ErrNoHandler)
+	}
+	if err != nil {
+		return err
+	}
+	return c.queue(m)
+}
+
+// CreateSnapshot implements [History].
+func (c *Client) CreateSnapshot(ctx context.Context, name string) (mirror.Snapshot, error) {
+	switch m, err := c.ask(ctx, request{Call: "snapshot", Name: name}); {
+	case err != nil:
+		return mirror.Snapshot{}, err
+	case len(m.Snapshots) != 1:
+		return mirror.Snapshot{}, errProtocol
+	default:
+		return m.Snapshots[0], nil
+	}
+}
+
+// DeleteSnapshot implements [History].
+func (c *Client) DeleteSnapshot(ctx context.Context, name string) error {
+	_, err := c.ask(ctx, request{Call: "delete-snapshot", Name: name})
+	return err
+}
+
+// Snapshots implements [History].
+func (c *Client) Snapshots(ctx context.Context) ([]mirror.Snapshot, error) {
+	m, err := c.ask(ctx, request{Call: "snapshots"})
+	return m.Snapshots, err
+}
+
+// Restore implements [History].
+func (c *Client) Restore(ctx context.Context, name string, opts mirror.RestoreOptions) ([]Difference, string, error) {
+	m, err := c.ask(ctx, request{Call: "restore", Name: name, Restore: opts})
+	return m.Differences, m.Backup, err
+}
+
+// Diff implements [History].
+func (c *Client) Diff(ctx context.Context, comparison Comparison) ([]Difference, error) {
+	m, err := c.ask(ctx, request{Call: "diff", Compare: comparison})
+	return m.Differences, err
+}
+
+// Patch implements [History].
+func (c *Client) Patch(ctx context.Context, comparison Comparison, w io.Writer) error {
+	k, err := c.start(ctx, request{Call: "patch", Compare: comparison})
+	if err != nil {
+		return err
+	}
+	defer k.close()
+	for {
+		var m message
+		if err := k.receive(&m); err != nil || m.Done {
+			return err
+		}
+		if _, err := w.Write(m.Data); err != nil {
+			return err
+		}
+	}
+}
