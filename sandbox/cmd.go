@@ -133,7 +133,7 @@ func (c *Cmd) prepare() (run func(), err error) {
 func (c *Cmd) connect(ctx context.Context, p *Process) {
 	p.Stdin = empty{}
 	if c.Stdin != nil {
-		p.Stdin = newInput(ctx, c.Stdin)
+		p.Stdin = newInput(c.Stdin)
 	}
 	mu := new(sync.Mutex)
 	p.Stdout, p.Stderr = newSharedWriter(ctx, mu, c.Stdout), newSharedWriter(ctx, mu, c.Stderr)

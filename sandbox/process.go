@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -42,14 +43,16 @@ type Process struct {
 	// FS is the tree as this process may use it.
 	FS *FS
 
-	job *job
+	job      *job
+	reserved int64
 }
 
 // job is what the processes of one Cmd share.
 type job struct {
-	sandbox *Sandbox
-	running atomic.Int64
-	abort   context.CancelCauseFunc
+	sandbox  *Sandbox
+	running  atomic.Int64
+	reserved atomic.Int64
+	abort    context.CancelCauseFunc
 }
 
 // Name is the command's name, for messages.
@@ -137,11 +140,9 @@ func (p *Process) Call(ctx context.Context, command Command) (status int) {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	out := &output{Writer: p.Stdout, ctx: ctx, process: p, broken: cancel}
-	if parent, ok := p.Stdout.(*output); ok {
-		out.Writer = parent.Writer // a child's failure is its own
-	}
-	p.Stdout = out
+	out := p.connect(ctx, cancel)
+	p.reserved = 0
+	defer func() { p.job.reserved.Add(-p.reserved) }()
 	defer func() {
 		if reason := recover(); reason != nil {
 			p.Errorf("internal error: %v", reason)
@@ -156,6 +157,30 @@ func (p *Process) Call(ctx context.Context, command Command) (status int) {
 		return StatusKilled
 	}
 	return status
+}
+
+// connect makes the streams follow ctx, and watches the standard output.
+func (p *Process) connect(ctx context.Context, broken func()) *output {
+	if parent, ok := p.Stdout.(*output); ok {
+		p.Stdout = parent.Writer // a child's failure is its own
+	}
+	out := &output{Writer: Until(ctx, p.Stdout), ctx: ctx, process: p, broken: broken, failure: new(atomic.Pointer[error])}
+	p.Stdin, p.Stdout, p.Stderr, p.Files = Until(ctx, p.Stdin), out, Until(ctx, p.Stderr), maps.Clone(p.Files)
+	for fd, file := range p.Files {
+		p.Files[fd] = Until(ctx, file)
+	}
+	return out
+}
+
+// Reserve says that the process is about to hold this many bytes of its input in memory. Its
+// largest figure counts toward [Options.MaxBuffered] until it ends; past that, the [Cmd] is ended.
+// Only one goroutine of a process may call it.
+func (p *Process) Reserve(bytes int) {
+	if more, limit := int64(bytes)-p.reserved, p.job.sandbox.opts.MaxBuffered; more > 0 {
+		if p.reserved += more; p.job.reserved.Add(more) > limit {
+			p.Abort(fmt.Errorf("%w: more than %d bytes of input held in memory", ErrLimit, limit))
+		}
+	}
 }
 
 // Abort ends every process of the [Cmd] that p belongs to, whose Wait then returns reason.
@@ -174,7 +199,7 @@ type output struct {
 	ctx     context.Context
 	broken  func()
 	process *Process
-	failure atomic.Pointer[error]
+	failure *atomic.Pointer[error]
 }
 
 func (o *output) Write(data []byte) (int, error) {

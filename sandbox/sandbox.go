@@ -32,6 +32,9 @@ type Options struct {
 	MaxProcesses int
 	// MaxOutput caps the bytes that [Cmd.Output] and [Cmd.CombinedOutput] collect. Default 64 MiB.
 	MaxOutput int
+	// MaxBuffered caps the input that the processes of one [Cmd] together hold in memory, as sort
+	// does. Default 1 GiB.
+	MaxBuffered int64
 	// Yield is for js, where nothing interrupts a busy goroutine. Processes call it at each step
 	// and write, and it may park them to give the event loop a turn. The default only lets other
 	// goroutines and Go's timers run.
@@ -50,6 +53,7 @@ func New(fsys *memvfs.FS, opts *Options) *Sandbox {
 	s.opts.TempDir = path.Join("/", cmp.Or(s.opts.TempDir, "/dsh/tmp"))
 	s.opts.MaxProcesses = cmp.Or(s.opts.MaxProcesses, 256)
 	s.opts.MaxOutput = cmp.Or(s.opts.MaxOutput, 64<<20)
+	s.opts.MaxBuffered = cmp.Or(s.opts.MaxBuffered, 1<<30)
 	if s.opts.Yield == nil && runtime.GOOS == "js" {
 		s.opts.Yield = yieldSometimes
 	}

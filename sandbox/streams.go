@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"io"
@@ -18,7 +17,7 @@ const pipeCapacity = 64 << 10
 func Pipe() (io.ReadCloser, io.WriteCloser) {
 	p := new(pipe)
 	p.changed.L = &p.mu
-	return pipeReader{p}, pipeWriter{p}
+	return pipeReader{p, context.Background()}, pipeWriter{p, context.Background()}
 }
 
 type pipe struct {
@@ -29,9 +28,45 @@ type pipe struct {
 }
 
 type (
-	pipeReader struct{ *pipe }
-	pipeWriter struct{ *pipe }
+	pipeEnd struct {
+		*pipe
+		ctx context.Context
+	}
+	pipeReader pipeEnd
+	pipeWriter pipeEnd
 )
+
+// Until returns a stream of a process, or an end of a [Pipe], as one that stops waiting when ctx
+// ends. No data is lost to others who use it. A process's own streams already follow its context.
+func Until[T any](ctx context.Context, stream T) T {
+	switch s := any(stream).(type) {
+	case pipeReader:
+		return any(pipeReader{s.pipe, ctx}).(T)
+	case pipeWriter:
+		return any(pipeWriter{s.pipe, ctx}).(T)
+	case slowReader:
+		return any(slowReader{s.slowInput, ctx}).(T)
+	case *output:
+		bound := *s
+		bound.Writer = Until(ctx, s.Writer)
+		return any(&bound).(T)
+	}
+	return stream
+}
+
+// wait waits for a change, with the lock held.
+func (p *pipe) wait(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.changed.Broadcast()
+	})()
+	p.changed.Wait()
+	return ctx.Err()
+}
 
 func (p pipeReader) Close() error { return p.close(&p.readerGone) }
 func (p pipeWriter) Close() error { return p.close(&p.writerGone) }
@@ -48,7 +83,9 @@ func (p pipeReader) Read(buf []byte) (int, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for p.buf.Len() == 0 && !p.writerGone && !p.readerGone {
-		p.changed.Wait()
+		if err := p.wait(p.ctx); err != nil {
+			return 0, err
+		}
 	}
 	if p.readerGone {
 		return 0, io.ErrClosedPipe
@@ -65,7 +102,9 @@ func (p pipeWriter) Write(data []byte) (written int, err error) {
 		case p.readerGone || p.writerGone:
 			return written, syscall.EPIPE
 		case p.buf.Len() > 0 && p.buf.Len()+len(rest) > pipeCapacity: // a write that fits is never split
-			p.changed.Wait()
+			if err := p.wait(p.ctx); err != nil {
+				return written, err
+			}
 		default:
 			n, _ := p.buf.Write(rest[:min(len(rest), pipeCapacity)])
 			written += n
@@ -107,14 +146,16 @@ type input struct {
 	r  io.Reader
 }
 
-func newInput(ctx context.Context, r io.Reader) io.Reader {
+func newInput(r io.Reader) io.Reader {
 	switch r.(type) {
 	case pipeReader:
 		return r
 	case *bytes.Reader, *bytes.Buffer, *strings.Reader: // these never wait
 		return &input{r: r}
 	}
-	return &input{r: bufio.NewReaderSize(&abandonable{ctx: ctx, r: r}, pipeCapacity)}
+	in := &slowInput{r: r, idle: make(chan struct{}, 1)}
+	in.idle <- struct{}{}
+	return slowReader{in, context.Background()}
 }
 
 func (in *input) Read(buf []byte) (int, error) {
@@ -123,28 +164,45 @@ func (in *input) Read(buf []byte) (int, error) {
 	return in.r.Read(buf)
 }
 
-// abandonable is a reader that is not waited for once ctx has ended.
-type abandonable struct {
-	ctx context.Context
-	r   io.Reader
-	buf [pipeCapacity]byte // an abandoned read must not fill the caller's
+// slowInput is input for a reader that may block. It reads only on demand, and what arrives for a
+// process that has stopped waiting goes to the next.
+type slowInput struct {
+	r    io.Reader
+	idle chan struct{} // who takes its token owns the other fields
+	buf  [pipeCapacity]byte
+	rest []byte
+	err  error // given once, as a terminal goes on after io.EOF
 }
 
-func (a *abandonable) Read(buf []byte) (int, error) {
-	if err := a.ctx.Err(); err != nil {
-		return 0, err
-	}
-	var n int
-	own, done := a.buf[:min(len(buf), len(a.buf))], make(chan error, 1)
-	go func() {
+type slowReader struct {
+	*slowInput
+	ctx context.Context
+}
+
+func (s slowReader) Read(buf []byte) (int, error) {
+	for s.ctx.Err() == nil {
+		select {
+		case <-s.ctx.Done():
+			continue
+		case <-s.idle:
+		}
+		if len(s.rest) == 0 && s.err == nil {
+			go s.fill()
+			continue
+		}
 		var err error
-		n, err = a.r.Read(own)
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return copy(buf, own[:n]), err
-	case <-a.ctx.Done():
-		return 0, a.ctx.Err()
+		n := copy(buf, s.rest)
+		if s.rest = s.rest[n:]; n == 0 {
+			err, s.err = s.err, nil
+		}
+		s.idle <- struct{}{}
+		return n, err
 	}
+	return 0, s.ctx.Err()
+}
+
+func (in *slowInput) fill() {
+	n, err := in.r.Read(in.buf[:])
+	in.rest, in.err = in.buf[:n], err
+	in.idle <- struct{}{}
 }

@@ -1,9 +1,11 @@
 package commands
 
 import (
+	"cmp"
 	"io"
 	"os"
 	"slices"
+	"strings"
 )
 
 var catUtility = utility{run: cat, usage: "[FILE]...",
@@ -64,6 +66,33 @@ func caretNotation(b byte) string {
 		return "^" + string(b^0x40)
 	}
 	return string(b)
+}
+
+var nlUtility = utility{run: nl, usage: "[FILE]...",
+	flags: "b|body-numbering= s|number-separator= v|starting-line-number= w|number-width="}
+
+func nl(c *call) error {
+	const maxWidth = 1000
+	number, width, style, separator := 1, 6, c.value("b", "t"), c.value("s", "\t")
+	switch err := cmp.Or(c.count("v", &number), c.count("w", &width)); {
+	case err != nil:
+		return err
+	case style != "a" && style != "t":
+		return problem("unsupported option %s", "-b"+style)
+	case width < 1 || width > maxWidth:
+		return problem("invalid line number field width %s", c.value("w", ""))
+	}
+	return c.eachInput(func(in *input) error {
+		return c.eachLine(in, '\n', func(line []byte) error {
+			if len(line) == 0 && style == "t" {
+				c.printLine(strings.Repeat(" ", width+len(separator)))
+				return nil
+			}
+			c.printf("%*d%s%s\n", width, number, separator, line)
+			number++
+			return nil
+		})
+	})
 }
 
 var teeUtility = utility{run: tee, usage: "[FILE]...", flags: "a|append"}

@@ -28,7 +28,8 @@ var utilities = map[string]*utility{
 	"seq": &seqUtility, "sha256sum": &sha256sumUtility, "sleep": &sleepUtility, "sort": &sortUtility,
 	"stat": &statUtility, "sync": &syncUtility, "tail": &tailUtility, "tar": &tarUtility,
 	"tee": &teeUtility, "touch": &touchUtility, "tr": &trUtility, "uniq": &uniqUtility,
-	"wc": &wcUtility, "xargs": &xargsUtility,
+	"wc": &wcUtility, "xargs": &xargsUtility, "nl": &nlUtility, "egrep": grepWith("-E"), "fgrep": grepWith("-F"),
+	"env": &envUtility, "printenv": &printenvUtility, "timeout": &timeoutUtility, "which": &whichUtility, "yes": &yesUtility,
 }
 
 // A utility is a command and the grammar of its arguments.

@@ -53,7 +53,7 @@ func cut(c *call) error {
 		c.writeByte(end)
 		return nil
 	}
-	return c.eachInput(func(in *input) error { return eachLine(in, end, cutLine) })
+	return c.eachInput(func(in *input) error { return c.eachLine(in, end, cutLine) })
 }
 
 func cutFields(line []byte, delimiter byte, spans []span, put func([]byte)) {

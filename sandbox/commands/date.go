@@ -158,24 +158,3 @@ func parseStamp(text string, now time.Time) (time.Time, error) {
 	}
 	return when, nil
 }
-
-var sleepUtility = utility{run: sleep, usage: "NUMBER[smhd]..."}
-
-func sleep(c *call) error {
-	var seconds float64
-	for _, text := range c.operands {
-		number := strings.TrimRight(text, "smhd")
-		unit, known := map[string]float64{"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}[text[len(number):]]
-		n, err := strconv.ParseFloat(number, 64)
-		if valid := err == nil && known && n >= 0; !valid {
-			return problem("invalid time interval %s", text)
-		}
-		seconds += n * unit
-	}
-	const century = 100 * 365 * 86400
-	select {
-	case <-c.ctx.Done():
-	case <-time.After(time.Duration(min(seconds, century) * float64(time.Second))):
-	}
-	return c.expect(1, len(c.operands))
-}

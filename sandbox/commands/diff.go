@@ -165,8 +165,12 @@ func (d *differ) showChanges(a, b *node, names [2]string, heading func()) (same 
 		}
 		return false, nil
 	}
-	if bytes.Count(texts[0], []byte{'\n'})+bytes.Count(texts[1], []byte{'\n'}) > maxLines {
+	count := bytes.Count(texts[0], []byte{'\n'}) + bytes.Count(texts[1], []byte{'\n'})
+	if count > maxLines {
 		return false, errTooManyLines
+	}
+	if d.Reserve(len(texts[0]) + len(texts[1]) + count*lineOverhead); d.stopped() {
+		return false, d.ctx.Err()
 	}
 	before, after := d.lines(texts[0]), d.lines(texts[1])
 	hunks, err := d.hunks(before, after)

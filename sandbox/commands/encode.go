@@ -129,7 +129,7 @@ func digest(c *call, name string) (string, error) {
 
 func checkSums(c *call, list *input) error {
 	var checked, failed, malformed int
-	err := eachLine(list, '\n', func(line []byte) error {
+	err := c.eachLine(list, '\n', func(line []byte) error {
 		m := sumLine.FindStringSubmatch(string(line))
 		if m == nil {
 			if len(line) > 0 && line[0] != '#' {

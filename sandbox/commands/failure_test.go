@@ -18,6 +18,7 @@ import (
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sandbox"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands"
+	"github.com/vfsmirror/vfsmirror/sandbox/shell"
 )
 
 // command prepares a command line, split at spaces, that runs in /work with no shell.
@@ -52,9 +53,10 @@ func TestDenials(t *testing.T) {
 		"ln -sf empty link.txt", "ln empty vacant", "mkdir new", "mkdir -p src/a/b", "mktemp", "mktemp -d XXXX", "mv empty new",
 		"mv empty vacant", "rm empty", "rm -rf src", "rmdir vacant", "sed -i 1d fruit.txt", "sed -n wnew fruit.txt",
 		"sort -o fruit.txt fruit.txt", "tar cf new src", "tar xf /work/a.tar", "tee fruit.txt", "touch empty", "touch new",
-		"uniq empty new",
+		"uniq empty new", "nl leak", "egrep x leak", "fgrep x leak", "env -C /secret ls", "timeout 1h rm empty",
 	}
-	covered := map[string]bool{"basename": true, "dirname": true, "seq": true, "sleep": true, "tr": true} // they open no file
+	covered := map[string]bool{"basename": true, "dirname": true, "seq": true, "sleep": true, "tr": true,
+		"printenv": true, "which": true, "yes": true} // they open no file
 	for _, line := range lines {
 		covered[strings.Fields(line)[0]] = true
 		t.Run(line, func(t *testing.T) {
@@ -121,7 +123,7 @@ func (endless) Read(buf []byte) (int, error) {
 }
 
 var streamingLines = []string{"base64", "base64 -d", "cat", "cat -n", "cmp -l - /dev/zero", "cut -c1", "grep a", "head -n -1",
-	"head -c 1T", "sed p", "sed :a;p;ba", "seq 1000000000000000", "tail -n +2", "tee", "tr a b", "uniq", "xargs -n1 dirname"}
+	"head -c 1T", "sed p", "sed :a;p;ba", "seq 1000000000000000", "tail -n +2", "tee", "tr a b", "uniq", "xargs -n1 dirname", "nl", "yes"}
 
 func TestFailedOutputFailsTheCommand(t *testing.T) {
 	for _, line := range slices.Concat(streamingLines, []string{"basename a", "date", "diff empty nonl.txt", "du", "find", "ls",
@@ -193,21 +195,35 @@ func TestLimits(t *testing.T) {
 	require.NoError(t, fsys.Truncate("/work/empty", memvfs.MaxFileSize))
 	require.NoError(t, fsys.WriteFile("/work/lines", bytes.Repeat([]byte{'\n'}, 10_000_001), 0o644))
 	require.NoError(t, fsys.WriteFile("/work/long", bytes.Repeat([]byte{'a'}, 200_000), 0o644))
+	braces := strings.Repeat("{}", 600_000)
 	for line, message := range map[string]string{
-		"cut -c1 empty":          "a line exceeds the limit of 64 MiB",
-		"sort empty":             "exceeds the limit of 256 MiB",
-		"sort lines":             "exceeds the limit of 10000000 lines",
-		"diff lines long":        "exceeds the limit of 10000000 lines",
-		"diff empty long":        "exceeds the limit of 64 MiB",
-		"sed :a;h;G;ba long":     "exceeds the limit of 64 MiB",
-		"grep -f empty":          "exceeds the limit of 4 MiB",
-		`grep -E (a)*\1\> long`:  "too much backtracking",
-		"xargs -a long basename": "exceeds the limit of 128 KiB",
+		"xargs -a nonl.txt -I{} ls " + braces:  "a command line exceeds the limit of 2 MiB",
+		"find empty -exec ls " + braces + " ;": "a command line exceeds the limit of 2 MiB",
+		"cut -c1 empty":                        "a line exceeds the limit of 64 MiB",
+		"sort empty":                           "exceeds the limit of 256 MiB",
+		"sort lines":                           "exceeds the limit of 10000000 lines",
+		"diff lines long":                      "exceeds the limit of 10000000 lines",
+		"diff empty long":                      "exceeds the limit of 64 MiB",
+		"sed :a;h;G;ba long":                   "exceeds the limit of 64 MiB",
+		"grep -f empty":                        "exceeds the limit of 4 MiB",
+		`grep -E (a)*\1\> long`:                "too much backtracking",
+		"xargs -a long basename":               "exceeds the limit of 128 KiB",
 	} {
 		got := run(t, fsys, strings.Fields(line)...)
 		assert.NotZero(t, got.status, line)
 		assert.Contains(t, got.stderr, message, line)
 	}
+}
+
+func TestProcessesShareOneLimitOnHeldInput(t *testing.T) {
+	runLimited := func(script string) error {
+		return shell.New(memvfs.New(nil), &sandbox.Options{MaxBuffered: 4 << 20}).Command(t.Context(), "bash", "-c", script).Run()
+	}
+	for _, script := range []string{"yes | sort", "yes | tail -c 1G", "yes | head -n -1G", "yes | grep -B 99999999 n", "cut -c1 /dev/zero",
+		"echo a | sed ':a;h;G;ba'", "diff /dev/zero /dev/null", "for i in 1 2 3 4 5; do { head -c 1M /dev/zero; sleep 1d; } | sort & done"} {
+		assert.ErrorIs(t, runLimited(script), sandbox.ErrLimit, script)
+	}
+	assert.NoError(t, runLimited("for i in 1 2 3 4 5; do head -c 1M /dev/zero | sort; done"))
 }
 
 func TestTarStaysInItsDirectory(t *testing.T) {

@@ -35,7 +35,9 @@ func (f *finder) exec(name string) (predicate, error) {
 	if !batched {
 		return func(n *node) bool {
 			dir, file := locate(n)
-			return f.spawn(dir, replaceInAll(command, "{}", file)) == 0
+			argv, err := replaceInAll(command, "{}", file)
+			f.report(err)
+			return err == nil && f.spawn(dir, argv) == 0
 		}, nil
 	}
 	b := &batch{command: command[:end-1]}
@@ -70,7 +72,7 @@ func (f *finder) spawn(dir string, argv []string) int {
 			return 1
 		}
 	}
-	status := f.runChild(child)
+	status := f.runChild(f.ctx, child)
 	f.quit = f.quit || status == sandbox.StatusBrokenPipe
 	return status
 }

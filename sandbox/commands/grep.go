@@ -21,6 +21,12 @@ var grepUtility = utility{run: grep, usage: "PATTERN [FILE]...", trouble: 2, num
 		"v|invert-match w|word-regexp x|line-regexp z|null-data Z|null binary-files= color|colour? " +
 		"exclude= exclude-dir= include= label= line-buffered group-separator= no-group-separator"}
 
+func grepWith(option string) *utility {
+	u := grepUtility
+	u.rewrite = func(args []string) []string { return slices.Insert(args, 0, option) }
+	return &u
+}
+
 // grepper is a run of grep.
 type grepper struct {
 	*call

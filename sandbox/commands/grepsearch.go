@@ -55,7 +55,7 @@ func (s *fileSearch) Read(buf []byte) (int, error) {
 }
 
 func (s *fileSearch) run() error {
-	reader := newLineReader(s, s.end)
+	reader := s.newLineReader(s, s.end)
 	defer reader.release()
 	for !s.done() {
 		lines, err := reader.lines()
@@ -130,7 +130,6 @@ func (s *fileSearch) skip(lines []byte, candidate int) int {
 
 // take deals with one line.
 func (s *fileSearch) take(line []byte, selected bool) error {
-	const overhead = 64 // of holding a line
 	if selected {
 		s.count++
 	}
@@ -150,10 +149,11 @@ func (s *fileSearch) take(line []byte, selected bool) error {
 		return s.show(s.at, line, '-')
 	case s.before > 0:
 		if len(s.held) == s.before {
-			s.held, s.heldBytes = s.held[1:], s.heldBytes-len(s.held[0].text)-overhead
+			s.held, s.heldBytes = s.held[1:], s.heldBytes-len(s.held[0].text)-lineOverhead
 		}
 		s.held = append(s.held, heldLine{s.at, bytes.Clone(line)})
-		if s.heldBytes += len(line) + overhead; s.heldBytes > maxBuffered {
+		s.heldBytes += len(line) + lineOverhead
+		if s.Reserve(s.heldBytes); s.heldBytes > maxBuffered {
 			return tooLarge("the context", maxBuffered)
 		}
 	}

@@ -132,6 +132,7 @@ func (a amount) holdBack(w io.Writer, in *input) (held []byte, err error) {
 		return nil
 	}
 	err = eachChunk(in, func(chunk []byte) error {
+		in.call.Reserve(len(held) + len(chunk))
 		if held = append(held, chunk...); len(held) < threshold {
 			return nil
 		}

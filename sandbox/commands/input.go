@@ -16,6 +16,8 @@ const (
 	maxLine     = 64 << 20
 	maxBuffered = 256 << 20
 	maxLines    = 10_000_000 // short lines take far more than their text
+
+	lineOverhead = 64 // what holding a line takes besides its text
 )
 
 func tooLarge(what string, limit int) error {
@@ -123,9 +125,16 @@ func (c *call) readAll(name string, limit int) ([]byte, error) {
 	err := c.withInput(name, func(in *input) error {
 		offset, size, _ := in.remaining()
 		if size -= offset; size <= int64(limit) {
-			data.Grow(int(size) + bytes.MinRead)
-			var err error
-			if size, err = data.ReadFrom(io.LimitReader(in, int64(limit)+1)); err != nil {
+			if c.Reserve(int(size)); c.stopped() {
+				return c.ctx.Err()
+			}
+			data.Grow(int(size))
+			err := eachChunk(io.LimitReader(in, int64(limit)+1), func(chunk []byte) error {
+				c.Reserve(data.Len() + len(chunk))
+				_, err := data.Write(chunk)
+				return err
+			})
+			if size = int64(data.Len()); err != nil {
 				return err
 			}
 		}
@@ -174,6 +183,7 @@ func unlessEOF(err error) error {
 // lineReader splits a stream into lines of at most maxLine bytes. Unlike bufio.Scanner it can hand
 // over many lines at once, which is what makes grep fast.
 type lineReader struct {
+	call       *call
 	r          io.Reader
 	end        byte
 	pooled     *[memvfs.BlockSize]byte
@@ -183,9 +193,9 @@ type lineReader struct {
 	err        error
 }
 
-func newLineReader(r io.Reader, end byte) *lineReader {
+func (c *call) newLineReader(r io.Reader, end byte) *lineReader {
 	pooled := readBuffers.Get().(*[memvfs.BlockSize]byte)
-	return &lineReader{r: r, end: end, pooled: pooled, buf: pooled[:]}
+	return &lineReader{call: c, r: r, end: end, pooled: pooled, buf: pooled[:]}
 }
 
 func (l *lineReader) release() { readBuffers.Put(l.pooled) }
@@ -209,6 +219,7 @@ func (l *lineReader) peek() ([]byte, error) {
 			continue
 		}
 		if l.max == len(l.buf) {
+			l.call.Reserve(2 * l.max)
 			l.buf = append(make([]byte, 0, min(2*l.max, maxLine+1)), l.buf...)
 			l.buf = l.buf[:cap(l.buf)]
 		}
@@ -252,8 +263,8 @@ func withoutEnd(line []byte, end byte) []byte {
 }
 
 // eachLine passes each line of r, without its end, to use, which must not keep it.
-func eachLine(r io.Reader, end byte, use func(line []byte) error) error {
-	lines := newLineReader(r, end)
+func (c *call) eachLine(r io.Reader, end byte, use func(line []byte) error) error {
+	lines := c.newLineReader(r, end)
 	defer lines.release()
 	for {
 		line, err := lines.next()

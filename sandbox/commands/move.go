@@ -26,6 +26,9 @@ func (c *call) eachPair(isDir func(string) bool, do func(source, dest string) er
 		_, err := c.FS.Lookup(dest)
 		return while(cmp.Or(err, error(syscall.ENOTDIR)), "target %s", dest)
 	}
+	if len(sources) > 1 && !c.has("s") && (!c.has("n") || c.Name() == "ln") {
+		do = c.withoutClashes(do)
+	}
 	return c.each(sources, func(source string) error {
 		switch base := path.Base(source); {
 		case !into:
@@ -38,6 +41,24 @@ func (c *call) eachPair(isDir func(string) bool, do func(source, dest string) er
 			return do(source, join(dest, base))
 		}
 	})
+}
+
+// withoutClashes keeps a source from replacing an earlier one of the same base name, which after mv
+// would be lost.
+func (c *call) withoutClashes(do func(source, dest string) error) func(source, dest string) error {
+	made := map[string]string{} // the source of each destination
+	return func(source, dest string) error {
+		if earlier, clash := made[dest]; clash && path.Clean(earlier) != path.Clean(source) {
+			return problem("will not overwrite just-created %s with %s", dest, source)
+		}
+		before, absent := c.stat(dest, false)
+		err := do(source, dest)
+		if after, missing := c.stat(dest, false); missing == nil && !after.Mode.IsDir() &&
+			(absent != nil || !c.has("u") || before.Mtime != after.Mtime) && err == nil {
+			made[dest] = source
+		}
+		return err
+	}
 }
 
 // keeps reports whether -n or -u protects an existing destination.

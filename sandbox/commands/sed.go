@@ -35,7 +35,7 @@ func runSed(c *call) error {
 		}
 	}()
 	machine, err := script.Start(c.ctx, sed.Config{
-		Quiet: c.has("n"), LineEnd: c.lineEnd(), MaxSpace: maxLine,
+		Quiet: c.has("n"), LineEnd: c.lineEnd(), MaxSpace: maxLine, Reserve: c.Reserve,
 		Create: func(name string) (io.Writer, error) {
 			if name == "/dev/stdout" {
 				return c.out, nil
@@ -188,7 +188,7 @@ func (s *sedInput) AtEnd() bool {
 		} else if s.in, s.unread = s.open(name); s.unread != nil {
 			cannotRead(s.call, name, s.unread)
 		} else {
-			s.lines = newLineReader(s.in, s.lineEnd())
+			s.lines = s.newLineReader(s.in, s.lineEnd())
 		}
 	}
 }

@@ -90,3 +90,13 @@ func appendFixed(out []byte, n int64, scale, width int) []byte {
 	point := len(digits) - scale
 	return append(out, strings.TrimSuffix(digits[:point]+"."+digits[point:], ".")...)
 }
+
+var yesUtility = utility{run: yes, usage: "[WORD]..."}
+
+func yes(c *call) error {
+	line := strings.Join(c.operandsOr("y"), " ") + "\n"
+	for block := strings.Repeat(line, 1+outputBufferSize/len(line)); !c.stopped(); {
+		c.print(block)
+	}
+	return nil
+}

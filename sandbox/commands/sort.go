@@ -84,6 +84,9 @@ func readSortLines(c *call, first *sortKey) (lines []sortLine, err error) {
 		if len(lines)+count > maxLines {
 			return nil, errTooManyLines
 		}
+		if c.Reserve(size + (len(lines)+count)*lineOverhead); c.stopped() {
+			return nil, c.ctx.Err()
+		}
 		lines = slices.Grow(lines, count)
 		for line := range strings.SplitSeq(text, end) {
 			lines = append(lines, sortLine{line, first.of(line)})

@@ -107,6 +107,9 @@ func TestManualListsEveryOption(t *testing.T) {
 	for name := range commands.Table() {
 		row := regexp.MustCompile("(?m)^\\| `" + name + "` \\|([^|]*)\\|").FindSubmatch(manual)
 		require.NotNil(t, row, name)
+		if name == "egrep" || name == "fgrep" {
+			continue // they have the options of grep
+		}
 		options := []string{}
 		for _, m := range regexp.MustCompile(`(?m)^  (-[-\w]+)`).FindAllStringSubmatch(run(t, fsys, name, "--help").stdout, -1) {
 			options = append(options, m[1])

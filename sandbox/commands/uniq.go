@@ -58,7 +58,7 @@ func uniqLines(c *call, in *input, same func(a, b []byte) bool) error {
 			show()
 		}
 	}
-	err := eachLine(in, end, func(line []byte) error {
+	err := c.eachLine(in, end, func(line []byte) error {
 		if run > 0 && same(kept, line) {
 			if run++; all {
 				show()

@@ -3,6 +3,7 @@ package commands
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -23,6 +24,8 @@ var xargsUtility = utility{run: xargs, usage: "[COMMAND [ARG]...]", ordered: tru
 const (
 	// maxCommandLine is the most bytes of names that xargs and find give to one command.
 	maxCommandLine = 128 << 10
+	// maxFilledIn is the most bytes that they put in the place of the {} of one command.
+	maxFilledIn = 2 << 20
 	// maxParallel leaves most of a command's processes to the children of xargs.
 	maxParallel = 32
 )
@@ -35,21 +38,25 @@ const (
 )
 
 // runChild runs a process, and says why if it cannot start.
-func (c *call) runChild(child *sandbox.Process) int {
+func (c *call) runChild(ctx context.Context, child *sandbox.Process) int {
 	name := child.Args[0]
-	status, err := child.Run(c.ctx)
+	status, err := child.Run(ctx)
 	if err != nil {
 		c.Fail(err, "%s", sandbox.Quote(name))
 	}
 	return status
 }
 
-func replaceInAll(words []string, old, with string) []string {
-	words = slices.Clone(words)
-	for i := range words {
-		words[i] = strings.ReplaceAll(words[i], old, with)
+// replaceInAll fills in a placeholder, which may stand many times in each word.
+func replaceInAll(words []string, old, with string) ([]string, error) {
+	words, added := slices.Clone(words), int64(0)
+	for i, word := range words {
+		if added += int64(strings.Count(word, old)) * int64(len(with)); added > maxFilledIn {
+			return nil, tooLarge("a command line", maxFilledIn)
+		}
+		words[i] = strings.ReplaceAll(word, old, with)
 	}
-	return words
+	return words, nil
 }
 
 // launcher runs the commands of xargs.
@@ -108,7 +115,11 @@ func (l *launcher) feed(items *itemReader, maxArgs, maxLines int) error {
 			return unlessEOF(err)
 		}
 		if items.wholeLines {
-			l.launch(append(command[:1:1], replaceInAll(command[1:], placeholder, item)...))
+			filled, err := replaceInAll(command[1:], placeholder, item)
+			if err != nil {
+				return err
+			}
+			l.launch(slices.Concat(command[:1], filled))
 			continue
 		}
 		if size+len(item) >= maxCommandLine && len(args) > 0 {
@@ -143,7 +154,7 @@ func (l *launcher) launch(argv []string) {
 	}
 	run := func() error {
 		_, notFound := child.LookPath(argv[0])
-		l.record(argv[0], l.runChild(child), notFound != nil)
+		l.record(argv[0], l.runChild(l.ctx, child), notFound != nil)
 		return nil
 	}
 	if l.parallel == 1 {

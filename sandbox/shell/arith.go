@@ -12,6 +12,82 @@ func (sh *shell) arithmeticStatus(value func() int64) int {
 	return sh.as("", func() int { return statusOf(value() != 0) })
 }
 
+// calculate returns the value of an expression in a script. As in bash, its substitutions come
+// first and yield text, which is parsed again only if one of them is more than an operand.
+func (sh *shell) calculate(expr syntax.ArithmExpr) int64 {
+	defer sh.unreserve(sh.scratch)
+	reparse := false
+	expr = mapOperands(expr, func(word *syntax.Word) *syntax.Word {
+		if word.Lit() != "" || elementOf(word) != nil {
+			return word
+		}
+		text := sh.literal(word)
+		if _, err := strconv.Atoi(text); err != nil && !syntax.ValidName(text) {
+			reparse = true
+		}
+		return &syntax.Word{Parts: []syntax.WordPart{&syntax.Lit{ValuePos: word.Pos(), ValueEnd: word.End(), Value: text}}}
+	})
+	if !reparse {
+		return sh.arithmetic(expr)
+	}
+	return sh.evaluate(arithmeticText(expr, func(word *syntax.Word) string {
+		if elementOf(word) != nil {
+			return sh.sourceText(word)
+		}
+		return word.Lit()
+	}))
+}
+
+// elementOf returns the name[subscript] that an operand is, or nil.
+func elementOf(word *syntax.Word) *syntax.ParamExp {
+	if element, ok := word.Parts[0].(*syntax.ParamExp); ok && !element.Dollar.IsValid() {
+		return element
+	}
+	return nil
+}
+
+// mapOperands returns expr with its operands replaced, from left to right. It copies what changes.
+func mapOperands(expr syntax.ArithmExpr, replace func(*syntax.Word) *syntax.Word) syntax.ArithmExpr {
+	switch e := expr.(type) {
+	case *syntax.Word:
+		return replace(e)
+	case *syntax.ParenArithm:
+		if x := mapOperands(e.X, replace); x != e.X {
+			return &syntax.ParenArithm{Lparen: e.Lparen, Rparen: e.Rparen, X: x}
+		}
+	case *syntax.UnaryArithm:
+		if x := mapOperands(e.X, replace); x != e.X {
+			return &syntax.UnaryArithm{OpPos: e.OpPos, Op: e.Op, Post: e.Post, X: x}
+		}
+	case *syntax.BinaryArithm:
+		if x, y := mapOperands(e.X, replace), mapOperands(e.Y, replace); x != e.X || y != e.Y {
+			return &syntax.BinaryArithm{OpPos: e.OpPos, Op: e.Op, X: x, Y: y}
+		}
+	}
+	return expr
+}
+
+// arithmeticText spells an expression as it was typed, but for its operands.
+func arithmeticText(expr syntax.ArithmExpr, operand func(*syntax.Word) string) string {
+	switch expr := expr.(type) {
+	case *syntax.BinaryArithm:
+		gap := func(from, to syntax.Pos) string { return " "[:statusOf(!to.After(from))] }
+		op := expr.Op.String()
+		after := syntax.NewPos(expr.OpPos.Offset()+uint(len(op)), 1, 1)
+		return arithmeticText(expr.X, operand) + gap(expr.X.End(), expr.OpPos) + op + gap(after, expr.Y.Pos()) + arithmeticText(expr.Y, operand)
+	case *syntax.UnaryArithm:
+		if expr.Post {
+			return arithmeticText(expr.X, operand) + expr.Op.String()
+		}
+		return expr.Op.String() + arithmeticText(expr.X, operand)
+	case *syntax.ParenArithm:
+		return "(" + arithmeticText(expr.X, operand) + ")"
+	case *syntax.Word:
+		return operand(expr)
+	}
+	return ""
+}
+
 // evaluate returns the value of an expression that is text, such as the value of a variable.
 func (sh *shell) evaluate(text string) int64 {
 	text = strings.TrimSpace(text)
@@ -87,7 +163,7 @@ func (sh *shell) target(expr syntax.ArithmExpr) reference {
 		sh.discard("attempted assignment to non-variable")
 	}
 	var r reference
-	if element, ok := word.Parts[0].(*syntax.ParamExp); ok && !element.Dollar.IsValid() {
+	if element := elementOf(word); element != nil {
 		r = sh.subscripted(element.Param.Value, element.Index)
 	} else {
 		r = sh.mustReference(sh.literal(word))
@@ -111,7 +187,7 @@ func (sh *shell) arithmetic(expr syntax.ArithmExpr) int64 {
 		if text := expr.Lit(); text != "" {
 			return sh.evaluate(text)
 		}
-		if element, ok := expr.Parts[0].(*syntax.ParamExp); ok && !element.Dollar.IsValid() {
+		if elementOf(expr) != nil {
 			return sh.variableNumber(sh.target(expr))
 		}
 		defer sh.unreserve(sh.scratch)

@@ -2,6 +2,7 @@ package shell
 
 import (
 	"cmp"
+	"io"
 	"maps"
 	"slices"
 	"strconv"
@@ -196,6 +197,9 @@ func (sh *shell) declareOne(d declaration, a assignment) {
 		sh.scopes = scopes[:1]
 		defer func() { sh.scopes = scopes }()
 	}
+	if old := sh.find(a.name); d.add&(indexed|associative) != 0 || d.local && old != nil && old.isArray() && sh.scopeOf(a.name) == sh.localScope() {
+		a = sh.asArray(a)
+	}
 	scope := sh.localScope()
 	if (d.add|d.drop)&nameRef == 0 && (!d.local || sh.scopeOf(a.name) == scope) {
 		a.reference, _ = sh.follow(a.reference)
@@ -221,6 +225,22 @@ func (sh *shell) declareOne(d declaration, a assignment) {
 		sh.assign(a)
 	}
 	v.attrs |= d.add & readOnly
+}
+
+// asArray reads a value such as '(1 2)' as the elements that it spells.
+func (sh *shell) asArray(a assignment) assignment {
+	if a.subscripted || !strings.HasPrefix(a.value, "(") || !strings.HasSuffix(a.value, ")") {
+		return a
+	}
+	file, err := parseFragment(sh, "x="+a.value, func(p *syntax.Parser, r io.Reader) (*syntax.File, error) { return p.Parse(r, "") })
+	if err == nil && len(file.Stmts) == 1 {
+		if call, ok := file.Stmts[0].Cmd.(*syntax.CallExpr); ok && len(call.Assigns) == 1 && len(call.Args) == 0 {
+			a.isArray, a.elements = true, sh.expandAssignment(call.Assigns[0]).elements
+			return a
+		}
+	}
+	sh.discard("%s: syntax error in array assignment", a.value)
+	return a
 }
 
 func (v *variable) letters() (letters string) {

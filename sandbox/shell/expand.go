@@ -37,8 +37,12 @@ const (
 	unquoted  quoting = iota
 	inOperand         // of an unquoted ${name:-...}, where even plain text is split
 	inQuotes
+	inQuotedOperand
 	inDocument
 )
+
+// escapable is what a backslash protects where it does not protect everything.
+var escapable = map[quoting]string{inQuotes: "$`\\\"", inQuotedOperand: "$`\\\"}", inDocument: "$`\\"}
 
 func (q quoting) quoted() bool { return q >= inQuotes }
 
@@ -233,7 +237,7 @@ func (e *expander) text(text string, q quoting) {
 		if rest == "" {
 			return
 		}
-		if q.quoted() && !strings.Contains("$`\\", rest[:1]) && (q != inQuotes || rest[0] != '"') {
+		if q.quoted() && !strings.Contains(escapable[q], rest[:1]) {
 			e.add(`\`, true)
 		}
 		e.add(rest[:1], true)
@@ -271,7 +275,7 @@ func (e *expander) part(part syntax.WordPart, q quoting) {
 		}
 		e.value(sh.substitute(part), q)
 	case *syntax.ArithmExp:
-		e.value(strconv.FormatInt(sh.arithmetic(part.X), 10), q)
+		e.value(strconv.FormatInt(sh.calculate(part.X), 10), q)
 	case *syntax.ProcSubst:
 		e.add(sh.substituteProcess(part), true)
 	case *syntax.ExtGlob:

@@ -35,6 +35,8 @@ func (sh *shell) interact() {
 		}
 	}()
 	sh.options |= interactive
+	// Ctrl-C must not cut short a read of the terminal, which answers it with an empty line.
+	sh.replaceStream(0, newStream(struct{ io.Reader }{sh.reader(0)}, nil))
 	for ended := false; !ended; {
 		ctx, stop := context.WithCancel(session)
 		if interruptible {

@@ -35,7 +35,7 @@ func (sh *shell) startJob(stmt *syntax.Stmt) {
 
 func (sh *shell) detach(sub *shell, body func()) {
 	ctx, kill := context.WithCancel(sh.root)
-	j := &job{pid: newPID(), kill: kill, done: make(chan struct{})}
+	j := &job{pid: sub.ownPID, kill: kill, done: make(chan struct{})}
 	if len(sh.jobs) >= maxJobs {
 		sh.jobs = slices.DeleteFunc(sh.jobs, (*job).ended)
 	}
@@ -179,6 +179,7 @@ func (sh *shell) trap(args []string) (status int) {
 			status = sh.errorf("%s: invalid signal specification", name)
 			continue
 		}
+		sh.keep(int64(len(action) - len(sh.traps[name])))
 		if sh.traps[name] = action; action == "-" {
 			delete(sh.traps, name)
 		}

@@ -22,28 +22,8 @@ func (sh *shell) subscripted(name string, index syntax.ArithmExpr) reference {
 	if index == nil {
 		return reference{name: name}
 	}
-	return reference{name, sh.subscriptText(index), true}
-}
-
-// subscriptText expands a subscript. The parser takes all for arithmetic, even the key a-b.
-func (sh *shell) subscriptText(expr syntax.ArithmExpr) string {
-	switch expr := expr.(type) {
-	case *syntax.BinaryArithm:
-		gap := func(from, to syntax.Pos) string { return " "[:statusOf(!to.After(from))] }
-		op := expr.Op.String()
-		after := syntax.NewPos(expr.OpPos.Offset()+uint(len(op)), 1, 1)
-		return sh.subscriptText(expr.X) + gap(expr.X.End(), expr.OpPos) + op + gap(after, expr.Y.Pos()) + sh.subscriptText(expr.Y)
-	case *syntax.UnaryArithm:
-		if expr.Post {
-			return sh.subscriptText(expr.X) + expr.Op.String()
-		}
-		return expr.Op.String() + sh.subscriptText(expr.X)
-	case *syntax.ParenArithm:
-		return "(" + sh.subscriptText(expr.X) + ")"
-	case *syntax.Word:
-		return sh.literal(expr)
-	}
-	return ""
+	// The parser takes every subscript for arithmetic, even the key a-b.
+	return reference{name, arithmeticText(index, sh.literal), true}
 }
 
 func (sh *shell) lookUp(r reference) parameter {
@@ -173,13 +153,15 @@ func (e *expander) alternative(p parameter, exp *syntax.Expansion, q quoting) {
 		e.value(value, q)
 	case kind == '?':
 		e.sh.fatal("%s: %s", p.reference, cmp.Or(e.sh.literal(exp.Word), "parameter null or not set"))
+	case exp.Word != nil && q.quoted():
+		e.word(exp.Word.Parts, inQuotedOperand)
 	case exp.Word != nil:
-		e.word(exp.Word.Parts, max(q, inOperand))
+		e.word(exp.Word.Parts, inOperand)
 	}
 }
 
 func (sh *shell) slice(p parameter, node *syntax.Slice) []string {
-	offset := sh.arithmetic(node.Offset)
+	offset := sh.calculate(node.Offset)
 	bounds := func(size int) (from, to int64) {
 		from, to = offset, int64(size)
 		if from < 0 {
@@ -191,7 +173,7 @@ func (sh *shell) slice(p parameter, node *syntax.Slice) []string {
 		if node.Length == nil {
 			return from, to
 		}
-		length := sh.arithmetic(node.Length)
+		length := sh.calculate(node.Length)
 		if length >= 0 {
 			return from, from + min(length, to-from)
 		}
@@ -205,7 +187,12 @@ func (sh *shell) slice(p parameter, node *syntax.Slice) []string {
 	}
 	if !p.subscripted {
 		p.values = append([]string{sh.name}, p.values...)
-	} else if _, v := sh.follow(p.reference); v != nil && v.attrs&indexed != 0 && offset >= 0 {
+	} else if _, v := sh.follow(p.reference); v != nil && v.attrs&indexed != 0 {
+		if offset < 0 {
+			if offset += v.end(); offset < 0 {
+				return nil
+			}
+		}
 		i, _ := v.position(offset)
 		offset = int64(i)
 	}
@@ -236,7 +223,7 @@ func (sh *shell) replacer(node *syntax.Replace) func(string) string {
 			for _, p := range with {
 				if !p.quoted {
 					sh.reserve(int64(strings.Count(p.text, "&")) * int64(to-from))
-					p.text = strings.ReplaceAll(p.text, "&", text[from:to])
+					p.text = withMatch(p.text, text[from:to])
 				}
 				sh.reserve(int64(len(p.text)))
 				out.WriteString(p.text)
@@ -247,6 +234,14 @@ func (sh *shell) replacer(node *syntax.Replace) func(string) string {
 		}
 		return out.String() + text
 	}
+}
+
+// withMatch puts match in the place of each & that no backslash protects.
+func withMatch(text, match string) string {
+	if !strings.ContainsAny(text, `&\`) {
+		return text
+	}
+	return strings.NewReplacer(`\&`, "&", `\\`, `\`, "&", match).Replace(text)
 }
 
 // operator returns what one of # ## % %% ^ ^^ , ,, and @ does to a value.

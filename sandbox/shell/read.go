@@ -2,10 +2,14 @@ package shell
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io"
 	"math"
 	"strings"
+	"time"
+
+	"github.com/vfsmirror/vfsmirror/sandbox"
 )
 
 // readUntil reads up to limit bytes, or through the first delim, and no further.
@@ -60,8 +64,17 @@ type record struct {
 }
 
 func (sh *shell) read(args []string) int {
-	flags, names := sh.flags(args, "rsea:d:n:N:p:u:")
+	flags, names := sh.flags(args, "rsea:d:n:N:p:t:u:")
 	r, delim := sh.input(flags)
+	if flags.has('t') {
+		patience, err := time.ParseDuration(flags['t'] + "s")
+		if err != nil || patience <= 0 {
+			return sh.errorf("-t %s: a timeout must be a number above 0", flags['t'])
+		}
+		ctx, cancel := context.WithTimeout(sh.ctx, patience)
+		defer cancel()
+		r = sandbox.Until(ctx, r)
+	}
 	limit, ifs := math.MaxInt, sh.separators()
 	if count := cmp.Or(flags['N'], flags['n']); count != "" {
 		limit = int(sh.integer(count))
@@ -70,7 +83,9 @@ func (sh *shell) read(args []string) int {
 		delim, ifs = 0, ""
 	}
 	line, err := sh.readRecord(r, delim, limit, flags.has('r'))
-	if err != nil && !errors.Is(err, io.EOF) {
+	sh.step()
+	late := errors.Is(err, context.DeadlineExceeded)
+	if err != nil && !late && !errors.Is(err, io.EOF) {
 		return sh.fail(err, "read error")
 	}
 	switch {
@@ -83,6 +98,9 @@ func (sh *shell) read(args []string) int {
 		for i, name := range names {
 			sh.store(sh.mustReference(name), values[i])
 		}
+	}
+	if late {
+		return 128 + signalNumber("ALRM")
 	}
 	return statusOf(err == nil)
 }

@@ -47,8 +47,12 @@ type closedFile struct{}
 func (closedFile) Read([]byte) (int, error)  { return 0, syscall.EBADF }
 func (closedFile) Write([]byte) (int, error) { return 0, syscall.EBADF }
 
-func (sh *shell) reader(fd int) io.Reader { return fileAs[io.Reader](sh.fds[fd]) }
-func (sh *shell) writer(fd int) io.Writer { return fileAs[io.Writer](sh.fds[fd]) }
+func (sh *shell) reader(fd int) io.Reader {
+	return sandbox.Until(sh.ctx, fileAs[io.Reader](sh.fds[fd]))
+}
+func (sh *shell) writer(fd int) io.Writer {
+	return sandbox.Until(sh.ctx, fileAs[io.Writer](sh.fds[fd]))
+}
 
 func fileAs[T any](s *stream) T {
 	if s != nil {

@@ -76,6 +76,9 @@ func (sh *shell) redirected(stmt *syntax.Stmt) (own bool) {
 	case nil:
 		sh.simple(&syntax.CallExpr{}, redirect)
 	case *syntax.CallExpr:
+		if !sh.inTrap {
+			sh.current = stmt
+		}
 		sh.simple(cmd, redirect)
 	case *syntax.BinaryCmd:
 		if cmd.Op == syntax.AndStmt || cmd.Op == syntax.OrStmt {
@@ -113,11 +116,11 @@ func (sh *shell) single(cmd syntax.Command) bool {
 		sub := sh.fork(false)
 		sh.status = sub.run(sh.ctx, func() { sub.stmts(cmd.Stmts) })
 	case *syntax.ArithmCmd:
-		sh.status = sh.arithmeticStatus(func() int64 { return sh.arithmetic(cmd.X) })
+		sh.status = sh.arithmeticStatus(func() int64 { return sh.calculate(cmd.X) })
 	case *syntax.LetClause:
 		sh.status = sh.arithmeticStatus(func() (last int64) {
 			for _, expr := range cmd.Exprs {
-				last = sh.arithmetic(expr)
+				last = sh.calculate(expr)
 			}
 			return last
 		})
@@ -214,9 +217,9 @@ func (sh *shell) forLoop(cmd *syntax.ForClause) {
 	case *syntax.CStyleLoop:
 		advance := head.Init
 		sh.loop(func() bool {
-			sh.arithmetic(advance)
+			sh.calculate(advance)
 			advance = head.Post
-			return head.Cond == nil || sh.arithmetic(head.Cond) != 0
+			return head.Cond == nil || sh.calculate(head.Cond) != 0
 		}, cmd.Do)
 	}
 }

@@ -28,12 +28,9 @@ func New(fsys *memvfs.FS, opts *sandbox.Options) *sandbox.Sandbox {
 	return sandbox.New(fsys, &all)
 }
 
-// Table returns bash and sh, which are the same, and the commands that go with a shell.
+// Table returns bash and sh, which are the same, and the builtins that are programs too.
 func Table() sandbox.Table {
-	table := sandbox.Table{
-		"bash": bash, "sh": bash, "env": env, "printenv": printenv, "which": which, "yes": yes, "timeout": timeout,
-		"true": exitWith(0), ":": exitWith(0), "false": exitWith(1),
-	}
+	table := sandbox.Table{"bash": bash, "sh": bash, "true": exitWith(0), ":": exitWith(0), "false": exitWith(1)}
 	for _, name := range []string{"echo", "printf", "test", "[", "pwd", "cd", "export", "unset", "exit"} {
 		table[name] = func(ctx context.Context, p *sandbox.Process) int {
 			return start(ctx, p, func(sh *shell) {

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -54,7 +55,7 @@ func TestNothingOfTheHost(t *testing.T) {
 func TestFailedWriteFailsItsCommand(t *testing.T) {
 	for _, writer := range []string{"echo $x", "printf %s $x", "/bin/echo $x", "cat <<< $x", "declare -p x", "x=$x env", "yes", "{ echo $x; }", "sh -c 'echo $0' $x"} {
 		got := run(t, memvfs.New(&memvfs.Options{MaxBytes: 4}), "x=0123456789; "+writer+" > f")
-		assert.Regexp(t, `^[^\n]*No space left on device\n1$`, got, writer)
+		assert.Regexp(t, `^[^\n]*No space left on device\n(1|125)$`, got, writer)
 	}
 }
 
@@ -93,7 +94,7 @@ func TestLineEndsAndEncodings(t *testing.T) {
 
 func TestWhatIsMissingIsNamed(t *testing.T) {
 	for script, name := range map[string]string{
-		"select x in a; do :; done": "select", "coproc cat": "coproc", "set -m": "-m", "shopt -s lastpipe": "lastpipe", "read -t 1": "-t",
+		"select x in a; do :; done": "select", "coproc cat": "coproc", "set -m": "-m", "shopt -s lastpipe": "lastpipe", "read -t 0": "-t",
 		"trap : DEBUG": "DEBUG", "x=1; echo ${x@P}": "@P", "bash --posix": "--posix", "env -v": "-v", "echo $((1.5))": "floating point",
 		"echo '#!/usr/bin/python3' > s; chmod +x s; ./s": "python3",
 	} {
@@ -143,6 +144,32 @@ func TestEndlessScriptsEndWithTheirContext(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 		assert.ErrorIs(t, shell.New(memvfs.New(nil), nil).Command(ctx, "bash", "-c", script).Run(), context.DeadlineExceeded, script)
 		cancel()
+	}
+}
+
+func TestWaitingEndsWithTimeoutAndKill(t *testing.T) {
+	// Descriptor 3 is never written, 4 is never read, and the input comes only after the output.
+	for _, blocked := range []string{"cat", "cat <&3", "cat /dev/fd/3", "read", "mapfile -u 3", ". /dev/fd/3", "x=$(cat)", "yes >&4",
+		"yes 2>&4 > /dev/stderr", "while :; do printf %9999s; done >&4", "cat | cat"} {
+		in, typed := io.Pipe()
+		cmd := shell.New(memvfs.New(nil), nil).Command(t.Context(), "bash", "-c", `exec 3< <(sleep 1d); a=$!; exec 4> >(sleep 1d); b=$!
+			timeout 0.01 sh -c "$0"; echo $?
+			{ eval "$0"; } <&3 & sleep 0.01; kill $!; wait $!; echo $?
+			read -t 0.01; echo $?
+			kill $a $b; cat`, blocked)
+		cmd.Stdin = in
+		out := cmd.StdoutPipe()
+		require.NoError(t, cmd.Start())
+		statuses := make([]byte, 12)
+		_, err := io.ReadFull(out, statuses)
+		require.NoError(t, err)
+		assert.Equal(t, "124\n143\n142\n", string(statuses), blocked)
+		fmt.Fprint(typed, "not lost")
+		require.NoError(t, typed.Close())
+		rest, err := io.ReadAll(out)
+		require.NoError(t, err)
+		assert.Equal(t, "not lost", string(rest), blocked)
+		require.NoError(t, cmd.Wait())
 	}
 }
 

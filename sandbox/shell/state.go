@@ -39,14 +39,16 @@ type shell struct {
 	pipeStatus    []int
 	substitution  int // the status of the current command's last $(...)
 	line          uint
-	lineOffset    uint     // of the text that eval or a trap is running
-	calls         []string // function names, outermost first
-	sources       []string // script names, outermost first
-	lastWord      string   // $_
-	builtin       string   // the one that is running, for messages
-	sourcing      int      // how many of them return could leave
-	loops         int      // that break could leave
-	tested        int      // above 0, a failure is being tested and is no error
+	lineOffset    uint         // of the text that eval or a trap is running
+	calls         []string     // function names, outermost first
+	sources       []string     // script names, outermost first
+	current       *syntax.Stmt // $BASH_COMMAND
+	ownPID        int          // $BASHPID
+	lastWord      string       // $_
+	builtin       string       // the one that is running, for messages
+	sourcing      int          // how many of them return could leave
+	loops         int          // that break could leave
+	tested        int          // above 0, a failure is being tested and is no error
 	subshells     int
 	optionOffset  int // of getopts, within an argument
 	keepStreams   bool
@@ -99,6 +101,7 @@ func start(ctx context.Context, p *sandbox.Process, body func(*shell)) int {
 		scopes:    []scope{{vars: map[string]*variable{}}},
 		functions: map[string]*syntax.FuncDecl{}, traps: map[string]string{},
 	}
+	sh.ownPID = sh.pid
 	maps.Copy(sh.functions, from.functions)
 	sh.exports = slices.Collect(maps.Keys(from.functions))
 	for fd, file := range p.Files {
@@ -181,7 +184,7 @@ func (sh *shell) fork(detached bool) *shell {
 	}
 	sub.calls, sub.sources, sub.dirStack = slices.Clone(sh.calls), slices.Clone(sh.sources), slices.Clone(sh.dirStack)
 	sub.jobs, sub.opened, sub.held, sub.paramsSize, sub.loops = nil, nil, 0, 0, 0
-	sub.scratch = size
+	sub.scratch, sub.ownPID = size, newPID()
 	sub.subshells++
 	return &sub
 }
@@ -245,7 +248,7 @@ func (sh *shell) process() *sandbox.Process {
 			if p.Files == nil {
 				p.Files = map[int]any{}
 			}
-			p.Files[fd] = s.file
+			p.Files[fd] = sandbox.Until(sh.ctx, s.file)
 		}
 	}
 	return p

@@ -22,11 +22,9 @@ func (sh *shell) run(ctx context.Context, body func()) int {
 	})
 }
 
-// pipe returns the ends of a pipe. Whoever waits on it is released when the shell is ended.
-func (sh *shell) pipe() (r, w *stream) {
+func newPipe() (r, w *stream) {
 	reader, writer := sandbox.Pipe()
-	stop := context.AfterFunc(sh.root, func() { reader.Close() })
-	return newStream(reader, func() { stop(); reader.Close() }), newStream(writer, func() { writer.Close() })
+	return newStream(reader, func() { reader.Close() }), newStream(writer, func() { writer.Close() })
 }
 
 func (sh *shell) pipeline(cmd *syntax.BinaryCmd) {
@@ -59,7 +57,7 @@ func (sh *shell) pipeline(cmd *syntax.BinaryCmd) {
 		}
 		if input = nil; i < len(stages)-1 {
 			var output *stream
-			input, output = sh.pipe()
+			input, output = newPipe()
 			if sub.replaceStream(1, output); stage.withStderr {
 				sub.replaceStream(2, output.hold())
 			}
@@ -78,7 +76,7 @@ func (sh *shell) pipeline(cmd *syntax.BinaryCmd) {
 
 // substitute returns the output of $(...).
 func (sh *shell) substitute(node *syntax.CmdSubst) string {
-	r, w := sh.pipe()
+	r, w := newPipe()
 	defer r.drop()
 	sub := sh.fork(false)
 	if sub.replaceStream(1, w); sh.options&inheritErrExit == 0 {
@@ -93,7 +91,7 @@ func (sh *shell) substitute(node *syntax.CmdSubst) string {
 			sh.status = sh.substitution
 		}
 	}()
-	out, _ := sh.readAll(r.file.(io.Reader)) // a pipe fails only when the shell is ended
+	out, _ := sh.readAll(sandbox.Until(sh.ctx, r.file.(io.Reader))) // a pipe fails only when the shell is ended
 	return strings.TrimRight(strings.ReplaceAll(out, "\x00", ""), "\n")
 }
 
@@ -114,7 +112,7 @@ func (sh *shell) substitutionBody(stmts []*syntax.Stmt) {
 // substituteProcess starts <(...) or >(...) and returns the path of its pipe.
 func (sh *shell) substituteProcess(node *syntax.ProcSubst) string {
 	sub := sh.fork(true)
-	ours, theirs := sh.pipe()
+	ours, theirs := newPipe()
 	if node.Op == syntax.CmdIn {
 		sub.replaceStream(1, theirs)
 	} else {

@@ -2,6 +2,7 @@ package shell
 
 import (
 	"cmp"
+	"fmt"
 	"hash/fnv"
 	"maps"
 	"math/rand/v2"
@@ -164,6 +165,15 @@ func (sh *shell) computed(name string) *variable {
 		return number(int(time.Since(sh.started).Seconds()))
 	case "EPOCHSECONDS":
 		return number(int(time.Now().Unix()))
+	case "EPOCHREALTIME":
+		now := time.Now()
+		return &variable{isSet: true, value: fmt.Sprintf("%d.%06d", now.Unix(), now.Nanosecond()/1000)}
+	case "BASHPID":
+		return number(sh.ownPID)
+	case "BASH_COMMAND":
+		if sh.current != nil {
+			return &variable{isSet: true, value: sh.sourceText(sh.current)}
+		}
 	case "BASH_SUBSHELL":
 		return number(sh.subshells)
 	case "UID", "EUID":

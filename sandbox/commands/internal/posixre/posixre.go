@@ -1,8 +1,9 @@
 // Package posixre matches the regular expressions of grep and sed, and shell globs, against bytes,
 // as GNU tools do under LC_ALL=C.
 //
-// A pattern is translated to the syntax of package regexp, which matches in linear time. The few
-// features that package lacks run on a backtracker with a budget of steps.
+// A pattern is translated to the syntax of package regexp, which matches in linear time, and a
+// faster automaton picks out the subjects that match. The few features that package regexp lacks
+// run on a backtracker with a budget of steps.
 package posixre
 
 import (
@@ -44,11 +45,12 @@ type Options struct {
 	Sed        bool // \n, \t, \x41 and the like stand for bytes, and a stray operator is an error
 }
 
-// Regexp is a compiled pattern.
+// Regexp is a compiled pattern. It is not safe for concurrent use.
 type Regexp struct {
 	// In both programs, group 1 is the match. later takes one byte before it, because package
 	// regexp cannot start in the middle of a subject and still see what precedes it.
 	first, later *regexp.Regexp
+	automaton    *automaton   // says faster than they do whether there is a match
 	tracker      *backtracker // in place of the programs
 	literal      []byte       // in place of them too
 	needles      []needle
@@ -102,6 +104,9 @@ func (re *Regexp) compile(opts Options, first, later string) (err error) {
 	if re.later, err = regexp.Compile(later); err != nil {
 		return explain(err)
 	}
+	if re.automaton, err = newAutomaton(first); err != nil {
+		return explain(err)
+	}
 	if opts.Syntax != Perl {
 		re.first.Longest()
 		re.later.Longest()
@@ -131,8 +136,8 @@ func (re *Regexp) Match(ctx context.Context, subject []byte) (bool, error) {
 		return bytes.Contains(subject, re.literal), nil
 	case !re.possible(subject):
 		return false, nil
-	case re.tracker == nil && plain(subject):
-		return re.first.Match(subject), nil
+	case re.automaton != nil:
+		return re.automaton.match(ctx, subject)
 	}
 	for _, err := range re.All(ctx, subject) {
 		return err == nil, err
@@ -146,6 +151,11 @@ func (re *Regexp) All(ctx context.Context, subject []byte) iter.Seq2[[]int, erro
 	return func(yield func([]int, error) bool) {
 		if !re.possible(subject) {
 			return
+		}
+		if re.automaton != nil {
+			if found, err := re.automaton.match(ctx, subject); !found && err == nil {
+				return
+			}
 		}
 		find := re.finder(ctx, subject)
 		for from, lastEnd := 0, -1; from <= len(subject); {

@@ -3,6 +3,7 @@ package posixre
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"regexp/syntax"
 	"strings"
 	"testing"
@@ -43,6 +44,44 @@ func TestAll(t *testing.T) {
 		got, err := spans(t.Context(), re, tc.subject)
 		require.NoError(t, err)
 		assert.Equal(t, tc.want, got, tc.pattern)
+	}
+}
+
+func TestAutomatonAgreesWithRegexp(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	pick := func(n int, from ...string) (text string) {
+		for range random.IntN(n) {
+			text += from[random.IntN(len(from))]
+		}
+		return text
+	}
+	for range 2000 {
+		pattern := pick(6, "a", "B*", ".", "[^a]", "(a|b )+", "^", "$", `\b`, `\B`, `\w{2}`, "|", "\xe9")
+		flag := func() bool { return random.IntN(3) == 0 }
+		re, err := Compile([]string{pattern}, Options{Syntax: Extended, IgnoreCase: flag(), Word: flag(), Whole: flag(), Multiline: flag()})
+		require.NoError(t, err, pattern)
+		for i := 0; i < 20 && re.automaton != nil; i++ {
+			subject := pick(8, "a", "b", "B", " ", "\n", "\xe9")
+			got, err := re.automaton.match(t.Context(), []byte(subject))
+			require.NoError(t, err)
+			require.Equal(t, re.first.MatchString(runesOf(subject)), got, "%q on %q", pattern, subject)
+		}
+	}
+}
+
+func TestAutomatonForgetsItsStates(t *testing.T) {
+	re, err := Compile([]string{"a[ab]{20}$"}, Options{Syntax: Extended})
+	require.NoError(t, err)
+	random, subject := rand.New(rand.NewPCG(1, 2)), make([]byte, 10_000)
+	for i := range subject {
+		subject[i] = "ab"[random.IntN(2)]
+	}
+	for _, decisive := range []byte("ab") {
+		subject[len(subject)-21] = decisive
+		got, err := re.Match(t.Context(), subject)
+		require.NoError(t, err)
+		assert.Equal(t, decisive == 'a', got)
+		assert.Less(t, len(re.automaton.states), len(subject)/4)
 	}
 }
 

@@ -27,6 +27,8 @@ type Config struct {
 	Quiet    bool
 	LineEnd  byte
 	MaxSpace int // bytes in the pattern space, and in the hold space
+	// Reserve is told how many bytes the script holds.
+	Reserve func(bytes int)
 	// Create opens a file for the command w. The caller closes it.
 	Create func(name string) (io.Writer, error)
 	// Copy writes a file for the command r. A missing file is no error.
@@ -190,6 +192,7 @@ func (m *Machine) cycle() (show bool, err error) {
 }
 
 func (m *Machine) checkSize() error {
+	m.Reserve(len(m.space.text) + len(m.hold.text) + 8*len(m.appended))
 	if max(len(m.space.text), len(m.hold.text), 8*len(m.appended)) > m.MaxSpace {
 		return fmt.Errorf("the text being edited exceeds the limit of %d MiB", m.MaxSpace>>20)
 	}

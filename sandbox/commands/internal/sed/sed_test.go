@@ -59,7 +59,7 @@ func FuzzScript(f *testing.F) {
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 		defer cancel()
-		machine, err := script.Start(ctx, Config{LineEnd: '\n', MaxSpace: 1 << 12,
+		machine, err := script.Start(ctx, Config{LineEnd: '\n', MaxSpace: 1 << 12, Reserve: func(int) {},
 			Create: func(string) (io.Writer, error) { return io.Discard, nil },
 			Copy:   func(io.Writer, string) error { return nil },
 		})

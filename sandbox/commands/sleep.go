@@ -1,0 +1,75 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/vfsmirror/vfsmirror/sandbox"
+)
+
+// parseInterval adds up times such as 1.5 and 2m.
+func parseInterval(texts ...string) (time.Duration, error) {
+	var seconds float64
+	for _, text := range texts {
+		number := strings.TrimRight(text, "smhd")
+		unit, known := map[string]float64{"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}[text[len(number):]]
+		n, err := strconv.ParseFloat(number, 64)
+		if valid := err == nil && known && n >= 0; !valid {
+			return 0, problem("invalid time interval %s", text)
+		}
+		seconds += n * unit
+	}
+	const century = 100 * 365 * 86400
+	return time.Duration(min(seconds, century) * float64(time.Second)), nil
+}
+
+var sleepUtility = utility{run: sleep, usage: "NUMBER[smhd]..."}
+
+func sleep(c *call) error {
+	interval, err := parseInterval(c.operands...)
+	select {
+	case <-c.ctx.Done():
+	case <-time.After(interval):
+	}
+	return cmp.Or(err, c.expect(1, len(c.operands)))
+}
+
+var timeoutUtility = utility{run: timeout, usage: "NUMBER[smhd] COMMAND [ARG]...", ordered: true, trouble: statusNotRun,
+	flags: "k|kill-after= s|signal= foreground preserve-status"}
+
+const statusTimedOut = 124
+
+// signalStatus is the status of a process that a signal ended.
+var signalStatus = map[string]int{"HUP": 129, "1": 129, "INT": 130, "2": 130, "KILL": 137, "9": 137, "TERM": 143, "15": 143}
+
+// timeout has no use for the time of -k, as no command outlasts its signal.
+func timeout(c *call) error {
+	if err := c.expect(2, len(c.operands)); err != nil {
+		return err
+	}
+	limit, err := parseInterval(c.operands[0])
+	_, graceErr := parseInterval(c.values("k")...)
+	if err = cmp.Or(err, graceErr); err != nil {
+		return err
+	}
+	signal := c.value("s", "TERM")
+	killed := signalStatus[strings.TrimPrefix(strings.ToUpper(signal), "SIG")]
+	if killed == 0 {
+		return problem("unsupported option %s", "--signal="+signal)
+	}
+	ctx := c.ctx
+	if limit > 0 {
+		var cancel func()
+		ctx, cancel = context.WithTimeout(ctx, limit)
+		defer cancel()
+	}
+	if c.status = c.runChild(ctx, c.Child(c.operands[1:]...)); ctx.Err() != nil {
+		if c.status = statusTimedOut; c.has("preserve-status") || killed == sandbox.StatusKilled {
+			c.status = killed
+		}
+	}
+	return nil
+}
