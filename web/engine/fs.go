@@ -30,7 +30,11 @@ func describe(info fs.FileInfo, err error) float64 {
 }
 
 //go:wasmexport stat
-func stat(path int32) float64 { return describe(fsys.Stat(first(path))) }
+func stat(path int32) float64 {
+	entry, err := fsys.Lookup(first(path)) // Stat would allocate twice more
+	numbers = statNumbers(watch.StatsOf(entry.Inode), entry.Content.Allocated())
+	return done(err)
+}
 
 //go:wasmexport lstat
 func lstat(path int32) float64 { return describe(fsys.Lstat(first(path))) }

@@ -74,7 +74,7 @@ func fire(timer js.Value) (any, error) {
 	f := timers[timer.Int()]
 	delete(timers, timer.Int())
 	f()
-	return current.mirror.Status().LastError != nil, nil
+	return nil, nil
 }
 
 // console logs errors only: in a browser, a session that was not closed is the rule.

@@ -15,7 +15,7 @@ for (const name of ['core', 'full']) {
 // The loader must match the compiler. Wrapped in a function, it sees only the globals it is given.
 const goroot = execFileSync('go', ['env', 'GOROOT'], { encoding: 'utf8' }).trim()
 const loader = fs.readFileSync(`${goroot}/lib/wasm/wasm_exec.js`, 'utf8')
-fs.writeFileSync('dist/go.js', `export function loadGo(globalThis, fs, setTimeout) {\n${loader}\nreturn new globalThis.Go()\n}\n`)
+fs.writeFileSync('dist/go.js', `export function loadGo(globalThis, fs, setTimeout, clearTimeout) {\n${loader}\nreturn new globalThis.Go()\n}\n`)
 fs.writeFileSync('dist/LICENSE', fs.readFileSync('../LICENSE'))
 
 run(process.execPath, createRequire(import.meta.url).resolve('typescript/bin/tsc'))

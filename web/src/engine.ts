@@ -23,6 +23,7 @@ interface Listener {
 
 const scratchSize = 256 << 10
 const longestName = 4096 // one more than the engine takes, so a name that is cut here is still too long
+const longestLag = 100 // ms; only a retry waits longer
 const encoder = new TextEncoder()
 export const utf8 = new TextDecoder('utf-8', { ignoreBOM: true })
 
@@ -36,7 +37,6 @@ export class Engine {
   #tree = 0
   #ended?: Error
   #waking = false
-  #storeFailing = false
   #lastListener = 0
   readonly #listeners = new Map<number, Listener>()
   readonly #timers = new Set<ReturnType<typeof setTimeout>>()
@@ -63,12 +63,11 @@ export class Engine {
     const constants = new Proxy({}, { get: () => -1 }) // package syscall reads them at the start, and never uses them
     const fs = { constants, writeSync: (_fd: number, data: Uint8Array) => void (stderr += utf8.decode(data)) }
     const globals = { host: engine.#host, fs, Object, Array, Date, Uint8Array, crypto, performance, TextEncoder, TextDecoder }
-    const go = loadGo(globals, fs, (run, ms) => unref(engine.#after(ms, run)))
-    go.exit = () => {
-      const error = coded('ERR_ENGINE_PANIC', `the session has ended, and what was not flushed is lost: ${stderr.slice(0, 4096)}`)
-      engine.end(error)
-      throw error
-    }
+    const go = loadGo(globals, fs, (run, ms) => unref(engine.#after(ms, run)), (timer) => {
+      clearTimeout(timer)
+      engine.#timers.delete(timer)
+    })
+    go.exit = () => engine.#crash(stderr.slice(0, 4096))
     const instance = await WebAssembly.instantiate(module, { ...go.importObject, host: engine.#imports(files) })
     engine.#exports = { ...instance.exports } as Exports
     engine.#memory = instance.exports.mem as WebAssembly.Memory
@@ -100,20 +99,33 @@ export class Engine {
       flush: guarded((file) => (files[file].flush(), 0)),
       // Node stays for a write that is due, but not to retry a failing store for ever.
       after: (id: number, ms: number) => {
-        const timer = this.#after(ms, () => (this.#storeFailing = this.call<boolean>('fire', id)))
-        if (this.#storeFailing) unref(timer)
+        const timer = this.#after(ms, () => this.call('fire', id))
+        if (ms > longestLag) unref(timer)
       },
     }
   }
 
   #after(ms: number, run: () => void) {
-    if (this.#timers.size > 64) this.#timers.clear() // Go cancels its own unseen; any that is left does nothing
     const timer = setTimeout(() => {
       this.#timers.delete(timer)
-      if (!this.#ended) run()
+      if (!this.#ended) this.#inGo(run)
     }, Math.max(ms, 0))
     this.#timers.add(timer)
     return timer
+  }
+
+  #crash(cause: string): never {
+    this.end(coded('ERR_ENGINE_PANIC', `the session has ended, and what was not flushed is lost: ${cause}`))
+    throw this.#ended
+  }
+
+  /** An exception that passes through Go, such as the host's stack overflow, leaves it unable to go on. */
+  #inGo<T>(run: () => T): T {
+    try {
+      return run()
+    } catch (error) {
+      return this.#crash(String(error))
+    }
   }
 
   /** Lets go of everything. Later calls throw reason. */
@@ -129,7 +141,7 @@ export class Engine {
   /** Calls a method that does not wait. */
   call<T = void>(method: string, args?: unknown): T {
     if (this.#ended) throw this.#ended
-    const outcome = this.#host.call(method, args)
+    const outcome = this.#inGo(() => this.#host.call(method, args))
     const error = errorOf(outcome)
     if (error) throw error
     return outcome.value as T
@@ -149,7 +161,7 @@ export class Engine {
         if (error) reject(error)
         else resolve(outcome.value)
       }, reject)
-      this.#host.start(method, args, listener)
+      this.#inGo(() => this.#host.start(method, args, listener))
     })
   }
 

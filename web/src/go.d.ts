@@ -6,8 +6,9 @@ export interface Go {
   run(instance: WebAssembly.Instance): Promise<void>
 }
 
-export function loadGo(
+export function loadGo<Timer>(
   globals: object,
   fs: { writeSync(fd: number, data: Uint8Array): void },
-  setTimeout: (run: () => void, ms: number) => unknown,
+  setTimeout: (run: () => void, ms: number) => Timer,
+  clearTimeout: (timer: Timer) => void,
 ): Go

@@ -4,7 +4,7 @@ import { builtin } from './platform.js'
 /** Where to find a wasm file, or the file itself. */
 export type WasmSource = string | URL | BufferSource | WebAssembly.Module
 
-// Bundlers recognise this form, and copy the files.
+// Many bundlers recognise this form, and copy the files.
 const locations = {
   core: () => new URL('./core.wasm', import.meta.url),
   full: () => new URL('./full.wasm', import.meta.url),

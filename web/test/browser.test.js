@@ -144,7 +144,7 @@ describe('in Chromium', { skip }, () => {
 
   test('a command that spins leaves the Worker alive, and can be killed', async (t) => {
     const worker = await start(t, { shell: true })
-    for (const script of ['while :; do :; done', '(while :; do :; done)', 'yes | cat > /dev/null', 'sleep 1000']) {
+    for (const script of ['while :; do :; done', '(while :; do :; done)', 'yes | cat > /dev/null', 'echo | sed ":a;ba"', 'sleep 1000']) {
       assert.deepEqual(await worker.call('killSpinning', script), [null, 'SIGTERM'], script)
     }
   })
