@@ -62,42 +62,54 @@ func Text(mode fs.FileMode) string {
 	return string(text)
 }
 
-var (
-	clauseSyntax = regexp.MustCompile(`^([ugoa]*)((?:[-+=](?:[ugo]|[rwxXst]*))+)$`)
-	actionSyntax = regexp.MustCompile(`[-+=][^-+=]*`)
-	letterBits   = map[rune]uint32{
-		'u': 0o4700, 'g': 0o2070, 'o': 0o1007, 'a': all,
-		'r': 0o444, 'w': 0o222, 'x': 0o111, 's': setuid | setgid, 't': sticky,
-	}
-)
+var letterBits = map[rune]uint32{
+	'u': 0o4700, 'g': 0o2070, 'o': 0o1007, 'a': all,
+	'r': 0o444, 'w': 0o222, 'x': 0o111, 's': setuid | setgid, 't': sticky,
+}
+
+// A Change is a mode as chmod takes it.
+type Change []action
 
 // Parse reads an octal or symbolic mode, and returns what GNU chmod does with it under umask 0.
-func Parse(text string) (change func(fs.FileMode) fs.FileMode, _ error) {
-	var actions []action
-	if bits, err := strconv.ParseUint(text, 8, 12); err == nil {
-		actions = []action{{who: all, op: '=', bits: uint32(bits), exact: len(text) > 4}}
-	} else {
-		for clause := range strings.SplitSeq(text, ",") {
-			parts := clauseSyntax.FindStringSubmatch(clause)
-			if parts == nil {
-				return nil, fmt.Errorf("%q is not a mode such as 644 or u+x", text)
-			}
-			for _, word := range actionSyntax.FindAllString(parts[2], -1) {
-				actions = append(actions, newAction(parts[1], word))
-			}
+func Parse(text string) (func(fs.FileMode) fs.FileMode, error) {
+	change, err := ParseChange(text)
+	return func(mode fs.FileMode) fs.FileMode { return mode.Type() | change.Apply(mode, 0) }, err
+}
+
+// ParseChange reads an octal or symbolic mode.
+func ParseChange(text string) (change Change, _ error) {
+	// Not at package level: a program that parses no mode then does not link package regexp.
+	octal := regexp.MustCompile(`^([-+=]?)(0*[0-7]{1,4})$`)
+	clauseSyntax := regexp.MustCompile(`^([ugoa]*)((?:[-+=](?:[ugo]|[rwxXst]*))+)$`)
+	actionSyntax := regexp.MustCompile(`[-+=][^-+=]*`)
+
+	if parts := octal.FindStringSubmatch(text); parts != nil {
+		bits, err := strconv.ParseUint(parts[2], 8, 12)
+		return Change{{who: all, op: (parts[1] + "=")[0], bits: uint32(bits), exact: parts[1] != "" || len(text) > 4}}, err
+	}
+	for clause := range strings.SplitSeq(text, ",") {
+		parts := clauseSyntax.FindStringSubmatch(clause)
+		if parts == nil {
+			return nil, fmt.Errorf("%q is not a mode such as 644 or u+x", text)
+		}
+		for _, word := range actionSyntax.FindAllString(parts[2], -1) {
+			change = append(change, newAction(parts[1], word))
 		}
 	}
-	return func(mode fs.FileMode) fs.FileMode {
-		bits := Bits(mode)
-		for _, a := range actions {
-			bits = a.apply(bits, mode.IsDir())
-		}
-		return mode.Type() | FromBits(bits)
-	}, nil
+	return change, nil
+}
+
+// Apply returns the twelve bits that GNU chmod gives a file of this mode.
+func (change Change) Apply(mode, umask fs.FileMode) fs.FileMode {
+	bits := Bits(mode)
+	for _, a := range change {
+		bits = a.apply(bits, uint32(umask), mode.IsDir())
+	}
+	return FromBits(bits)
 }
 
 type action struct {
-	who, bits  uint32
+	who, bits  uint32 // who is 0 for all that the umask allows
 	op         byte
 	copied     uint32 // the class whose permissions are the operand
 	searchable bool   // X
@@ -105,10 +117,7 @@ type action struct {
 }
 
 func newAction(who, word string) action {
-	a := action{who: all, op: word[0], searchable: strings.Contains(word, "X")}
-	if who != "" {
-		a.who = union(who)
-	}
+	a := action{who: union(who), op: word[0], searchable: strings.Contains(word, "X")}
 	if strings.ContainsAny(word, "ugo") {
 		a.copied = union(word) & 0o777
 	} else {
@@ -124,7 +133,7 @@ func union(letters string) (bits uint32) {
 	return bits
 }
 
-func (a action) apply(old uint32, isDir bool) uint32 {
+func (a action) apply(old, umask uint32, isDir bool) uint32 {
 	bits, who := a.bits, a.who
 	for _, kind := range [...]uint32{0o444, 0o222, 0o111} {
 		if old&a.copied&kind != 0 {
@@ -133,6 +142,9 @@ func (a action) apply(old uint32, isDir bool) uint32 {
 	}
 	if a.searchable && (isDir || old&0o111 != 0) {
 		bits |= 0o111
+	}
+	if who == 0 {
+		who, bits = all, bits&^umask
 	}
 	if isDir && !a.exact {
 		who &^= (setuid | setgid) &^ bits

@@ -17,14 +17,15 @@ const maxFaults = 100
 // page and in order, and that a branch's key is its child's first.
 type checker struct {
 	*pages
-	used, free []bool // apart, so that a wrong freelist hides no page from a salvage
-	faults     []error
-	leaf       func(page) // if not nil, is given each leaf that is reached
+	// By page. They are apart so that neither a wrong freelist nor a wrong length hides a page from a salvage.
+	used, free, entered []bool
+	faults              []error
+	leaf                func(page) // if not nil, is given each leaf that is reached
 }
 
 func newChecker(f *pages) *checker {
 	count := min(f.pages, uint64(len(f.file))/pageSize)
-	return &checker{pages: f, used: make([]bool, count), free: make([]bool, count)}
+	return &checker{pages: f, used: make([]bool, count), free: make([]bool, count), entered: make([]bool, count)}
 }
 
 func (c *checker) fault(err error) {
@@ -67,10 +68,11 @@ func (c *checker) checkRest() {
 
 func (c *checker) claim(id uint64, p page) bool {
 	span := c.used[id:][:len(p)/pageSize]
-	if span[0] {
+	if c.entered[id] {
 		c.fault(damagedPage(id, "has two uses"))
 		return false
 	}
+	c.entered[id] = true
 	overlaps := false
 	for i := range span {
 		overlaps, span[i] = overlaps || span[i], true
