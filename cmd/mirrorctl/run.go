@@ -42,5 +42,5 @@ Otherwise the status is CMD's, unless the last flush fails.`,
 	}
 	cmd.Flags().StringVar(&modeName, "mode", "", "read-only, workspace-write (the default) or danger-full-access")
 	cmd.Flags().StringVar(&workspace, "workspace", "", "the `path` in the session where CMD starts and may write (default /)")
-	return cmd
+	return a.withSnapshotFirst(cmd)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -9,17 +10,18 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/vfsmirror/vfsmirror/internal/native"
+	"github.com/vfsmirror/vfsmirror/cmd/mirrorctl/internal/native"
 	"github.com/vfsmirror/vfsmirror/mirror"
+	"github.com/vfsmirror/vfsmirror/mirror/live"
 	"github.com/vfsmirror/vfsmirror/sandbox"
 )
 
 // runNative serves no live socket, since the program could edit the whole session through it.
 func (a *app) runNative(ctx context.Context, store string, mode sandbox.Mode, workspace string, argv []string) error {
 	need := editing
-	if mode == sandbox.ReadOnly {
+	if mode == sandbox.ReadOnly && a.snapshot == "" {
 		need = reading
-	} else if workspace == "/" {
+	} else if mode != sandbox.ReadOnly && workspace == "/" {
 		need = creating
 	}
 	m, err := mirror.Open(ctx, store, a.mountOptions(need))
@@ -27,7 +29,7 @@ func (a *app) runNative(ctx context.Context, store string, mode sandbox.Mode, wo
 		return err
 	}
 	signals, restore := a.divertSignals()
-	if err := ctx.Err(); err != nil {
+	if err := cmp.Or(ctx.Err(), a.snapshotFirst(ctx, live.Local(m, nil))); err != nil {
 		restore()
 		return closeAfter(m, err)
 	}

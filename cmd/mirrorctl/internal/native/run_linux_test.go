@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/vfsmirror/vfsmirror/adapter/fusefs"
-	"github.com/vfsmirror/vfsmirror/internal/native"
+	"github.com/vfsmirror/vfsmirror/cmd/mirrorctl/internal/native"
 	"github.com/vfsmirror/vfsmirror/internal/testenv"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sandbox"
