@@ -5,7 +5,7 @@
 // and reports what each call did to the machine's [Disk]. Then:
 //
 //	crashsim.Crashes(t, boot, 1000) // at every call, and again during recovery
-//	crashsim.Faults(t, boot, 2)     // every call fails in turn, in every way
+//	crashsim.Faults(t, boot, 2, 1)  // every call fails in turn, in every way
 //	crashsim.Damages(t, boot, 1000, crashsim.Harms)
 //
 // Everything follows from the seed in the subtest's name, apart from clocks and the order of maps.

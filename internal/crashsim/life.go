@@ -50,11 +50,11 @@ type life struct {
 	history   []*state // the store must hold one of these; the first is the last that was acknowledged
 	passed    []*state // all that its sessions have been through
 	snapshots snapshots
-	crashes   []crash // not yet checked
-	luck      *rand.Rand
-	depth     int  // how many more crashes in a row may follow
-	recovered bool // it began with a crash
-	thin      int  // only one step in so many is crashed in
+	crashes   []crash    // not yet checked
+	luck      *rand.Rand // decides the crashes
+	depth     int        // how many more crashes in a row may follow
+	recovered bool       // it began with a crash
+	thin      int        // only one step in so many is crashed in
 }
 
 // crash is a disk to recover from.
