@@ -70,6 +70,7 @@ func (l *log) load() (err error) {
 		}
 	}
 	l.spareSize = starts[1-l.active].size
+	l.unproven.header = starts[1-l.active].copies > 0 || starts[l.active].copies < 2 || l.spareSize == 0
 	if err := l.replay(starts[l.active].size); err != nil {
 		return err
 	}

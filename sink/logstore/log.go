@@ -35,12 +35,16 @@ type log struct {
 	active    uint8
 	end       int64 // of the active file's last frame
 	spareSize int64
-	packed    int64 // the waste that the last compaction left
-	tidied    bool
-	written   bool
-	closed    bool
-	buf       []byte
-	window    window
+	packed    int64    // the waste that the last compaction left
+	unproven  struct { // what an earlier process wrote last, and may have failed to flush
+		header  bool
+		frameAt int64
+	}
+	tidied  bool
+	written bool
+	closed  bool
+	buf     []byte
+	window  window
 }
 
 // window is the last bytes that were read. They never change, as readers keep slices of them.
@@ -150,6 +154,9 @@ func (l *log) tidy() error {
 	if l.tidied {
 		return nil
 	}
+	if err := l.prove(); err != nil {
+		return err
+	}
 	l.window = window{}
 	active := l.files[l.active]
 	size, err := active.Size()
@@ -167,6 +174,27 @@ func (l *log) tidy() error {
 	}
 	l.tidied = err == nil
 	return err
+}
+
+// prove writes again what the load relied on. After a failed flush, Linux still shows the bytes
+// but has given up on them, so flushing once more is not enough.
+func (l *log) prove() error {
+	if at := l.unproven.frameAt; at > 0 {
+		last, err := l.read(l.active, at, l.end-at)
+		if err == nil {
+			err = writeSynced(l.files[l.active], last, at)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if l.unproven.header {
+		if err := seal(l.files[l.active], l.header); err != nil {
+			return err
+		}
+	}
+	l.unproven.header, l.unproven.frameAt = false, 0
+	return nil
 }
 
 func spareHeader() []byte {

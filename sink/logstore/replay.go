@@ -104,6 +104,7 @@ func (l *log) takeLast(f placed, size int64) error {
 		}
 	}
 	l.apply(f, rows)
+	l.unproven.frameAt = f.at
 	return nil
 }
 
