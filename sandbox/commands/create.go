@@ -21,7 +21,7 @@ func mkdir(c *call) error {
 		if err != nil {
 			return err
 		}
-		mode = change.apply(fs.ModeDir|fs.ModePerm, c.Umask)
+		mode = change.Apply(fs.ModeDir|fs.ModePerm, c.Umask)
 	}
 	return c.each(c.operands, func(name string) error {
 		return c.makeDir(name, mode, c.has("p"), func(made string) { c.verbose("mkdir: created directory %s", made) })

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/vfsmirror/vfsmirror/internal/unixmode"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/posixre"
 )
 
@@ -240,7 +241,7 @@ func permTest(arg string) (predicate, error) {
 	text, some := strings.CutPrefix(text, "/")
 	change, err := parseMode(text)
 	return func(n *node) bool {
-		have, want := unixBits(n.Mode), unixBits(change.apply(n.Mode&fs.ModeDir, 0))
+		have, want := unixmode.Bits(n.Mode), unixmode.Bits(change.Apply(n.Mode&fs.ModeDir, 0))
 		return have == want || all && have&want == want || some && (want == 0 || have&want != 0)
 	}, err
 }

@@ -2,33 +2,11 @@ package commands
 
 import (
 	"io/fs"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/vfsmirror/vfsmirror/internal/unixmode"
 )
-
-var specialBits = map[uint32]fs.FileMode{0o4000: fs.ModeSetuid, 0o2000: fs.ModeSetgid, 0o1000: fs.ModeSticky}
-
-// unixBits is a mode's twelve permission bits as chmod(2) takes them.
-func unixBits(mode fs.FileMode) uint32 {
-	bits := uint32(mode.Perm())
-	for bit, flag := range specialBits {
-		if mode&flag != 0 {
-			bits |= bit
-		}
-	}
-	return bits
-}
-
-func fileMode(bits uint32) fs.FileMode {
-	mode := fs.FileMode(bits).Perm()
-	for bit, flag := range specialBits {
-		if bits&bit != 0 {
-			mode |= flag
-		}
-	}
-	return mode
-}
 
 // A fileKind is a type of file in the words of each command.
 type fileKind struct {
@@ -51,88 +29,14 @@ func kindOf(mode fs.FileMode) fileKind {
 }
 
 // modeString is a mode as ls -l shows it.
-func modeString(mode fs.FileMode) string {
-	text := []byte(kindOf(mode).ls + mode.Perm().String()[1:])
-	for i, flag := range []fs.FileMode{fs.ModeSetuid, fs.ModeSetgid, fs.ModeSticky} {
-		if at := 3 + 3*i; mode&flag != 0 && text[at] == 'x' {
-			text[at] = "sst"[i]
-		} else if mode&flag != 0 {
-			text[at] = "SST"[i]
-		}
-	}
-	return string(text)
-}
+func modeString(mode fs.FileMode) string { return kindOf(mode).ls + unixmode.Text(mode)[1:] }
 
-// modeChange is a mode as chmod takes it.
-type modeChange []modeStep
-
-type modeStep struct {
-	op      byte
-	who     uint32 // 0 for all that the umask allows
-	letters string
-	bits    uint32 // in place of letters
-	exact   bool   // a directory does not keep its setuid and setgid bits unless told otherwise
-}
-
-var (
-	octalMode  = regexp.MustCompile(`^([-+=]?)(0*[0-7]{1,4})$`)
-	modeClause = regexp.MustCompile(`^([ugoa]*)((?:[-+=](?:[ugo]|[rwxXst]*))+)$`)
-	modeAction = regexp.MustCompile(`[-+=][^-+=]*`)
-	modeWho    = map[rune]uint32{'u': 0o4700, 'g': 0o2070, 'o': 0o1007, 'a': 0o7777}
-	modeLetter = map[rune]uint32{'r': 0o444, 'w': 0o222, 'x': 0o111, 's': 0o6000, 't': 0o1000}
-)
-
-func parseMode(text string) (change modeChange, err error) {
-	if m := octalMode.FindStringSubmatch(text); m != nil {
-		bits, _ := strconv.ParseUint(m[2], 8, 12)
-		return modeChange{{op: (m[1] + "=")[0], who: 0o7777, bits: uint32(bits), exact: m[1] != "" || len(text) > 4}}, nil
-	}
-	for clause := range strings.SplitSeq(text, ",") {
-		m := modeClause.FindStringSubmatch(clause)
-		if m == nil {
-			return nil, problem("invalid mode %s", text)
-		}
-		var who uint32
-		for _, letter := range m[1] {
-			who |= modeWho[letter]
-		}
-		for _, action := range modeAction.FindAllString(m[2], -1) {
-			change = append(change, modeStep{op: action[0], who: who, letters: action[1:]})
-		}
+func parseMode(text string) (unixmode.Change, error) {
+	change, err := unixmode.ParseChange(text)
+	if err != nil {
+		return nil, problem("invalid mode %s", text)
 	}
 	return change, nil
-}
-
-// apply returns the permissions that a file with this mode gets.
-func (change modeChange) apply(mode, umask fs.FileMode) fs.FileMode {
-	current := unixBits(mode)
-	for _, step := range change {
-		bits := step.bits
-		for _, letter := range step.letters {
-			if i := strings.IndexRune("ogu", letter); i >= 0 {
-				bits |= (current >> (3 * i) & 7) * 0o111
-			} else if letter == 'X' && (mode.IsDir() || current&0o111 != 0) {
-				bits |= 0o111
-			}
-			bits |= modeLetter[letter]
-		}
-		cleared := step.who
-		if step.who == 0 {
-			cleared, bits = 0o7777, bits&^uint32(umask)
-		}
-		if bits &= cleared; mode.IsDir() && !step.exact {
-			cleared &^= 0o6000
-		}
-		switch step.op {
-		case '+':
-			current |= bits
-		case '-':
-			current &^= bits
-		default:
-			current = current&^cleared | bits
-		}
-	}
-	return fileMode(current)
 }
 
 var chmodUtility = utility{run: chmod, usage: "MODE FILE...", flags: "c|changes R|recursive v|verbose reference=",
@@ -145,7 +49,7 @@ func chmod(c *call) error {
 		if err != nil {
 			return while(err, "failed to get attributes of %s", like.name)
 		}
-		text = "=" + strconv.FormatUint(uint64(unixBits(like.Mode)), 8)
+		text = "=" + strconv.FormatUint(uint64(unixmode.Bits(like.Mode)), 8)
 	} else if len(c.operands) > 0 {
 		text, c.operands = c.operands[0], c.operands[1:]
 	} else {
@@ -159,10 +63,10 @@ func chmod(c *call) error {
 		if n.isSymlink() && n.depth > 0 {
 			return false
 		}
-		mode := change.apply(n.Mode, c.Umask)
+		mode := change.Apply(n.Mode, c.Umask)
 		err := c.FS.Chmod(n.name, mode)
 		c.report(while(err, "changing permissions of %s", n.name))
-		switch before, after := unixBits(n.Mode), unixBits(mode); {
+		switch before, after := unixmode.Bits(n.Mode), unixmode.Bits(mode); {
 		case err != nil:
 		case before != after && c.has("c", "v"):
 			c.printf("mode of %s changed from %04o (%s) to %04o (%s)\n",

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strconv"
 	"time"
+
+	"github.com/vfsmirror/vfsmirror/internal/unixmode"
 )
 
 // The tree has one owner.
@@ -51,10 +53,10 @@ func constant(text string) func(*node) string { return func(*node) string { retu
 
 // statFields are the directives of stat that need no argument.
 var statFields = map[byte]func(*node) string{
-	'a': func(n *node) string { return fmt.Sprintf("%o", unixBits(n.Mode)) },
+	'a': func(n *node) string { return fmt.Sprintf("%o", unixmode.Bits(n.Mode)) },
 	'A': func(n *node) string { return modeString(n.Mode) },
 	'b': func(n *node) string { return fmt.Sprint(n.diskUsage() / 512) },
-	'f': func(n *node) string { return fmt.Sprintf("%x", kindOf(n.Mode).bits|unixBits(n.Mode)) },
+	'f': func(n *node) string { return fmt.Sprintf("%x", kindOf(n.Mode).bits|unixmode.Bits(n.Mode)) },
 	'F': kindName,
 	'h': func(n *node) string { return fmt.Sprint(n.Links) },
 	'i': func(n *node) string { return fmt.Sprint(n.Ino) },

@@ -16,8 +16,5 @@ func TestTortureFaults(t *testing.T) {
 }
 
 func TestTortureLargeFaults(t *testing.T) {
-	if testenv.Size(0, 1) == 0 {
-		t.Skip("it has only a full size")
-	}
-	crashsim.LargeFaults(t, boot, 9*mebibyte, 2)
+	crashsim.LargeFaults(t, boot, 9*mebibyte, testenv.Size(200, 2))
 }
