@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"path"
 	"slices"
@@ -61,6 +63,7 @@ func (m *Mirror) Diff(ctx context.Context, from, to string, selection *Selection
 type comparison struct {
 	old, new []memvfs.Entry
 	pairs    []pair
+	mends    bool // damaged content on the old side is a difference, not an error
 }
 
 // A pair is one path in both listings.
@@ -87,29 +90,30 @@ func (m *Mirror) compare(from, to string, selection *Selection) (c *comparison, 
 	}
 	c.pair()
 
-	tops := []string{"/"}
-	if len(selection.Paths) > 0 {
-		tops = nil
-	}
+	c.pairs[0].selected = len(selection.Paths) == 0
 	for _, name := range selection.Paths {
-		top := path.Clean("/" + name)
-		if _, found := c.find(top); !found || name == "" {
+		i, found := c.find(path.Clean("/" + name))
+		if !found || name == "" {
 			return nil, &fs.PathError{Op: "compare", Path: name, Err: fmt.Errorf("it is on neither side: %w", syscall.ENOENT)}
 		}
-		tops = append(tops, top)
+		c.pairs[i].selected = true
 	}
-	var excluded string // the last entry that a pattern matched; all beneath it goes with it
+	var top, excluded string // the last entries that were named and that a pattern matched; all beneath goes with them
 	for i := range c.pairs {
 		p := &c.pairs[i]
 		name := p.path()
-		if excluded != "" && memvfs.Within(name, excluded) {
+		chosen := top != "" && memvfs.Within(name, top)
+		if p.selected && !chosen {
+			top, chosen = name, true
+		}
+		if p.selected = false; excluded != "" && memvfs.Within(name, excluded) {
 			continue
 		}
 		if len(exclude) > 0 && name != "/" && exclude.Match(name[1:], isDir(p.old) || isDir(p.new)) {
 			excluded = name
 			continue
 		}
-		p.selected = within(name, tops) && within(name, m.roots)
+		p.selected = chosen && within(name, m.roots)
 	}
 	return c, nil
 }
@@ -165,7 +169,7 @@ func (c *comparison) differences(ctx context.Context) (list []Difference, err er
 		case p.new == nil:
 			list = append(list, Difference{Kind: Removed, Old: *p.old})
 		default:
-			if p.same, err = sameContent(ctx, p.old, p.new); err != nil {
+			if p.same, err = c.same(ctx, p.old, p.new); err != nil {
 				return nil, err
 			}
 			if !p.same || p.old.Mode != p.new.Mode {
@@ -173,11 +177,11 @@ func (c *comparison) differences(ctx context.Context) (list []Difference, err er
 			}
 		}
 	}
-	return joinMoves(ctx, list)
+	return c.joinMoves(ctx, list)
 }
 
 // joinMoves makes one move of a removal and an addition of the same inode, or of the same blocks.
-func joinMoves(ctx context.Context, list []Difference) ([]Difference, error) {
+func (c *comparison) joinMoves(ctx context.Context, list []Difference) ([]Difference, error) {
 	byInode := func(e *memvfs.Entry) any { return e.Ino }
 	byBlock := func(e *memvfs.Entry) any {
 		for p := range e.Content.Pieces(0, e.Content.Size()) {
@@ -186,10 +190,11 @@ func joinMoves(ctx context.Context, list []Difference) ([]Difference, error) {
 		return e
 	}
 	for _, identity := range []func(*memvfs.Entry) any{byInode, byBlock} {
-		removed := make(map[any]*Difference)
+		removed := make(map[any][]*Difference) // several for hard links and copies, which pair up in order
 		for i := range list {
 			if list[i].Kind == Removed {
-				removed[identity(&list[i].Old)] = &list[i]
+				id := identity(&list[i].Old)
+				removed[id] = append(removed[id], &list[i])
 			}
 		}
 		for i := 0; i < len(list) && len(removed) > 0; i++ {
@@ -197,11 +202,14 @@ func joinMoves(ctx context.Context, list []Difference) ([]Difference, error) {
 			if d.Kind != Added {
 				continue
 			}
-			source := removed[identity(&d.New)]
-			if source == nil || source.Kind != Removed || source.Old.Mode.Type() != d.New.Mode.Type() {
+			id := identity(&d.New)
+			sources := removed[id]
+			if len(sources) == 0 || sources[0].Old.Mode.Type() != d.New.Mode.Type() {
 				continue
 			}
-			same, err := sameContent(ctx, &source.Old, &d.New)
+			source := sources[0]
+			removed[id] = sources[1:]
+			same, err := c.same(ctx, &source.Old, &d.New)
 			if err != nil {
 				return nil, err
 			}
@@ -209,6 +217,32 @@ func joinMoves(ctx context.Context, list []Difference) ([]Difference, error) {
 		}
 	}
 	return slices.DeleteFunc(list, func(d Difference) bool { return d.Kind == "" }), nil
+}
+
+func (c *comparison) same(ctx context.Context, old, new *memvfs.Entry) (bool, error) {
+	same, err := sameContent(ctx, old, new)
+	if c.mends && errors.Is(err, ErrDamaged) {
+		if _, err = new.Content.WriteTo(untilDone{ctx, io.Discard}); err != nil {
+			err = fmt.Errorf("in the snapshot: %w", err)
+		}
+	}
+	if err != nil {
+		return false, &fs.PathError{Op: "read", Path: new.Path, Err: err}
+	}
+	return same, nil
+}
+
+// untilDone is a writer that fails once ctx is done.
+type untilDone struct {
+	ctx context.Context
+	w   io.Writer
+}
+
+func (u untilDone) Write(data []byte) (int, error) {
+	if err := u.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return u.w.Write(data)
 }
 
 func sameContent(ctx context.Context, a, b *memvfs.Entry) (bool, error) {
@@ -220,12 +254,9 @@ func sameContent(ctx context.Context, a, b *memvfs.Entry) (bool, error) {
 	}
 	same, err := sameOnPieces(ctx, a.Content, b.Content)
 	if same && a.Content.Allocated() < a.Content.Size() { // b may have bytes in a's holes
-		same, err = sameOnPieces(ctx, b.Content, a.Content)
+		return sameOnPieces(ctx, b.Content, a.Content)
 	}
-	if err != nil {
-		return false, &fs.PathError{Op: "read", Path: b.Path, Err: err}
-	}
-	return same, nil
+	return same, err
 }
 
 // sameOnPieces compares a and b where a has pieces, and reads only those that b does not share.

@@ -19,7 +19,8 @@ import (
 )
 
 // WritePatch writes differences as a patch that `git apply` accepts, with paths relative to "/".
-// Git knows no directories and no mode bit but "executable", so differences in those are left out.
+// Git knows no directories and no mode bit but "executable", and refuses to patch a ".git", so
+// differences in those are left out.
 // The tree must be pinned; see [Mirror.Diff].
 func WritePatch(ctx context.Context, w io.Writer, differences []Difference) error {
 	out := bufio.NewWriter(w)
@@ -47,7 +48,7 @@ type gitFile struct {
 
 func gitFileOf(e *memvfs.Entry) gitFile {
 	switch {
-	case e.Path == "" || e.Mode.IsDir():
+	case e.Path == "" || e.Mode.IsDir() || strings.Contains(strings.ToLower(e.Path)+"/", "/.git/"):
 		return gitFile{}
 	case e.Mode&fs.ModeSymlink != 0:
 		return gitFile{e.Path[1:], 0o120000, memvfs.NewContent([]byte(e.Target))}
@@ -104,7 +105,7 @@ func writeFilePatch(ctx context.Context, w *bufio.Writer, before, after gitFile,
 		return nil
 	}
 	if max(before.content.Size(), after.content.Size()) > unified.MaxBytes {
-		return writeBinaryPatch(w, before, after)
+		return writeBinaryPatch(ctx, w, before, after)
 	}
 	oldText, oldErr := before.content.Bytes()
 	newText, newErr := after.content.Bytes()
@@ -112,7 +113,7 @@ func writeFilePatch(ctx context.Context, w *bufio.Writer, before, after gitFile,
 		return err
 	}
 	if unified.IsBinary(oldText) || unified.IsBinary(newText) {
-		return writeBinaryPatch(w, before, after)
+		return writeBinaryPatch(ctx, w, before, after)
 	}
 	text, err := unified.Diff(ctx, before.label("a/"), after.label("b/"), oldText, newText)
 	if err == nil {
@@ -122,28 +123,28 @@ func writeFilePatch(ctx context.Context, w *bufio.Writer, before, after gitFile,
 }
 
 // writeBinaryPatch gives the whole new content, deflated. Git checks both sides by their blob ids.
-func writeBinaryPatch(w *bufio.Writer, before, after gitFile) error {
-	oldID, oldErr := before.blobID()
-	newID, newErr := after.blobID()
+func writeBinaryPatch(ctx context.Context, w *bufio.Writer, before, after gitFile) error {
+	oldID, oldErr := before.blobID(ctx)
+	newID, newErr := after.blobID(ctx)
 	if err := cmp.Or(oldErr, newErr); err != nil {
 		return err
 	}
 	fmt.Fprintf(w, "index %x..%x\nGIT binary patch\nliteral %d\n", oldID, newID, after.content.Size())
 	lines := &base85Lines{w: w}
 	deflater := zlib.NewWriter(lines)
-	_, err := after.content.WriteTo(deflater)
+	_, err := after.content.WriteTo(untilDone{ctx, deflater})
 	err = cmp.Or(err, deflater.Close())
 	lines.flush()
 	return cmp.Or(err, w.WriteByte('\n'))
 }
 
-func (f gitFile) blobID() ([]byte, error) {
+func (f gitFile) blobID(ctx context.Context) ([]byte, error) {
 	if !f.exists() {
 		return make([]byte, sha1.Size), nil
 	}
 	hash := sha1.New()
 	fmt.Fprintf(hash, "blob %d\x00", f.content.Size())
-	_, err := f.content.WriteTo(hash)
+	_, err := f.content.WriteTo(untilDone{ctx, hash})
 	return hash.Sum(nil), err
 }
 

@@ -2,17 +2,21 @@ package mirror_test
 
 import (
 	"bytes"
+	"context"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/vfsmirror/vfsmirror/internal/fstesting"
 	"github.com/vfsmirror/vfsmirror/internal/testenv"
+	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
 )
 
@@ -76,6 +80,24 @@ func TestGitAppliesThePatch(t *testing.T) {
 	})
 	require.Contains(t, patch, "diff --git a/edit b/edit\n--- a/edit\n+++ b/edit\n@@ -1,3 +1,3 @@\n 1\n-2\n+two\n 3\n")
 	require.Contains(t, patch, "rename from dir/moved\nrename to new dir/moved\n")
+}
+
+func TestPatchLeavesOutWhatGitRefuses(t *testing.T) {
+	m := openSession(t, storePath(t), mirror.Options{})
+	takeSnapshot(t, m, "empty")
+	writeFiles(t, m.FS(), "/.git/HEAD", "1\n", "/module/.GIT", "2\n", "/.gitignore", "3\n")
+	differences, err := m.Diff(t.Context(), "empty", "", nil)
+	require.NoError(t, err)
+	var patch bytes.Buffer
+	require.NoError(t, mirror.WritePatch(t.Context(), &patch, differences))
+	require.Equal(t, "diff --git a/.gitignore b/.gitignore\nnew file mode 100644\n--- /dev/null\n+++ b/.gitignore\n@@ -0,0 +1 @@\n+3\n", patch.String())
+}
+
+func TestPatchOfAHugeFileCanBeInterrupted(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+	defer cancel()
+	huge := memvfs.Entry{Path: "/huge", Inode: memvfs.Inode{Content: memvfs.Content{}.Resize(memvfs.MaxFileSize)}}
+	require.ErrorIs(t, mirror.WritePatch(ctx, io.Discard, []mirror.Difference{{Kind: mirror.Added, New: huge}}), context.DeadlineExceeded)
 }
 
 func TestGitAppliesPatchesOfRandomChanges(t *testing.T) {

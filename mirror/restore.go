@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"path"
 	"slices"
+	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
@@ -32,7 +33,8 @@ type Restored struct {
 
 // Restore makes the selected part of the tree as it is in a snapshot, in one commit that touches
 // only what differs, and returns once that is durable. It first takes a snapshot of what it
-// replaces. If others keep changing that meanwhile, it fails with [memvfs.ErrChanged].
+// replaces. If others keep changing that meanwhile, it fails with [memvfs.ErrChanged]. If only
+// the last flush fails, the tree is restored, and the result comes with the error.
 func (m *Mirror) Restore(ctx context.Context, name string, opts *RestoreOptions) (result *Restored, err error) {
 	if name == "" {
 		return nil, fmt.Errorf("a snapshot has a name: %w", fs.ErrNotExist)
@@ -51,7 +53,9 @@ func (m *Mirror) restore(ctx context.Context, name string, opts *RestoreOptions)
 	if err != nil {
 		return nil, err
 	}
-	c.selectWhatIsPossible(m.roots)
+	c.mends = true
+	c.spareWhatIsNotCovered()
+	c.selectWhatIsPossible()
 	result := new(Restored)
 	if result.Differences, err = c.differences(ctx); err != nil {
 		return nil, err
@@ -65,15 +69,40 @@ func (m *Mirror) restore(ctx context.Context, name string, opts *RestoreOptions)
 		return nil, err
 	}
 	if err := m.fsys.Apply(set); err != nil {
+		// A directory has no version to expect, as others may add to it. It was there when listed.
+		if errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ENOTDIR) {
+			err = fmt.Errorf("%w: %w", memvfs.ErrChanged, err)
+		}
 		return nil, errors.Join(err, m.DeleteSnapshot(backup.Name))
 	}
 	result.Backup = backup.Name
-	return result, m.fsys.Flush(ctx)
+	if err := m.fsys.Flush(context.WithoutCancel(ctx)); err != nil {
+		return result, fmt.Errorf("the restore is made, with what it replaced in snapshot %q, but is not durable yet: %w", backup.Name, err)
+	}
+	return result, nil
+}
+
+// spareWhatIsNotCovered leaves alone what lay outside the roots when the snapshot was taken.
+func (c *comparison) spareWhatIsNotCovered() {
+	if !leadsToRoots(c.pairs[0].new) {
+		return
+	}
+	var root string // the last one of the snapshot's
+	for i := range c.pairs {
+		p := &c.pairs[i]
+		switch {
+		case root != "" && memvfs.Within(p.path(), root):
+		case p.new != nil && !leadsToRoots(p.new):
+			root = p.path()
+		default:
+			p.selected = false
+		}
+	}
 }
 
 // selectWhatIsPossible adds the directories that selected entries need, and spares those that
-// hold what is not selected, or that are roots which the snapshot predates.
-func (c *comparison) selectWhatIsPossible(roots []string) {
+// hold what is not selected.
+func (c *comparison) selectWhatIsPossible() {
 	needed, kept := make(map[string]bool), make(map[string]bool)
 	for i := range slices.Backward(c.pairs) {
 		p := &c.pairs[i]
@@ -81,12 +110,12 @@ func (c *comparison) selectWhatIsPossible(roots []string) {
 		switch {
 		case needed[name] && !isDir(p.old):
 			p.selected = true
-		case p.new == nil && (kept[name] || slices.Contains(roots, name)):
+		case kept[name] && !isDir(p.new):
 			p.selected = false
 		}
 		if p.selected && p.old == nil {
 			needed[path.Dir(name)] = true
-		} else if !p.selected && p.new == nil {
+		} else if !p.selected && p.old != nil && !isDir(p.new) {
 			kept[path.Dir(name)] = true
 		}
 	}

@@ -40,6 +40,8 @@ func (m *Mirror) keeper() (snapshotKeeper, error) {
 
 // list returns the roots, all beneath them and the directories above them, as they are in the
 // named snapshot, or with "" now. The tree must be pinned while their content is in use.
+//
+// The directories above the roots have no links, which is how a snapshot remembers what it covers.
 func (m *Mirror) list(snapshot string) ([]memvfs.Entry, error) {
 	if snapshot != "" {
 		keeper, err := m.keeper()
@@ -51,9 +53,17 @@ func (m *Mirror) list(snapshot string) ([]memvfs.Entry, error) {
 	entries, err := m.fsys.List("/", -1)
 	if m.roots[0] != "/" {
 		entries = slices.DeleteFunc(entries, func(e memvfs.Entry) bool { return !within(e.Path, m.roots) && !above(e.Path, m.roots) })
+		for i := range entries {
+			if !within(entries[i].Path, m.roots) {
+				entries[i].Links = 0
+			}
+		}
 	}
 	return entries, err
 }
+
+// leadsToRoots reports whether e is a directory of which its listing has only the way to the roots.
+func leadsToRoots(e *memvfs.Entry) bool { return e != nil && e.Links == 0 }
 
 // CreateSnapshot records the tree as it is at one moment, and returns once that is durable. It
 // copies no content. A name that is taken is an error that matches [fs.ErrExist]; an empty name
@@ -158,6 +168,7 @@ func fork(ctx context.Context, meter *transfer.Meter, fresh sink.Store, entries 
 		if !within(e.Path, roots) {
 			continue
 		}
+		e.Links = max(e.Links, 1) // it may have been above the roots of its day
 		var damaged int64
 		if e.Content, damaged, err = c.content(ctx, e.Content); err == nil && damaged > 0 {
 			err = ErrDamaged

@@ -168,13 +168,18 @@ snapshots. This is the safe way to back up a running session.`,
 
 // withAt lets a reading command look at a snapshot instead.
 func (a *app) withAt(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().Func("at", "use the snapshot of this `name`", func(name string) error {
-		if a.at = name; name == "" {
+	snapshotFlag(cmd, &a.at, "at", "use the snapshot of this `name`")
+	return cmd
+}
+
+// snapshotFlag refuses an empty name, so that an unset shell variable does not pass for no flag.
+func snapshotFlag(cmd *cobra.Command, to *string, flag, usage string) {
+	cmd.Flags().Func(flag, usage, func(name string) error {
+		if *to = name; name == "" {
 			return errors.New("a snapshot has a name")
 		}
 		return nil
 	})
-	return cmd
 }
 
 // atSnapshot is a session whose listings are of a snapshot.
@@ -193,7 +198,7 @@ const byTime = "-"
 
 // withSnapshotFirst adds the flag that [app.snapshotFirst] acts on.
 func (a *app) withSnapshotFirst(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().StringVar(&a.snapshot, "snapshot", "", "take a snapshot first, named by the time or by --snapshot=`NAME`")
+	snapshotFlag(cmd, &a.snapshot, "snapshot", "take a snapshot first, named by the time or by --snapshot=`NAME`")
 	cmd.Flags().Lookup("snapshot").NoOptDefVal = byTime
 	return cmd
 }
