@@ -116,6 +116,9 @@ func TestMissingStore(t *testing.T) {
 	require.ErrorIs(t, err, fs.ErrNotExist)
 	_, err = mirror.Open(t.Context(), path, &mirror.Options{Roots: []string{""}})
 	require.ErrorIs(t, err, syscall.EINVAL)
+	_, err = mirror.Open(t.Context(), path+"-wal", nil)
+	require.ErrorIs(t, err, syscall.EINVAL)
+	require.ErrorIs(t, mirror.Fork(t.Context(), path+"-lock", nil, nil, nil), syscall.EINVAL)
 	require.ErrorIs(t, mirror.Remove(path), fs.ErrNotExist)
 	require.Empty(t, filesBeside(t, path))
 }

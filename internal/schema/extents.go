@@ -26,8 +26,9 @@ const (
 
 // extent is what memory knows of a stored block.
 type extent struct {
-	block *memvfs.Block
-	refs  int32 // in the rows
+	block  *memvfs.Block
+	refs   int32 // in the rows
+	viewed bool  // a snapshot that held it was deleted, and may still be open
 }
 
 // extentTable finds extents by id. Ids come in runs, and keeping neighbours together saves a large
@@ -161,10 +162,13 @@ func (s *Store) putExtents(tx *txn, blocks []*memvfs.Block, seq uint64, ids map[
 func (s *Store) countRefs(changes map[uint64]int32, seq uint64) {
 	for id, change := range changes {
 		x := s.extents.slot(id)
-		if x.refs += change; x.refs == 0 {
-			s.unused[x.block] = seq
-		} else {
+		switch x.refs += change; {
+		case x.refs > 0:
 			delete(s.unused, x.block)
+		case x.viewed:
+			s.unused[x.block] = whenUnpinned
+		default:
+			s.unused[x.block] = seq
 		}
 	}
 }

@@ -188,9 +188,12 @@ func (s *Store) DeleteSnapshot(name string) error {
 			delete(s.catalog.snapshots, name)
 			s.catalog.held = union(slices.Concat(s.catalog.holdings()...))
 			for id := range row.holds.without(s.catalog.held) {
-				if x := s.extents.get(id); x.block == nil {
+				if s.extents.get(id).block == nil {
 					s.doomed = append(s.doomed, id)
-				} else if x.refs == 0 {
+					continue
+				}
+				x := s.extents.slot(id)
+				if x.viewed = true; x.refs == 0 {
 					s.unused[x.block] = whenUnpinned
 				}
 			}

@@ -6,8 +6,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
+	"strings"
 	"syscall"
 
 	"go.etcd.io/bbolt"
@@ -55,6 +57,16 @@ func (db *database) build(fill func(*bbolt.DB, *os.File) error, place func(from,
 	return syncDir(db.opts.device, db.path)
 }
 
+// checkNewName refuses a name under which the next writer of another store would delete this one.
+func checkNewName(path string) error {
+	for _, suffix := range []string{journalSuffix, lockSuffix, SocketSuffix} {
+		if strings.HasSuffix(path, suffix) {
+			return fmt.Errorf("names that end in %s are kept for the files beside a store: %w", suffix, syscall.EINVAL)
+		}
+	}
+	return nil
+}
+
 // Create makes a store at path, which must not exist, from what fill writes to it. The store gets
 // its name only once it is whole.
 func Create(ctx context.Context, path string, fill func(*Store) error) error {
@@ -62,6 +74,7 @@ func Create(ctx context.Context, path string, fill func(*Store) error) error {
 	if _, statErr := os.Lstat(path); statErr == nil {
 		err = syscall.EEXIST
 	}
+	err = cmp.Or(err, checkNewName(final))
 	var lock *writerLock
 	if err == nil {
 		lock, err = tryLock(final)

@@ -71,7 +71,7 @@ func openDatabase(ctx context.Context, path string, opts Options) (_ *database, 
 func sniff(path string, opts Options) error {
 	switch info, err := os.Stat(path); {
 	case errors.Is(err, fs.ErrNotExist) && !opts.ReadOnly && !opts.MustExist:
-		return nil
+		return checkNewName(path)
 	case err != nil:
 		return err
 	case info.IsDir():
