@@ -6,8 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"strings"
 	"slices"
+	"strings"
 	"syscall"
 )
 

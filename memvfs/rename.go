@@ -1,8 +1,8 @@
 package memvfs
 
 import (
-	"slices"
 	"cmp"
+	"slices"
 	"syscall"
 )
 
