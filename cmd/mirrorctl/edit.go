@@ -175,6 +175,7 @@ func (a *app) mvCommand() *cobra.Command {
 			if exact && len(sources) > 1 {
 				return usagef("-T takes one SRC")
 			}
+			taken := make(map[string]bool) // by earlier sources, which have not moved yet
 			return a.edit(cmd, args[0], editing, sources, func(ctx context.Context, s live.Session, from string) ([]live.Edit, error) {
 				to := dest
 				if e, err := lookup(ctx, s, dest, true); err == nil && e.Mode.IsDir() && !exact {
@@ -182,11 +183,18 @@ func (a *app) mvCommand() *cobra.Command {
 				} else if len(sources) > 1 {
 					return nil, &os.LinkError{Op: "rename", Old: from, New: dest, Err: syscall.ENOTDIR}
 				}
-				if keep {
+				switch {
+				case taken[to] && keep:
+					return nil, nil
+				case taken[to]:
+					return nil, fmt.Errorf("rename %s %s: %w; an earlier SRC has that name", from, to, syscall.EEXIST)
+				case keep:
 					if _, err := lookup(ctx, s, to, false); !errors.Is(err, fs.ErrNotExist) {
 						return nil, err
 					}
 				}
+				_, err := lookup(ctx, s, from, false) // the rename reports it
+				taken[to] = err == nil
 				return []live.Edit{{Op: live.Rename, Path: from, To: to}}, nil
 			})
 		},

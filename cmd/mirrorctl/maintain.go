@@ -127,7 +127,7 @@ func (a *app) salvageCommand() *cobra.Command {
 func (a *app) printReport(report *mirror.Report, fate, did string) error {
 	out := a.printer()
 	if report.Recovery != "" {
-		a.warnf("%s", report.Recovery)
+		a.warnf("read the store as recovery would: %s", report.Recovery)
 	}
 	for _, d := range report.Damage {
 		o, where := object{"path": d.Path, "problem": d.Problem}, quote(cmp.Or(d.Path, "(no path)"))
