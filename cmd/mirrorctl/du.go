@@ -59,13 +59,16 @@ func (a *app) duCommand() *cobra.Command {
 // entries that follow.
 func (d *du) sum(entries []memvfs.Entry, depth int, parent *duTotal) (rest []memvfs.Entry, err error) {
 	e, rest := &entries[0], entries[1:]
-	if e.Links > 1 && !e.Mode.IsDir() {
-		if d.counted[e.Ino] {
+	if d.counted[e.Ino] { // under another name, or as part of an earlier operand
+		if !e.Mode.IsDir() {
 			parent.entries++
-			return rest, nil
 		}
-		d.counted[e.Ino] = true
+		for len(rest) > 0 && memvfs.Within(rest[0].Path, e.Path) {
+			rest = rest[1:]
+		}
+		return rest, nil
 	}
+	d.counted[e.Ino] = true
 	total := duTotal{bytes: e.Content.Allocated(), entries: 1}
 	if d.apparent {
 		total.bytes = e.Size()

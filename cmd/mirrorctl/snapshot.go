@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"text/tabwriter"
 	"time"
 
@@ -84,13 +86,22 @@ func (a *app) deleteSnapshotCommand() *cobra.Command {
 		Args:    operands,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.session(cmd.Context(), args[0], editing, func(s live.Session) error {
-				var failed problems
-				for _, name := range args[1:] {
-					if err := s.DeleteSnapshot(cmd.Context(), name); err != nil {
-						failed = append(failed, err)
+				list, err := s.Snapshots(cmd.Context())
+				if err != nil {
+					return err
+				}
+				names := slices.Compact(slices.Sorted(slices.Values(args[1:])))
+				for _, name := range names { // so that a typo deletes nothing
+					if !slices.ContainsFunc(list, func(s mirror.Snapshot) bool { return s.Name == name }) {
+						return fmt.Errorf("there is no snapshot %q", name)
 					}
 				}
-				return failed.orNil()
+				for _, name := range names {
+					if err := s.DeleteSnapshot(cmd.Context(), name); err != nil {
+						return err
+					}
+				}
+				return nil
 			})
 		},
 	}
