@@ -16,7 +16,8 @@ import (
 // its own, so there is nothing to close. A call fails with [ErrNotServing] if it found no owner,
 // and with [ErrDisconnected] if it lost one; a change may then have been made or not.
 type Client struct {
-	store string
+	store    string
+	patience time.Duration // for the owner's greeting
 	// Owner is what Info returned when the client was made.
 	Owner Info
 }
@@ -24,7 +25,8 @@ type Client struct {
 var _ Session = (*Client)(nil)
 
 // Dial finds the owner of the store at path. It fails with [ErrNotServing] if there is no store, no
-// owner or an owner that does not serve, and with [ErrVersion] if the two cannot talk.
+// owner or an owner that does not serve, and with [ErrVersion] if the two cannot talk. An owner
+// that is silent for 750 ms, as a suspended one is, gives [ErrNoAnswer], a kind of ErrNotServing.
 func Dial(ctx context.Context, path string) (*Client, error) {
 	store, err := filepath.EvalSymlinks(path)
 	if err == nil {
@@ -33,10 +35,11 @@ func Dial(ctx context.Context, path string) (*Client, error) {
 	if err != nil {
 		return nil, ErrNotServing
 	}
-	c := &Client{store: store}
+	c := &Client{store: store, patience: dialLimit}
 	if c.Owner, err = c.Info(ctx); err != nil {
 		return nil, err
 	}
+	c.patience = greetingLimit
 	return c, nil
 }
 
@@ -53,7 +56,7 @@ func (c *Client) start(ctx context.Context, r request) (*call, error) {
 		return nil, err
 	}
 	k := &call{ctx: ctx, detach: context.AfterFunc(ctx, func() { raw.Close() })}
-	_ = raw.SetReadDeadline(time.Now().Add(greetingLimit))
+	_ = raw.SetReadDeadline(time.Now().Add(c.patience))
 	if k.conn, err = greet(raw); err == nil {
 		_ = raw.SetReadDeadline(time.Time{})
 		err = k.send(message{Request: &r})
@@ -69,7 +72,7 @@ func (c *Client) start(ctx context.Context, r request) (*call, error) {
 	case errors.Is(err, ErrVersion) || errors.Is(err, errProtocol):
 		return nil, err
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return nil, fmt.Errorf("%w: its owner does not answer", ErrNotServing)
+		return nil, ErrNoAnswer
 	}
 	return nil, fmt.Errorf("%w: its owner is closing or has too many clients", ErrNotServing)
 }

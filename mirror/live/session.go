@@ -10,6 +10,7 @@ package live
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"iter"
@@ -24,6 +25,7 @@ import (
 // and memvfs, wherever the session is.
 var (
 	ErrNotServing   = errors.New("nobody serves the store")
+	ErrNoAnswer     = fmt.Errorf("%w: its owner does not answer", ErrNotServing)
 	ErrDisconnected = errors.New("the store's owner went away")
 	ErrVersion      = errors.New("the store's owner speaks another version of the protocol")
 	ErrNoHandler    = errors.New("the store's owner does not offer it")

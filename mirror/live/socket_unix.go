@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"syscall"
 )
 
@@ -20,12 +21,18 @@ func reserveFor(store, socket string) error {
 	if err != nil {
 		return err
 	}
+	// Whoever owns the store's directory could swap in a symlink, to be given any file by root.
+	dir, err := os.OpenRoot(filepath.Dir(socket))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
 	if os.Geteuid() == 0 {
-		if err := os.Chown(socket, ownerOf(info), -1); err != nil {
+		if err := dir.Lchown(filepath.Base(socket), ownerOf(info), -1); err != nil {
 			return err
 		}
 	}
-	return os.Chmod(socket, 0o600)
+	return dir.Chmod(filepath.Base(socket), 0o600)
 }
 
 // checkMaker refuses a socket that a stranger put beside the store, as anyone can in /tmp.

@@ -36,3 +36,13 @@ func TestTheSocketBelongsToTheStoresOwner(t *testing.T) {
 	_, err = Dial(t.Context(), m.Path())
 	require.ErrorIs(t, err, fs.ErrPermission)
 }
+
+func TestReservingFollowsNoSymlink(t *testing.T) {
+	other, socket := t.TempDir()+"/other", t.TempDir()+"/s"
+	require.NoError(t, os.WriteFile(other, nil, 0o400))
+	require.NoError(t, os.Symlink(other, socket))
+	require.Error(t, reserveFor(open(t, nil).Path(), socket))
+	info, err := os.Stat(other)
+	require.NoError(t, err)
+	require.EqualValues(t, 0o400, info.Mode())
+}

@@ -40,6 +40,8 @@ const (
 	version        = 1
 	// greetingLimit is how long a peer that has connected may take to speak.
 	greetingLimit = 5 * time.Second
+	// dialLimit is the same for the first contact, so that a suspended owner is named within a second.
+	dialLimit = 750 * time.Millisecond
 )
 
 type request struct {
