@@ -14,16 +14,15 @@ import (
 
 const (
 	pollEvery = 100 * time.Millisecond
-	// glanceEntries is how large a store can be read well within the second that an application
-	// waits for it by default. A larger one is read once, and then only through an owner.
-	glanceEntries = 100_000
+	// heldPause spares the machine a glance at each poll while an owner that does not serve stays.
+	heldPause = time.Second
 )
 
 // A follower prints what happens in a store, across the comings and goings of its owner.
 type follower interface {
-	// glance reads what is new from a store that nobody owns. The store is let go before report,
-	// which may wait for stdout. more asks for another glance.
-	glance(ctx context.Context, s live.Session) (report func() error, more bool, err error)
+	// glance says what to read from a store that nobody owns, and saw reports what is new in it.
+	glance() glance
+	saw(sight) error
 	// follow reports what is new, and then each change, until it fails.
 	follow(ctx context.Context, s live.Session) error
 }
@@ -38,7 +37,7 @@ type attendant struct {
 	polled    string    // the stamp at the last poll
 	read      string    // the stamp at the last glance that saw everything
 	heldSince time.Time // by an owner that does not serve
-	tooLarge  bool
+	lookAfter time.Time
 	said      string
 }
 
@@ -65,13 +64,12 @@ func (t *attendant) poll(ctx context.Context) error {
 		if t.said != "" {
 			t.say("connected to process %d", client.Owner.PID)
 		}
-		t.tooLarge = client.Owner.Usage.Entries > glanceEntries
 		err := t.follow(ctx, client)
 		if !errors.Is(err, live.ErrDisconnected) && !errors.Is(err, live.ErrNotServing) {
 			return err
 		}
 		t.say("process %d is gone; waiting", client.Owner.PID)
-		t.read, t.heldSince = "", time.Time{}
+		t.read, t.heldSince, t.lookAfter = "", time.Time{}, time.Time{}
 		return nil
 	case errors.Is(dialErr, live.ErrVersion):
 		return fmt.Errorf("%s: %w", t.store, dialErr)
@@ -79,19 +77,31 @@ func (t *attendant) poll(ctx context.Context) error {
 	before := t.polled
 	t.polled = stamp(t.store)
 	// A store that never rests still gets a first look, to learn who holds it.
-	if t.polled == t.read || t.polled != before && t.read != "" || t.tooLarge {
+	if t.polled == t.read || t.polled != before && t.read != "" || time.Now().Before(t.lookAfter) {
 		return nil
 	}
 	return t.look(ctx, dialErr)
 }
 
 func (t *attendant) look(ctx context.Context, dialErr error) error {
-	report, more, err := t.openAndGlance(ctx)
-	if errors.Is(err, mirror.ErrInUse) {
+	var seen sight
+	_, err := os.Stat(t.store)
+	if err == nil || !t.mayBeGone {
+		g := t.glance()
+		g.Store = t.store
+		seen, err = t.takeGlance(ctx, g)
+	}
+	switch {
+	case errors.Is(err, errGaveWay):
+		return nil
+	case errors.Is(err, mirror.ErrInUse):
 		if t.read = ""; t.heldSince.IsZero() {
 			t.heldSince = time.Now()
-		} else if time.Since(t.heldSince) > min(t.wait, defaultWait) {
+		}
+		// An owner that has only just opened the store may be about to serve.
+		if silent := errors.Is(dialErr, live.ErrNoAnswer); silent || time.Since(t.heldSince) > min(t.wait, defaultWait) {
 			t.say("waiting: %v", explainInUse(err, dialErr))
+			t.lookAfter = time.Now().Add(heldPause)
 		}
 		return nil
 	}
@@ -102,24 +112,10 @@ func (t *attendant) look(ctx context.Context, dialErr error) error {
 		return nil
 	case err != nil:
 		return err
-	case !more:
+	case !seen.More:
 		t.read = t.polled
 	}
-	return report()
-}
-
-func (t *attendant) openAndGlance(ctx context.Context) (report func() error, more bool, err error) {
-	opts := t.options(reading)
-	opts.LockWait = time.Nanosecond
-	m, err := mirror.Open(ctx, t.store, opts)
-	if err != nil {
-		return nil, false, err
-	}
-	defer m.Close()
-	if t.tooLarge = m.FS().Usage().Entries > glanceEntries; t.tooLarge {
-		t.say("%s is too large to read again without holding up its owner; waiting for one that serves", t.store)
-	}
-	return t.glance(ctx, live.Local(m, nil))
+	return t.saw(seen)
 }
 
 // say tells the user of a new state, once.

@@ -20,7 +20,7 @@ import (
 func init() { register(groupFollow, (*app).tailCommand) }
 
 const (
-	// glanceBytes bounds what one glance reads, and so how long it holds the store.
+	// glanceBytes bounds what one glance reads, and so the memory that it takes.
 	glanceBytes = 16 << 20
 	// landmarkBytes is how much of what was printed is kept to recognise the file by.
 	landmarkBytes = 4 << 10
@@ -31,18 +31,22 @@ type tailer struct {
 	*app
 	out  printer
 	path string
+	cursor
+}
 
-	count              int64
-	inBytes, fromStart bool
+// A cursor is where printing starts, or has got to.
+type cursor struct {
+	Count              int64
+	InBytes, FromStart bool
 
-	started  bool
-	at       watch.Position
-	landmark []byte // the bytes just before at
+	Started  bool
+	At       watch.Position
+	Landmark []byte // the bytes just before At
 }
 
 func (a *app) tailCommand() *cobra.Command {
 	var follow, retry bool
-	t := &tailer{app: a, count: 10}
+	t := &tailer{app: a, cursor: cursor{Count: 10}}
 	cmd := &cobra.Command{
 		Use:   "tail STORE PATH",
 		Short: "Print the end of a file, and with -f what is added to it",
@@ -61,7 +65,7 @@ after the file is replaced. While no program serves the store, wait without hold
 			return a.inspect(cmd, args, live.Query{Follow: true}, func(out printer, _ string, entries []memvfs.Entry) error {
 				rest, err := t.unread(&entries[0])
 				if err == nil {
-					_, err = io.Copy(out.content(t.path, t.at.Offset), rest)
+					_, err = io.Copy(out.content(t.path, t.At.Offset), rest)
 				}
 				return readError(t.path, err)
 			})
@@ -84,21 +88,21 @@ func (t *tailer) setCount(text string, inBytes bool) error {
 	if err != nil {
 		return errors.New("not a count such as 20 or +2")
 	}
-	t.count, t.inBytes, t.fromStart = int64(count), inBytes, fromStart
+	t.Count, t.InBytes, t.FromStart = int64(count), inBytes, fromStart
 	return nil
 }
 
 // start returns the offset at which printing begins.
 func (t *tailer) start(c memvfs.Content) (int64, error) {
 	switch {
-	case t.inBytes && t.fromStart:
-		return min(max(t.count-1, 0), c.Size()), nil
-	case t.inBytes:
-		return max(c.Size()-t.count, 0), nil
-	case t.fromStart:
-		return afterLines(c, t.count-1)
+	case t.InBytes && t.FromStart:
+		return min(max(t.Count-1, 0), c.Size()), nil
+	case t.InBytes:
+		return max(c.Size()-t.Count, 0), nil
+	case t.FromStart:
+		return afterLines(c, t.Count-1)
 	}
-	return beforeLines(c, t.count)
+	return beforeLines(c, t.Count)
 }
 
 // afterLines returns the offset that follows the first count lines.
@@ -143,13 +147,13 @@ func beforeLines(c memvfs.Content, count int64) (int64, error) {
 	return 0, nil
 }
 
-// unread moves t.at to where printing goes on in e, and returns what is there.
+// unread moves t.At to where printing goes on in e, and returns what is there.
 func (t *tailer) unread(e *memvfs.Entry) (_ *io.SectionReader, err error) {
 	if e.Mode.IsDir() {
 		return nil, syscall.EISDIR
 	}
-	offset, known := t.at.Offset, t.landmark
-	if !t.started {
+	offset, known := t.At.Offset, t.Landmark
+	if !t.Started {
 		if offset, err = t.start(e.Content); err != nil {
 			return nil, err
 		}
@@ -158,27 +162,27 @@ func (t *tailer) unread(e *memvfs.Entry) (_ *io.SectionReader, err error) {
 	if _, err := e.Content.ReadAt(found, offset-int64(len(found))); err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	if t.started && t.at.Ino != 0 && (t.at.Ino != e.Ino || e.Size() < offset || !bytes.Equal(found, known)) {
+	if t.Started && t.At.Ino != 0 && (t.At.Ino != e.Ino || e.Size() < offset || !bytes.Equal(found, known)) {
 		t.noteRestart()
 		offset, found = 0, nil
 	}
-	t.started, t.at, t.landmark = true, watch.Position{Ino: e.Ino, Offset: offset}, found
+	t.Started, t.At, t.Landmark = true, watch.Position{Ino: e.Ino, Offset: offset}, found
 	return io.NewSectionReader(e.Content, offset, e.Size()-offset), nil
 }
 
 func (t *tailer) noteRestart() {
 	t.warnf("%s was replaced or cut short; printing it from its start", t.path)
-	t.at.Offset, t.landmark = 0, nil
+	t.At.Offset, t.Landmark = 0, nil
 }
 
 // resume finds out where to go on, and reads at most limit bytes from there.
 func (t *tailer) resume(ctx context.Context, s live.Session, limit int64) (data []byte, more bool, _ error) {
 	listing, err := s.List(ctx, t.path, live.Query{Follow: true})
 	if errors.Is(err, fs.ErrNotExist) {
-		if !t.started {
+		if !t.Started {
 			t.warnf("waiting for %s to exist", t.path)
 		}
-		t.started = true // when it comes, all of it is new
+		t.Started = true // when it comes, all of it is new
 		return nil, false, nil
 	} else if err != nil {
 		return nil, false, err
@@ -192,20 +196,22 @@ func (t *tailer) resume(ctx context.Context, s live.Session, limit int64) (data 
 	return data, err == nil && rest.Size() > limit, readError(t.path, err)
 }
 
-func (t *tailer) glance(ctx context.Context, s live.Session) (report func() error, more bool, err error) {
-	data, more, err := t.resume(ctx, s, glanceBytes)
-	return func() error { return t.print(data) }, more, err
+func (t *tailer) glance() glance { return glance{Path: t.path, Tail: true, Cursor: t.cursor} }
+
+func (t *tailer) saw(seen sight) error {
+	t.cursor = seen.Cursor
+	return t.print(seen.Data)
 }
 
 func (t *tailer) follow(ctx context.Context, s live.Session) error {
 	if _, _, err := t.resume(ctx, s, 0); err != nil {
 		return err
 	}
-	for chunk, err := range s.Follow(ctx, t.path, t.at) {
+	for chunk, err := range s.Follow(ctx, t.path, t.At) {
 		if err != nil {
 			return err
 		}
-		if t.at.Ino = chunk.End.Ino; chunk.Restarted {
+		if t.At.Ino = chunk.End.Ino; chunk.Restarted {
 			t.noteRestart()
 		}
 		if err := t.print(chunk.Data); err != nil {
@@ -219,9 +225,9 @@ func (t *tailer) print(data []byte) error {
 	if len(data) == 0 {
 		return nil
 	}
-	_, err := t.out.content(t.path, t.at.Offset).Write(data)
-	t.at.Offset += int64(len(data))
-	t.landmark = append(t.landmark, data[max(len(data)-landmarkBytes, 0):]...)
-	t.landmark = t.landmark[max(len(t.landmark)-landmarkBytes, 0):]
+	_, err := t.out.content(t.path, t.At.Offset).Write(data)
+	t.At.Offset += int64(len(data))
+	t.Landmark = append(t.Landmark, data[max(len(data)-landmarkBytes, 0):]...)
+	t.Landmark = t.Landmark[max(len(t.Landmark)-landmarkBytes, 0):]
 	return err
 }

@@ -93,21 +93,11 @@ type watcher struct {
 	opts    watch.Options
 	known   tree // nil until the first listing
 	started bool
+	heard   int64 // the ctime of the last live event, up to which no write was missed
 }
 
-func (w *watcher) glance(ctx context.Context, s live.Session) (report func() error, more bool, err error) {
-	var listed []live.Event
-	for e, err := range s.Watch(ctx, w.path, w.opts) {
-		if err != nil {
-			return nil, false, err
-		}
-		if e.Type == watch.Ready {
-			break
-		}
-		listed = append(listed, e)
-	}
-	return func() error { return w.catchUp(listed) }, false, nil
-}
+func (w *watcher) glance() glance       { return glance{Path: w.path, Watch: w.opts} }
+func (w *watcher) saw(seen sight) error { return w.catchUp(seen.Listed) }
 
 func (w *watcher) follow(ctx context.Context, s live.Session) error {
 	var listed []live.Event
@@ -121,6 +111,7 @@ func (w *watcher) follow(ctx context.Context, s live.Session) error {
 		case e.Type == watch.Overflow:
 			err = w.out.print(object{"event": "overflow"}, "overflow\n")
 		default:
+			w.heard = max(w.heard, e.Version.Ctime)
 			err = w.report(&e, false)
 		}
 		if err != nil {
@@ -166,7 +157,9 @@ func (w *watcher) catchUp(listed []live.Event) error {
 			e.Type = watch.Change
 		case old.mode != e.Mode:
 			e.Type, e.Kind = watch.Change, memvfs.KindChmod
-		case e.Mode.IsRegular() && old.version != e.Version: // it may have been rewritten with its mtime kept
+		// It may have been rewritten with its mtime kept. But a hard link that comes or goes moves the
+		// ctime too, with no event for the other names.
+		case e.Mode.IsRegular() && (e.Version.Ctime < old.version.Ctime || e.Version.Ctime > max(old.version.Ctime, w.heard)):
 			e.Type = watch.Change
 		default:
 			continue
@@ -175,7 +168,7 @@ func (w *watcher) catchUp(listed []live.Event) error {
 			return err
 		}
 	}
-	w.known = now
+	w.known, w.heard = now, 0
 	return nil
 }
 
