@@ -76,7 +76,7 @@ func TestNativePrograms(t *testing.T) {
 
 	tests := map[string]func(desk){
 		"bad mounts": badMounts, "edits reach the mount": editsReachTheMount, "signals unmount": signalsUnmount,
-		"run": runConfines, "run passes signals on": runPassesSignalsOn,
+		"run": runConfines, "run passes signals on": runPassesSignalsOn, "run takes a snapshot": runTakesASnapshot,
 	}
 	for name, w := range mountWorkloads {
 		tests[name+" survives a kill"] = w.surviveAKill
@@ -194,6 +194,16 @@ func runConfines(d desk) {
 	d.fails("mirrorctl run s.db true", 2, "followed by --")
 	d.fails("mirrorctl run s.db --mode wrong -- true", 2, "unknown mode")
 	assert.Equal(d, "text\nmnt s.db", d.sh("mirrorctl cat s.db /app/copy; printf 'mnt '; ls -d s.db* vfsmirror-* 2>/dev/null | tr -d '\n'"))
+}
+
+func runTakesASnapshot(d desk) {
+	d.needLandlock()
+	d.sh("echo precious | mirrorctl put s.db /f")
+	d.fails("mirrorctl run s.db --snapshot=safe --workspace /typo -- true", 125, "/typo") // which must not use up the name
+	assert.Contains(d, d.sh("mirrorctl run s.db --snapshot=safe -- rm f"), "took snapshot safe")
+	d.fails("mirrorctl run s.db --snapshot=safe -- touch ran", 125, "nothing was run")
+	assert.Equal(d, "precious\n", d.sh("mirrorctl cat --at safe s.db /f; mirrorctl ls s.db"))
+	assert.Regexp(d, `took snapshot \d{8}-\d{6}\n.*Permission denied`, d.sh("! mirrorctl run s.db --snapshot --mode read-only -- touch g"))
 }
 
 func runPassesSignalsOn(d desk) {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -29,12 +28,13 @@ func (a *app) runNative(ctx context.Context, store string, mode sandbox.Mode, wo
 		return err
 	}
 	signals, restore := a.divertSignals()
-	if err := cmp.Or(ctx.Err(), a.snapshotFirst(ctx, live.Local(m, nil))); err != nil {
+	if err := ctx.Err(); err != nil {
 		restore()
 		return closeAfter(m, err)
 	}
 	status, err := native.Run(m.FS(), native.Cmd{
 		Args: argv, Mode: mode, Workspace: workspace, Stdin: a.stdin, Stdout: a.stdout, Stderr: a.stderr, Signals: signals,
+		BeforeStart: func() error { return a.snapshotFirst(ctx, live.Local(m, nil)) },
 	})
 	restore()
 	if err != nil {

@@ -30,6 +30,8 @@ type Cmd struct {
 	Stdout, Stderr io.Writer
 	// Signals are passed on to the program.
 	Signals <-chan os.Signal
+	// BeforeStart, if not nil, is called once all is ready. If it fails, nothing is run.
+	BeforeStart func() error
 }
 
 // Run mounts fsys in a new private directory, runs c there and unmounts. It returns the program's
@@ -37,6 +39,9 @@ type Cmd struct {
 // executed, and 125 if it could not be confined. An error other than [ErrNotRun] is from cleaning up.
 func Run(fsys *memvfs.FS, c Cmd) (status int, err error) {
 	s, err := prepare(fsys, c)
+	if err == nil && c.BeforeStart != nil {
+		err = c.BeforeStart()
+	}
 	if err == nil {
 		status, err = s.run(c)
 	}
