@@ -1,12 +1,6 @@
 package main
 
 import (
-	"io"
-	"io/fs"
-
-	"github.com/go-git/go-billy/v5/util"
-	"github.com/spf13/afero"
-
 	"github.com/vfsmirror/vfsmirror/adapter/aferofs"
 	"github.com/vfsmirror/vfsmirror/adapter/billyfs"
 	"github.com/vfsmirror/vfsmirror/memvfs"
@@ -22,22 +16,5 @@ func init() {
 	}
 }
 
-func aferoAdapter(*Round) memoryFS {
-	a := afero.Afero{Fs: aferofs.New(memvfs.New(nil))}
-	return memoryFS{
-		mkdirAll: a.MkdirAll, stat: a.Stat, readFile: a.ReadFile, writeFile: a.WriteFile, rename: a.Rename,
-		create:  func(name string) (io.WriteCloser, error) { return a.OpenFile(name, memoryCreate, 0o644) },
-		readDir: func(name string) (int, error) { return countEntries(a.ReadDir(name)) },
-	}
-}
-
-func billyAdapter(*Round) memoryFS {
-	b := billyfs.New(memvfs.New(nil))
-	return memoryFS{
-		mkdirAll: b.MkdirAll, stat: b.Stat, rename: b.Rename,
-		readFile:  func(name string) ([]byte, error) { return util.ReadFile(b, name) },
-		writeFile: func(name string, data []byte, perm fs.FileMode) error { return util.WriteFile(b, name, data, perm) },
-		create:    func(name string) (io.WriteCloser, error) { return b.OpenFile(name, memoryCreate, 0o644) },
-		readDir:   func(name string) (int, error) { return countEntries(b.ReadDir(name)) },
-	}
-}
+func aferoAdapter(*Round) memoryFS { return memoryOfAfero(aferofs.New(memvfs.New(nil))) }
+func billyAdapter(*Round) memoryFS { return memoryOfBilly(billyfs.New(memvfs.New(nil))) }

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/go-git/go-billy/v5"
 	"github.com/go-git/go-billy/v5/memfs"
 	"github.com/go-git/go-billy/v5/util"
 	"github.com/spf13/afero"
@@ -117,8 +118,10 @@ func tmpfsMemory(r *Round) memoryFS {
 	}
 }
 
-func aferoMemory(*Round) memoryFS {
-	a := afero.Afero{Fs: afero.NewMemMapFs()}
+func aferoMemory(*Round) memoryFS { return memoryOfAfero(afero.NewMemMapFs()) }
+
+func memoryOfAfero(fsys afero.Fs) memoryFS {
+	a := afero.Afero{Fs: fsys}
 	return memoryFS{
 		mkdirAll: a.MkdirAll, stat: a.Stat, readFile: a.ReadFile, writeFile: a.WriteFile, rename: a.Rename,
 		create:  func(name string) (io.WriteCloser, error) { return a.OpenFile(name, memoryCreate, 0o644) },
@@ -126,8 +129,9 @@ func aferoMemory(*Round) memoryFS {
 	}
 }
 
-func billyMemory(*Round) memoryFS {
-	b := memfs.New()
+func billyMemory(*Round) memoryFS { return memoryOfBilly(memfs.New()) }
+
+func memoryOfBilly(b billy.Filesystem) memoryFS {
 	return memoryFS{
 		mkdirAll: b.MkdirAll, stat: b.Stat, rename: b.Rename,
 		readFile:  func(name string) ([]byte, error) { return util.ReadFile(b, name) },
