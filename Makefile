@@ -1,6 +1,6 @@
 # `make test` needs only Go. Tests that need root, FUSE or another program skip without it.
 
-.PHONY: test test-go test-web lint torture bench demo dist clean
+.PHONY: test test-go test-web lint torture bench bench-go bench-web demo dist clean
 
 GOTESTFLAGS ?=
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
@@ -15,7 +15,7 @@ ifeq ($(shell command -v npm)$(CI),)
 	@echo "skipping the tests of web/: they need Node.js and npm"
 else
 	$(MAKE) web/node_modules
-	cd web && npm run build && npm test
+	cd web && npm test
 endif
 
 web/node_modules: web/package-lock.json
@@ -29,24 +29,30 @@ lint: web/node_modules
 	GOOS=js GOARCH=wasm go vet ./web/...
 	golangci-lint run ./...
 	cd bench && go vet ./... && golangci-lint run ./...
-	cd web && npm run lint
+	cd web && npm run build && npm run lint
 
 # The crash, power-cut and damage tests at full size. Run it as root.
 torture:
-	VFSMIRROR_TORTURE=1 go test -p 1 -v -timeout 3h -run Torture ./...
+	VFSMIRROR_TORTURE=1 go test -p 1 -v -timeout 3h -run 'Torture|HeapStaysBounded' ./...
 
-bench:
+bench: bench-go bench-web
+
+# Linux only. SQLite, one of the peers, needs a C compiler.
+bench-go:
 	cd bench && go run . $(BENCHFLAGS)
 
+bench-web: web/node_modules
+	cd web && npm run bench
+
 demo: web/node_modules
-	cd web && npm run build && npm run demo
+	cd web && npm run demo
 
 dist: web/node_modules
 	mkdir -p dist
 	for p in $(PLATFORMS); do \
 		CGO_ENABLED=0 GOOS=$${p%/*} GOARCH=$${p#*/} go build -trimpath -ldflags=-s -o dist/$${p%/*}-$${p#*/}/ ./cmd/mirrorctl || exit; \
 	done
-	cd web && npm run build && npm pack --pack-destination ../dist
+	cd web && npm pack --pack-destination ../dist
 
 clean:
 	rm -rf dist web/node_modules
