@@ -17,7 +17,7 @@ type ImportOptions struct {
 	// Exclude has patterns in the syntax of .gitignore. What they match is left out.
 	Exclude []string
 	// Skipped is told of each entry that a tree cannot hold, and what it is: a socket, a FIFO, a
-	// device or a file of the store itself.
+	// device, a mounted session or a file of the store itself.
 	Skipped func(path, what string)
 	// Progress is told the totals so far.
 	Progress func(entries, bytes int64)
@@ -40,14 +40,16 @@ func (m *Mirror) importFrom(path string, opts *ImportOptions, read func(transfer
 	}
 	opts = cmp.Or(opts, &ImportOptions{})
 	defer m.fsys.Pin()()
-	staged, limit := int64(0), m.fsys.Usage().MaxBytes
+	usage := m.fsys.Usage()
+	limit := transfer.ByteCap{Max: usage.MaxBytes}
 	stage := func(c memvfs.Content) (memvfs.Content, error) {
-		if staged += c.Allocated(); staged > limit { // before it fills the disk
-			return c, fmt.Errorf("the input is over the session's cap of %d bytes: %w", limit, syscall.ENOSPC)
+		if err := limit.Add(c); err != nil {
+			return c, err
 		}
 		return m.Stage(c)
 	}
-	changes, err := transfer.Collect(read(transfer.Options{Exclude: opts.Exclude, Skipped: opts.Skipped, Progress: opts.Progress, Stage: stage}))
+	input := read(transfer.Options{Exclude: opts.Exclude, Skipped: opts.Skipped, Progress: opts.Progress, Stage: stage})
+	changes, err := transfer.Collect(transfer.CapEntries(input, usage.MaxEntries))
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package reconcile
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"syscall"
 	"time"
@@ -35,12 +34,10 @@ func (p *pass) readHost(c *hostdir.Cursor, it *item, from int64, stage stageFunc
 // pull reads the files that the tree is to get.
 func (p *pass) pull() {
 	p.holdDeletes()
-	var total int64 // the meter runs one stage at a time
+	limit := transfer.ByteCap{Max: p.cfg.MaxBytes} // the meter runs one stage at a time
 	stage := func(c memvfs.Content) (memvfs.Content, error) {
-		if total += c.Allocated(); total > p.cfg.MaxBytes {
-			return c, fmt.Errorf("the directory holds more than the session's cap of %d bytes: %w", p.cfg.MaxBytes, syscall.ENOSPC)
-		} else if p.cfg.Keeper == nil {
-			return c, nil
+		if err := limit.Add(c); err != nil || p.cfg.Keeper == nil {
+			return c, err
 		}
 		return p.cfg.Keeper.Stage(c)
 	}

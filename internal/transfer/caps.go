@@ -1,0 +1,38 @@
+package transfer
+
+import (
+	"fmt"
+	"syscall"
+
+	"github.com/vfsmirror/vfsmirror/memvfs"
+)
+
+// A ByteCap refuses input that a tree cannot hold, before staging it fills the disk.
+type ByteCap struct{ Max, Used int64 }
+
+// Add counts content, and fails with ENOSPC once there is too much.
+func (b *ByteCap) Add(c memvfs.Content) error {
+	if b.Used += c.Allocated(); b.Used > b.Max {
+		return overCap(b.Max, "bytes")
+	}
+	return nil
+}
+
+// CapEntries ends changes with ENOSPC once there are more than a tree can hold, before they fill memory.
+func CapEntries(changes Changes, limit int64) Changes {
+	return func(yield func(memvfs.Change, error) bool) {
+		count := int64(-1) // the top is no entry
+		for c, err := range changes {
+			if count++; count > limit {
+				err = overCap(limit, "entries")
+			}
+			if !yield(c, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+func overCap(limit int64, unit string) error {
+	return fmt.Errorf("the input is over the session's cap of %d %s: %w", limit, unit, syscall.ENOSPC)
+}
