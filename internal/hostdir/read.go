@@ -86,17 +86,19 @@ func plan(ctx context.Context, top *Dir, opts *transfer.Options) ([]item, error)
 	if err != nil {
 		return nil, err
 	}
+	root := Node{Name: "."}
+	if root.Stat, err = top.Lstat("."); err != nil {
+		return nil, err
+	}
+	mounts := &Mounts{Top: root.Dev}
 	var visit Visit
 	visit = func(_ *Dir, dir string, entries []Node) Visit {
 		for i := range entries {
 			e := &entries[i]
 			e.Skip = e.Name == StateDir || ctx.Err() != nil || exclude != nil && exclude.Match(Join(dir, e.Name), e.Mode.IsDir())
+			mounts.Skip(e)
 		}
 		return visit
-	}
-	root := Node{Name: "."}
-	if root.Stat, err = top.Lstat("."); err != nil {
-		return nil, err
 	}
 	top.Scan(&root, ".", visit)
 	p := planner{opts: opts, storeFiles: Inside(top.path, opts.StoreFiles), first: make(map[ID]string)}
@@ -118,6 +120,9 @@ func (p *planner) add(n *Node, path string) error {
 	switch special := transfer.Special(n.Mode); {
 	case n.Name == StateDir:
 		p.opts.Skip(path, "the state of a sync")
+		return nil
+	case n.Mounted:
+		p.opts.Skip(path, MountedSession)
 		return nil
 	case n.Skip:
 		return nil

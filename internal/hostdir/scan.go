@@ -17,6 +17,7 @@ type Node struct {
 	Children []Node // sorted by name
 	Err      error  // why the entry or its children could not be read
 	Skip     bool   // set by a Visit, to keep the scan out of a directory
+	Mounted  bool   // it is skipped because of [Mounts]
 }
 
 // A Visit sees the entries of one directory, on any goroutine, before the scan enters them. It

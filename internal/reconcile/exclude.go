@@ -2,9 +2,12 @@ package reconcile
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"strings"
+	"syscall"
+	"unicode"
 
 	"github.com/vfsmirror/vfsmirror/internal/hostdir"
 	"github.com/vfsmirror/vfsmirror/internal/ignore"
@@ -20,8 +23,19 @@ const (
 
 // reserved reports whether a name is, or on some host stands for, the one given, such as ".git".
 func reserved(name, dotted string) bool {
-	if name[0] == '.' {
-		return strings.EqualFold(name, dotted)
+	if first := name[0]; first != '.' && first <= unicode.MaxASCII && !strings.Contains(name, "~") {
+		return false
+	}
+	name, _, _ = strings.Cut(name, ":") // a stream, on Windows, which also drops these ends
+	name = strings.TrimRight(name, ". ")
+	name = strings.Map(func(r rune) rune {
+		if r > unicode.MaxASCII && unicode.Is(unicode.Cf, r) { // HFS+ overlooks such marks
+			return -1
+		}
+		return r
+	}, name)
+	if strings.EqualFold(name, dotted) {
+		return true
 	}
 	short, ok := strings.CutSuffix(name, "~1") // its other name on Windows
 	return ok && strings.EqualFold(short, dotted[1:min(len(dotted), 7)])
@@ -43,7 +57,7 @@ func (e *Engine) excludes(dir, base string, isDir bool, rules ignore.Rules) bool
 }
 
 // visitor keeps the scan out of what is left alone, and has the rest watched before it is listed.
-func (p *pass) visitor(above ignore.Rules) hostdir.Visit {
+func (p *pass) visitor(mounts *hostdir.Mounts, above ignore.Rules) hostdir.Visit {
 	return func(dir *hostdir.Dir, path string, entries []hostdir.Node) hostdir.Visit {
 		rules := above
 		if p.cfg.Gitignore {
@@ -51,16 +65,20 @@ func (p *pass) visitor(above ignore.Rules) hostdir.Visit {
 		}
 		for i := range entries {
 			n := &entries[i]
-			if n.Skip = p.excludes(path, n.Name, n.Mode.IsDir(), rules); n.Mode.IsDir() && !n.Skip {
+			n.Skip = p.excludes(path, n.Name, n.Mode.IsDir(), rules)
+			if mounts.Skip(n); n.Mode.IsDir() && !n.Skip {
 				p.enter(hostdir.Join(path, n.Name), &n.Stat)
 			}
 		}
-		return p.visitor(rules)
+		return p.visitor(mounts, rules)
 	}
 }
 
 // leavesAlone reports whether an entry is excluded, or is only on the host and cannot be carried.
 func (p *pass) leavesAlone(name string, tree *twig, host *hostdir.Node, rules ignore.Rules) bool {
+	if host != nil && host.Mounted {
+		p.reportSkipped(name, hostdir.MountedSession)
+	}
 	dir, base := hostdir.Split(name)
 	if host != nil && (host.Skip || rules.Match(name, host.Mode.IsDir())) || tree != nil && p.excludes(dir, base, tree.Mode.IsDir(), rules) {
 		return true
@@ -68,11 +86,33 @@ func (p *pass) leavesAlone(name string, tree *twig, host *hostdir.Node, rules ig
 	if host == nil || tree != nil || transfer.Special(host.Mode) == "" {
 		return false
 	}
+	p.reportSkipped(name, transfer.Special(host.Mode))
+	return true
+}
+
+func (p *pass) reportSkipped(name, what string) {
 	if !p.skipped[name] {
 		p.skipped[name] = true
-		p.report(Event{Kind: Skipped, Path: name, Err: errors.New("it is " + transfer.Special(host.Mode))})
+		p.report(Event{Kind: Skipped, Path: name, Err: errors.New("it is " + what)})
 	}
-	return true
+}
+
+var errNotStored = fmt.Errorf("the directory does not store it; remove it, or see the policy's IncludeGit, Exclude and Gitignore: %w", syscall.EPERM)
+
+// failIfUnstored fails a change to an entry that is left alone, if no other store has the tree.
+// Otherwise a flush would vouch for what ends with the process.
+func (p *pass) failIfUnstored(parent *item, name string, base *record, tree *twig) {
+	if p.cfg.Keeper == nil && tree != nil && tree.differsFrom(base) && p.inTree(name) != p.cfg.TempDir {
+		it := &item{path: name, parent: parent, err: errNotStored}
+		p.items, parent.kids = append(p.items, it), append(parent.kids, it)
+	}
+}
+
+// changedRules reports whether an item has changed a .gitignore that the pass went by, so that
+// some of what it left alone may now have to cross.
+func (p *pass) changedRules(it *item) bool {
+	_, base := hostdir.Split(it.path)
+	return p.cfg.Gitignore && p.own != nil && base == gitignore && (it.act == push || it.act == pull && it.tree != nil)
 }
 
 // withTreeRules adds the rules that hold for the tree's entries in a directory: those of the

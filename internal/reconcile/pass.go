@@ -159,6 +159,10 @@ func (p *pass) conclude() {
 			p.Touch(it.path, true)
 		case it.err == nil:
 			p.describe(it)
+			if p.changedRules(it) {
+				p.Touch(it.path, true)
+				p.again = true
+			}
 		case errors.Is(it.err, errParent):
 		case p.ctx.Err() != nil || !p.cfg.DryRun && transient(it.err) && attempts[it.path] < maxAttempts-1:
 			p.attempts[it.path], p.again = attempts[it.path]+1, true

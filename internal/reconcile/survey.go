@@ -167,7 +167,7 @@ func (p *pass) scan(s *scope) (host *hostdir.Node) {
 		host = &hostdir.Node{Name: "."}
 		if host.Stat, host.Err = p.top.Lstat("."); host.Err == nil {
 			p.enter(".", &host.Stat)
-			scanPart(p.top, host, ".", s, p.agreed.top(), p.visitor(nil))
+			scanPart(p.top, host, ".", s, p.agreed.top(), p.visitor(&hostdir.Mounts{Top: host.Dev}, nil))
 		}
 	}
 	return host
@@ -272,6 +272,7 @@ func (p *pass) addKids(it *item, s *scope, inTree []twig, onHost []hostdir.Node,
 			base.content = tree.Content
 		case p.leavesAlone(hostdir.Join(it.path, name), tree, host, rules):
 			it.treeKeeps, it.hostKeeps = it.treeKeeps || tree != nil, it.hostKeeps || host != nil
+			p.failIfUnstored(it, hostdir.Join(it.path, name), base, tree)
 		default:
 			p.add(it, hostdir.Join(it.path, name), s.below(name), base, tree, host, rules)
 		}

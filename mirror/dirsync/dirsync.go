@@ -49,7 +49,7 @@ const (
 	Renamed    = reconcile.Renamed    // from Event.Other
 	Attributes = reconcile.Attributes // the mode or a file's mtime
 	Conflict   = reconcile.Conflict   // the version of Event.Side is now at Event.Other; or see Event.Err
-	Skipped    = reconcile.Skipped    // a socket, FIFO or device
+	Skipped    = reconcile.Skipped    // a socket, FIFO, device or mounted session
 	Failed     = reconcile.Failed     // the entry stays out of step; see Event.Err
 	Warning    = reconcile.Warning    // about the sync as a whole; see Event.Err
 )

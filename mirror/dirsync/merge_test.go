@@ -215,3 +215,14 @@ func TestImportsDoNotPileUp(t *testing.T) {
 	}
 	require.Equal(t, map[int]bool{4: true}, sizes)
 }
+
+func TestOneSyncCarriesWhatIsNoLongerIgnored(t *testing.T) {
+	for _, edit := range []func(*pair, ...string){(*pair).inSession, (*pair).onHost} {
+		p := agreed(t, ".gitignore", "*.log")
+		p.opts.Gitignore = true
+		p.inSession("a.log", "a")
+		p.onHost("b.log", "b")
+		edit(p, ".gitignore", "")
+		require.Subset(t, p.sync(), []string{"directory add a.log", "session add b.log"})
+	}
+}

@@ -10,8 +10,9 @@
 //   - a new directory is there with all that it held, or not at all;
 //   - a renamed entry has its old name or its new one.
 //
-// Inode numbers, ctimes, and setuid and setgid bits are not kept, and neither is what the [Policy]
-// leaves alone. All content is read at the start and stays in memory.
+// Inode numbers, ctimes, and setuid and setgid bits are not kept. What the [Policy] leaves alone
+// is not loaded, and while the tree has a change there, outside the sandbox's temporary directory,
+// flushes fail with EPERM. All content is read at the start and stays in memory.
 package dirstore
 
 import (

@@ -182,3 +182,35 @@ func TestOptions(t *testing.T) {
 	require.Equal(t, texts{"f": "edited"}, hosttest.Texts(t, dir))
 	require.ErrorIs(t, try(mirror.Options{MaxBytes: 3}), syscall.ENOSPC)
 }
+
+func TestNoFlushVouchesForWhatIsLeftAlone(t *testing.T) {
+	for name, top := range map[string]string{
+		"/.git/hooks/pre-commit": "/.git", "/d/.GIT/config": "/d/.GIT", "/.vfsmirror/f": "/.vfsmirror", "/dsh/.git": "/dsh",
+		"/.git. /f": "/.git. ", "/.g\u200cit/f": "/.g\u200cit", "/.git::$INDEX_ALLOCATION": "/.git::$INDEX_ALLOCATION", "/GIT~1./f": "/GIT~1.",
+		"/d/excluded/f": "/d", "/ignored.log": "/ignored.log",
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			hosttest.Write(t, dir, ".git/HEAD", "ref", ".gitignore", "*.log")
+			s := open(t, dir, mirror.DirOptions{Policy: dirsync.Policy{Exclude: []string{"excluded"}, Gitignore: true}})
+			for _, other := range []string{"first", "second"} {
+				require.NoError(t, errors.Join(s.write(name, "text"), s.write("/other", other)))
+				require.ErrorIs(t, s.Flush(t.Context()), fs.ErrPermission)
+				require.Equal(t, texts{".git/HEAD": "ref", ".gitignore": "*.log", "other": other}, hosttest.Texts(t, dir))
+			}
+			s.flush(s.RemoveAll(top), s.write("/dsh/tmp/scratch", "text"))
+			require.NoError(t, s.write(name, "text"))
+			require.ErrorContains(t, s.m.Close(), "does not store it")
+		})
+	}
+}
+
+func TestAFileThatBecomesIgnored(t *testing.T) {
+	s := open(t, t.TempDir(), mirror.DirOptions{Policy: dirsync.Policy{Gitignore: true, IncludeGit: true}})
+	s.flush(s.write("/a.log", "1"), s.write("/.git/HEAD", "ref"))
+	s.flush(s.write("/.gitignore", "*.log"))
+	require.NoError(t, s.write("/a.log", "2"))
+	require.ErrorIs(t, s.Flush(t.Context()), fs.ErrPermission)
+	s.flush(s.Remove("/.gitignore"))
+	require.Equal(t, texts{".git/HEAD": "ref", "a.log": "2"}, hosttest.Texts(t, s.dir))
+}

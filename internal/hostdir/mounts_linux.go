@@ -1,0 +1,13 @@
+package hostdir
+
+import (
+	"slices"
+
+	"github.com/moby/sys/mountinfo"
+	"golang.org/x/sys/unix"
+)
+
+func isSession(dev uint64) bool {
+	mounts, _ := mountinfo.GetMounts(mountinfo.FSTypeFilter("fuse.vfsmirror")) // without /proc, none is known
+	return slices.ContainsFunc(mounts, func(m *mountinfo.Info) bool { return unix.Mkdev(uint32(m.Major), uint32(m.Minor)) == dev })
+}

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package hostdir
+
+// isSession is false, as only Linux mounts sessions.
+func isSession(uint64) bool { return false }
