@@ -112,7 +112,10 @@ func (fsys *FS) mayAdd(p *place) error {
 	if len(p.name) > MaxNameLen || len(p.dir.dir.path)+1+len(p.name) > MaxPathLen {
 		return syscall.ENAMETOOLONG
 	}
-	return fsys.mayChange(p.dir.dir.path)
+	if err := fsys.mayChange(p.dir.dir.path); err != nil || fsys.tree.checkName == nil {
+		return err
+	}
+	return fsys.tree.checkName(p.name)
 }
 
 // create makes an inode with the mode, content and target of like at the free place p.

@@ -27,6 +27,7 @@ type tree struct {
 	backing    *Backing
 	maxBytes   int64
 	maxEntries int64
+	checkName  func(name string) error // may be nil
 
 	mu          sync.RWMutex
 	top         *node

@@ -157,6 +157,17 @@ func TestOneWriterOrManyReaders(t *testing.T) {
 	require.Equal(t, []string{"session.db"}, filesBeside(t, first.Path()))
 }
 
+func TestLockIsNotWrittenThroughASymlink(t *testing.T) {
+	path, victim := storePath(t), filepath.Join(t.TempDir(), "victim")
+	require.NoError(t, os.WriteFile(victim, []byte("precious"), 0o644))
+	require.NoError(t, os.Symlink(victim, path+"-lock"))
+	_, err := mirror.Open(t.Context(), path, nil)
+	require.ErrorIs(t, err, syscall.ELOOP)
+	data, err := os.ReadFile(victim)
+	require.NoError(t, err)
+	require.Equal(t, "precious", string(data))
+}
+
 func imageOf(t *testing.T, pathsAndTexts ...string) *hydrate.Image {
 	var archive bytes.Buffer
 	w := tar.NewWriter(&archive)

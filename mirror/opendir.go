@@ -21,8 +21,8 @@ type DirOptions struct {
 	// Options are as for [Open], but Roots can only be "/", and Images fill only a directory that
 	// is missing or empty.
 	Options
-	// Policy says what is left alone: by default .git, a change to which fails each flush until it
-	// is removed, and the sandbox's temporary directory, which lives in memory only. Without a
+	// Policy says what is left alone: by default .git, which the session cannot make, and the
+	// sandbox's temporary directory, which lives in memory only. Without a
 	// Report, conflicts and failures go to the Logger.
 	dirsync.Policy
 	// NoWatch leaves out the edits that others make, but where they meet one of the session's.

@@ -41,9 +41,17 @@ func reserved(name, dotted string) bool {
 	return ok && strings.EqualFold(short, dotted[1:min(len(dotted), 7)])
 }
 
+// CheckName refuses a name that is left alone in every directory.
+func (e *Engine) CheckName(base string) error {
+	if reserved(base, hostdir.StateDir) || !e.cfg.IncludeGit && reserved(base, ".git") {
+		return errNotStored
+	}
+	return nil
+}
+
 // excludes reports whether an entry is left alone, whichever side has it. It runs on any goroutine.
 func (e *Engine) excludes(dir, base string, isDir bool, rules ignore.Rules) bool {
-	if reserved(base, hostdir.StateDir) || !e.cfg.IncludeGit && reserved(base, ".git") {
+	if e.CheckName(base) != nil {
 		return true
 	}
 	if strings.HasSuffix(e.cfg.TempDir, base) && e.inTree(hostdir.Join(dir, base)) == e.cfg.TempDir {
@@ -97,7 +105,7 @@ func (p *pass) reportSkipped(name, what string) {
 	}
 }
 
-var errNotStored = fmt.Errorf("the directory does not store it; remove it, or see the policy's IncludeGit, Exclude and Gitignore: %w", syscall.EPERM)
+var errNotStored = fmt.Errorf("the directory does not store it (see the policy's IncludeGit, Exclude and Gitignore): %w", syscall.EPERM)
 
 // failIfUnstored fails a change to an entry that is left alone, if no other store has the tree.
 // Otherwise a flush would vouch for what ends with the process.

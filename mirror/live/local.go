@@ -147,7 +147,7 @@ func (e Edit) apply(fsys *memvfs.FS) error {
 
 func (l *local) Put(ctx context.Context, name string, r io.Reader, opts PutOptions) error {
 	return l.commit(ctx, func() error {
-		s := &stager{local: l}
+		s := l.newStager()
 		defer s.close()
 		content, err := s.readAll(ctx, r)
 		if err != nil {
@@ -167,9 +167,9 @@ func (l *local) Put(ctx context.Context, name string, r io.Reader, opts PutOptio
 
 func (l *local) Apply(ctx context.Context, root string, read ChangeReader) error {
 	return l.commit(ctx, func() error {
-		s := &stager{local: l}
+		s := l.newStager()
 		defer s.close()
-		changes, err := transfer.Collect(s.bounded(read(s.stage)))
+		changes, err := transfer.Collect(transfer.CapEntries(read(s.stage), l.m.FS().Usage().MaxEntries))
 		if err == nil {
 			err = s.finish(ctx)
 		}

@@ -52,17 +52,19 @@ func (l *lease) end() {
 type stager struct {
 	*local
 	lease *lease // nil until something is staged
-	bytes int64
+	bytes transfer.ByteCap
+}
+
+func (l *local) newStager() *stager {
+	return &stager{local: l, bytes: transfer.ByteCap{Max: l.m.FS().Usage().MaxBytes}}
 }
 
 func (s *stager) stage(c memvfs.Content) (memvfs.Content, error) {
-	// Endless input must not fill the disk before the tree gets to refuse it.
-	s.bytes += c.Allocated()
-	if limit := s.m.FS().Usage().MaxBytes; s.bytes > limit {
-		return c, fmt.Errorf("the input is over the session's cap of %d bytes: %w", limit, syscall.ENOSPC)
+	if err := s.bytes.Add(c); err != nil {
+		return c, err
 	}
 	// Small input stays in memory, so it may take any time, and if it fails the store is untouched.
-	if s.bytes <= transfer.ChunkSize {
+	if s.bytes.Used <= transfer.ChunkSize {
 		return c, nil
 	}
 	if s.lease == nil {
@@ -72,21 +74,6 @@ func (s *stager) stage(c memvfs.Content) (memvfs.Content, error) {
 		return c, err
 	}
 	return s.m.Stage(c)
-}
-
-// bounded ends changes with ENOSPC once there are more than the tree can hold.
-func (s *stager) bounded(changes transfer.Changes) transfer.Changes {
-	return func(yield func(memvfs.Change, error) bool) {
-		count, limit := int64(0), s.m.FS().Usage().MaxEntries
-		for c, err := range changes {
-			if count++; count > limit+1 { // the top is no entry
-				err = fmt.Errorf("the input is over the session's cap of %d entries: %w", limit, syscall.ENOSPC)
-			}
-			if !yield(c, err) || err != nil {
-				return
-			}
-		}
-	}
 }
 
 // readAll returns the rest of r.

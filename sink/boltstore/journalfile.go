@@ -5,6 +5,7 @@ package boltstore
 import (
 	"cmp"
 	"os"
+	"strings"
 
 	"github.com/vfsmirror/vfsmirror/internal/journal"
 )
@@ -41,7 +42,7 @@ func (j journalFile) Open() (journal.File, error) {
 }
 
 func (j journalFile) open(flag int) (journal.File, error) {
-	file, err := os.OpenFile(j.path, flag, 0o600)
+	file, err := openBeside(strings.TrimSuffix(j.path, journalSuffix), journalSuffix, flag)
 	if err != nil {
 		return nil, err
 	}

@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
-	"github.com/gofrs/flock"
 
 	"github.com/vfsmirror/vfsmirror/sink"
 )
@@ -28,51 +27,64 @@ const (
 // writerLock is held by the one process that may write a store. bbolt's own lock is not enough:
 // it is let go when bbolt is reopened or the file is replaced, and it cannot say who holds it.
 // The file names the holder, and means nothing once that has died.
-type writerLock struct{ *flock.Flock }
+type writerLock struct{ file *os.File }
+
+// openBeside opens a file that belongs to the store at path. Whoever owns the directory may have
+// put a symlink there, and must not be locked out by a file that root leaves behind.
+func openBeside(path, suffix string, flag int) (*os.File, error) {
+	file, err := os.OpenFile(path+suffix, flag|noFollow, 0o600)
+	if err != nil || flag&os.O_CREATE == 0 {
+		return file, err
+	}
+	made, madeErr := file.Stat()
+	if store, err := os.Stat(path); err == nil && madeErr == nil && made.Size() == 0 {
+		_ = keepOwner(file, store) // not every file system has owners
+	}
+	return file, nil
+}
 
 func tryLock(path string) (*writerLock, error) {
-	lock := flock.New(path + lockSuffix)
-	locked, err := lock.TryLock()
+	file, err := openBeside(path, lockSuffix, os.O_RDWR|os.O_CREATE)
 	if err != nil {
 		return nil, err
 	}
+	locked, err := lockLikeBolt(file, true)
 	if locked {
 		// The last holder removes the file, so this one may have locked a file that has no name.
-		held, heldErr := lock.Stat()
-		if named, err := os.Stat(lock.Path()); err == nil && heldErr == nil && os.SameFile(held, named) {
+		held, heldErr := file.Stat()
+		if named, err := os.Lstat(file.Name()); err == nil && heldErr == nil && os.SameFile(held, named) {
 			// On a full disk the store is still worth opening.
-			_ = os.WriteFile(lock.Path(), fmt.Appendf(nil, "process %d (%s)", os.Getpid(), filepath.Base(os.Args[0])), 0o600)
-			return &writerLock{lock}, nil
+			_ = file.Truncate(0)
+			_, _ = fmt.Fprintf(file, "process %d (%s)", os.Getpid(), filepath.Base(os.Args[0]))
+			return &writerLock{file}, nil
 		}
 	}
-	return nil, errors.Join(inUse(lock.Path()), lock.Unlock())
+	defer file.Close()
+	return nil, cmp.Or(err, inUse(file))
 }
 
 func (l *writerLock) release() error {
-	_ = os.Remove(l.Path()) // Windows refuses, and a file that stays does no harm
-	return l.Unlock()
+	_ = os.Remove(l.file.Name()) // Windows refuses, and a file that stays does no harm
+	return errors.Join(unlockLikeBolt(l.file), l.file.Close())
 }
 
 // checkNoWriter creates nothing.
 func checkNoWriter(path string) error {
-	lock := flock.New(path+lockSuffix, flock.SetFlag(os.O_RDONLY))
-	switch free, err := lock.TryRLock(); {
-	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission): // bbolt's lock still guards the file
+	file, err := openBeside(path, lockSuffix, os.O_RDONLY)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) { // bbolt's lock still guards the store
 		return nil
-	case err != nil:
+	} else if err != nil {
 		return err
-	case !free:
-		return inUse(lock.Path())
 	}
-	return lock.Unlock()
+	defer file.Close()
+	if free, err := lockLikeBolt(file, false); !free {
+		return cmp.Or(err, inUse(file))
+	}
+	return unlockLikeBolt(file)
 }
 
-func inUse(lockPath string) error {
-	var holder []byte
-	if f, err := os.Open(lockPath); err == nil {
-		holder, _ = io.ReadAll(io.LimitReader(f, 300))
-		_ = f.Close()
-	}
+func inUse(lock *os.File) error {
+	holder, _ := io.ReadAll(io.LimitReader(lock, 300))
 	printable := strings.Map(func(r rune) rune { return max(r, ' ') }, strings.ToValidUTF8(string(holder), "?"))
 	return fmt.Errorf("%w by %s", sink.ErrInUse, cmp.Or(printable, "another process"))
 }

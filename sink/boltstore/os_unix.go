@@ -16,6 +16,8 @@ import (
 // readers and copies the transaction.
 const initialMmapSize = 1 << (strconv.IntSize/2 - 2)
 
+const noFollow = unix.O_NOFOLLOW
+
 // lockLikeBolt tries for the lock that bbolt takes on its file.
 func lockLikeBolt(file *os.File, exclusive bool) (locked bool, err error) {
 	how := unix.LOCK_SH

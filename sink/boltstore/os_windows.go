@@ -12,6 +12,8 @@ import (
 // initialMmapSize is 0 because bbolt grows the file to the size of its mapping here.
 const initialMmapSize = 0
 
+const noFollow = 0
+
 // lockedByte is the one that bbolt locks.
 func lockedByte() *windows.Overlapped {
 	return &windows.Overlapped{Offset: math.MaxUint32, OffsetHigh: math.MaxUint32}

@@ -11,8 +11,9 @@
 //   - a renamed entry has its old name or its new one.
 //
 // Inode numbers, ctimes, and setuid and setgid bits are not kept. What the [Policy] leaves alone
-// is not loaded, and while the tree has a change there, outside the sandbox's temporary directory,
-// flushes fail with EPERM. All content is read at the start and stays in memory.
+// is not loaded. The name .git is refused with EPERM, and while the tree has a change to anything
+// else that is left alone, but for the sandbox's temporary directory, flushes fail with EPERM.
+// All content is read at the start and stays in memory.
 package dirstore
 
 import (
@@ -83,6 +84,7 @@ func (s *Store) Load(b *memvfs.Builder) error {
 			return err
 		}
 	}
+	b.CheckNames(s.engine.CheckName)
 	return s.hydrate(b.FS())
 }
 

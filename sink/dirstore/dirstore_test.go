@@ -183,12 +183,24 @@ func TestOptions(t *testing.T) {
 	require.ErrorIs(t, try(mirror.Options{MaxBytes: 3}), syscall.ENOSPC)
 }
 
+func TestReservedNamesAreRefused(t *testing.T) {
+	s := open(t, t.TempDir(), mirror.DirOptions{})
+	s.flush(s.write("/d/f", "text"))
+	for _, name := range []string{"/.git", "/d/.GIT", "/.vfsmirror", "/.git. ", "/.g\u200cit", "/.git::$INDEX_ALLOCATION", "/GIT~1."} {
+		for _, err := range []error{
+			s.write(name, ""), s.write(name+"/hooks/pre-commit", ""), s.Rename("/d/f", name), s.Link("/d/f", name), s.Symlink("d", name),
+			s.Apply(memvfs.ChangeSet{Changes: []memvfs.Change{{Op: memvfs.PutFile, Path: name + "/config"}}}),
+		} {
+			require.ErrorIs(t, err, fs.ErrPermission, name)
+			require.ErrorContains(t, err, "IncludeGit")
+		}
+	}
+	require.NoError(t, s.m.Close())
+	require.Equal(t, texts{"d/f": "text"}, hosttest.Texts(t, s.dir))
+}
+
 func TestNoFlushVouchesForWhatIsLeftAlone(t *testing.T) {
-	for name, top := range map[string]string{
-		"/.git/hooks/pre-commit": "/.git", "/d/.GIT/config": "/d/.GIT", "/.vfsmirror/f": "/.vfsmirror", "/dsh/.git": "/dsh",
-		"/.git. /f": "/.git. ", "/.g\u200cit/f": "/.g\u200cit", "/.git::$INDEX_ALLOCATION": "/.git::$INDEX_ALLOCATION", "/GIT~1./f": "/GIT~1.",
-		"/d/excluded/f": "/d", "/ignored.log": "/ignored.log",
-	} {
+	for name, top := range map[string]string{"/d/excluded/f": "/d", "/dsh/excluded": "/dsh", "/ignored.log": "/ignored.log"} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
 			hosttest.Write(t, dir, ".git/HEAD", "ref", ".gitignore", "*.log")
