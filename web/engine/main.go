@@ -15,6 +15,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"runtime"
 	"syscall/js"
 	"time"
 )
@@ -31,6 +32,9 @@ var methods = map[string]method{
 }
 
 func main() {
+	// The collector runs on the one thread there is. Pages that are never touched put off its first
+	// rounds, which would otherwise take a fifth of a small session's start.
+	defer runtime.KeepAlive(make([]byte, 16<<20))
 	slog.SetDefault(slog.New(console{}))
 	host.Set("call", js.FuncOf(func(_ js.Value, in []js.Value) any {
 		return outcome(methods[in[0].String()](in[1]))
