@@ -2,6 +2,8 @@ package boltstore
 
 import (
 	"os"
+	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -16,4 +18,27 @@ func datasync(file *os.File) error {
 // allocate extends a file from one size to another with real blocks.
 func allocate(file *os.File, from, to int64) error {
 	return unix.Fallocate(int(file.Fd()), 0, from, to-from)
+}
+
+// writeBehind sends a file's dirty pages to the device as they come, until stop is called. The
+// device then works while bbolt still copies, and the flush that follows has little left to do.
+func writeBehind(file *os.File) (stop func()) {
+	done, ticker := make(chan struct{}), time.NewTicker(500*time.Microsecond)
+	var kicking sync.WaitGroup
+	kicking.Go(func() {
+		for {
+			select {
+			case <-done:
+				return
+			case <-ticker.C:
+				// It does not wait, so it leaves any error for the flush to report.
+				_ = unix.SyncFileRange(int(file.Fd()), 0, 0, unix.SYNC_FILE_RANGE_WRITE)
+			}
+		}
+	})
+	return func() {
+		ticker.Stop()
+		close(done)
+		kicking.Wait()
+	}
 }

@@ -10,3 +10,5 @@ import (
 func datasync(file *os.File) error { return file.Sync() }
 
 func allocate(*os.File, int64, int64) error { return errors.ErrUnsupported }
+
+func writeBehind(*os.File) (stop func()) { return func() {} }

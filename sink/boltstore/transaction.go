@@ -80,6 +80,9 @@ func (t *transaction) Delete(table schema.Table, key []byte) error {
 	return t.bucket(table).Delete(key)
 }
 
+// writeBehindBytes is the size from which a transaction gains from writeBehind.
+const writeBehindBytes = 1 << 20
+
 // commit runs one transaction on the store or on the file that is to become it.
 func (db *database) commit(bolt *bbolt.DB, file *os.File, purpose schema.Purpose, change func(schema.Writer) error) error {
 	tx, err := bolt.Begin(true)
@@ -102,6 +105,9 @@ func (db *database) commit(bolt *bbolt.DB, file *os.File, purpose schema.Purpose
 	}
 	if bolt.MaxSize, err = db.makeRoom(file, tx.Size(), t.bytes, purpose); err != nil {
 		return err
+	}
+	if t.bytes > writeBehindBytes {
+		defer writeBehind(file)()
 	}
 	err = db.opts.device.do("commit", file.Name(), tx.Commit)
 	if errors.Is(err, bolterrors.ErrMaxSizeReached) {
