@@ -60,7 +60,16 @@ type openJournal struct {
 
 func (f openJournal) WriteAt(data []byte, off int64) (n int, err error) {
 	err = f.device.do("write", f.Name(), func() (err error) {
-		n, err = f.File.WriteAt(data, off)
+		step := len(data)
+		if off == 0 {
+			// Linux caches a file in units as large as its first write, and flushes large ones more slowly.
+			step = journal.BlockSize
+		}
+		for n < len(data) && err == nil {
+			var wrote int
+			wrote, err = f.File.WriteAt(data[n:min(n+step, len(data))], off+int64(n))
+			n += wrote
+		}
 		return err
 	})
 	return n, err
