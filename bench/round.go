@@ -79,7 +79,7 @@ func (r *Round) Report(name string, value float64, unit string) {
 
 // Percentile returns the sample, in nanoseconds, that p percent of samples do not exceed.
 func Percentile(samples []time.Duration, p int) float64 {
-	return float64(slices.Sorted(slices.Values(samples))[(len(samples)-1)*p/100])
+	return float64(slices.Sorted(slices.Values(samples))[(len(samples)*p+99)/100-1])
 }
 
 // Cleanup runs step when the round ends.

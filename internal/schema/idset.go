@@ -34,6 +34,22 @@ func (s idSet) extend(r idRun) idSet {
 	return append(s, r)
 }
 
+// unite is union for sets, which are in order already and mostly alike.
+func unite(sets ...idSet) idSet {
+	var all, spare idSet
+	for _, b := range sets {
+		a, merged := all, spare[:0]
+		for len(a) > 0 || len(b) > 0 {
+			if len(a) == 0 || len(b) > 0 && b[0].first < a[0].first {
+				a, b = b, a
+			}
+			merged, a = merged.extend(a[0]), a[1:]
+		}
+		all, spare = merged, all
+	}
+	return all
+}
+
 func (s idSet) has(id uint64) bool {
 	i := sort.Search(len(s), func(i int) bool { return s[i].end > id })
 	return i < len(s) && s[i].first <= id

@@ -31,6 +31,7 @@ func TestIDSetsAgreeWithCounting(t *testing.T) {
 		for id := range uint64(limit) {
 			a, b, c := in[0][id], in[1][id], in[2][id]
 			require.Equal(t, a, sets[0].has(id))
+			require.Equal(t, a || b || c, unite(sets...).has(id))
 			require.Equal(t, a && b || a && c || b && c, shared.has(id))
 			if a && !b {
 				onlyFirst = append(onlyFirst, id)

@@ -85,7 +85,7 @@ func (s *Store) readCatalog() error {
 			damage = storeerr.Damaged("snapshot %q cannot be read", name)
 		}
 	})
-	s.catalog.held = union(slices.Concat(s.catalog.holdings()...))
+	s.catalog.held = unite(s.catalog.holdings()...)
 	err = cmp.Or(err, damage)
 	s.catalogRead = err == nil
 	return err
@@ -155,7 +155,7 @@ func (s *Store) CreateSnapshot(name string, at time.Time, entries []memvfs.Entry
 	return row.Snapshot, s.update(Grow, func(tx *txn) error {
 		tx.after = append(tx.after, func() {
 			s.catalog.snapshots[name] = row
-			s.catalog.held = union(slices.Concat(s.catalog.held, row.holds))
+			s.catalog.held = unite(s.catalog.held, row.holds)
 		})
 		return cmp.Or(
 			s.putExtents(tx, last, whenUnpinned, nil),
@@ -186,7 +186,7 @@ func (s *Store) DeleteSnapshot(name string) error {
 	return s.update(Free, func(tx *txn) error {
 		tx.after = append(tx.after, func() {
 			delete(s.catalog.snapshots, name)
-			s.catalog.held = union(slices.Concat(s.catalog.holdings()...))
+			s.catalog.held = unite(s.catalog.holdings()...)
 			for id := range row.holds.without(s.catalog.held) {
 				if s.extents.get(id).block == nil {
 					s.doomed = append(s.doomed, id)

@@ -8,6 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const directFlag = unix.O_DIRECT
+
 func datasync(file *os.File) error {
 	if err := unix.Fdatasync(int(file.Fd())); err != nil {
 		return &os.PathError{Op: "fdatasync", Path: file.Name(), Err: err}

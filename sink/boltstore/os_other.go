@@ -7,6 +7,8 @@ import (
 	"os"
 )
 
+const directFlag = 0
+
 func datasync(file *os.File) error { return file.Sync() }
 
 func allocate(*os.File, int64, int64) error { return errors.ErrUnsupported }
