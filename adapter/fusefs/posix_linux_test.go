@@ -29,10 +29,11 @@ func TestPosix(t *testing.T) {
 		"FcntlFlockLocksFile": "it wants a process's lock to exclude that process, which fails on a disk too",
 	}
 	for name, test := range posixtest.All {
+		if why, ok := excluded[name]; ok {
+			t.Logf("%s does not apply: %s", name, why)
+			continue
+		}
 		t.Run(name, func(t *testing.T) {
-			if why, ok := excluded[name]; ok {
-				t.Skip(why)
-			}
 			t.Run("plain", func(t *testing.T) { test(t, mount(t, memvfs.New(nil)).Dir()) })
 			t.Run("guarded", func(t *testing.T) { test(t, mount(t, memvfs.New(nil).WithGuard(allowAll)).Dir()) })
 		})
