@@ -67,10 +67,10 @@ func watchHeap() (peak func() uint64) {
 // A patient is a specimen with damage.
 type patient struct {
 	*specimen
-	image       Image
-	story       string
-	random      *rand.Rand
-	wide, stale bool
+	image               Image
+	story               string
+	random              *rand.Rand
+	wide, stale, misled bool
 }
 
 func (p *patient) String() string { return p.story }
@@ -88,6 +88,7 @@ func (sp *specimen) harm(random *rand.Rand, harms []Harm) *patient {
 			left--
 			p.story += "; " + harm.Name + " " + describeChange(before, p.image)
 			p.wide, p.stale = p.wide || harm.Wide || left > 0, harm.Stale
+			p.misled = p.misled || harm.Misleads
 		}
 	}
 	return p

@@ -16,6 +16,9 @@ type Harm struct {
 	// Stale says that it puts back what was once valid. To the very last write of a crashed store,
 	// that leaves no trace.
 	Stale bool
+	// Misleads says that it may lead to a freed block. Only a salvage, which goes on past the
+	// damage, may then find an earlier version of a file.
+	Misleads bool
 }
 
 // A Victim is a store to be damaged.

@@ -43,7 +43,7 @@ func sameFile(a, b fstesting.Node) bool {
 // block are gone, it may be an earlier version of the file, but whole.
 func (p *patient) requireNoWrongBytes(saved *view, reported bool) {
 	versions := []*state{p.latest()}
-	if p.killed || p.stale && reported {
+	if p.killed || (p.stale || p.misled) && reported {
 		versions = p.states
 	}
 	for name, node := range saved.tree {

@@ -83,7 +83,7 @@ var harms = slices.Concat(
 	crashsim.BlockHarms("the freelist", pagesOf(freelistPage)),
 	crashsim.BlockHarms("a recent frame", newestFrames),
 	[]crashsim.Harm{
-		{Name: "a branch that leads elsewhere, or in a circle", Apply: func(v crashsim.Victim) {
+		{Name: "a branch that leads elsewhere, or in a circle", Misleads: true, Apply: func(v crashsim.Victim) {
 			if branches := pagesOf(branchPage)(v); len(branches) > 0 {
 				branch := branches[v.IntN(len(branches))].Bytes(v.Image)
 				pointAt(v, branch[16+16*v.IntN(min(max(1, int(native.Uint16(branch[10:]))), 200))+8:])
