@@ -38,6 +38,7 @@ type Options struct {
 	LockWait time.Duration
 
 	journalBlocks int
+	cachedJournal bool // written through the page cache, as where that cannot be bypassed
 	device        device
 }
 
@@ -81,7 +82,7 @@ func open(ctx context.Context, path string, opts Options, load func(*database) e
 	}
 	return &Store{db: db, Store: schema.New(db, schema.Options{
 		ReadOnly:      opts.ReadOnly,
-		Journal:       journalFile{path: db.path + journalSuffix, readOnly: opts.ReadOnly, device: opts.device},
+		Journal:       journalFile{path: db.path + journalSuffix, readOnly: opts.ReadOnly, cached: opts.cachedJournal, device: opts.device},
 		JournalBlocks: opts.journalBlocks,
 		Recovery:      db.recovery,
 	})}, nil

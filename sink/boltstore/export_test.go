@@ -9,3 +9,9 @@ type Device = device
 func Hooked(device Device, journalBlocks int) *Options {
 	return &Options{LockWait: -1, device: device, journalBlocks: journalBlocks}
 }
+
+// CacheJournal sends the journal's writes through the page cache.
+func (o *Options) CacheJournal(cached bool) *Options {
+	o.cachedJournal = cached
+	return o
+}

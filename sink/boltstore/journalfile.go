@@ -17,6 +17,7 @@ import (
 type journalFile struct {
 	path     string
 	readOnly bool
+	cached   bool
 	device   device
 }
 
@@ -50,7 +51,7 @@ func (j journalFile) open(flag int) (journal.File, error) {
 		return nil, err
 	}
 	opened := openJournal{File: file, device: j.device}
-	if flag&os.O_CREATE != 0 && directFlag != 0 {
+	if flag&os.O_CREATE != 0 && directFlag != 0 && !j.cached {
 		if direct, err := os.OpenFile(j.path, os.O_WRONLY|directFlag|noFollow, 0); err == nil {
 			opened.direct = &directFile{File: direct}
 		}

@@ -73,7 +73,8 @@ func victim(as role, path string) error {
 			return do()
 		}, 0)
 	}
-	store, err := boltstore.Open(ctx, path, opts)
+	// A loop device has no cache of its own, so only a write through the page cache needs its sync there.
+	store, err := boltstore.Open(ctx, path, opts.CacheJournal(as == withoutSyncs || rand.IntN(2) == 0))
 	if err != nil {
 		return err
 	}
