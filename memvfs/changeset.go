@@ -56,6 +56,9 @@ type ChangeSet struct {
 	Expect map[string]Version
 	// ReplaceDirs lets a file or symlink replace a directory that has entries, which otherwise is EISDIR.
 	ReplaceDirs bool
+	// MustExist makes no missing Root or parent, which then is ENOENT. It is for paths that were
+	// looked up earlier: a directory that has moved since must not come back.
+	MustExist bool
 }
 
 // Apply makes all the changes of set, in order and as one commit, or none of them. Content is
@@ -98,7 +101,10 @@ func (fsys *FS) prepare(set ChangeSet) (*applier, error) {
 
 func (a *applier) run() error {
 	var p place
-	err := a.mkdirAll(a.Root, 0o755)
+	var err error
+	if !a.MustExist {
+		err = a.mkdirAll(a.Root, 0o755)
+	}
 	if err == nil {
 		err = a.find(&p, a.Root, follow)
 	}
@@ -182,7 +188,7 @@ func (a *applier) confine(resolved string) error {
 
 func (a *applier) apply(c *Change) error {
 	var p, from place
-	err := a.locate(&p, c.Path, c.Op != SetMeta && c.Op != Delete)
+	err := a.locate(&p, c.Path, c.Op != SetMeta && c.Op != Delete && !a.MustExist)
 	switch {
 	case c.Op == Delete && (errors.Is(err, syscall.ENOENT) || err == nil && p.node == nil):
 		return nil

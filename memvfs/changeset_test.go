@@ -193,3 +193,15 @@ func TestRandomSetsStayInTheirRoot(t *testing.T) {
 	}
 	assert.Greater(t, applied, 100)
 }
+
+func TestMustExistMakesNoDirectory(t *testing.T) {
+	fsys := newTree(t, nil, "/here/f")
+	before := dump(fsys)
+	for root, name := range map[string]string{"/gone": "f", "/here": "gone/f"} {
+		err := fsys.Apply(memvfs.ChangeSet{Root: root, MustExist: true, Changes: []memvfs.Change{put(name, "x")}})
+		require.ErrorIs(t, err, syscall.ENOENT, root)
+		assert.Equal(t, before, dump(fsys))
+	}
+	require.NoError(t, fsys.Apply(memvfs.ChangeSet{Root: "/here", MustExist: true, Changes: []memvfs.Change{put("g", "x")}}))
+	assert.Equal(t, "x", text(fsys, "/here/g"))
+}

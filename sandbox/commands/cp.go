@@ -60,6 +60,7 @@ const maxPending = 1 << 16
 
 func newCopier(c *call) (*copier, error) {
 	cp := &copier{recursive: c.has("r", "a"), linking: c.has("l", "s"), now: time.Now(), firstNames: map[uint64]string{}}
+	cp.pending.MustExist = true
 	cp.walker = walker{call: c, enter: cp.enterEntry, leave: cp.leaveEntry, follow: followOperands}
 	if chosen := c.last("a", "d", "H", "L", "P").name; chosen != "" || cp.recursive && !c.has("l") {
 		cp.follow = following(chosen)
