@@ -98,7 +98,7 @@ var Harms = append(
 		if places := v.Places(func(Place) bool { return true }); len(places) > 0 {
 			p := pick(v.Rand, places...)
 			end := p.Block*BlockSize + pick(v.Rand, 0, v.IntN(len(p.Bytes(v.Image))))
-			v.Image[p.Name] = v.Image[p.Name][:end]
+			v.Image[p.Name] = v.Image[p.Name][:max(end, 1)] // with all its files empty, no store was ever there
 		}
 	}},
 	Harm{Name: "a run of zeroed blocks", Wide: true, Apply: func(v Victim) {

@@ -48,16 +48,23 @@ func (p *patient) requireNoWrongBytes(saved *view, reported bool) {
 	}
 	for name, node := range saved.tree {
 		if !node.Mode.IsDir() && !strings.HasPrefix(name, schema.LostAndFound) {
-			known := slices.ContainsFunc(versions, func(s *state) bool { return s.tree[name].Ino != 0 && sameFile(s.tree[name], node) })
-			require.True(p.t, known, "%v: Salvage put %+v at %q, which held %+v", p, node, name, p.latest().tree[name])
+			require.True(p.t, heldIn(versions, name, node), "%v: Salvage put %+v at %q, which held %+v", p, node, name, p.latest().tree[name])
 		}
 	}
 	for snapshot, tree := range saved.snapshots {
 		want, known := p.snapshots[snapshot]
 		for name, node := range tree {
-			require.True(p.t, !known && p.stale || sameFile(want[name], node), "%v: Salvage put wrong bytes at %q in snapshot %q", p, name, snapshot)
+			right := sameFile(want[name], node)
+			if !known && (p.stale || strings.HasPrefix("/"+snapshot, schema.LostAndFound)) {
+				right = heldIn(p.states, name, node)
+			}
+			require.True(p.t, right, "%v: Salvage put wrong bytes at %q in snapshot %q", p, name, snapshot)
 		}
 	}
+}
+
+func heldIn(states []*state, name string, node fstesting.Node) bool {
+	return slices.ContainsFunc(states, func(s *state) bool { return s.tree[name].Ino != 0 && sameFile(s.tree[name], node) })
 }
 
 // requireKept checks that each path that Open serves is salvaged, and that each that fails there

@@ -75,7 +75,7 @@ func (l *log) startLog(start int64) error {
 	next := header{version: version, epoch: l.header.epoch + 1, salt: rand.Uint64(), start: start, sealed: start}
 	for part := range slices.Chunk(rows, rowsPerFrame) {
 		var f frame
-		l.buf, f = encodeFrame(l.buf, next.salt, part)
+		l.buf, f = encodeFrame(l.buf, next.salt, next.sealed, part)
 		if _, err := l.spare().WriteAt(l.buf, next.sealed); err != nil {
 			return err
 		}

@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/vfsmirror/vfsmirror/internal/fstesting"
-	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/sink"
 )
@@ -35,20 +34,26 @@ func fixture(t *testing.T) (*disk, *mirror.Mirror) {
 	return d, m
 }
 
-func salvaged(t *testing.T, d *disk) *memvfs.FS {
+// frameOf is the offset of the frame that holds a file of the fixture.
+func frameOf(d *disk, file int) int {
+	_, data := fixtureFile(file)
+	return bytes.Index(d.files[home].data, data) / blockSize * blockSize
+}
+
+func salvaged(t *testing.T, d *disk) *mirror.Mirror {
 	t.Helper()
 	target := newDisk(nil, nil)
 	fresh, err := Open(&target.files[0], &target.files[1], nil)
 	require.NoError(t, err)
 	_, err = mirror.SalvageStore(t.Context(), d.wreck(t), fresh)
 	require.NoError(t, err)
-	return target.mustOpen(t).FS()
+	return target.mustOpen(t)
 }
 
 // salvage returns the number of files that were saved.
 func salvage(t *testing.T, d *disk) (saved int) {
 	t.Helper()
-	fsys := salvaged(t, d)
+	fsys := salvaged(t, d).FS()
 	for i := range fixtureFiles {
 		name, want := fixtureFile(i)
 		if got, err := fsys.ReadFile(name); !errors.Is(err, fs.ErrNotExist) {
@@ -67,10 +72,48 @@ func TestEveryCutShows(t *testing.T) {
 		_, err := newDisk(d.files[home].data[:at], d.files[1].data).open()
 		require.ErrorIs(t, err, sink.ErrDamaged, "cut at %d", at)
 	}
-	for at := int(newSize) - len(endMark); at < len(crashed.files[home].data); at += blockSize / 2 {
-		m := newDisk(crashed.files[home].data[:at], crashed.files[1].data).mustOpen(t)
+	for at := 0; at < len(crashed.files[home].data); at += blockSize / 2 {
+		m, err := newDisk(crashed.files[home].data[:at], crashed.files[1].data).open()
+		if at < frameOf(crashed, fixtureFiles-1) {
+			require.ErrorIs(t, err, sink.ErrDamaged, "cut at %d", at)
+			continue
+		}
+		require.NoError(t, err, "cut at %d", at)
 		require.Contains(t, m.Info().Recovery, "dropped", "cut at %d", at)
 	}
+}
+
+func TestADeletedSnapshotNeverComesBackUnderItsName(t *testing.T) {
+	d, m := fixture(t)
+	_, err := m.CreateSnapshot(t.Context(), "gone")
+	require.NoError(t, err)
+	deletion := len(d.files[home].data) - len(endMark)
+	require.NoError(t, errors.Join(m.DeleteSnapshot("gone"), save(m, "/later", nil)))
+	cut, zeroed := newDisk(d.files[home].data[:deletion], d.files[1].data), d.killed()
+	clear(zeroed.files[home].data[deletion:])
+
+	for _, d := range []*disk{cut, zeroed} {
+		_, err = d.open()
+		require.ErrorIs(t, err, sink.ErrDamaged)
+		list, err := salvaged(t, d).Snapshots()
+		require.NoError(t, err)
+		require.Len(t, list, 1)
+		require.Equal(t, "lost+found-1-gone", list[0].Name)
+	}
+}
+
+// A frame that is written again over a later one would undo that.
+func TestAFrameIsValidInOnePlace(t *testing.T) {
+	d, m := fixture(t)
+	var ends [3]int
+	for i := range ends {
+		m.SetNotes(map[string][]byte{"note": {byte(i)}})
+		require.NoError(t, flush(m))
+		ends[i] = len(d.files[home].data) - len(endMark)
+	}
+	d = d.killed()
+	copy(d.files[home].data[ends[1]:], d.files[home].data[ends[0]:ends[1]])
+	require.Contains(t, d.mustOpen(t).Info().Recovery, "dropped")
 }
 
 func TestOneLostBlockCostsSalvageOneFileAtMost(t *testing.T) {
@@ -94,7 +137,7 @@ func TestSalvageAfterALostWriteTrustsNoPath(t *testing.T) {
 
 	_, err := d.open()
 	require.ErrorIs(t, err, sink.ErrDamaged)
-	fsys := salvaged(t, d)
+	fsys := salvaged(t, d).FS()
 	_, err = fsys.Stat(name)
 	require.ErrorIs(t, err, fs.ErrNotExist)
 	kept, err := fsys.ReadFile("/lost+found/1-f0")
@@ -127,19 +170,15 @@ func TestSalvageWithoutHeaders(t *testing.T) {
 
 func TestDamageAfterACrash(t *testing.T) {
 	d, _ := fixture(t)
-	frameOf := func(file int) int {
-		_, data := fixtureFile(file)
-		return bytes.Index(d.files[home].data, data) / blockSize * blockSize
-	}
 	for _, offset := range []int{0, frameHead, blockSize} { // the head, the index and the content
 		last := d.killed()
-		last.files[home].data[frameOf(fixtureFiles-1)+offset]++
+		last.files[home].data[frameOf(d, fixtureFiles-1)+offset]++
 		m := last.mustOpen(t)
 		require.Contains(t, m.Info().Recovery, "dropped")
 		require.Len(t, dump(t, m), fixtureFiles)
 
 		earlier := d.killed()
-		earlier.files[home].data[frameOf(1)+offset]++
+		earlier.files[home].data[frameOf(d, 1)+offset]++
 		m, err := earlier.open()
 		if err == nil {
 			_, err = fstesting.Dump(m.FS())
@@ -170,7 +209,7 @@ func TestOpenRefuses(t *testing.T) {
 }
 
 func FuzzIndex(f *testing.F) {
-	encoded, head := encodeFrame(nil, 1, []*row{
+	encoded, head := encodeFrame(nil, 1, 0, []*row{
 		{key: []byte("i"), value: []byte("row")}, {key: []byte("n")},
 		{key: []byte("x1"), value: []byte("extent")}, {key: []byte("x2"), size: 5, at: 9000},
 	})

@@ -10,13 +10,15 @@ import (
 )
 
 // A file starts with two copies of its header, a block each, so that one is whole while the other
-// is written. In the spare they hold the magic line alone.
+// is written. In the spare they hold the magic line alone. Each transaction rewrites one of them,
+// so that a log which has lost more than its last frame cannot pass for a torn one.
 //
 //	| magic | checksum 4 | version 4 | epoch 8 | salt 8 | start 8 | sealed 8 |
 //
 // The extents that compaction has packed come next. From start on there is a frame for each
 // transaction. Each starts on a fresh block, so a torn write cannot harm an earlier frame, and a
-// later one can be found past damage.
+// later one can be found past damage. The head's checksum starts from its block's number, so a
+// frame is valid in one place only.
 //
 //	| checksum 4 | salt 8 | index size 4 | content size 4 | index checksum 4 | index | content |
 //
@@ -51,6 +53,10 @@ const (
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 func checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli) }
+
+func headSum(head []byte, at int64) uint32 {
+	return crc32.Update(uint32(at/blockSize), castagnoli, head[4:frameHead])
+}
 
 func roundUp(n, unit int64) int64 { return (n + unit - 1) / unit * unit }
 
@@ -99,16 +105,16 @@ type frame struct {
 func (f frame) echoAt() int64 { return roundUp(frameHead+f.index+f.content, blockSize) }
 func (f frame) size() int64   { return f.echoAt() + roundUp(frameHead+f.index, blockSize) }
 
-func (f frame) put(b []byte) {
+func (f frame) put(b []byte, at int64) {
 	binary.BigEndian.PutUint64(b[4:], f.salt)
 	binary.BigEndian.PutUint32(b[12:], uint32(f.index))
 	binary.BigEndian.PutUint32(b[16:], uint32(f.content))
 	binary.BigEndian.PutUint32(b[20:], f.indexSum)
-	binary.BigEndian.PutUint32(b, checksum(b[4:frameHead]))
+	binary.BigEndian.PutUint32(b, headSum(b, at))
 }
 
-func decodeFrame(b []byte) (f frame, ok bool) {
-	if len(b) < frameHead || binary.BigEndian.Uint32(b) != checksum(b[4:frameHead]) {
+func decodeFrame(b []byte, at int64) (f frame, ok bool) {
+	if len(b) < frameHead || binary.BigEndian.Uint32(b) != headSum(b, at) {
 		return f, false
 	}
 	return frame{
@@ -119,8 +125,8 @@ func decodeFrame(b []byte) (f frame, ok bool) {
 	}, true
 }
 
-// encodeFrame builds the frame of rows in buf, with its echo and the end mark.
-func encodeFrame(buf []byte, salt uint64, rows []*row) ([]byte, frame) {
+// encodeFrame builds in buf the frame of rows for an offset, with its echo and the end mark.
+func encodeFrame(buf []byte, salt uint64, at int64, rows []*row) ([]byte, frame) {
 	b, content := append(buf[:0], make([]byte, frameHead)...), 0
 	for _, r := range rows {
 		op := r.op()
@@ -135,7 +141,7 @@ func encodeFrame(buf []byte, salt uint64, rows []*row) ([]byte, frame) {
 		}
 	}
 	f := frame{salt: salt, index: int64(len(b) - frameHead), content: int64(content), indexSum: checksum(b[frameHead:])}
-	f.put(b)
+	f.put(b, at)
 	b = slices.Grow(b, int(f.size())+len(endMark)-len(b))
 	for _, r := range rows {
 		if r.op() == opExtent {
@@ -147,7 +153,7 @@ func encodeFrame(buf []byte, salt uint64, rows []*row) ([]byte, frame) {
 	echo := f
 	echo.salt = ^salt
 	copy(b[f.echoAt():], b[:frameHead+f.index])
-	echo.put(b[f.echoAt():])
+	echo.put(b[f.echoAt():], at+f.echoAt())
 	return b, f
 }
 

@@ -95,16 +95,19 @@ func (l *log) create() error {
 
 // guessHeader takes the salt from the last echo. The second file has the log only if it ends as one.
 func (l *log) guessHeader(starts [2]start) error {
-	tail, err := l.read(1, max(0, starts[1].size-int64(len(endMark))), int64(len(endMark)))
-	if l.active = home; string(tail) == endMark {
-		l.active = 1
+	ends, err := l.endsAsLog(1, starts[1].size)
+	if l.active = 1; err == nil && !ends {
+		l.active = home
+		if ends, err = l.endsAsLog(home, starts[home].size); err == nil && !ends {
+			err = l.lose("the end of its log")
+		}
 	}
 	size := starts[l.active].size
 	l.header.start = size
 	for at := size / blockSize * blockSize; err == nil && at >= logStart; at -= blockSize {
 		var head []byte
 		head, err = l.read(l.active, at, frameHead)
-		if f, ok := decodeFrame(head); ok {
+		if f, ok := decodeFrame(head, at); ok {
 			l.header.salt = ^f.salt
 			first, err := l.nextFrame(logStart, size)
 			l.header.start = first.at
@@ -112,6 +115,11 @@ func (l *log) guessHeader(starts [2]start) error {
 		}
 	}
 	return err
+}
+
+func (l *log) endsAsLog(file uint8, size int64) (bool, error) {
+	tail, err := l.read(file, max(0, size-int64(len(endMark))), int64(len(endMark)))
+	return string(tail) == endMark, err
 }
 
 // fault fails the load, unless it is that of a wreck.

@@ -32,6 +32,7 @@ type log struct {
 	mu        sync.Mutex
 	rows      *index
 	header    header
+	turn      int64 // the copy of the header that the next frame rewrites
 	active    uint8
 	end       int64 // of the active file's last frame
 	spareSize int64
@@ -119,12 +120,18 @@ func (l *log) Update(purpose schema.Purpose, change func(schema.Writer) error) e
 // append writes one frame and flushes it. Its extents then have their places instead of their values.
 func (l *log) append(rows []*row) error {
 	var f frame
-	l.buf, f = encodeFrame(l.buf, l.header.salt, rows)
+	l.buf, f = encodeFrame(l.buf, l.header.salt, l.end, rows)
 	l.window, l.written = window{}, true
-	if err := writeSynced(l.files[l.active], l.buf, l.end); err != nil {
+	l.header.sealed = l.end // that much is on the device already, so the two writes need no order
+	_, err := l.files[l.active].WriteAt(l.header.encode(), l.turn*blockSize)
+	if err == nil {
+		err = writeSynced(l.files[l.active], l.buf, l.end)
+	}
+	if err != nil {
 		l.tidied = false
 		return err
 	}
+	l.turn = 1 - l.turn
 	at := l.end + frameHead + f.index
 	for _, r := range rows {
 		if r.op() == opExtent {

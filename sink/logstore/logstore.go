@@ -13,6 +13,7 @@ import (
 	"path"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/vfsmirror/vfsmirror/internal/schema"
 	"github.com/vfsmirror/vfsmirror/memvfs"
@@ -69,7 +70,8 @@ func open(l *log) (*Store, error) {
 }
 
 // Survey is [schema.Store.Survey]. If a whole transaction is lost, nothing tells which files it
-// changed, so all of them go under /lost+found: no path may get bytes that are out of date.
+// changed, so all of them go under /lost+found: no path may get bytes that are out of date. Nor
+// may a name get a snapshot that was deleted, so they start with lost+found too.
 func (s *Store) Survey() (*schema.Survey, error) {
 	survey, err := s.Store.Survey()
 	if err != nil || !s.log.holed {
@@ -83,13 +85,21 @@ func (s *Store) Survey() (*schema.Survey, error) {
 		}
 		dir, name := moved[e.Parent], path.Base(e.Path)
 		if dir == "" { // two roots may have the same name in them
-			name = strconv.Itoa(i) + "-" + name
-			dir, name, e.Parent = schema.LostAndFound, name[:min(len(name), memvfs.MaxNameLen)], schema.NoParent
+			dir, name, e.Parent = schema.LostAndFound, numbered("", i, name), schema.NoParent
 		}
 		e.Path = dir + "/" + name
 		moved[e.Ino] = e.Path
 	}
+	for i := range survey.Snapshots {
+		name := &survey.Snapshots[i].Name
+		*name = strings.ToValidUTF8(numbered(schema.LostAndFound[1:]+"-", i+1, *name), "")
+	}
 	return survey, nil
+}
+
+func numbered(prefix string, number int, name string) string {
+	name = prefix + strconv.Itoa(number) + "-" + name
+	return name[:min(len(name), memvfs.MaxNameLen)]
 }
 
 // Faults lists what [OpenDamaged] found wrong with the log.

@@ -16,7 +16,7 @@ type placed struct {
 func (l *log) nextFrame(from, size int64) (placed, error) {
 	for at := from; at < size; at += blockSize {
 		head, err := l.read(l.active, at, frameHead)
-		switch f, ok := decodeFrame(head); {
+		switch f, ok := decodeFrame(head, at); {
 		case err != nil || ok && f.salt == l.header.salt:
 			return placed{f, at}, err
 		case ok && f.salt == ^l.header.salt && at-f.echoAt() >= from:

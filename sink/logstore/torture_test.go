@@ -11,6 +11,7 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/internal/crashsim"
 	"github.com/vfsmirror/vfsmirror/internal/testenv"
+	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/sink/logstore"
 )
@@ -21,10 +22,19 @@ func TestTortureFaults(t *testing.T) {
 	crashsim.Faults(t, boot, testenv.Size(2, 8), testenv.Size(60, 1))
 }
 
-// Wide harms take a log back past the deletion of a snapshot, which crashsim counts as a wrong
-// one. damage_test.go has those.
+// headers aims at the blocks that hold a file's header.
+func headers(v crashsim.Victim) []crashsim.Place {
+	return v.Places(func(p crashsim.Place) bool { return p.Block < 2 })
+}
+
+// tail aims at the last few frames.
+func tail(v crashsim.Victim) []crashsim.Place {
+	return v.Places(func(p crashsim.Place) bool { return (p.Block+12)*crashsim.BlockSize > len(v.Image[p.Name]) })
+}
+
 func TestTortureDamage(t *testing.T) {
-	harms := slices.DeleteFunc(slices.Clone(crashsim.Harms), func(h crashsim.Harm) bool { return h.Wide })
+	harms := slices.Concat(crashsim.Harms, crashsim.Harms, crashsim.Harms,
+		crashsim.BlockHarms("a header", headers), crashsim.BlockHarms("a recent frame", tail))
 	crashsim.Damages(t, boot, testenv.Size(40, 5000), harms)
 }
 
@@ -92,7 +102,10 @@ func (h host) Compact() error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(store.Compact(), store.Close())
+	if err = store.Load(memvfs.NewBuilder(nil)); err == nil {
+		err = store.Compact()
+	}
+	return errors.Join(err, store.Close())
 }
 
 func (h host) Image() (crashsim.Image, error) { return h.Visible().Clone(), nil }
