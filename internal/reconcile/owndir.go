@@ -10,8 +10,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/gofrs/flock"
-
+	"github.com/vfsmirror/vfsmirror/internal/filelock"
 	"github.com/vfsmirror/vfsmirror/internal/hostdir"
 	"github.com/vfsmirror/vfsmirror/internal/storeerr"
 )
@@ -19,14 +18,13 @@ import (
 const (
 	lockName     = "lock"
 	markerPrefix = "pair-"
-	lockPoll     = 20 * time.Millisecond
 )
 
 // ownDir is DIR/.vfsmirror, locked.
 type ownDir struct {
 	dir, tmp *hostdir.Dir
 	trash    trash
-	lock     *flock.Flock
+	lock     *os.File
 	ids      map[string]hostdir.ID // of the entries that must stay
 	temps    int
 }
@@ -46,7 +44,7 @@ func claim(ctx context.Context, top *hostdir.Dir, cfg *Config) (_ *ownDir, err e
 	if err != nil {
 		return nil, err
 	}
-	if err := o.takeLock(ctx, cmp.Or(cfg.LockWait, time.Second)); err != nil {
+	if err := o.takeLock(ctx, cfg.LockWait); err != nil {
 		return nil, &fs.PathError{Op: "lock", Path: top.Path("."), Err: err}
 	}
 	if o.tmp, err = subdir(o.dir, "tmp"); err != nil {
@@ -78,22 +76,16 @@ func subdir(parent *hostdir.Dir, name string) (*hostdir.Dir, error) {
 	return parent.Sub(name)
 }
 
-func (o *ownDir) takeLock(ctx context.Context, wait time.Duration) error {
-	f, err := o.dir.OpenFile(lockName, os.O_RDWR|os.O_CREATE, 0o600) // refuses a symlink, as flock would not
-	if err != nil {
+func (o *ownDir) takeLock(ctx context.Context, wait time.Duration) (err error) {
+	if o.lock, err = o.dir.OpenFile(lockName, os.O_RDWR|os.O_CREATE, 0o600); err != nil {
 		return err
 	}
-	f.Close()
-	o.lock = flock.New(o.dir.Path(lockName))
-	locked, err := o.lock.TryLock()
-	if !locked && err == nil {
-		limited, cancel := context.WithTimeout(ctx, wait)
-		defer cancel()
-		if _, err = o.lock.TryLockContext(limited, lockPoll); err != nil && limited.Err() != nil {
-			return cmp.Or(ctx.Err(), fmt.Errorf("%w: another sync or session has the directory", storeerr.ErrInUse))
+	return filelock.WhileInUse(ctx, wait, func() error {
+		if locked, err := filelock.Try(o.lock, true); locked || err != nil {
+			return err
 		}
-	}
-	return err
+		return fmt.Errorf("%w: another sync or session has the directory", storeerr.ErrInUse)
+	})
 }
 
 // write overwrites a small file, which never gets shorter.
@@ -177,7 +169,9 @@ func removeAll(parent *hostdir.Dir, n hostdir.Node) error {
 
 func (o *ownDir) unlock() {
 	if o.lock != nil {
+		_ = filelock.Unlock(o.lock) // if this fails, closing lets go
 		o.lock.Close()
+		o.lock = nil
 	}
 }
 

@@ -4,7 +4,6 @@ package boltstore
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -14,14 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cenkalti/backoff/v4"
-
+	"github.com/vfsmirror/vfsmirror/internal/filelock"
 	"github.com/vfsmirror/vfsmirror/sink"
-)
-
-const (
-	defaultLockWait = time.Second
-	lockPoll        = 10 * time.Millisecond
 )
 
 // writerLock is held by the one process that may write a store. bbolt's own lock is not enough:
@@ -48,7 +41,7 @@ func tryLock(path string) (*writerLock, error) {
 	if err != nil {
 		return nil, err
 	}
-	locked, err := lockLikeBolt(file, true)
+	locked, err := filelock.Try(file, true)
 	if locked {
 		// The last holder removes the file, so this one may have locked a file that has no name.
 		held, heldErr := file.Stat()
@@ -65,7 +58,7 @@ func tryLock(path string) (*writerLock, error) {
 
 func (l *writerLock) release() error {
 	_ = os.Remove(l.file.Name()) // Windows refuses, and a file that stays does no harm
-	return errors.Join(unlockLikeBolt(l.file), l.file.Close())
+	return errors.Join(filelock.Unlock(l.file), l.file.Close())
 }
 
 // checkNoWriter creates nothing.
@@ -77,10 +70,10 @@ func checkNoWriter(path string) error {
 		return err
 	}
 	defer file.Close()
-	if free, err := lockLikeBolt(file, false); !free {
+	if free, err := filelock.Try(file, false); !free {
 		return cmp.Or(err, inUse(file))
 	}
-	return unlockLikeBolt(file)
+	return filelock.Unlock(file)
 }
 
 func inUse(lock *os.File) error {
@@ -89,19 +82,7 @@ func inUse(lock *os.File) error {
 	return fmt.Errorf("%w by %s", sink.ErrInUse, cmp.Or(printable, "another process"))
 }
 
-// whileInUse repeats try until it gives another result than ErrInUse, or the wait is over.
-func whileInUse(ctx context.Context, wait time.Duration, try func() error) error {
-	policy := backoff.NewExponentialBackOff(
-		backoff.WithInitialInterval(time.Millisecond), backoff.WithMaxInterval(lockPoll),
-		backoff.WithMaxElapsedTime(max(cmp.Or(wait, defaultLockWait), 1)))
-	return backoff.Retry(func() error {
-		err := ctx.Err()
-		if err == nil {
-			err = try()
-		}
-		if errors.Is(err, sink.ErrInUse) {
-			return err
-		}
-		return backoff.Permanent(err)
-	}, backoff.WithContext(policy, ctx))
-}
+var lockLikeBolt, unlockLikeBolt, whileInUse = filelock.Try, filelock.Unlock, filelock.WhileInUse
+
+// defaultLockWait bounds bbolt's own wait for the lock.
+const defaultLockWait = time.Second
