@@ -134,7 +134,8 @@ func TestOthersEditsReachWatchers(t *testing.T) {
 	require.Equal(t, []string{"a", "a/b", "a/b/f"}, seen)
 	file := s.onHost("a/b/f")
 	require.NoError(t, s.m.Close())
-	require.Equal(t, file, s.onHost("a/b/f"), "it was written back")
+	after := s.onHost("a/b/f")
+	require.True(t, os.SameFile(file, after) && file.ModTime().Equal(after.ModTime()), "it was written back")
 }
 
 func TestWhatOthersKeepThereStays(t *testing.T) {
