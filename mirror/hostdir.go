@@ -5,13 +5,11 @@ package mirror
 import (
 	"cmp"
 	"context"
-	"fmt"
 
 	"github.com/vfsmirror/vfsmirror/internal/hostdir"
 	"github.com/vfsmirror/vfsmirror/internal/reconcile"
 	"github.com/vfsmirror/vfsmirror/internal/transfer"
 	"github.com/vfsmirror/vfsmirror/memvfs"
-	"github.com/vfsmirror/vfsmirror/sink"
 )
 
 // ErrNotEmpty refuses an export to a directory that is not empty, unless [ExportOptions.Force] is set.
@@ -20,25 +18,19 @@ var ErrNotEmpty = hostdir.ErrNotEmpty
 // ImportDir is [Mirror.ImportTar] for a directory of the host, which it does not change. It also
 // records the state of each entry, so that a later sync with dir knows which side has changed.
 func (m *Mirror) ImportDir(ctx context.Context, dir, path string, opts *ImportOptions) error {
-	source := reconcile.NewImport(dir)
-	err := m.importFrom(path, opts, func(opts transfer.Options) transfer.Changes {
-		opts.StoreFiles = m.storeFiles()
-		return source.Read(ctx, opts)
-	})
-	if err != nil {
-		return err
-	}
-	ctx = context.WithoutCancel(ctx) // the commit is made
-	if _, keeps := m.store.(sink.NoteKeeper); keeps {
-		var state []byte
-		if state, err = source.State(); err == nil {
-			err = reconcile.Record(ctx, m.fsys, m, cmp.Or(path, "/"), state)
-		}
+	apply := func(read reconcile.Reader) error {
+		err := m.importFrom(path, opts, func(opts transfer.Options) transfer.Changes {
+			opts.StoreFiles = m.storeFiles()
+			return read(opts)
+		})
 		if err != nil {
-			err = fmt.Errorf("imported, but the state for a later sync was not recorded: %w", err)
+			return err
 		}
+		return m.fsys.Flush(context.WithoutCancel(ctx))
 	}
-	return cmp.Or(m.fsys.Flush(ctx), err)
+	return reconcile.Import(ctx, dir, apply, func(ctx context.Context, state []byte) error {
+		return cmp.Or(reconcile.Record(ctx, m.fsys, m, cmp.Or(path, "/"), state), m.fsys.Flush(ctx))
+	})
 }
 
 // ExportDir writes the entry at path, and all beneath it, into a directory of the host as they

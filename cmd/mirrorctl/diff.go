@@ -59,7 +59,7 @@ the session as it is now. Times do not count.`,
 func (p printer) printDifferences(differences []live.Difference) error {
 	movedDirs := make(map[string]string)
 	for _, d := range differences {
-		o := object{"change": string(d.Kind), "path": d.Path, "type": typeName(d.Mode), "mode": unixmode.Octal(d.Mode), "content_changed": d.ContentChanged}
+		o := object{"kind": string(d.Kind), "path": d.Path, "type": typeName(d.Mode), "mode": unixmode.Octal(d.Mode), "content_changed": d.ContentChanged}
 		text, notes := quote(d.Path), []string(nil)
 		if d.Mode.IsDir() && d.Path != "/" {
 			text = quote(d.Path + "/")

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"math"
+
 	"github.com/spf13/cobra"
 
 	"github.com/vfsmirror/vfsmirror/memvfs"
@@ -11,12 +13,13 @@ func init() { register(groupInspect, (*app).duCommand) }
 
 type du struct {
 	all, summarize, human, apparent, grandTotal bool
-	maxDepth                                    int
+	maxDepth                                    uint
 
 	out     printer
 	counted map[uint64]bool // files with several names count once
 }
 
+// A duTotal has the entries beneath a directory, or 1 for a file.
 type duTotal struct{ bytes, entries int64 }
 
 func (a *app) duCommand() *cobra.Command {
@@ -30,6 +33,8 @@ func (a *app) duCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if d.summarize {
 				d.maxDepth = 0
+			} else if !cmd.Flags().Changed("max-depth") {
+				d.maxDepth = math.MaxUint
 			}
 			return a.read(cmd.Context(), args[0], func(s live.Session, out printer) error {
 				var all duTotal
@@ -48,7 +53,7 @@ func (a *app) duCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.BoolVarP(&d.all, "all", "a", false, "show files too")
 	flags.BoolVarP(&d.summarize, "summarize", "s", false, "show one sum for each path")
-	flags.IntVarP(&d.maxDepth, "max-depth", "d", -1, "show sums at most so many levels down")
+	flags.UintVarP(&d.maxDepth, "max-depth", "d", 0, "show sums at most so many levels down")
 	flags.BoolVarP(&d.human, "human-readable", "h", false, "show sizes such as 1.5MiB")
 	flags.BoolVarP(&d.apparent, "apparent-size", "b", false, "count holes and the targets of symlinks")
 	flags.BoolVarP(&d.grandTotal, "total", "c", false, "end with a grand total")
@@ -57,7 +62,7 @@ func (a *app) duCommand() *cobra.Command {
 
 // sum prints the first entry after all that is beneath it, adds them to parent, and returns the
 // entries that follow.
-func (d *du) sum(entries []memvfs.Entry, depth int, parent *duTotal) (rest []memvfs.Entry, err error) {
+func (d *du) sum(entries []memvfs.Entry, depth uint, parent *duTotal) (rest []memvfs.Entry, err error) {
 	e, rest := &entries[0], entries[1:]
 	if d.counted[e.Ino] { // under another name, or as part of an earlier operand
 		if !e.Mode.IsDir() {
@@ -69,7 +74,12 @@ func (d *du) sum(entries []memvfs.Entry, depth int, parent *duTotal) (rest []mem
 		return rest, nil
 	}
 	d.counted[e.Ino] = true
-	total := duTotal{bytes: e.Content.Allocated(), entries: 1}
+	total := duTotal{bytes: e.Content.Allocated()}
+	if !e.Mode.IsDir() {
+		total.entries++
+	} else if depth > 0 {
+		parent.entries++
+	}
 	if d.apparent {
 		total.bytes = e.Size()
 	}
@@ -80,7 +90,7 @@ func (d *du) sum(entries []memvfs.Entry, depth int, parent *duTotal) (rest []mem
 	}
 	parent.bytes += total.bytes
 	parent.entries += total.entries
-	if depth == 0 || (d.all || e.Mode.IsDir()) && (d.maxDepth < 0 || depth <= d.maxDepth) {
+	if depth == 0 || (d.all || e.Mode.IsDir()) && depth <= d.maxDepth {
 		err = d.print(e.Path, total)
 	}
 	return rest, err

@@ -12,6 +12,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
+
+	"github.com/vfsmirror/vfsmirror/internal/ignore"
 )
 
 // defaultWait leaves time to say who holds a store within a second.
@@ -34,6 +36,7 @@ Exit codes: 0 done, 1 failed, 2 usage, 3 damaged store, 4 store in use,
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 
+	root.Flags().Bool("version", false, "print the version") // no -v, which is verbose elsewhere
 	flags := root.PersistentFlags()
 	flags.Bool("help", false, "show help") // no -h here: ls and du have their own
 	flags.BoolVar(&a.json, "json", false, "print results as JSON, one object a line")
@@ -113,8 +116,13 @@ func pathsOrTop(paths []string) []string {
 	return paths
 }
 
+// excludeFlag adds --exclude, which refuses a bad pattern.
 func excludeFlag(cmd *cobra.Command, patterns *[]string) {
-	cmd.Flags().StringArrayVar(patterns, "exclude", nil, "leave out what this `pattern` of .gitignore syntax matches; may be repeated")
+	cmd.Flags().Func("exclude", "leave out what this `pattern` of .gitignore syntax matches; may be repeated", func(pattern string) error {
+		*patterns = append(*patterns, pattern)
+		_, err := ignore.Parse([]string{pattern})
+		return err
+	})
 }
 
 // byteSize is a flag such as 512MiB.

@@ -13,6 +13,7 @@ import (
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
+	"github.com/vfsmirror/vfsmirror/mirror/liveshell"
 )
 
 const (
@@ -35,8 +36,8 @@ const (
 	creating        // a missing store is made
 )
 
-// handlers are what [live.Session.Run] offers when mirrorctl is the owner. Add to it from init.
-var handlers = make(map[string]live.Handler)
+// handlers are what [live.Session.Run] offers when mirrorctl is the owner.
+var handlers = liveshell.Options(nil).Handlers
 
 // options are those with which every command opens a store.
 func (a *app) options(need access) *mirror.Options {

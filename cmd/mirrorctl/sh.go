@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"path"
 
 	"github.com/spf13/cobra"
@@ -18,10 +17,7 @@ import (
 
 const groupShell = "Confined shell"
 
-func init() {
-	register(groupShell, (*app).shCommand, (*app).landlockRunCommand)
-	maps.Copy(handlers, liveshell.Options(nil).Handlers)
-}
+func init() { register(groupShell, (*app).shCommand, (*app).landlockRunCommand) }
 
 func (a *app) shCommand() *cobra.Command {
 	var script, modeName, workspace string

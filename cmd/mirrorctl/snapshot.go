@@ -209,7 +209,7 @@ const byTime = "-"
 
 // withSnapshotFirst adds the flag that [app.snapshotFirst] acts on.
 func (a *app) withSnapshotFirst(cmd *cobra.Command) *cobra.Command {
-	snapshotFlag(cmd, &a.snapshot, "snapshot", "take a snapshot first, named by the time or by --snapshot=`NAME`")
+	snapshotFlag(cmd, &a.snapshot, "snapshot", "``take a snapshot first; --snapshot=NAME names it, and - stands for the time")
 	cmd.Flags().Lookup("snapshot").NoOptDefVal = byTime
 	return cmd
 }

@@ -1,31 +1,20 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/vfsmirror/vfsmirror/internal/ignore"
-	"github.com/vfsmirror/vfsmirror/internal/reconcile"
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/mirror/dirsync"
-	"github.com/vfsmirror/vfsmirror/mirror/live"
 )
 
-const recordHandler = "record-import"
-
-func init() {
-	register(groupTransfer, (*app).syncCommand)
-	handlers[recordHandler] = recordImport
-}
+func init() { register(groupTransfer, (*app).syncCommand) }
 
 type syncRun struct {
 	*app
@@ -48,9 +37,7 @@ deleted go to DIR/.vfsmirror/trash.`,
 		Example: "  mirrorctl sync session.db ./project /workspace\n  mirrorctl sync session.db ./project --watch --gitignore",
 		Args:    operands,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if _, err := ignore.Parse(s.opts.Exclude); err != nil {
-				return usagef("--exclude: %w", err)
-			} else if s.opts.Poll < 0 || s.opts.Poll > 0 && !s.watch {
+			if s.opts.Poll < 0 || s.opts.Poll > 0 && !s.watch {
 				return usagef("--poll needs --watch and a time such as 2s")
 			}
 			s.opts.Path = pathsOrTop(args[2:])[0]
@@ -61,12 +48,12 @@ deleted go to DIR/.vfsmirror/trash.`,
 	flags.BoolVarP(&s.watch, "watch", "w", false, "keep going until interrupted, and serve the store meanwhile")
 	flags.BoolVarP(&s.opts.DryRun, "dry-run", "n", false, "list what would be done, and change nothing")
 	flags.BoolVarP(&s.verbose, "verbose", "v", false, "list each change")
-	flags.StringArrayVar(&s.opts.Exclude, "exclude", nil, "leave alone what this `pattern` of .gitignore syntax matches; may be repeated")
+	excludeFlag(cmd, &s.opts.Exclude)
 	flags.BoolVar(&s.opts.Gitignore, "gitignore", false, "leave alone what .gitignore files match")
 	flags.BoolVar(&s.opts.IncludeGit, "include-git", false, "carry .git too, although a hook from the session then runs unconfined")
 	flags.BoolVar(&s.opts.Reset, "reset", false, "forget the last agreed state, and merge as in a first sync")
 	flags.DurationVar(&s.opts.Poll, "poll", 0, "with --watch, scan at this interval instead of waiting for events")
-	flags.Var((*byteSize)(&s.opts.TrashBytes), "trash-size", "how much the trash keeps (default 256MiB)")
+	flags.Var((*byteSize)(&s.opts.TrashBytes), "trash-bytes", "how much the trash keeps (default 256MiB)")
 	cmd.MarkFlagsMutuallyExclusive("watch", "dry-run")
 	return cmd
 }
@@ -83,11 +70,17 @@ func (s *syncRun) run(ctx context.Context, store, dir string) error {
 	}
 	opts := s.options(need)
 	s.opts.Report, s.opts.LockWait = s.report, opts.LockWait
-	err := s.own(ctx, store, opts, func(m *mirror.Mirror) error { return s.sync(ctx, m, dir) })
-	_, incomplete := errors.AsType[*dirsync.Incomplete](err)
+	var opened bool
+	err := s.own(ctx, store, opts, func(m *mirror.Mirror) error {
+		opened = true
+		return s.sync(ctx, m, dir)
+	})
+	_, incomplete := errors.AsType[*dirsync.IncompleteError](err)
 	switch {
 	case errors.Is(err, dirsync.ErrVanished):
 		return fmt.Errorf("%w; put it back, or merge the two sides afresh with --reset", err)
+	case errors.Is(err, mirror.ErrInUse) && !opened:
+		return fmt.Errorf("%w; sync needs it closed, but import and export work on a served session, and its owner can call dirsync.Open", err)
 	case err != nil && !incomplete:
 		return err
 	}
@@ -156,35 +149,4 @@ func (s *syncRun) summarize() error {
 	}
 	o := object{"event": "done", "session": inSession, "directory": inDir, "conflicts": s.conflicts, "dry_run": s.opts.DryRun}
 	return s.printer().print(o, "%s: %s\n", did, strings.Join(parts, ", "))
-}
-
-// importDir copies a directory into a session, and records its state for a later sync.
-func (a *app) importDir(ctx context.Context, s live.Session, dir, root string, opts transfer.Options) error {
-	source := reconcile.NewImport(dir)
-	err := s.Apply(ctx, root, func(stage live.Stage) transfer.Changes {
-		opts.Stage = stage
-		return source.Read(ctx, opts)
-	})
-	if err != nil {
-		return err
-	}
-	state, err := source.State()
-	if err == nil {
-		_, err = s.Run(context.WithoutCancel(ctx), recordHandler, []string{root}, live.Stdio{Stdin: bytes.NewReader(state)})
-	}
-	if err != nil && !errors.Is(err, live.ErrNoHandler) { // a program that owns the store has mirror.ImportDir
-		a.warnf("imported, but a later sync will merge as if it were the first: %v", err)
-	}
-	return nil
-}
-
-func recordImport(ctx context.Context, call *live.Call) (int, error) {
-	if call.ReadOnly || len(call.Args) != 1 {
-		return 0, errors.New(recordHandler + " needs a session that can be changed, and one path")
-	}
-	state, err := io.ReadAll(call.Stdin)
-	if err != nil {
-		return 0, err
-	}
-	return 0, reconcile.Record(ctx, call.FS, call.Mirror, call.Args[0], state)
 }

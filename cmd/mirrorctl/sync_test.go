@@ -3,7 +3,6 @@
 package main
 
 import (
-	"os"
 	"os/exec"
 	"strings"
 	"syscall"
@@ -13,8 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/vfsmirror/vfsmirror/internal/hostdir/hosttest"
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
-	"github.com/vfsmirror/vfsmirror/mirror/live"
 )
 
 func TestSyncWatchServesAnImportAndFlushesOnASignal(t *testing.T) {
@@ -24,9 +21,7 @@ func TestSyncWatchServesAnImportAndFlushesOnASignal(t *testing.T) {
 	p := launch(t, exec.Command("mirrorctl", "sync", store, watched, "/watched", "--watch"))
 	require.Eventually(t, func() bool { return strings.Contains(p.stdout.String(), "first") }, patience, 5*time.Millisecond)
 
-	client, err := live.Dial(t.Context(), store)
-	require.NoError(t, err)
-	require.NoError(t, (&app{stderr: os.Stderr}).importDir(t.Context(), client, checkout, "/work", transfer.Options{}))
+	ctl(t, "", "import", store, checkout, "/work")
 	ctl(t, "2", "put", store, "/work/edited")
 	ctl(t, "", "rm", store, "/work/deleted")
 	ctl(t, "2", "put", store, "/watched/last")

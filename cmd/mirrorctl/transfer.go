@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vfsmirror/vfsmirror/internal/hostdir"
-	"github.com/vfsmirror/vfsmirror/internal/ignore"
+	"github.com/vfsmirror/vfsmirror/internal/reconcile"
 	"github.com/vfsmirror/vfsmirror/internal/tarball"
 	"github.com/vfsmirror/vfsmirror/internal/transfer"
 	"github.com/vfsmirror/vfsmirror/memvfs"
@@ -22,7 +22,7 @@ import (
 func init() { register(groupTransfer, (*app).importCommand, (*app).exportCommand) }
 
 func (a *app) importCommand() *cobra.Command {
-	var opts transfer.Options
+	var opts mirror.ImportOptions
 	cmd := &cobra.Command{
 		Use:   "import STORE SRC [PATH]",
 		Short: "Copy a directory or a tar archive into a store",
@@ -32,9 +32,6 @@ a tar archive, plain or gzip, or - for one on stdin. A missing store is made.`,
 		Args:    operands,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, store, root := cmd.Context(), args[0], pathsOrTop(args[2:])[0]
-			if _, err := ignore.Parse(opts.Exclude); err != nil {
-				return usagef("--exclude: %w", err)
-			}
 			src := args[1]
 			archive, err := a.openArchive(src)
 			if err != nil {
@@ -42,18 +39,13 @@ a tar archive, plain or gzip, or - for one on stdin. A missing store is made.`,
 			}
 			var skipped int64
 			p := a.progress("importing")
-			opts.Progress = p.set
-			opts.Skipped = func(path, what string) {
-				skipped++
-				a.warnf("skipped %s: %s", path, what)
-			}
+			opts.Progress, opts.Skipped = p.set, a.warnSkipped(&skipped)
 			err = a.session(ctx, store, creating, func(s live.Session) error {
-				if opts.StoreFiles = mirror.StoreFiles(store); archive == nil {
-					return a.importDir(ctx, s, src, root, opts)
+				if archive == nil {
+					return a.importDir(ctx, s, src, root, &opts)
 				}
 				return s.Apply(ctx, root, func(stage live.Stage) transfer.Changes {
-					opts.Stage = stage
-					return readArchive(ctx, src, archive, opts)
+					return readArchive(ctx, src, archive, transfer.Options{Exclude: opts.Exclude, Skipped: opts.Skipped, Progress: opts.Progress, Stage: stage})
 				})
 			})
 			if p.stop(); err != nil {
@@ -64,6 +56,16 @@ a tar archive, plain or gzip, or - for one on stdin. A missing store is made.`,
 	}
 	excludeFlag(cmd, &opts.Exclude)
 	return cmd
+}
+
+// importDir succeeds once the files are in, whatever becomes of the state for a later sync.
+func (a *app) importDir(ctx context.Context, s live.Session, dir, root string, opts *mirror.ImportOptions) error {
+	err := s.ImportDir(ctx, dir, root, opts)
+	if errors.Is(err, reconcile.ErrNotRecorded) {
+		a.warnf("%v", err)
+		return nil
+	}
+	return err
 }
 
 // openArchive opens the source of an import, for as long as the process lives. It returns nil for
@@ -99,6 +101,14 @@ func readArchive(ctx context.Context, name string, r io.Reader, opts transfer.Op
 	}
 }
 
+// warnSkipped returns a function that names and counts the entries that are left out.
+func (a *app) warnSkipped(count *int64) func(path, what string) {
+	return func(path, what string) {
+		*count++
+		a.warnf("skipped %s: %s", path, what)
+	}
+}
+
 func (a *app) summarize(did string, p *progress, o object) error {
 	entries, bytes := p.entries.Load(), p.bytes.Load()
 	o["entries"], o["bytes"] = entries, bytes
@@ -112,7 +122,7 @@ func (a *app) exportCommand() *cobra.Command {
 		Short: "Copy a store's tree to a directory or a tar archive",
 		Long: `Copy PATH (default /) as it is at one moment. DEST is an archive if it ends in .tar,
 .tar.gz or .tgz, an archive on stdout if it is -, and otherwise a directory.
-Setuid and setgid bits are never set.`,
+Setuid and setgid bits are never set. In a directory that is not empty, .git is skipped.`,
 		Example: "  mirrorctl export session.db ./out /workspace\n  mirrorctl export session.db - | tar -t",
 		Args:    operands,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -128,8 +138,9 @@ Setuid and setgid bits are never set.`,
 			case dest != "-" && opts.Gzip && !compressed:
 				return usagef("--gzip is for -; a file's name decides its format")
 			}
+			var skipped int64
 			p := a.progress("exporting")
-			opts.Progress, opts.Gzip = p.set, opts.Gzip || compressed
+			opts.Progress, opts.Skipped, opts.Gzip = p.set, a.warnSkipped(&skipped), opts.Gzip || compressed
 			err := a.inspect(cmd, append([]string{store}, args[2:]...), live.Query{Depth: -1, Follow: true}, func(out printer, _ string, entries []memvfs.Entry) error {
 				defer p.stop()
 				opts.StoreFiles = mirror.StoreFiles(store)
@@ -148,10 +159,11 @@ Setuid and setgid bits are never set.`,
 			case err != nil || dest == "-":
 				return err
 			}
-			return a.summarize("exported", p, object{})
+			return a.summarize("exported", p, object{"skipped": skipped})
 		},
 	}
 	cmd.Flags().BoolVarP(&opts.Force, "force", "f", false, "write over a destination that is not empty")
+	cmd.Flags().BoolVar(&opts.IncludeGit, "include-git", false, "with --force, write .git too, although a hook from the session then runs unconfined")
 	cmd.Flags().BoolVarP(&opts.Gzip, "gzip", "z", false, "compress the archive on stdout")
 	return a.withAt(cmd)
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vfsmirror/vfsmirror/internal/ignore"
 	"github.com/vfsmirror/vfsmirror/internal/unixmode"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
@@ -30,9 +29,6 @@ the store, wait without holding it. What changed meanwhile is reported too, as "
 		Example: "  mirrorctl watch session.db /workspace\n  mirrorctl watch --json --exclude '*.tmp' session.db",
 		Args:    operands,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if _, err := ignore.Parse(w.opts.Ignore); err != nil {
-				return usagef("--exclude: %w", err)
-			}
 			out := newSpool(cmd.Context(), a.stdout)
 			defer out.Close()
 			w.app, w.out, w.path, w.opts.Recursive = a, printer{out, a.json}, pathsOrTop(args[1:])[0], !shallow
@@ -43,7 +39,7 @@ the store, wait without holding it. What changed meanwhile is reported too, as "
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVar(&w.opts.Ignore, "exclude", nil, "leave out what this `pattern` of .gitignore syntax matches; may be repeated")
+	excludeFlag(cmd, &w.opts.Ignore)
 	flags.BoolVar(&existing, "existing", false, "start with a create event for each entry that exists")
 	flags.BoolVar(&shallow, "shallow", false, "leave out what lies deeper than the children of PATH")
 	flags.BoolVar(&retry, "retry", false, "wait for a store that does not exist yet")

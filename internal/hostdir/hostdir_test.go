@@ -125,7 +125,7 @@ func TestStageGetsBoundedChunks(t *testing.T) {
 	})
 	require.Equal(t, fsys.Usage().Bytes, staged)
 	require.EqualValues(t, transfer.ChunkSize, largest)
-	require.Len(t, list(t, fsys, "/"), int(entries))
+	require.Equal(t, fsys.Usage().Entries, entries)
 
 	ctx, cancel := context.WithCancel(t.Context())
 	_, err := transfer.Collect(hostdir.Read(ctx, src, transfer.Options{Progress: func(int64, int64) { cancel() }}))

@@ -8,9 +8,6 @@ import (
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
-// StateDir is where a sync keeps its own files in a directory. Nothing by that name is ever carried.
-const StateDir = ".vfsmirror"
-
 // window bounds the bytes that are read ahead of the consumer.
 const window = 32 << 20
 
@@ -77,7 +74,7 @@ func (it *item) read(c *Cursor, opts *transfer.Options, meter *transfer.Meter) (
 	if err != nil {
 		return err
 	}
-	return meter.Add(1, 0)
+	return meter.Count(it.Path)
 }
 
 // plan lists what to read.
@@ -119,7 +116,7 @@ func (p *planner) add(n *Node, path string) error {
 	c := memvfs.Change{Op: memvfs.PutSymlink, Path: path}
 	switch special := transfer.Special(n.Mode); {
 	case n.Name == StateDir:
-		p.opts.Skip(path, "the state of a sync")
+		p.opts.Skip(path, describeReserved(n.Name))
 		return nil
 	case n.Mounted:
 		p.opts.Skip(path, MountedSession)

@@ -20,35 +20,26 @@ var (
 	ErrStoreFile = errors.New("it would replace a file of the store itself")
 )
 
-// Write makes the directory at path, if need be, and writes a listing into it, durably. With
-// Force, a name that is taken gets a new file, so nothing is written through a link; what the
-// listing does not name stays.
+// Write makes the directory at path, if need be, and writes a listing into it, durably.
+//
+// A directory that is not empty takes Force. A name that is taken then gets a new file, so nothing
+// is written through a link; what the listing does not name stays, and what is [Reserved] is skipped.
 func Write(ctx context.Context, path string, entries []memvfs.Entry, opts transfer.Options) error {
-	w := writer{force: opts.Force, meter: transfer.NewMeter(ctx, opts.Progress)}
-	storeFiles, seen := Inside(path, opts.StoreFiles), make(transfer.FirstNames)
-	for i := range entries {
-		e := &entries[i]
-		j := job{Inode: &e.Inode, name: transfer.Relative(&entries[0], e)}
-		switch j.first = seen.Earlier(e, j.name); {
-		case storeFiles[j.name]:
-			return &fs.PathError{Op: "export to", Path: filepath.Join(path, j.name), Err: ErrStoreFile}
-		case e.Mode.IsDir():
-			w.dirs = append(w.dirs, j)
-		case j.first != "":
-			w.links = append(w.links, j)
-		default:
-			w.files = append(w.files, j)
-		}
-	}
 	top, err := Make(path)
 	if err != nil {
 		return err
 	}
 	defer top.Close()
-	if present, err := top.names(); err != nil {
+	present, err := top.names()
+	if err != nil {
 		return err
-	} else if len(present) > 0 && !opts.Force {
+	}
+	w := writer{merging: len(present) > 0, meter: transfer.NewMeter(ctx, opts.Progress)}
+	if w.merging && !opts.Force {
 		return top.fail("export to", ".", ErrNotEmpty)
+	}
+	if err := w.plan(path, entries, &opts); err != nil {
+		return err
 	}
 	return w.run(top)
 }
@@ -80,9 +71,38 @@ type job struct {
 }
 
 type writer struct {
-	force              bool
+	merging            bool // the directory was not empty
 	meter              *transfer.Meter
 	dirs, files, links []job
+}
+
+// plan sorts a listing into jobs for the directory at path.
+func (w *writer) plan(path string, entries []memvfs.Entry, opts *transfer.Options) error {
+	storeFiles, seen := Inside(path, opts.StoreFiles), make(transfer.FirstNames)
+	var skipped string // the last one, whose entries follow it
+	for i := range entries {
+		e := &entries[i]
+		j := job{Inode: &e.Inode, name: transfer.Relative(&entries[0], e)}
+		switch _, base := Split(j.name); {
+		case skipped != "" && Below(j.name, skipped):
+			continue
+		case w.merging && Reserved(base, opts.IncludeGit):
+			skipped = j.name
+			opts.Skip(j.name, describeReserved(base))
+			continue
+		}
+		switch j.first = seen.Earlier(e, j.name); {
+		case storeFiles[j.name]:
+			return &fs.PathError{Op: "export to", Path: filepath.Join(path, j.name), Err: ErrStoreFile}
+		case e.Mode.IsDir():
+			w.dirs = append(w.dirs, j)
+		case j.first != "":
+			w.links = append(w.links, j)
+		default:
+			w.files = append(w.files, j)
+		}
+	}
+	return nil
 }
 
 func (w *writer) run(top *Dir) error {
@@ -136,7 +156,7 @@ func (w *writer) run(top *Dir) error {
 // mkdir leaves a directory at name that its owner can fill.
 func (w *writer) mkdir(dir *Dir, name string) error {
 	err := dir.Mkdir(name, OwnerAll)
-	if errors.Is(err, fs.ErrExist) && (w.force || name == ".") {
+	if errors.Is(err, fs.ErrExist) && (w.merging || name == ".") {
 		var st Stat
 		switch st, err = dir.Lstat(name); {
 		case err != nil:
@@ -151,13 +171,13 @@ func (w *writer) mkdir(dir *Dir, name string) error {
 	if err != nil {
 		return err
 	}
-	return w.meter.Add(1, 0)
+	return w.meter.Count(name)
 }
 
-// place has create make the entry name. With force, that replaces a file or an empty directory.
+// place has create make the entry name. When merging, that replaces a file or an empty directory.
 func (w *writer) place(dir *Dir, name string, create func(name string) error) error {
 	err := create(name)
-	if errors.Is(err, fs.ErrExist) && w.force {
+	if errors.Is(err, fs.ErrExist) && w.merging {
 		temp := TempName()
 		if err = create(temp); err == nil {
 			_ = dir.Rmdir(name) // if that matters and fails, so does the rename
@@ -171,7 +191,7 @@ func (w *writer) place(dir *Dir, name string, create func(name string) error) er
 	} else if err != nil {
 		return err
 	}
-	return w.meter.Add(1, 0)
+	return w.meter.Count(name)
 }
 
 // WriteFile gives the host a file, such as an archive, with what fill writes: whole and durable,

@@ -9,8 +9,8 @@ type Kind string
 const (
 	Added      Kind = "add"
 	Updated    Kind = "update"
-	Deleted    Kind = "delete"
-	Renamed    Kind = "rename"     // from Other
+	Removed    Kind = "remove"
+	Moved      Kind = "move"       // from Other
 	Attributes Kind = "attributes" // the mode or a file's mtime
 	Conflict   Kind = "conflict"   // the version of Side is now at Other; or, without Other, see Err
 	Skipped    Kind = "skip"       // a host entry that no tree can hold; see Err
@@ -44,8 +44,8 @@ func (e Event) String() string {
 		return fmt.Sprintf("%s %q: %v", e.Kind, e.Path, e.Err)
 	case e.Kind == Conflict:
 		return fmt.Sprintf("conflict %q: both sides changed it; the %s's version is %q", e.Path, e.Side, e.Other)
-	case e.Kind == Renamed:
-		return fmt.Sprintf("rename %q to %q in the %s", e.Other, e.Path, e.Side)
+	case e.Kind == Moved:
+		return fmt.Sprintf("move %q to %q in the %s", e.Other, e.Path, e.Side)
 	}
 	return fmt.Sprintf("%s %q in the %s", e.Kind, e.Path, e.Side)
 }

@@ -7,7 +7,6 @@ import (
 	"os"
 	"strings"
 	"syscall"
-	"unicode"
 
 	"github.com/vfsmirror/vfsmirror/internal/hostdir"
 	"github.com/vfsmirror/vfsmirror/internal/ignore"
@@ -21,29 +20,9 @@ const (
 	maxSmallFile = 1 << 20
 )
 
-// reserved reports whether a name is, or on some host stands for, the one given, such as ".git".
-func reserved(name, dotted string) bool {
-	if first := name[0]; first != '.' && first <= unicode.MaxASCII && !strings.Contains(name, "~") {
-		return false
-	}
-	name, _, _ = strings.Cut(name, ":") // a stream, on Windows, which also drops these ends
-	name = strings.TrimRight(name, ". ")
-	name = strings.Map(func(r rune) rune {
-		if r > unicode.MaxASCII && unicode.Is(unicode.Cf, r) { // HFS+ overlooks such marks
-			return -1
-		}
-		return r
-	}, name)
-	if strings.EqualFold(name, dotted) {
-		return true
-	}
-	short, ok := strings.CutSuffix(name, "~1") // its other name on Windows
-	return ok && strings.EqualFold(short, dotted[1:min(len(dotted), 7)])
-}
-
 // CheckName refuses a name that is left alone in every directory.
 func (e *Engine) CheckName(base string) error {
-	if reserved(base, hostdir.StateDir) || !e.cfg.IncludeGit && reserved(base, ".git") {
+	if hostdir.Reserved(base, e.cfg.IncludeGit) {
 		return errNotStored
 	}
 	return nil

@@ -3,6 +3,8 @@ package reconcile
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"path"
 	"time"
 
@@ -11,21 +13,36 @@ import (
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
-// An Import reads a directory and notes the state in which it found each entry, so that a later
-// sync can tell which side has changed since. It writes nothing to the directory.
-type Import struct {
+// ErrNotRecorded says that an import was made, but its state was not kept.
+var ErrNotRecorded = errors.New("imported, but a later sync will merge as if it were the first")
+
+// A Reader is [hostdir.Read] of one directory.
+type Reader = func(transfer.Options) transfer.Changes
+
+// Import has apply copy dir, to which it writes nothing. It then hands record the state in which it
+// found each entry, for [Record], so that a later sync can tell which side has changed since.
+func Import(ctx context.Context, dir string, apply func(Reader) error, record func(ctx context.Context, state []byte) error) error {
+	im := &imported{dir: dir, found: newState(), unsynced: make(map[string]bool)}
+	if err := apply(func(opts transfer.Options) transfer.Changes { return im.read(ctx, opts) }); err != nil {
+		return err
+	}
+	state, err := im.encode()
+	if err == nil {
+		err = record(context.WithoutCancel(ctx), state) // the commit is made
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrNotRecorded, err)
+	}
+	return nil
+}
+
+type imported struct {
 	dir      string
 	found    *state
 	unsynced map[string]bool
 }
 
-// NewImport prepares to read dir.
-func NewImport(dir string) *Import {
-	return &Import{dir: dir, found: newState(), unsynced: make(map[string]bool)}
-}
-
-// Read is [hostdir.Read].
-func (im *Import) Read(ctx context.Context, opts transfer.Options) transfer.Changes {
+func (im *imported) read(ctx context.Context, opts transfer.Options) transfer.Changes {
 	started := time.Now()
 	return hostdir.Observe(ctx, im.dir, opts, func(name string, got *hostdir.File) {
 		f := facts{tree: stampOf(&got.Stat).attrs, host: stampAt(&got.Stat, started)}
@@ -39,8 +56,8 @@ func (im *Import) Read(ctx context.Context, opts transfer.Options) transfer.Chan
 	})
 }
 
-// State makes what Read found durable on the host, and encodes it for [Record].
-func (im *Import) State() ([]byte, error) {
+// encode first makes what was found durable on the host.
+func (im *imported) encode() ([]byte, error) {
 	top, err := hostdir.Open(im.dir)
 	if err != nil {
 		return nil, err
@@ -59,7 +76,8 @@ func (im *Import) State() ([]byte, error) {
 }
 
 // Record makes the state of an import, whose changes were just applied at the path root, the
-// agreed one of its directory. It becomes durable with the next flush.
+// agreed one of its directory. It becomes durable with the next flush. A store that keeps no notes
+// cannot be synced, and is left as it is.
 func Record(ctx context.Context, fsys *memvfs.FS, keeper Keeper, root string, encoded []byte) error {
 	d, dirs := decoder{rest: encoded}, make(map[string][]byte)
 	source, err := decodePair("", d.bytes())
@@ -75,7 +93,9 @@ func Record(ctx context.Context, fsys *memvfs.FS, keeper Keeper, root string, en
 		return err
 	}
 	notes, err := keeper.Notes(ctx, notePrefix)
-	if err != nil {
+	if errors.Is(err, errors.ErrUnsupported) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	// So that imports do not pile up, one that was never synced goes when its files do.

@@ -111,7 +111,7 @@ func (m *mover) rename(r *record, to string) bool {
 	}
 	m.agreed.move(r, to)
 	m.any = true
-	m.report(Event{Kind: Renamed, Side: Directory, Path: to, Other: from})
+	m.report(Event{Kind: Moved, Side: Directory, Path: to, Other: from})
 	return true
 }
 

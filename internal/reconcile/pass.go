@@ -218,7 +218,7 @@ func (p *pass) describe(it *item) {
 	case it.moved != nil && it.act == push && (!from || it.treeIsDir() || it.tree.Mtime == it.moved.tree.mtime):
 		return
 	case !from:
-		event.Kind = Deleted
+		event.Kind = Removed
 	case !to && it.base.isDir() && (it.treeKeeps || it.hostKeeps):
 		event.Kind = Conflict
 		event.Err = fmt.Errorf("it was deleted in the %s, but stays as it holds entries that are not synced", event.Side)

@@ -94,7 +94,7 @@ func (r *reader) run(input io.Reader, emit func(memvfs.Change) error) error {
 		r.last = header
 		c, err := r.change(header)
 		if err == nil && c.Op != 0 {
-			if err = r.meter.Add(1, 0); err == nil {
+			if err = r.meter.Count(c.Path); err == nil {
 				err = emit(c)
 			}
 		}

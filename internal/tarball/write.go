@@ -40,7 +40,12 @@ func writeEntries(ctx context.Context, w io.Writer, entries []memvfs.Entry, opts
 	meter, seen := transfer.NewMeter(ctx, opts.Progress), make(transfer.FirstNames)
 	for i := range entries {
 		e := &entries[i]
-		if err := writeEntry(meter, w, header(e, transfer.Relative(&entries[0], e), seen), e.Content); err != nil {
+		name := transfer.Relative(&entries[0], e)
+		err := writeEntry(meter, w, header(e, name, seen), e.Content)
+		if err == nil {
+			err = meter.Count(name)
+		}
+		if err != nil {
 			return &fs.PathError{Op: "export", Path: e.Path, Err: err}
 		}
 	}
@@ -93,10 +98,8 @@ func writeEntry(meter *transfer.Meter, w io.Writer, h *tar.Header, c memvfs.Cont
 			return err
 		}
 	}
-	if _, err := w.Write(padding(stored)); err != nil {
-		return err
-	}
-	return meter.Add(1, 0)
+	_, err = w.Write(padding(stored))
+	return err
 }
 
 func encodeHeader(h *tar.Header) ([]byte, error) {

@@ -48,6 +48,14 @@ func (m *Meter) Add(entries, bytes int64) error {
 	return m.ctx.Err()
 }
 
+// Count is Add for the entry at a path relative to the top. As in [memvfs.Usage], the top is no entry.
+func (m *Meter) Count(name string) error {
+	if name == "." {
+		return m.Add(0, 0)
+	}
+	return m.Add(1, 0)
+}
+
 // keep stages a chunk of content and counts it.
 func (o *Options) keep(meter *Meter, chunk memvfs.Content) (_ memvfs.Content, err error) {
 	if o.Stage != nil && chunk.Allocated() > 0 {

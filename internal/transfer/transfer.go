@@ -26,10 +26,12 @@ type Options struct {
 	StoreFiles []string
 	// Force lets a writer use a destination that is not empty.
 	Force bool
+	// IncludeGit has a writer put entries named .git into such a destination too.
+	IncludeGit bool
 	// Gzip compresses an archive that is written.
 	Gzip bool
 
-	// Skipped is told of each entry that a reader cannot carry, and what it is.
+	// Skipped is told of each entry that is not carried, and what it is.
 	Skipped func(path, what string)
 	// Progress is told the totals so far, after each entry and each chunk of a large file.
 	Progress func(entries, bytes int64)

@@ -45,8 +45,8 @@ type (
 const (
 	Added      = reconcile.Added
 	Updated    = reconcile.Updated
-	Deleted    = reconcile.Deleted
-	Renamed    = reconcile.Renamed    // from Event.Other
+	Removed    = reconcile.Removed
+	Moved      = reconcile.Moved      // from Event.Other
 	Attributes = reconcile.Attributes // the mode or a file's mtime
 	Conflict   = reconcile.Conflict   // the version of Event.Side is now at Event.Other; or see Event.Err
 	Skipped    = reconcile.Skipped    // a socket, FIFO, device or mounted session
@@ -124,23 +124,23 @@ func Open(ctx context.Context, m Mirror, dir string, opts *Options) (*Syncer, er
 }
 
 // Sync compares both sides in full and brings them into step. Both are durable when it returns.
-// A conflict is no error. If some entries fail, the rest are synced, and the error is an [*Incomplete].
+// A conflict is no error. If some entries fail, the rest are synced, and the error is an [*IncompleteError].
 func (s *Syncer) Sync(ctx context.Context) error {
 	s.engine.Touch(".", true)
 	if err := s.engine.Sync(ctx); err != nil {
 		return err
 	}
 	if err := s.engine.Failure(false); err != nil {
-		return &Incomplete{err}
+		return &IncompleteError{err}
 	}
 	return nil
 }
 
-// Incomplete is the error of a sync in which some entries failed. Each was reported.
-type Incomplete struct{ error }
+// IncompleteError is the error of a sync in which some entries failed. Each was reported.
+type IncompleteError struct{ error }
 
 // Unwrap returns the first failure.
-func (e *Incomplete) Unwrap() error { return e.error }
+func (e *IncompleteError) Unwrap() error { return e.error }
 
 // Watch syncs, and then carries each change over as it happens. What fails is reported and tried
 // again. When ctx ends it carries over the session's last changes and returns the context's

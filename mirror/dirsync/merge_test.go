@@ -49,7 +49,7 @@ func TestImportThenEditBothSides(t *testing.T) {
 	p.inSession("/work/edit", "session")
 	p.must(p.Rename("/work/dir/move", "/work/moved"), p.Remove("/work/delete"))
 	p.onHost("other", "host")
-	want := []string{"directory rename moved", "directory delete delete", "directory update edit", "session update other"}
+	want := []string{"directory move moved", "directory remove delete", "directory update edit", "session update other"}
 
 	p.opts.DryRun, before = true, hosttest.Describe(t, p.dir)
 	session := p.sessionTexts()

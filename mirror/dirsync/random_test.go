@@ -246,7 +246,7 @@ func editAndWatch(store, dir, name string) error {
 		return s.Watch(ctx)
 	}
 	for { // with no pause, a kill is sure to land in a pass
-		if err := s.Sync(ctx); err != nil && !errors.As(err, new(*dirsync.Incomplete)) {
+		if err := s.Sync(ctx); err != nil && !errors.As(err, new(*dirsync.IncompleteError)) {
 			return err
 		}
 	}

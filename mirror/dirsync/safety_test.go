@@ -63,9 +63,9 @@ func TestMovedOrCleanedDirectoryGoesOn(t *testing.T) {
 	p.must(os.Rename(p.dir, p.dir+"2"))
 	p.dir += "2"
 	p.must(os.RemoveAll(p.at(".vfsmirror")), os.Remove(p.at("f")))
-	require.Equal(t, []string{"session delete f"}, p.sync())
+	require.Equal(t, []string{"session remove f"}, p.sync())
 	p.must(os.Remove(p.at("g")))
-	require.Equal(t, []string{"session delete g"}, p.sync())
+	require.Equal(t, []string{"session remove g"}, p.sync())
 }
 
 func TestOldBackupOfTheStoreRevertsNothing(t *testing.T) {
@@ -170,7 +170,7 @@ func TestFailuresDoNotStopTheRest(t *testing.T) {
 		p.must(os.Chmod(p.at("closed"), 0), os.Chmod(p.at("secret"), 0o200), syscall.Mkfifo(p.at("pipe"), 0o600))
 		p.inSession("/pipe", "s", "/also", "s")
 		err := p.trySync()
-		require.ErrorAs(t, err, new(*dirsync.Incomplete))
+		require.ErrorAs(t, err, new(*dirsync.IncompleteError))
 		require.ErrorIs(t, err, fs.ErrPermission)
 		require.ElementsMatch(t, []string{
 			"directory fail closed", "directory fail pipe", "session fail secret", "session add fine", "directory add also",

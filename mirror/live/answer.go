@@ -27,6 +27,8 @@ func (c *served) answer() (status int, err error) {
 		return 0, c.local.Put(c.ctx, c.Name, &input{served: c}, c.Put)
 	case "apply":
 		return 0, c.local.Apply(c.ctx, c.Name, c.changes)
+	case "record-import":
+		return 0, c.local.recordImport(c.ctx, c.Name, c.State)
 	case "watch":
 		return 0, forward(c.conn, c.local.Watch(c.ctx, c.Name, c.Watch), func(e *Event) message { return message{Event: e} })
 	case "follow":

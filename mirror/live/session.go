@@ -34,8 +34,8 @@ var (
 
 // A Session is an open mirror, in this process or another. It is safe for concurrent use.
 //
-// Edit, Put and Apply return nil only once their change is durable, so they refuse a path outside
-// the durable roots with [ErrNotDurable]. On a read-only session they fail with EROFS.
+// Edit, Put, Apply and ImportDir return nil only once their change is durable, so they refuse a path
+// outside the durable roots with [ErrNotDurable]. On a read-only session they fail with EROFS.
 type Session interface {
 	// Info describes the session.
 	Info(ctx context.Context) (Info, error)
@@ -48,6 +48,8 @@ type Session interface {
 	Put(ctx context.Context, name string, r io.Reader, opts PutOptions) error
 	// Apply makes the changes that read yields, beneath root, as one commit, or none of them.
 	Apply(ctx context.Context, root string, read ChangeReader) error
+	// ImportDir is [mirror.Mirror.ImportDir]. The calling process reads the directory.
+	ImportDir(ctx context.Context, dir, path string, opts *mirror.ImportOptions) error
 	// Watch is [watch.Events]. It also ends with [ErrDisconnected].
 	Watch(ctx context.Context, name string, opts watch.Options) iter.Seq2[Event, error]
 	// Follow is [watch.Follow]. It also ends with [ErrDisconnected].

@@ -20,6 +20,7 @@ import (
 	"github.com/vfsmirror/vfsmirror/internal/transfer"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
+	"github.com/vfsmirror/vfsmirror/mirror/dirsync"
 	"github.com/vfsmirror/vfsmirror/watch"
 )
 
@@ -234,5 +235,22 @@ func TestHandlers(t *testing.T) {
 
 		_, err = s.Run(t.Context(), "other", nil, Stdio{})
 		require.ErrorIs(t, err, ErrNoHandler)
+	})
+}
+
+func TestImportDirRecordsTheStateForASync(t *testing.T) {
+	both(t, nil, nil, func(t *testing.T, m *mirror.Mirror, s Session) {
+		ctx, dir := t.Context(), t.TempDir()
+		require.NoError(t, errors.Join(os.WriteFile(dir+"/kept", nil, 0o644), os.WriteFile(dir+"/gone", nil, 0o644)))
+		require.NoError(t, s.ImportDir(ctx, dir, "/w", nil))
+		require.Zero(t, m.Status().PendingBytes)
+		require.NoError(t, os.Remove(dir+"/gone"))
+
+		syncer, err := dirsync.Open(ctx, m, dir, &dirsync.Options{Path: "/w"})
+		require.NoError(t, err)
+		defer syncer.Close()
+		require.NoError(t, syncer.Sync(ctx))
+		requireMissing(t, m, "/w/gone") // a first sync deletes nothing
+		require.Empty(t, contentOf(t, m, "/w/kept"))
 	})
 }

@@ -28,6 +28,7 @@ import (
 //	list    Want ...                        Entries ..., End; then Data or Failed for each Want
 //	put     Data ..., End
 //	apply   (Data | Change) ..., End
+//	record-import
 //	watch                                   Event ...
 //	follow                                  Chunk ...
 //	run     Data, End or Failed per Want    (Data | Stderr | Want) ...
@@ -54,6 +55,7 @@ type request struct {
 	Args       []string
 	Compare    Comparison
 	Restore    mirror.RestoreOptions
+	State      []byte // of a directory that was imported
 }
 
 type message struct {
