@@ -2,7 +2,6 @@ package memvfs
 
 import (
 	"cmp"
-	"log/slog"
 	"math"
 	"runtime/debug"
 	"slices"
@@ -56,7 +55,7 @@ type Subscription struct {
 
 // Subscribe calls handler with each commit, in order, on a goroutine of the subscription's own
 // and outside the tree's lock, so it may call the tree. A handler that is slow, blocks or panics
-// affects nobody else; a panic is logged with slog. Commits are shared and must not be changed.
+// affects nobody else; a panic is logged with slog (on js, printed). Commits are shared and must not be changed.
 // Nil options are the defaults. A guarded view gets only the records that it may read.
 func (fsys *FS) Subscribe(handler func(Commit), opts *SubscribeOptions) (*Subscription, error) {
 	s := &Subscription{fsys: fsys, handler: handler, oldest: math.MaxUint64}
@@ -180,7 +179,7 @@ func (s *Subscription) call(c Commit) {
 	returned := false
 	defer func() {
 		if cause := recover(); cause != nil {
-			slog.Error("memvfs: subscriber panicked", "panic", cause, "stack", string(debug.Stack()))
+			logError("memvfs: subscriber panicked", "panic", cause, "stack", string(debug.Stack()))
 		} else if !returned { // runtime.Goexit
 			go s.deliver()
 		}

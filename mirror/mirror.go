@@ -24,6 +24,7 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/hydrate"
 	"github.com/vfsmirror/vfsmirror/internal/batch"
+	"github.com/vfsmirror/vfsmirror/internal/logs"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sink"
 )
@@ -101,9 +102,9 @@ type Mirror struct {
 func OpenStore(ctx context.Context, store sink.Store, opts *Options) (*Mirror, error) {
 	opts = cmp.Or(opts, &Options{})
 	m := &Mirror{store: store, readOnly: opts.ReadOnly}
-	logger := cmp.Or(opts.Logger, slog.Default())
+	logger := opts.Logger
 	if path := m.Path(); path != "" {
-		logger = logger.With("store", path)
+		logger = logs.With(logger, "store", path)
 	}
 	m.sink = sink.New(store, &sink.Options{MaxDirtyBytes: opts.MaxDirtyBytes, Logger: logger, After: opts.After})
 	m.close = sync.OnceValue(m.closeOnce)
@@ -111,7 +112,7 @@ func OpenStore(ctx context.Context, store sink.Store, opts *Options) (*Mirror, e
 		return nil, cmp.Or(err, store.Close())
 	}
 	if recovery := store.Info().Recovery; recovery != "" {
-		logger.Warn("vfsmirror: recovered the store", "found", recovery)
+		logs.Log(logger, slog.LevelWarn, "vfsmirror: recovered the store", "found", recovery)
 	}
 	return m, nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/vfsmirror/vfsmirror/internal/batch"
+	"github.com/vfsmirror/vfsmirror/internal/logs"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -88,7 +89,6 @@ func New(store Store, opts *Options) *Sink {
 		s.opts = *opts
 	}
 	s.opts.MaxDirtyBytes = cmp.Or(s.opts.MaxDirtyBytes, defaultMaxDirtyBytes)
-	s.opts.Logger = cmp.Or(s.opts.Logger, slog.Default())
 	if s.opts.After == nil {
 		s.opts.After = func(d time.Duration, f func()) { time.AfterFunc(d, f) }
 	}
@@ -236,9 +236,9 @@ func (s *Sink) run(d *drain) {
 
 	switch {
 	case d.err != nil && before == nil:
-		s.opts.Logger.Error("vfsmirror: cannot write to the store; changes stay queued", "error", d.err)
+		logs.Log(s.opts.Logger, slog.LevelError, "vfsmirror: cannot write to the store; changes stay queued", "error", d.err)
 	case d.err == nil && before != nil:
-		s.opts.Logger.Info("vfsmirror: writing to the store again")
+		logs.Log(s.opts.Logger, slog.LevelInfo, "vfsmirror: writing to the store again")
 	}
 	close(d.done)
 }

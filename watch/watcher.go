@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/vfsmirror/vfsmirror/internal/logs"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -110,7 +111,7 @@ func (w *Watcher) call(e Event) {
 // logPanic, when deferred, keeps a panic from costing more than the call that raised it.
 func logPanic() {
 	if cause := recover(); cause != nil {
-		slog.Error("watch: handler panicked", "panic", cause, "stack", string(debug.Stack()))
+		logs.Log(nil, slog.LevelError, "watch: handler panicked", "panic", cause, "stack", string(debug.Stack()))
 	}
 }
 
