@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 	"syscall"
 	"time"
 
@@ -36,12 +37,16 @@ type File interface {
 // use readies the tree for an operation on name, and returns the path that name leads to.
 func (f *FS) use(name string) string {
 	resolved, _ := f.unguarded.Resolve(name) // the operation itself reports what is wrong
-	if memvfs.Within(resolved, f.tempDir) {
-		if _, err := f.unguarded.Lookup(f.tempDir); err != nil && f.unguarded.MkdirAll(f.tempDir, 0o755) == nil {
-			_ = f.unguarded.Chmod(f.tempDir, fs.ModeSticky|fs.ModePerm) // modes are not enforced
-		}
+	if memvfs.Within(resolved, f.tempDir) || strings.HasPrefix(name, "/tmp/") {
+		f.makeTempDir()
 	}
 	return resolved
+}
+
+func (f *FS) makeTempDir() {
+	if _, err := f.unguarded.Lookup(f.tempDir); err != nil && f.unguarded.MkdirAll(f.tempDir, 0o755) == nil {
+		_ = f.unguarded.Chmod(f.tempDir, fs.ModeSticky|fs.ModePerm) // modes are not enforced
+	}
 }
 
 func (f *FS) ready(names ...string) *memvfs.FS {

@@ -80,20 +80,18 @@ func (g Grants) Wrap(argv ...string) []string {
 // resolved now and must exist, but for the devices and for /tmp, which is made; the error is a
 // *fs.PathError with the root as it was given.
 func Confine(fsys *memvfs.FS, g Grants) (*memvfs.FS, error) {
-	view := FS{FS: fsys, unguarded: fsys, tempDir: "/tmp"}
-	if err := view.confine(g); err != nil {
-		return nil, err
-	}
-	return view.FS, nil
+	return confinedView(FS{FS: fsys, unguarded: fsys, tempDir: "/tmp"}, g)
 }
 
 // Confine is the function [Confine] on the tree as processes see it, with their /tmp.
-func (s *Sandbox) Confine(g Grants) (*memvfs.FS, error) {
-	p := s.newProcess(nil)
-	if err := p.FS.confine(g); err != nil {
+func (s *Sandbox) Confine(g Grants) (*memvfs.FS, error) { return confinedView(s.top, g) }
+
+func confinedView(f FS, g Grants) (*memvfs.FS, error) {
+	f.ready(slices.Concat(g.ReadOnly, g.ReadWrite)...) // a bare view cannot make /tmp when it is used
+	if err := f.confine(g); err != nil {
 		return nil, err
 	}
-	return p.FS.FS, nil
+	return f.FS, nil
 }
 
 // confine adds g to the grants that f already has.
@@ -124,8 +122,8 @@ func (f *FS) confine(g Grants) error {
 }
 
 func (f *FS) resolveRoot(root string) (string, error) {
-	resolved := f.use(root)
-	if sources[resolved] != nil {
+	resolved, _ := f.unguarded.Resolve(root) // Lookup reports what is wrong
+	if sources[resolved] != nil || resolved == f.tempDir {
 		return resolved, nil
 	}
 	entry, err := f.FS.Lookup(root)

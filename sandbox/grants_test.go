@@ -36,7 +36,7 @@ func TestNoEscape(t *testing.T) {
 	} {
 		w := newWorld(t, nil)
 		before := w.versions("/outside", "/workspace")
-		got := w.inWork(script)
+		got := w.inWork("test -d /tmp; " + script)
 		assert.Equal(t, sandbox.Denied, got.verdict(), "%s: %+v", script, got)
 		assert.Equal(t, before, w.versions("/outside", "/workspace"), script)
 		assert.Equal(t, "dsh\noutside\nwork\nworkspace\ntmp\n", w.run("sh", "-c", "ls /; ls /dsh").stdout, script)
@@ -156,6 +156,9 @@ func TestTempDir(t *testing.T) {
 		assert.Equal(t, result{stdout: "outside\nvar\nwork\nworkspace\nscratch\n"}, w.run("sh", "-c", "ls /; ls /var"), script)
 	}
 	w := newWorld(t, nil)
+	before := w.versions("/")
+	assert.Equal(t, result{stdout: "original\n"}, w.inWork("cat f"))
+	assert.Equal(t, before, w.versions("/"), "a grant alone is no use")
 	assert.Equal(t, result{stdout: "x\n"}, w.inWork("echo x > /tmp/f; cat /dsh/tmp/f"))
 	assert.Equal(t, sandbox.Denied, w.run(sandbox.ReadOnly.Wrap("", "rm", "/tmp/f")...).verdict())
 }
