@@ -24,7 +24,7 @@ func cp(c *call) error {
 		return err
 	}
 	return c.eachPair(c.isDir, func(source, dest string) error {
-		if _, err := c.FS.Lstat(source); err == nil && c.has("parents") {
+		if c.has("parents") && c.exists(source) {
 			if err := c.makeDir(dirname(dest), fs.ModePerm&^c.Umask, true, func(string) {}); err != nil {
 				return err
 			}
@@ -42,17 +42,16 @@ type copier struct {
 	now                                      time.Time
 	firstNames                               map[uint64]string // of the files with several, at the destination
 
-	dirs    []destination // by depth
-	pending memvfs.ChangeSet
-	first   string // the name of the first pending entry, for errors
-	applied int    // counts the change sets
+	dirs    []destination    // by depth
+	pending memvfs.ChangeSet // at most one new entry, and what is beneath it
+	first   string           // the name of that entry, for errors
+	top     int              // its depth
 }
 
 type destination struct {
 	name    string // as the user would write it; empty if it could not be made
 	path    string // clean and absolute
-	fresh   bool   // nothing was there
-	applied int    // the number of change sets before it
+	pending bool   // so nobody else can have put anything in it
 }
 
 // maxPending bounds a change set, so that the tree's caps stop a copy that would never end.
@@ -60,7 +59,6 @@ const maxPending = 1 << 16
 
 func newCopier(c *call) (*copier, error) {
 	cp := &copier{recursive: c.has("r", "a"), linking: c.has("l", "s"), now: time.Now(), firstNames: map[uint64]string{}}
-	cp.pending.MustExist = true
 	cp.walker = walker{call: c, enter: cp.enterEntry, leave: cp.leaveEntry, follow: followOperands}
 	if chosen := c.last("a", "d", "H", "L", "P").name; chosen != "" || cp.recursive && !c.has("l") {
 		cp.follow = following(chosen)
@@ -101,39 +99,37 @@ func (cp *copier) copy(from, to string) error {
 	}
 	cp.dirs, cp.quit = append(cp.dirs[:0], destination{name: to}), false
 	cp.visit(source)
-	cp.apply()
 	return nil
 }
 
 func (cp *copier) enterEntry(n *node) bool {
-	dest, parent := cp.dirs[0], destination{}
+	dest, place := destination{name: cp.dirs[0].name}, cp.place
 	if n.depth > 0 {
-		parent = cp.dirs[n.depth-1]
-		base := path.Base(n.name)
-		dest = destination{name: join(parent.name, base), path: join(parent.path, base), fresh: parent.fresh}
-	}
-	var err error
-	if dest.applied = cp.applied; parent.fresh {
-		err = cp.create(n, &dest)
-	} else {
-		err = cp.place(n, &dest)
-	}
-	if err != nil {
-		cp.report(while(err, "cannot create %s", dest.name))
-		dest.name = ""
+		parent, base := cp.dirs[n.depth-1], path.Base(n.name)
+		if dest.name, dest.path = join(parent.name, base), join(parent.path, base); parent.pending {
+			place = cp.create
+		}
 	}
 	cp.dirs = append(cp.dirs[:n.depth], dest)
+	err := place(n, &cp.dirs[n.depth])
+	if err != nil {
+		cp.report(while(err, "cannot create %s", dest.name))
+		cp.dirs[n.depth].name = ""
+	}
 	return err == nil
 }
 
-// leaveEntry gives a directory its source's mode and time, if filling it has changed them.
+// leaveEntry makes a new tree once it is complete, and gives any other directory its source's mode
+// and time.
 func (cp *copier) leaveEntry(n *node) {
-	dest := cp.dirs[n.depth]
-	if !n.Mode.IsDir() || dest.name == "" || dest.fresh && dest.applied == cp.applied {
-		return
-	}
-	if cp.keepMode || cp.keepTime {
-		cp.apply()
+	switch dest := cp.dirs[n.depth]; {
+	case dest.pending && n.depth == cp.top:
+		if err := cp.tryApply(); errors.Is(err, syscall.EEXIST) && cp.exists(dest.name) {
+			cp.visit(n) // the name has been taken since, which calls for another look
+		} else {
+			cp.quitOn(err)
+		}
+	case !dest.pending && n.Mode.IsDir() && dest.name != "":
 		cp.report(about(dest.name, cp.preserve(n, dest.name)))
 	}
 }
@@ -155,13 +151,7 @@ func (cp *copier) place(n *node, dest *destination) error {
 		if !n.Mode.IsDir() && strings.HasSuffix(dest.name, "/") {
 			return syscall.ENOTDIR
 		}
-		parent, err := cp.FS.Lookup(dirname(dest.name))
-		if err != nil {
-			return err
-		}
-		dest.path, dest.fresh = join(parent.Path, path.Base(dest.name)), true
-		cp.moveTo(parent.Path)
-		return cp.create(n, dest)
+		return cp.begin(n, dest)
 	}
 	if err != nil {
 		return err
@@ -169,7 +159,7 @@ func (cp *copier) place(n *node, dest *destination) error {
 	if !n.Mode.IsDir() && cp.keeps(n, old) {
 		return nil
 	}
-	replace := !n.Mode.IsDir() && (n.isSymlink() || cp.has("remove-destination") || cp.linking && cp.has("f"))
+	replace := !n.Mode.IsDir() && (n.isSymlink() || cp.has("remove-destination") || cp.linking && cp.has("f") || cp.firstNames[n.Ino] != "")
 	if old.isSymlink() && !replace && !n.Mode.IsDir() {
 		if old, err = cp.stat(dest.name, true); isMissing(err) {
 			return errors.New("not writing through a dangling symlink")
@@ -184,36 +174,46 @@ func (cp *copier) place(n *node, dest *destination) error {
 	case err != nil || n.Mode.IsDir():
 		return err
 	case replace:
-		if cp.linking {
-			err = cp.FS.Remove(dest.name)
+		if err := cp.FS.Unlink(dest.name); err != nil && !errors.Is(err, syscall.ENOENT) {
+			return err
 		}
-		cp.moveTo(path.Dir(old.Path))
-		return cmp.Or(err, cp.create(n, dest))
+		return cp.begin(n, dest)
 	case cp.linking:
 		return syscall.EEXIST
-	case old.Mode.IsRegular() && old.Links == 1 && cp.FS.Writable(path.Dir(old.Path)):
-		if !cp.keepMode {
-			n.Mode = n.Mode.Type() | old.Mode
-		}
-		cp.moveTo(path.Dir(old.Path))
-		return cp.put(n, dest, n.Mode)
+	case !old.Mode.IsRegular() || !n.Mode.IsRegular():
+		return cp.copyBytes(n, dest.name, os.O_TRUNC)
 	}
-	return cp.copyBytes(n, dest.name)
+	if err = cp.FS.WriteContent(dest.name, n.Content, n.Mode.Perm()&^cp.Umask); err == nil {
+		err = cp.preserve(n, dest.name)
+	}
+	if err == nil {
+		cp.copied(n, dest)
+	}
+	return deniedAs(err, "open", dest.name)
+}
+
+// begin starts a change set for an entry whose name is free, and which fails if it no longer is.
+func (cp *copier) begin(n *node, dest *destination) error {
+	parent, err := cp.FS.Lookup(dirname(dest.name))
+	if err != nil {
+		return err
+	}
+	base := path.Base(dest.name)
+	cp.pending = memvfs.ChangeSet{Root: parent.Path, MustExist: true, Expect: map[string]memvfs.Version{base: {}}, Changes: cp.pending.Changes}
+	cp.first, cp.top, dest.path = dest.name, n.depth, join(parent.Path, base)
+	return cp.create(n, dest)
 }
 
 // create copies an entry as a new one.
 func (cp *copier) create(n *node, dest *destination) error {
+	mode, mtime := n.Mode.Perm()&^cp.Umask, cp.now
 	if cp.keepMode {
-		return cp.put(n, dest, n.Mode)
+		mode = n.Mode
 	}
-	return cp.put(n, dest, n.Mode.Perm()&^cp.Umask)
-}
-
-func (cp *copier) put(n *node, dest *destination, mode fs.FileMode) error {
-	change := memvfs.Change{Meta: memvfs.NewMeta(mode, cp.now), Content: n.Content, Target: n.Target}
 	if cp.keepTime {
-		change.Meta = memvfs.NewMeta(mode, time.Unix(0, n.Mtime))
+		mtime = time.Unix(0, n.Mtime)
 	}
+	change := memvfs.Change{Path: dest.path[len(cp.pending.Root):], Meta: memvfs.NewMeta(mode, mtime), Content: n.Content, Target: n.Target}
 	switch first := cp.firstNames[n.Ino]; {
 	case n.Mode.IsDir():
 		change.Op = memvfs.PutDir
@@ -224,23 +224,20 @@ func (cp *copier) put(n *node, dest *destination, mode fs.FileMode) error {
 	case n.Mode.IsRegular():
 		change.Op = memvfs.PutFile
 	default:
-		return cp.copyBytes(n, dest.name)
+		return cp.copyBytes(n, dest.name, os.O_EXCL)
 	}
+	cp.pending.Changes, dest.pending = append(cp.pending.Changes, change), true
+	if len(cp.pending.Changes) < maxPending && !cp.has("v") || cp.apply() {
+		cp.copied(n, dest)
+	}
+	return nil
+}
+
+func (cp *copier) copied(n *node, dest *destination) {
 	if cp.keepLinks && n.Links > 1 && !n.Mode.IsDir() {
 		cp.firstNames[n.Ino] = dest.path
 	}
-	if len(cp.pending.Changes) == 0 {
-		cp.first = dest.name
-	}
-	change.Path = dest.path[len(cp.pending.Root):]
-	cp.pending.Changes = append(cp.pending.Changes, change)
-	if len(cp.pending.Changes) == maxPending || cp.has("v") {
-		cp.apply()
-	}
-	if !cp.quit {
-		cp.verbose("%s -> %s", n.name, dest.name)
-	}
-	return nil
+	cp.verbose("%s -> %s", n.name, dest.name)
 }
 
 // link makes a link in place of a copy. first, if not empty, is an earlier copy of the same file.
@@ -251,54 +248,62 @@ func (cp *copier) link(n *node, first, name string) error {
 			return errors.New("can make relative symbolic links only in the current directory")
 		}
 	}
-	if cp.apply(); cp.quit {
+	if !cp.apply() {
 		return nil
 	}
 	err := link(target, name)
-	if errors.Is(err, syscall.EEXIST) && !cp.linking {
-		err = cp.replaceByLink(link, target, name)
-	}
 	if err == nil {
 		cp.verbose("%s -> %s", n.name, name)
 	}
 	return err
 }
 
-// moveTo makes dir the root of the pending changes.
-func (cp *copier) moveTo(dir string) {
-	if dir != cp.pending.Root {
-		cp.apply()
-		cp.pending.Root = dir
+// apply makes the pending changes. If it cannot, the copy of this operand ends.
+func (cp *copier) apply() bool {
+	cp.quitOn(cp.tryApply())
+	return !cp.quit
+}
+
+func (cp *copier) quitOn(err error) {
+	if err != nil {
+		cp.report(while(deniedAs(err, "open", cp.first), "cannot create %s", cp.first))
+		cp.quit = true
 	}
 }
 
-// apply makes the pending changes. If it cannot, the copy of this operand ends.
-func (cp *copier) apply() {
+func (cp *copier) tryApply() error {
 	if len(cp.pending.Changes) == 0 {
-		return
+		return nil
 	}
 	err := cp.ctx.Err()
 	if err == nil {
 		err = cp.FS.Apply(cp.pending)
 	}
+	cp.pending.Changes = cp.pending.Changes[:0]
+	for i := cp.top; i < len(cp.dirs); i++ {
+		cp.dirs[i].pending = false
+	}
 	if err != nil {
-		cp.report(while(deniedAs(err, "open", cp.first), "cannot create %s", cp.first))
-		cp.quit = true
 		clear(cp.firstNames)
 	}
-	cp.pending.Changes = cp.pending.Changes[:0]
-	cp.applied++
+	if errors.Is(err, memvfs.ErrChanged) {
+		return syscall.EEXIST
+	}
+	return err
 }
 
-// copyBytes is for what a change set cannot do: devices, and writing to a file with several names.
-func (cp *copier) copyBytes(n *node, name string) error {
+// copyBytes copies from or to a device.
+func (cp *copier) copyBytes(n *node, name string, flag int) error {
+	if !cp.apply() {
+		return nil
+	}
 	in, err := cp.open(n.Path)
 	if err != nil {
 		return err
 	}
 	defer in.close()
 	cp.flush()
-	out, err := cp.FS.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, n.Mode.Perm()&^cp.Umask)
+	out, err := cp.FS.OpenFile(name, os.O_WRONLY|os.O_CREATE|flag, n.Mode.Perm()&^cp.Umask)
 	if err != nil {
 		return err
 	}

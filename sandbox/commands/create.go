@@ -108,7 +108,7 @@ func mktemp(c *call) error {
 		}
 		switch name := prefix + string(random) + suffix; {
 		case c.has("u"):
-			if _, missing := c.FS.Lstat(name); missing != nil {
+			if !c.exists(name) {
 				err = nil
 			}
 		case c.has("d"):

@@ -60,7 +60,7 @@ func (f *finder) plain(name string) predicate {
 			if path.Base(n.name) == "." {
 				return true
 			}
-			err := f.FS.Remove(n.name)
+			err := f.remove(n)
 			f.report(while(err, "cannot delete %s", n.name))
 			return err == nil
 		}

@@ -64,8 +64,11 @@ func chmod(c *call) error {
 			return false
 		}
 		mode := change.Apply(n.Mode, c.Umask)
-		err := c.FS.Chmod(n.name, mode)
-		c.report(while(err, "changing permissions of %s", n.name))
+		dir, name, err := c.locate(n)
+		if err == nil {
+			err = dir.Chmod(name, mode)
+		}
+		c.report(while(deniedAs(err, "chmod", n.name), "changing permissions of %s", n.name))
 		switch before, after := unixmode.Bits(n.Mode), unixmode.Bits(mode); {
 		case err != nil:
 		case before != after && c.has("c", "v"):

@@ -14,7 +14,10 @@ func rm(c *call) error {
 		return nil
 	}
 	removeOne := func(n *node) {
-		err := c.FS.Remove(n.name)
+		err := c.remove(n)
+		if isMissing(err) && c.has("f") {
+			return
+		}
 		if c.report(while(err, "cannot remove %s", n.name)); err == nil && n.Mode.IsDir() {
 			c.verbose("removed directory %s", n.name)
 		} else if err == nil {
@@ -44,17 +47,28 @@ func rm(c *call) error {
 	})
 }
 
+// remove removes an entry, unless a directory has taken the place of a file or the reverse.
+func (c *call) remove(n *node) error {
+	dir, name, err := c.locate(n)
+	switch {
+	case err != nil:
+	case n.Mode.IsDir():
+		err = dir.Rmdir(name)
+	default:
+		err = dir.Unlink(name)
+	}
+	return deniedAs(err, "remove", n.name)
+}
+
 var rmdirUtility = utility{run: rmdir, usage: "DIRECTORY...", flags: "p|parents v|verbose ignore-fail-on-non-empty"}
 
 func rmdir(c *call) error {
 	return c.each(c.operands, func(name string) error {
 		for {
 			c.verbose("rmdir: removing directory, %s", name)
-			n, err := c.stat(name, false)
-			if err == nil && !n.Mode.IsDir() {
-				err = syscall.ENOTDIR
-			} else if err == nil {
-				err = c.FS.Remove(name)
+			_, err := c.stat(name, false)
+			if err == nil {
+				err = deniedAs(c.FS.Rmdir(name), "remove", name)
 			}
 			if errors.Is(err, syscall.ENOTEMPTY) && c.has("ignore-fail-on-non-empty") {
 				return nil

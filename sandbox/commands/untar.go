@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"path"
 	"slices"
 	"strings"
 	"syscall"
@@ -25,7 +24,7 @@ import (
 type extractor struct {
 	*call
 	in         *tar.Reader
-	root       string
+	root       *memvfs.FS // starts at the directory to fill
 	strip      int
 	members    globs
 	matched    []bool
@@ -53,11 +52,8 @@ func readArchive(c *call, in *input, excluded globs) error {
 	if err == nil {
 		err = copyStream(io.Discard, stream) // up to gzip's checksum
 	}
-	if len(x.dirs) > 0 {
-		c.report(c.FS.Apply(memvfs.ChangeSet{Root: x.root, Changes: slices.DeleteFunc(x.dirs, func(dir memvfs.Change) bool {
-			n, err := c.stat(join(x.root, dir.Path), false)
-			return err != nil || !n.Mode.IsDir()
-		})}))
+	for _, dir := range x.dirs {
+		c.report(about(dir.Path, x.date(dir)))
 	}
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return tarball.ErrCut
@@ -73,10 +69,12 @@ func readArchive(c *call, in *input, excluded globs) error {
 func (x *extractor) configure() error {
 	dir := join(tarDir(x.call, len(x.operands)), ".")
 	root, err := x.FS.Lookup(dir)
+	if err == nil {
+		x.root, _, err = x.openDir(root.Path)
+	}
 	if err != nil && x.has("x") && !x.has("O") {
 		return while(err, "cannot open %s", dirname(dir))
 	}
-	x.root = root.Path
 	var patterns []string
 	for _, member := range x.operands {
 		if member = strings.TrimRight(member, "/"); !x.has("wildcards") {
@@ -184,19 +182,59 @@ func (x *extractor) extract(h *tar.Header) (err error) {
 	default:
 		refusal = errors.New("cannot create a device or a pipe")
 	}
-	switch _, absent := x.FS.Lstat(path.Join(x.root, change.Path)); {
+	switch {
 	case err != nil:
 		return err
 	case refusal != nil:
 	case slices.Contains(strings.Split(h.Name, "/"), ".."):
 		refusal = errors.New("member name contains '..'")
-	case absent == nil && x.has("k") && change.Op != memvfs.PutDir:
-		refusal = syscall.EEXIST
 	default:
-		refusal = deniedAs(x.FS.Apply(memvfs.ChangeSet{Root: x.root, Changes: []memvfs.Change{change}}), "open", h.Name)
+		refusal = deniedAs(x.put(change), "open", h.Name)
 	}
 	if x.report(about(h.Name, refusal)); refusal == nil && change.Op == memvfs.PutDir {
 		x.dirs = append(x.dirs, change)
 	}
 	return nil
+}
+
+func (x *extractor) put(change memvfs.Change) error {
+	if x.has("k") && change.Op != memvfs.PutDir {
+		err := x.applyIf(memvfs.Entry{}, change)
+		if errors.Is(err, memvfs.ErrChanged) {
+			return syscall.EEXIST
+		}
+		return err
+	}
+	// Those who have the old file open, such as a shell that runs it, keep its content.
+	if old := x.entry(change.Path); change.Op == memvfs.PutFile && old.Ino != 0 && old.Mode.IsRegular() {
+		if err := x.applyIf(old, memvfs.Change{Op: memvfs.Delete, Path: change.Path}, change); !errors.Is(err, memvfs.ErrChanged) {
+			return err
+		}
+	}
+	return x.root.Apply(memvfs.ChangeSet{Root: ".", Changes: []memvfs.Change{change}})
+}
+
+// date gives a directory its time once it is filled, unless someone else is changing it.
+func (x *extractor) date(dir memvfs.Change) error {
+	if old := x.entry(dir.Path); old.Mode.IsDir() {
+		dir.Op = memvfs.SetMeta
+		if err := x.applyIf(old, dir); !errors.Is(err, memvfs.ErrChanged) && !isMissing(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+// entry returns what is at a member's path, or the zero value.
+func (x *extractor) entry(name string) memvfs.Entry {
+	if entries, err := x.root.List(name, 0); err == nil {
+		return entries[0]
+	}
+	return memvfs.Entry{}
+}
+
+// applyIf makes changes to one path if that still has the entry old.
+func (x *extractor) applyIf(old memvfs.Entry, changes ...memvfs.Change) error {
+	expect := map[string]memvfs.Version{changes[0].Path: {Ino: old.Ino, Ctime: old.Ctime}}
+	return x.root.Apply(memvfs.ChangeSet{Root: ".", Expect: expect, Changes: changes})
 }

@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"path"
@@ -15,8 +16,10 @@ import (
 // node is an entry as the user would name it.
 type node struct {
 	memvfs.Entry
-	name  string
-	depth int // below the operand
+	name   string
+	depth  int        // below the operand
+	parent *node      // nil for an operand
+	inside *memvfs.FS // see locate
 }
 
 func (n *node) isSymlink() bool { return n.Mode&fs.ModeSymlink != 0 }
@@ -48,6 +51,11 @@ func (c *call) isDir(name string) bool {
 	return err == nil && entry.Mode.IsDir()
 }
 
+func (c *call) exists(name string) bool {
+	_, err := c.FS.Lstat(name)
+	return err == nil
+}
+
 func isMissing(err error) bool {
 	return errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ENOTDIR)
 }
@@ -55,10 +63,41 @@ func isMissing(err error) bool {
 // children lists a directory, sorted by name.
 func (c *call) children(dir *node) ([]memvfs.Entry, error) {
 	entries, err := c.FS.FS.List(dir.Path, 1)
+	if err == nil && entries[0].Ino != dir.Ino {
+		err = syscall.ENOENT
+	}
 	if err != nil {
 		return nil, while(err, "cannot open directory %s", dir.name)
 	}
 	return entries[1:], nil
+}
+
+// locate returns a view and a name by which to change n. The name of an entry that a walk found is
+// looked up in the directory that was listed, wherever its path may lead by now.
+func (c *call) locate(n *node) (*memvfs.FS, string, error) {
+	dir := n.parent
+	if dir == nil {
+		return c.FS.FS, n.name, nil
+	}
+	if dir.inside == nil {
+		inside, ino, err := c.openDir(dir.Path)
+		if err != nil || ino != dir.Ino {
+			return nil, "", cmp.Or(err, error(syscall.ENOENT))
+		}
+		dir.inside = inside
+	}
+	return dir.inside, path.Base(n.name), nil
+}
+
+// openDir returns a view whose relative paths start at a directory, wherever that moves.
+func (c *call) openDir(resolved string) (inside *memvfs.FS, ino uint64, err error) {
+	handle, err := c.FS.FS.Open(resolved)
+	if err != nil {
+		return nil, 0, err
+	}
+	defer handle.Close()
+	inside, err = handle.At()
+	return inside, handle.Inode().Ino, err
 }
 
 // join adds a name to a path without cleaning it, which would change its meaning and its looks.
@@ -132,7 +171,7 @@ func (w *walker) visitChildren(dir *node) {
 	w.report(err)
 	child := new(node)
 	for i := 0; i < len(entries) && !w.quit && !w.stopped(); i++ {
-		*child = node{entries[i], join(dir.name, path.Base(entries[i].Path)), dir.depth + 1}
+		*child = node{Entry: entries[i], name: join(dir.name, path.Base(entries[i].Path)), depth: dir.depth + 1, parent: dir}
 		if child.isSymlink() && w.follow == followAll {
 			if target, err := w.FS.Lookup(child.Path); err == nil {
 				child.Entry = target

@@ -224,6 +224,9 @@ func (sh *shell) openFile(name string, op syntax.RedirOperator) *stream {
 	if sh.options&noClobber != 0 && flag&os.O_TRUNC != 0 && op != syntax.RdrClob {
 		if info, err := p.FS.Stat(name); err != nil || info.Mode().IsRegular() {
 			flag |= os.O_EXCL
+		} else if info.IsDir() {
+			sh.fail(syscall.EISDIR, name)
+			return nil
 		}
 	}
 	file, err := p.FS.OpenFile(name, flag, 0o666&^p.Umask)
