@@ -65,26 +65,28 @@ func (c Content) Resize(size int64) Content {
 	case size <= 0:
 		return Content{}
 	default:
-		return Content{size: size, tree: c.tree.push(c.last).before(size)}
+		return Content{size: size, tree: c.tree.push(c.last).before(Range{Off: size, Len: c.size - size})}
 	}
 }
 
 // Splice returns c with part, holes included, written over it at off. No bytes are copied.
 func (c Content) Splice(off int64, part Content) Content {
 	end := off + part.size
-	result, rest := c.Resize(off), (*pieceTree)(nil)
 	if end < c.size {
-		rest = c.tree.push(c.last).from(end)
+		var moved *pieceTree
+		for p := range part.Pieces(0, part.size) {
+			p.Off += off
+			moved = moved.push(p)
+		}
+		return Content{size: c.size, tree: c.tree.push(c.last).replace(Range{Off: off, Len: part.size}, moved)}
 	}
+	c = c.Resize(off)
 	for p := range part.Pieces(0, part.size) {
 		p.Off += off
-		result = result.WithPiece(p)
+		c = c.WithPiece(p)
 	}
-	if rest != nil {
-		result = Content{tree: result.tree.push(result.last).join(rest)}
-	}
-	result.size = max(end, c.size)
-	return result
+	c.size = end
+	return c
 }
 
 // append adds a copy of data at the end, in the last block while that can still grow.

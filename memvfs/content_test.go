@@ -116,4 +116,20 @@ func TestPieceTreeStaysShallow(t *testing.T) {
 func TestSliversDoNotKeepWholeBlocks(t *testing.T) {
 	c := memvfs.NewContent(make([]byte, memvfs.BlockSize)).Resize(10)
 	assert.Len(t, pieces(c)[0].Block.Resident(), 10)
+
+	c = memvfs.NewContent(make([]byte, memvfs.BlockSize)).Splice(10, memvfs.NewContent(make([]byte, memvfs.BlockSize-30)))
+	assert.Len(t, pieces(c)[0].Block.Resident(), 10)
+	assert.Len(t, pieces(c)[2].Block.Resident(), 20)
+}
+
+func TestOverwritingPagesCopiesNothingElse(t *testing.T) {
+	const page = 4096
+	c := memvfs.NewContent(make([]byte, memvfs.BlockSize))
+	first := pieces(c)[0].Block
+	for off := int64(page); off < c.Size(); off += 2 * page {
+		c = c.Splice(off, memvfs.NewContent(make([]byte, page)))
+	}
+	for i, p := range pieces(c) {
+		assert.Equal(t, i%2 == 0, p.Block == first, i)
+	}
 }

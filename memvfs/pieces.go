@@ -17,10 +17,13 @@ func (p Piece) slice(from, to int64) Piece {
 	return Piece{Off: from, Block: p.Block, Start: p.Start + int32(from-p.Off), Len: int32(to - from)}
 }
 
-// remnant is slice for what an overwrite leaves. A sliver gets a block of its own, so that a few
-// live bytes cannot keep many dead ones in memory and in the store.
-func (p Piece) remnant(from, to int64) Piece {
-	p = p.slice(from, to)
+// remnant is slice for what is left when the range cut is overwritten. A sliver gets a block of its
+// own, so that a few live bytes cannot keep many dead ones in memory and in the store. It must be
+// smaller than the cut, or small writes would each store more than they wrote.
+func (p Piece) remnant(from, to int64, cut Range) Piece {
+	if p = p.slice(from, to); int64(p.Len) >= cut.Len {
+		return p
+	}
 	if data := p.Block.Resident(); int(p.Len) < len(data)/4 {
 		p.Block, p.Start = copyBlock(data[p.Start:p.Start+p.Len], p.Block.backing), 0
 	}
@@ -75,33 +78,59 @@ func (t *pieceTree) push(p Piece) *pieceTree {
 	return t.join(newPieceTree(nil, p, nil))
 }
 
-// before returns the bytes below off.
-func (t *pieceTree) before(off int64) *pieceTree {
+// replace returns t with part, which must lie inside cut, in place of all that cut covers.
+func (t *pieceTree) replace(cut Range, part *pieceTree) *pieceTree {
 	switch {
 	case t == nil:
-		return nil
-	case t.Off >= off:
-		return t.left.before(off)
-	case t.End() > off:
-		return newPieceTree(t.left, t.remnant(t.Off, off), nil)
+		return part
+	case t.End() <= cut.Off:
+		right := t.right.replace(cut, part)
+		if right != nil && right.priority() >= t.priority() {
+			return newPieceTree(t.left, t.Piece, nil).join(right)
+		}
+		return newPieceTree(t.left, t.Piece, right)
+	case t.Off >= cut.End():
+		left := t.left.replace(cut, part)
+		if left != nil && left.priority() > t.priority() {
+			return left.join(newPieceTree(nil, t.Piece, t.right))
+		}
+		return newPieceTree(left, t.Piece, t.right)
 	default:
-		return newPieceTree(t.left, t.Piece, t.right.before(off))
+		return t.before(cut).join(part).join(t.after(cut))
 	}
 }
 
-// from returns the bytes at and above off.
-func (t *pieceTree) from(off int64) *pieceTree {
+// before returns the bytes below cut.
+func (t *pieceTree) before(cut Range) *pieceTree {
 	switch {
 	case t == nil:
 		return nil
-	case t.End() <= off:
-		return t.right.from(off)
-	case t.Off < off:
-		// The remnant has a new offset and so a new priority: it must be joined, not put in t's place.
-		return newPieceTree(nil, t.remnant(off, t.End()), nil).join(t.right)
-	default:
-		return newPieceTree(t.left.from(off), t.Piece, t.right)
+	case t.Off >= cut.Off:
+		return t.left.before(cut)
+	case t.End() > cut.Off:
+		return newPieceTree(t.left, t.remnant(t.Off, cut.Off, cut), nil)
 	}
+	if right := t.right.before(cut); right != t.right {
+		return newPieceTree(t.left, t.Piece, right)
+	}
+	return t
+}
+
+// after returns the bytes above cut.
+func (t *pieceTree) after(cut Range) *pieceTree {
+	switch {
+	case t == nil:
+		return nil
+	case t.End() <= cut.End():
+		return t.right.after(cut)
+	case t.Off < cut.End():
+		// The remnant has a new offset and so a new priority: it must be joined, not put in t's place.
+		return newPieceTree(nil, t.remnant(cut.End(), t.End(), cut), nil).join(t.right)
+	}
+	if left := t.left.after(cut); left != t.left {
+		return newPieceTree(left, t.Piece, t.right)
+	}
+	return t
 }
 
 // each yields, in order, the pieces that overlap [from, to).
