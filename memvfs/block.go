@@ -33,6 +33,13 @@ func copyBlock(data []byte, backing *Backing) *Block {
 	return &Block{backing: backing, data: bytes.Clone(data), size: int32(len(data))}
 }
 
+// reserve makes room for size bytes in all.
+func (b *Block) reserve(size int) {
+	if size > cap(b.data) {
+		b.data = append(make([]byte, 0, size), b.data...)
+	}
+}
+
 // extend appends as much of data as fits, if the block still ends at end, and says how much.
 func (b *Block) extend(end int32, data []byte) int {
 	b.mu.Lock()
@@ -42,7 +49,7 @@ func (b *Block) extend(end int32, data []byte) int {
 	}
 	n := min(len(data), BlockSize-len(b.data))
 	if need := len(b.data) + n; need > cap(b.data) {
-		b.data = append(make([]byte, 0, min(2*need, BlockSize)), b.data...)
+		b.reserve(min(2*need, BlockSize))
 	}
 	b.data = append(b.data, data[:n]...)
 	b.size += int32(n)

@@ -99,8 +99,8 @@ func (c Content) append(data []byte, backing *Backing) Content {
 	}
 	for len(data) > 0 {
 		n := min(len(data), BlockSize)
-		room := max(n, int(c.last.Len)) // a file that filled one block will probably fill the next
-		block := &Block{backing: backing, data: append(make([]byte, 0, room), data[:n]...), size: int32(n)}
+		block := copyBlock(data[:n], backing)
+		block.reserve(int(c.last.Len)) // a file that filled one block will probably fill the next
 		c = c.WithPiece(Piece{Off: c.size, Block: block, Len: int32(n)})
 		data = data[n:]
 	}

@@ -102,13 +102,17 @@ func (t *tree) newNode(mode fs.FileMode, root int32) *node {
 
 // makeNode returns a node with no name yet.
 func makeNode(inode Inode) *node {
-	n := &node{Inode: inode}
-	if n.Links = 0; inode.Mode.IsDir() {
-		n.Links = 1 // its own "."
-		n.dir = &directory{}
-		if inode.Ino == rootIno {
-			n.Links++
-		}
+	if inode.Links = 0; !inode.Mode.IsDir() {
+		return &node{Inode: inode}
+	}
+	both := &struct { // side by side, as a lookup needs both
+		node
+		directory
+	}{node: node{Inode: inode}}
+	n := &both.node
+	n.dir, n.Links = &both.directory, 1 // its own "."
+	if inode.Ino == rootIno {
+		n.Links++
 	}
 	return n
 }

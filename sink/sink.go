@@ -57,7 +57,7 @@ type Sink struct {
 	full  atomic.Bool // pending bytes are over the limit; spares Admit the lock
 
 	mu         sync.Mutex
-	dirty      *Batch
+	dirty      *batch.Folder
 	dirtySince int64  // when dirty got its first change, or 0
 	changes    uint64 // counts what was added to any batch
 	durable    uint64 // how many of those are stored
@@ -74,7 +74,8 @@ type Sink struct {
 
 type drain struct {
 	number  uint64
-	batch   *Batch
+	folder  *batch.Folder
+	bytes   int64
 	since   int64
 	changes uint64
 	shared  bool
@@ -84,7 +85,7 @@ type drain struct {
 
 // New returns a sink that writes to store. Nil options are the defaults.
 func New(store Store, opts *Options) *Sink {
-	s := &Sink{store: store, dirty: batch.New()}
+	s := &Sink{store: store, dirty: batch.NewFolder()}
 	if opts != nil {
 		s.opts = *opts
 	}
@@ -199,21 +200,20 @@ func (s *Sink) armLocked(wait time.Duration) {
 
 func (s *Sink) pendingLocked() int64 {
 	if s.running != nil {
-		return s.dirty.Bytes + s.running.batch.Bytes
+		return s.dirty.Bytes + s.running.bytes
 	}
 	return s.dirty.Bytes
 }
 
 func (s *Sink) startLocked() *drain {
 	s.drains++
-	d := &drain{number: s.drains, batch: s.dirty, since: s.dirtySince, changes: s.changes, done: make(chan struct{})}
-	s.running, s.dirty, s.dirtySince = d, batch.New(), 0
-	s.dirty.Seq = d.batch.Seq
+	d := &drain{number: s.drains, folder: s.dirty, bytes: s.dirty.Bytes, since: s.dirtySince, changes: s.changes, done: make(chan struct{})}
+	s.running, s.dirty, s.dirtySince = d, s.dirty.Next(), 0
 	return d
 }
 
 func (s *Sink) run(d *drain) {
-	d.err = s.store.Write(d.batch)
+	d.err = s.store.Write(d.folder.Finish())
 
 	s.mu.Lock()
 	before := s.lastError
@@ -222,9 +222,9 @@ func (s *Sink) run(d *drain) {
 		s.durable = d.changes
 	} else {
 		// Staged content is only a hint, and whoever staged it may have given up.
-		d.batch.Merge(s.dirty)
-		d.batch.Unstage()
-		s.dirty, s.dirtySince = d.batch, d.since
+		d.folder.Merge(s.dirty.Finish())
+		d.folder.Unstage()
+		s.dirty, s.dirtySince = d.folder, d.since
 	}
 	if (d.err == nil) != (before == nil) {
 		s.retry.Reset()

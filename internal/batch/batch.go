@@ -33,6 +33,9 @@ type Batch struct {
 	Staged []memvfs.Content
 	// Bytes estimates the memory that the batch holds on to.
 	Bytes int64
+
+	recent [2]*Inode // the last two that were set, such as a file and its directory
+	spare  []Inode   // allocated together
 }
 
 // A Name is an entry of a directory.
@@ -45,6 +48,7 @@ type Name struct {
 type Inode struct {
 	memvfs.Inode
 	changed []memvfs.Range
+	first   [1]memvfs.Range // room for changed, which seldom needs more
 	written int64
 }
 
@@ -56,33 +60,6 @@ func New() *Batch {
 // ChangesTree reports whether the batch holds more than staged content.
 func (b *Batch) ChangesTree() bool {
 	return len(b.Inodes) > 0 || len(b.Entries) > 0 || len(b.Notes) > 0 || b.Roots != nil
-}
-
-// Fold adds a commit, and reports whether any of it is to be stored.
-func (b *Batch) Fold(c *memvfs.Commit) (stored bool) {
-	b.Seq = c.Seq
-	for i := range c.Records {
-		r := &c.Records[i]
-		if r.Volatile || r.Carried {
-			continue
-		}
-		stored = true
-		for j := range r.Unlinked {
-			b.SetEntry(nameOf(&r.Unlinked[j]), 0)
-			b.SetInode(&r.Unlinked[j].Inode, memvfs.Range{})
-		}
-		b.SetInode(&r.Inode, r.Changed)
-		if !r.EntryChanged {
-			continue
-		}
-		b.SetInode(&memvfs.Inode{Ino: r.Parent, Mode: r.ParentMode, Links: 1, Mtime: r.ParentMtime, Ctime: c.Time}, memvfs.Range{})
-		if r.Kind == memvfs.KindRemove {
-			b.SetEntry(nameOf(&r.Entry), 0)
-		} else {
-			b.SetEntry(nameOf(&r.Entry), r.Ino)
-		}
-	}
-	return stored
 }
 
 func nameOf(e *memvfs.Entry) Name {
@@ -138,12 +115,7 @@ func (b *Batch) Unstage() {
 
 // SetInode notes an inode's new state, and the bytes in which it differs from the one before.
 func (b *Batch) SetInode(state *memvfs.Inode, changed memvfs.Range) {
-	n := b.Inodes[state.Ino]
-	if n == nil {
-		n = new(Inode)
-		b.Inodes[state.Ino] = n
-		b.Bytes += rowBytes
-	}
+	n := b.inode(state.Ino)
 	b.Bytes -= n.bytes()
 	if state.Links == 0 {
 		*n = Inode{Inode: memvfs.Inode{Ino: state.Ino}}
@@ -157,6 +129,27 @@ func (b *Batch) SetInode(state *memvfs.Inode, changed memvfs.Range) {
 		n.written = min(n.written+changed.Len, n.Content.Allocated())
 	}
 	b.Bytes += n.bytes()
+}
+
+// inode finds or adds an inode.
+func (b *Batch) inode(ino uint64) *Inode {
+	for _, n := range &b.recent {
+		if n != nil && n.Ino == ino {
+			return n
+		}
+	}
+	n := b.Inodes[ino]
+	if n == nil {
+		if len(b.spare) == 0 {
+			b.spare = make([]Inode, min(1+len(b.Inodes), 128))
+		}
+		n, b.spare = &b.spare[0], b.spare[1:]
+		n.changed = n.first[:0]
+		b.Inodes[ino] = n
+		b.Bytes += rowBytes
+	}
+	b.recent = [2]*Inode{n, b.recent[0]}
+	return n
 }
 
 func (n *Inode) bytes() int64 { return n.written + rangeBytes*int64(len(n.changed)) }

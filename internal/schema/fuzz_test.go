@@ -59,7 +59,7 @@ func (rows) Close() error                                        { return nil }
 // folder is a sink that only collects.
 type folder struct {
 	memvfs.VfsMutationSink
-	*batch.Batch
+	*batch.Folder
 }
 
 func (f *folder) Record(c memvfs.Commit) { f.Fold(&c) }
@@ -68,7 +68,7 @@ func (f *folder) Record(c memvfs.Commit) { f.Fold(&c) }
 func sample(t testing.TB) (kv rows, frame []byte) {
 	kv = make(rows)
 	require.NoError(t, kv.Update(Grow, Init))
-	store, sink := New(kv, Options{}), &folder{Batch: batch.New()}
+	store, sink := New(kv, Options{}), &folder{Folder: batch.NewFolder()}
 	b := memvfs.NewBuilder(&memvfs.Options{Sink: sink})
 	require.NoError(t, store.Load(b))
 	fsys := b.Build()
@@ -80,15 +80,15 @@ func sample(t testing.TB) (kv rows, frame []byte) {
 	require.NoError(t, err)
 	sink.SetRoots([]string{"/"}, entries)
 	sink.SetNote("note", []byte("value"))
-	require.NoError(t, store.Write(sink.Batch))
+	require.NoError(t, store.Write(sink.Finish()))
 	_, err = store.CreateSnapshot("snapshot", time.Unix(1, 0), entries)
 	require.NoError(t, err)
 
-	sink.Batch = batch.New()
+	sink.Folder = sink.Next()
 	require.NoError(t, errors.Join(fsys.Remove("/g"), fsys.Rename("/d/e", "/e"), fsys.WriteFile("/e/new", []byte("new"), 0o644), fsys.Truncate("/link", 3)))
 	sink.SetNote("note", nil)
 	var e encoder
-	require.True(t, encodeFrame(&e, sink.Batch, 1<<20))
+	require.True(t, encodeFrame(&e, sink.Finish(), 1<<20))
 	return kv, e
 }
 
