@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/internal/batch"
 	"github.com/vfsmirror/vfsmirror/memvfs"
@@ -38,6 +40,9 @@ func newCopier(store sink.Store) (*copier, error) {
 	b := memvfs.NewBuilder(&memvfs.Options{Cache: memvfs.NewCache(0)})
 	if err := store.Load(b); err != nil {
 		return nil, err
+	}
+	if len(store.Info().Roots) > 0 {
+		return nil, fmt.Errorf("the store to copy into is not new: %w", syscall.EEXIST)
 	}
 	b.Build().Pin() // for good: the store is closed when the copy is done
 	return c, nil

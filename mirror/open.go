@@ -83,17 +83,19 @@ func Salvage(ctx context.Context, path, newPath string, opts *Options) (*Report,
 }
 
 // Fork copies the named snapshot, or with "" the tree as it is at one moment, to a new, compact
-// store at path, which has its own id and no snapshots. It is the safe way to back up a running session.
-func (m *Mirror) Fork(ctx context.Context, path, snapshot string) error {
+// store at newPath, which has its own id and no snapshots. The store appears whole or not at all,
+// and is durable when Fork returns. It is the safe way to back up a running session.
+func (m *Mirror) Fork(ctx context.Context, newPath, snapshot string) error {
 	defer m.fsys.Pin()()
 	entries, err := m.list(snapshot)
 	if err != nil {
 		return err
 	}
-	return Fork(ctx, path, entries, m.roots, nil)
+	return Fork(ctx, newPath, entries, m.roots, nil)
 }
 
-// Fork is [ForkStore] into a new store at path. The store appears whole or not at all.
-func Fork(ctx context.Context, path string, entries []memvfs.Entry, roots []string, progress func(entries, bytes int64)) error {
-	return boltstore.Create(ctx, path, func(fresh *boltstore.Store) error { return ForkStore(ctx, fresh, entries, roots, progress) })
+// Fork is [ForkStore] into a new store at newPath, for a listing that comes from elsewhere. Most
+// callers want [Mirror.Fork].
+func Fork(ctx context.Context, newPath string, entries []memvfs.Entry, roots []string, progress func(entries, bytes int64)) error {
+	return boltstore.Create(ctx, newPath, func(fresh *boltstore.Store) error { return ForkStore(ctx, fresh, entries, roots, progress) })
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/vfsmirror/vfsmirror/internal/testenv"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
+	"github.com/vfsmirror/vfsmirror/sink/boltstore"
 )
 
 func noise(seed byte, size int) []byte {
@@ -89,7 +90,7 @@ func TestSnapshotsReadBackExactly(t *testing.T) {
 				}
 				names := slices.Sorted(maps.Keys(taken))
 				now := dumpTree(t, m.FS()).Under(roots...)
-				switch step := random.IntN(10); {
+				switch step := random.IntN(12); {
 				case step < 4 || len(names) == 0:
 					snapshot, err := m.CreateSnapshot(t.Context(), "")
 					require.NoError(t, err)
@@ -109,6 +110,16 @@ func TestSnapshotsReadBackExactly(t *testing.T) {
 					again, err := m.Restore(t.Context(), name, nil)
 					require.NoError(t, err)
 					require.Equal(t, &mirror.Restored{}, again)
+				case step < 11:
+					name, want, path := "", now, storePath(t)
+					if step == 10 {
+						name = names[random.IntN(len(names))]
+						want = taken[name]
+					}
+					require.NoError(t, m.Fork(t.Context(), path, name))
+					fork := openSession(t, path, mirror.Options{MustExist: true}) // it is verified at the end
+					require.Equal(t, want, dumpTree(t, fork.FS()).Under(roots...))
+					require.NotEqual(t, m.Info().ID, fork.Info().ID)
 				default:
 					require.NoError(t, m.FS().Flush(t.Context()))
 					killed := copyAsKilled(t, m.Path())
@@ -403,4 +414,9 @@ func TestFork(t *testing.T) {
 		require.False(t, fork.Created())
 	}
 	require.ErrorIs(t, m.Fork(t.Context(), m.Path(), ""), fs.ErrExist)
+
+	require.NoError(t, m.Close())
+	used, err := boltstore.Open(t.Context(), m.Path(), nil)
+	require.NoError(t, err)
+	require.ErrorIs(t, mirror.ForkStore(t.Context(), used, nil, nil, nil), fs.ErrExist)
 }

@@ -6,6 +6,7 @@
 //
 //	crashsim.Crashes(t, boot, 1000) // at every call, and again during recovery
 //	crashsim.Faults(t, boot, 2, 1)  // every call fails in turn, in every way
+//	crashsim.Forks(t, boot, 2, 1)   // both, while a store is made from another
 //	crashsim.Damages(t, boot, 1000, crashsim.Harms)
 //
 // Everything follows from the seed in the subtest's name, apart from clocks and the order of maps.

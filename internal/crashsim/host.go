@@ -25,6 +25,8 @@ type Host interface {
 	Verify() ([]schema.Damage, error)
 	// Salvage returns the host of the new store, and what was lost.
 	Salvage() (Host, []schema.Damage, error)
+	// Fork makes the host's store, which must not exist, from a listing of another.
+	Fork(entries []memvfs.Entry, roots []string) error
 	Compact() error
 	// Image returns a copy of the store's files.
 	Image() (Image, error)

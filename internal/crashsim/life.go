@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"io/fs"
+	"math"
 	"math/rand/v2"
 	"path"
 	"slices"
@@ -50,6 +51,7 @@ type life struct {
 	history   []*state // the store must hold one of these; the first is the last that was acknowledged
 	passed    []*state // all that its sessions have been through
 	snapshots snapshots
+	fork      *fork      // what the store is being made from, if anything
 	crashes   []crash    // not yet checked
 	luck      *rand.Rand // decides the crashes
 	depth     int        // how many more crashes in a row may follow
@@ -103,7 +105,9 @@ func (l *life) live(sessions int, work func(Session)) {
 // survive checks that a crashed store verifies, opens as it should, and takes further writes.
 func (l *life) survive() {
 	defer l.start()()
-	l.verify()
+	if l.verify(); l.fork != nil {
+		l.finishFork()
+	}
 	s := l.open(false)
 	require.NoError(l.t, s.FS().WriteFile(path.Join(l.roots[0], "survived"), noise(l.random, 100), 0o644), "%v", l)
 	l.worker(s).changed(nil)
@@ -215,6 +219,7 @@ func (l *life) step() {
 const (
 	killsOneIn   = 25
 	revivalOneIn = 200
+	never        = math.MaxInt
 )
 
 func (l *life) add(disk *Disk, what string) {
@@ -247,6 +252,7 @@ func (l *life) checkCrashes() {
 			next.depth, next.thin, next.recovered = l.depth-1, max(l.thin, 2), true
 			next.live(1, func(s Session) { next.work(s, 3) })
 		} else {
+			next.fork = l.fork
 			next.survive()
 		}
 	}

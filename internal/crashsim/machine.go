@@ -26,6 +26,13 @@ type fault struct {
 	errno   syscall.Errno
 }
 
+// ways is in how many ways a call can fail.
+const ways = 2 * int(effects)
+
+func newFault(call, way int, random *rand.Rand) fault {
+	return fault{call, way%2 == 1, effect(way / 2), pick(random, syscall.EIO, syscall.ENOSPC)}
+}
+
 func (f fault) String() string {
 	return fmt.Sprintf("call %d fails with %q, for good: %t, effect: %s",
 		f.call, f.errno, f.forGood, [...]string{"nothing", "completed", "unsynced", "dropped"}[f.effect])

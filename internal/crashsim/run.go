@@ -2,12 +2,10 @@ package crashsim
 
 import (
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"runtime"
 	"runtime/debug"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
@@ -82,10 +80,9 @@ func LargeFaults(t *testing.T, boot Boot, size, thin int) {
 }
 
 func eachFault(t *testing.T, boot Boot, lives, thin int, live func(*life)) {
-	const ways = 2 * uint64(effects)
 	var total counts
-	took := eachSeed(t, upTo(lives*int(ways)), func(t *testing.T, number uint64) {
-		seed, way := number/ways, int(number%ways)
+	took := eachSeed(t, upTo(lives*ways), func(t *testing.T, number uint64) {
+		seed, way := number/uint64(ways), int(number)%ways
 		w := newWorld(t, boot, seed, &total)
 		past, disk := w.newLife("a new store", NewDisk(nil), []*state{nil}, ^seed), NewDisk(nil)
 		if seed%2 == 1 {
@@ -94,7 +91,7 @@ func eachFault(t *testing.T, boot Boot, lives, thin int, live func(*life)) {
 		for call := 1 + int(number*5)%thin; ; call += thin {
 			l := w.newLife(past.origin, disk.Kill(), past.history, seed)
 			l.snapshots, l.luck = past.snapshots.clone(), rand.New(rand.NewPCG(number, uint64(call)))
-			l.machine.fault = fault{call, way%2 == 1, effect(way / 2), pick(l.luck, syscall.EIO, syscall.ENOSPC)}
+			l.machine.fault = newFault(call, way, l.luck)
 			if live(l); l.machine.failures == 0 {
 				return
 			}
@@ -106,7 +103,7 @@ func eachFault(t *testing.T, boot Boot, lives, thin int, live func(*life)) {
 
 // killedMidway returns the disk in the middle of a session.
 func (l *life) killedMidway() *Disk {
-	l.machine.onStep, l.thin = func() {}, math.MaxInt
+	l.machine.onStep, l.thin = func() {}, never
 	defer l.start()()
 	s := l.open(false)
 	defer s.Close()

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/crashsim"
+	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/sink/boltstore"
 )
@@ -109,7 +110,7 @@ func (h *host) call(call, path string, do func() error) error {
 			h.machine.Sync(file)
 			return err
 		case "sync":
-			if path == h.path { // it writes the meta pages again, which leaves no trace in the file
+			if filepath.Base(path) != journalName { // it writes the meta pages again, which leaves no trace in the file
 				file.Write(file.Bytes()[:metaBytes], 0)
 			}
 			h.machine.Sync(file)
@@ -220,6 +221,11 @@ func (h *host) Salvage() (crashsim.Host, []mirror.Damage, error) {
 		return nil, nil, errors.Join(err, fresh.Close())
 	}
 	return fresh, report.Damage, nil
+}
+
+func (h *host) Fork(entries []memvfs.Entry, roots []string) error {
+	ctx := context.Background()
+	return h.opts.Create(ctx, h.path, func(fresh *boltstore.Store) error { return mirror.ForkStore(ctx, fresh, entries, roots, nil) })
 }
 
 func (h *host) Compact() error {

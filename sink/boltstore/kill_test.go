@@ -92,21 +92,26 @@ type promises struct {
 	commits   [writerCount]int
 	snapshots map[string][writerCount]int
 	restored  string
-	flushes   int
+	forkOf    []event // what the fork may be of, if there is one
+	forked    bool
+	counts    map[eventKind]int
 }
 
 func newPromises(path string) *promises {
-	return &promises{path: path, snapshots: make(map[string][writerCount]int)}
+	return &promises{path: path, snapshots: make(map[string][writerCount]int), counts: make(map[eventKind]int)}
 }
 
 func (p *promises) note(e event) {
 	for writer, commits := range e.Commits {
 		p.commits[writer] = max(p.commits[writer], commits)
 	}
-	switch e.Kind {
+	switch p.counts[e.Kind]++; e.Kind {
 	case flushed:
 		p.exists = true
-		p.flushes++
+	case forking:
+		p.forkOf = []event{e}
+	case forked:
+		p.forked = true
 	case snapshot:
 		p.exists, p.snapshots[e.Snapshot] = true, e.Commits
 	case restored:
@@ -121,6 +126,10 @@ func (p *promises) withdraw(e event) {
 		delete(p.snapshots, e.Snapshot)
 	case restoring:
 		p.restored = ""
+	case unforking:
+		p.forked = false
+	case forking:
+		p.forkOf = append(p.forkOf, e)
 	}
 }
 
@@ -146,7 +155,7 @@ func (o *output) lines() int {
 // strike starts a process, and kills it at a random moment: half of the time while it opens the
 // store or soon after, and otherwise well into its work. If cut is not nil, it is called first, and
 // what the process acknowledges from then on does not count.
-func (p *promises) strike(t *testing.T, as role, cut func()) {
+func (p *promises) strike(t *testing.T, as role, cut func()) (inFork bool) {
 	var stdout, stderr output
 	self, err := os.Executable()
 	require.NoError(t, err)
@@ -178,8 +187,10 @@ func (p *promises) strike(t *testing.T, as role, cut func()) {
 		require.NoError(t, json.Unmarshal(line, &e))
 		if p.withdraw(e); i < heard {
 			p.note(e)
+			inFork = e.Kind == forking || inFork && e.Kind != forked
 		}
 	}
+	return inFork
 }
 
 // check changes nothing, so that the next process has to recover by itself.
@@ -198,10 +209,8 @@ func (p *promises) check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for writer, commits := range p.commits {
-		if found[writer] < commits {
-			return fmt.Errorf("%w: the writers have %v commits of %v", errLost, found, p.commits)
-		}
+	if !covers(found, p.commits) {
+		return fmt.Errorf("%w: the writers have %v commits of %v", errLost, found, p.commits)
 	}
 	if data, _ := m.FS().ReadFile("/restored"); p.restored != "" && string(data) != p.restored {
 		return fmt.Errorf("%w: the restore of %s", errLost, p.restored)
@@ -211,7 +220,38 @@ func (p *promises) check(ctx context.Context) error {
 			return errors.Join(err, fmt.Errorf("%w: snapshot %s has %v commits of %v", errLost, name, got, want))
 		}
 	}
+	return p.checkFork(ctx, m.Info().ID)
+}
+
+func (p *promises) checkFork(ctx context.Context, sourceID string) error {
+	if _, err := mirror.Verify(ctx, forkPath(p.path), nil); errors.Is(err, fs.ErrNotExist) && !p.forked {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	m, err := mirror.Open(ctx, forkPath(p.path), &mirror.Options{ReadOnly: true, Logger: quiet})
+	if err != nil {
+		return err
+	}
+	defer m.Close()
+	found, err := progress(m.FS())
+	name, _ := m.FS().ReadFile("/restored")
+	whole := slices.ContainsFunc(p.forkOf, func(of event) bool {
+		return string(name) == of.Snapshot && (found == of.Commits || of.Now && covers(found, of.Commits))
+	})
+	if err != nil || !whole || m.Info().ID == sourceID {
+		return errors.Join(err, fmt.Errorf("the fork of %+v holds %v of %q, with the id %s", p.forkOf, found, name, m.Info().ID))
+	}
 	return nil
+}
+
+func covers(found, promised [writerCount]int) bool {
+	for writer := range found {
+		if found[writer] < promised[writer] {
+			return false
+		}
+	}
+	return true
 }
 
 var errLost = errors.New("an acknowledged change is lost")
@@ -220,17 +260,19 @@ var errLost = errors.New("an acknowledged change is lost")
 func torture(t *testing.T, dir string, rounds int, cut, reboot func()) {
 	start := time.Now()
 	var p *promises
-	var flushes, compactions int
+	var compactions, inForks int
+	acknowledged := make(map[eventKind]int)
 	strike := func(as role) {
-		before := p.flushes
-		p.strike(t, as, cut)
+		if p.strike(t, as, cut) {
+			inForks++
+		}
 		reboot()
 		require.NoError(t, p.check(t.Context()), "while %s", as)
-		flushes += p.flushes - before
 	}
 	for round := range rounds {
 		if round%roundsPerLife == 0 {
 			p = newPromises(filepath.Join(dir, fmt.Sprint("store", round)))
+			p.counts = acknowledged
 		}
 		if strike(writing); round%4 == 3 && p.exists {
 			strike(compacting)
@@ -238,10 +280,12 @@ func torture(t *testing.T, dir string, rounds int, cut, reboot func()) {
 		}
 		if (round+1)%roundsPerLife == 0 {
 			require.NoError(t, mirror.Remove(p.path))
+			_ = mirror.Remove(forkPath(p.path)) // there may be none
 		}
 	}
-	require.Positive(t, flushes)
-	t.Logf("%d writing and %d compacting processes, after %d acknowledged flushes, in %v", rounds, compactions, flushes, time.Since(start).Round(time.Second))
+	require.Positive(t, acknowledged[flushed])
+	t.Logf("%d writing processes, %d of them in a fork, and %d compacting ones, after %d acknowledged flushes and %d forks, in %v",
+		rounds, inForks, compactions, acknowledged[flushed], acknowledged[forked], time.Since(start).Round(time.Second))
 }
 
 func TestTortureKills(t *testing.T) {

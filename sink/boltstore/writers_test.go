@@ -127,6 +127,7 @@ type event struct {
 	Kind     eventKind
 	Commits  [writerCount]int // that are durable, or that a snapshot holds
 	Snapshot string
+	Now      bool // a fork is of the tree, which has got further than the snapshot
 }
 
 type eventKind string
@@ -138,6 +139,9 @@ const (
 	deleting  eventKind = "deleting"  // is about to be deleted
 	restoring eventKind = "restoring" // /restored is about to change
 	restored  eventKind = "restored"
+	forking   eventKind = "forking" // the last fork is gone, and the next is about to be made
+	forked    eventKind = "forked"
+	unforking eventKind = "unforking" // the fork is about to be removed
 )
 
 func report(e event) { _ = json.NewEncoder(os.Stdout).Encode(e) } // one write, which a pipe keeps whole
@@ -179,8 +183,8 @@ func runWriters(m *mirror.Mirror) error {
 	return <-failed
 }
 
-// keepSnapshots creates, restores and deletes snapshots beside the writers. Each has its own name
-// in the file /restored, which is all that is restored.
+// keepSnapshots creates, forks, restores and deletes snapshots beside the writers. Each has its own
+// name in the file /restored, which is all that is restored.
 func keepSnapshots(m *mirror.Mirror) error {
 	ctx := context.Background()
 	for {
@@ -197,7 +201,11 @@ func keepSnapshots(m *mirror.Mirror) error {
 		if err != nil {
 			return err
 		}
-		report(e)
+		if report(e); rand.IntN(2) == 0 {
+			if err := forkAgain(m, e); err != nil {
+				return err
+			}
+		}
 
 		list, err := m.Snapshots()
 		if err != nil {
@@ -217,6 +225,27 @@ func keepSnapshots(m *mirror.Mirror) error {
 			time.Sleep(rand.N(5 * time.Millisecond))
 		}
 	}
+}
+
+func forkPath(store string) string { return store + ".fork" }
+
+// forkAgain replaces the session's fork with one of a new snapshot, or of the tree just after it.
+func forkAgain(m *mirror.Mirror, of event) error {
+	report(event{Kind: unforking})
+	if err := mirror.Remove(forkPath(m.Path())); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	of.Kind, of.Now = forking, rand.IntN(2) == 0
+	report(of)
+	if of.Now {
+		of.Snapshot = ""
+	}
+	if err := m.Fork(context.Background(), forkPath(m.Path()), of.Snapshot); err != nil {
+		return err
+	}
+	report(event{Kind: forked})
+	time.Sleep(rand.N(5 * time.Millisecond))
+	return nil
 }
 
 func snapshotProgress(m *mirror.Mirror, name string) ([writerCount]int, error) {

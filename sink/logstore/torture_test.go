@@ -22,6 +22,10 @@ func TestTortureFaults(t *testing.T) {
 	crashsim.Faults(t, boot, testenv.Size(2, 8), testenv.Size(60, 1))
 }
 
+func TestTortureForks(t *testing.T) {
+	crashsim.Forks(t, boot, testenv.Size(2, 16), testenv.Size(48, 1))
+}
+
 // headers aims at the blocks that hold a file's header.
 func headers(v crashsim.Victim) []crashsim.Place {
 	return v.Places(func(p crashsim.Place) bool { return p.Block < 2 })
@@ -95,6 +99,14 @@ func (h host) Salvage() (crashsim.Host, []mirror.Damage, error) {
 	}
 	report, err := mirror.SalvageStore(context.Background(), wreck, fresh)
 	return target, cmp.Or(report, &mirror.Report{}).Damage, err
+}
+
+func (h host) Fork(entries []memvfs.Entry, roots []string) error {
+	fresh, err := h.store(false)
+	if err != nil {
+		return err
+	}
+	return mirror.ForkStore(context.Background(), fresh, entries, roots, nil)
 }
 
 func (h host) Compact() error {
