@@ -40,19 +40,41 @@ func (m *Mirror) Restore(ctx context.Context, name string, opts *RestoreOptions)
 		return nil, fmt.Errorf("a snapshot has a name: %w", fs.ErrNotExist)
 	}
 	defer m.fsys.Pin()()
-	for range restoreTries {
-		if result, err = m.restore(ctx, name, cmp.Or(opts, &RestoreOptions{})); !errors.Is(err, memvfs.ErrChanged) {
+	opts = cmp.Or(opts, &RestoreOptions{})
+	quiet := make(quietDirs)
+	for try := range restoreTries {
+		var c *comparison
+		if c, err = m.compare("", name, &opts.Selection); err != nil {
+			return nil, err
+		}
+		switch try {
+		case 0:
+			quiet.note(c.old)
+		case restoreTries - 1: // a writer may go from one directory to the next
+			clear(quiet)
+		}
+		if result, err = m.restore(ctx, c, quiet, opts.DryRun); !errors.Is(err, memvfs.ErrChanged) {
 			return result, err
 		}
 	}
 	return nil, fmt.Errorf("nothing was restored, because a writer is busy with what would be replaced; stop it or exclude the path: %w", err)
 }
 
-func (m *Mirror) restore(ctx context.Context, name string, opts *RestoreOptions) (*Restored, error) {
-	c, err := m.compare("", name, &opts.Selection)
-	if err != nil {
-		return nil, err
+// quietDirs holds the versions of the directories when a restore began. One that others have
+// changed since does not get its old mtime back: their work in it would stop every try.
+type quietDirs map[memvfs.Version]bool
+
+func (q quietDirs) note(entries []memvfs.Entry) {
+	for i := range entries {
+		if e := &entries[i]; isDir(e) {
+			q[versionOf(e)] = true
+		}
 	}
+}
+
+func versionOf(e *memvfs.Entry) memvfs.Version { return memvfs.Version{Ino: e.Ino, Ctime: e.Ctime} }
+
+func (m *Mirror) restore(ctx context.Context, c *comparison, quiet quietDirs, dryRun bool) (_ *Restored, err error) {
 	c.mends = true
 	c.spareWhatIsNotCovered()
 	c.selectWhatIsPossible()
@@ -60,8 +82,8 @@ func (m *Mirror) restore(ctx context.Context, name string, opts *RestoreOptions)
 	if result.Differences, err = c.differences(ctx); err != nil {
 		return nil, err
 	}
-	set := c.changeSet()
-	if opts.DryRun || len(set.Changes) == 0 {
+	set := c.changeSet(quiet)
+	if dryRun || len(set.Changes) == 0 {
 		return result, nil
 	}
 	backup, err := m.snapshotByTime(ctx, "before-restore-", c.old)
@@ -69,7 +91,7 @@ func (m *Mirror) restore(ctx context.Context, name string, opts *RestoreOptions)
 		return nil, err
 	}
 	if err := m.fsys.Apply(set); err != nil {
-		// A directory has no version to expect, as others may add to it. It was there when listed.
+		// A directory that only leads to the changes has no version to expect. It was there when listed.
 		if errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ENOTDIR) {
 			err = fmt.Errorf("%w: %w", memvfs.ErrChanged, err)
 		}
@@ -122,9 +144,9 @@ func (c *comparison) selectWhatIsPossible() {
 }
 
 // changeSet turns the old listing into the new one, if all that it replaces is still as listed.
-func (c *comparison) changeSet() memvfs.ChangeSet {
+func (c *comparison) changeSet(quiet quietDirs) memvfs.ChangeSet {
 	r := restorer{
-		set:    memvfs.ChangeSet{Expect: make(map[string]memvfs.Version)},
+		set:    memvfs.ChangeSet{Expect: make(map[string]memvfs.Version), MustExist: true},
 		first:  make(map[uint64]*pair),
 		serves: make(map[uint64]bool),
 		dirty:  make(map[string]bool),
@@ -144,8 +166,12 @@ func (c *comparison) changeSet() memvfs.ChangeSet {
 	// Dating a directory first keeps the changes in it from moving its mtime.
 	var dates []memvfs.Change
 	for _, p := range c.pairs {
-		if p.selected && isDir(p.old) && isDir(p.new) && (r.dirty[p.new.Path] || !sameMeta(p.old, p.new)) {
+		if !p.selected || !isDir(p.old) || !isDir(p.new) {
+			continue
+		}
+		if p.old.Mode != p.new.Mode || (r.dirty[p.new.Path] || p.old.Mtime != p.new.Mtime) && quiet[versionOf(p.old)] {
 			dates = append(dates, memvfs.Change{Op: memvfs.SetMeta, Path: p.new.Path, Meta: p.new.Meta()})
+			r.set.Expect[p.new.Path] = versionOf(p.old)
 		}
 	}
 	r.set.Changes = append(dates, r.set.Changes...)
@@ -166,7 +192,7 @@ func (r *restorer) add(p *pair, change memvfs.Change) {
 	r.set.Changes = append(r.set.Changes, change)
 	r.dirty[path.Dir(change.Path)] = true
 	if p.old != nil {
-		r.set.Expect[change.Path] = memvfs.Version{Ino: p.old.Ino, Ctime: p.old.Ctime}
+		r.set.Expect[change.Path] = versionOf(p.old)
 	}
 }
 

@@ -1,6 +1,8 @@
 package mirror_test
 
 import (
+	"errors"
+	"fmt"
 	"log/slog"
 	"sync/atomic"
 	"syscall"
@@ -9,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/fstesting"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/sink"
@@ -147,6 +150,69 @@ func TestRestoreStartsAgainWhenADirectoryGoes(t *testing.T) {
 	_, err := m.Restore(t.Context(), "good", nil)
 	require.NoError(t, err)
 	requireFile(t, m.FS(), "/dir/f", "old")
+}
+
+func TestRestoreOverwritesNothingThatItsBackupLacks(t *testing.T) {
+	for name, meddle := range map[string]func(*memvfs.FS) error{
+		"chmod of a directory":   func(fsys *memvfs.FS) error { return fsys.Chmod("/dir", 0o700) },
+		"chtimes of a directory": func(fsys *memvfs.FS) error { return fsys.Chtimes("/dir", time.Time{}, time.Unix(7, 0)) },
+		"chmod of a file":        func(fsys *memvfs.FS) error { return fsys.Chmod("/edited", 0o600) },
+		"a file for a directory": func(fsys *memvfs.FS) error {
+			return errors.Join(fsys.Remove("/dated"), fsys.WriteFile("/dated", nil, 0o600))
+		},
+		"a symlink for a directory": func(fsys *memvfs.FS) error {
+			return errors.Join(fsys.Rename("/dir", "/moved"), fsys.Symlink("moved", "/dir"))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m, store := openMeddled(t)
+			fsys := m.FS()
+			writeFiles(t, fsys, "/dir/f", "old", "/edited", "old", "/quiet/f", "old")
+			require.NoError(t, fsys.Mkdir("/dated", 0o755))
+			takeSnapshot(t, m, "good")
+			writeFiles(t, fsys, "/edited", "new", "/quiet/junk", "")
+			require.NoError(t, errors.Join(fsys.Remove("/dir/f"), fsys.Chtimes("/dated", time.Time{}, time.Unix(1, 0))))
+			var replaced fstesting.Tree
+			store.afterSnapshot = func() {
+				require.NoError(t, meddle(fsys))
+				replaced = dumpTree(t, fsys)
+			}
+
+			restored, err := m.Restore(t.Context(), "good", nil)
+			require.NoError(t, err)
+			require.Equal(t, replaced, dumpSnapshot(t, m, restored.Backup))
+			left, err := m.Diff(t.Context(), "good", "", nil)
+			require.NoError(t, err)
+			require.Empty(t, left)
+			require.Equal(t, dumpSnapshot(t, m, "good")["/quiet"].Mtime, dumpTree(t, fsys)["/quiet"].Mtime)
+		})
+	}
+}
+
+func TestRestoreGetsPastAWriterOfWhatIsExcluded(t *testing.T) {
+	for _, dirs := range []int{1, 10} {
+		m, store := openMeddled(t)
+		fill := func(text string) {
+			for dir := range dirs {
+				writeFiles(t, m.FS(), fmt.Sprintf("/%d/f", dir), text)
+			}
+		}
+		fill("old")
+		takeSnapshot(t, m, "good")
+		fill("new")
+		var logs int
+		var write func()
+		write = func() {
+			writeFiles(t, m.FS(), fmt.Sprintf("/%d/%d.log", logs%dirs, logs), "")
+			logs, store.afterSnapshot = logs+1, write
+		}
+		store.afterSnapshot = write
+
+		_, err := m.Restore(t.Context(), "good", &mirror.RestoreOptions{Selection: mirror.Selection{Exclude: []string{"*.log"}}})
+		require.NoError(t, err)
+		requireFile(t, m.FS(), "/0/f", "old")
+		require.Equal(t, min(2*dirs, 5), logs, "tries")
+	}
 }
 
 func TestRestoreThatCannotFlushNamesItsBackup(t *testing.T) {
