@@ -209,3 +209,10 @@ func (b *Builder) Build() *FS {
 	*b = Builder{}
 	return fsys
 }
+
+// FS returns the tree that Build will return. Until then its changes reach no sink and no cap applies.
+func (b *Builder) FS() *FS { return b.fsys }
+
+// CheckNames has check allow or refuse each new name from now on, for a store that cannot keep
+// them all. It runs under the tree's lock.
+func (b *Builder) CheckNames(check func(name string) error) { b.fsys.tree.checkName = check }

@@ -58,14 +58,3 @@ func readDirAs[T any](f *File, n int, convert func(fs.DirEntry) T) ([]T, error) 
 	}
 	return result, err
 }
-
-// At returns a view in which relative paths start at this directory, wherever it moves, as they
-// do for openat(2). The view outlives the handle.
-func (f *File) At() (*FS, error) {
-	if f.node.dir == nil {
-		return nil, pathError("chdir", f.name, syscall.ENOTDIR)
-	}
-	view := *f.fsys
-	view.start = f.node
-	return &view, nil
-}

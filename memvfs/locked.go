@@ -111,23 +111,19 @@ func (l Locked) List(name string, depth int) []Entry {
 	return nil
 }
 
-// A Backlog is a subscription whose commits wait until they are taken, so that they and the
-// state that they led to can be seen at the same moment.
-type Backlog struct{ s *Subscription }
-
-// Backlog starts to collect the commits that concern the clean absolute path dir.
-func (fsys *FS) Backlog(dir string) *Backlog {
-	opts := SubscribeOptions{Path: dir, MaxCommits: defaultMaxCommits, MaxBytes: defaultMaxQueuedBytes}
-	s := &Subscription{fsys: fsys, opts: opts, oldest: math.MaxUint64, running: true} // so no delivery starts
+// Backlog subscribes to the clean absolute path dir with no handler. The commits wait for
+// [Locked.Take], so that they and the state that they led to can be seen at the same moment.
+func (fsys *FS) Backlog(dir string) *Subscription {
+	s := fsys.newSubscription(nil, &SubscribeOptions{Path: dir})
+	s.running = true // so no delivery starts
 	fsys.tree.mu.Lock()
 	defer fsys.tree.mu.Unlock()
 	fsys.tree.subscribers.add(s)
-	return &Backlog{s}
+	return s
 }
 
-// Take empties the backlog. If it overflowed, the result is one commit that says so.
-func (b *Backlog) Take(Locked) []Commit {
-	s := b.s
+// Take empties a backlog. If it overflowed, the result is one commit that says so.
+func (Locked) Take(s *Subscription) []Commit {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	commits := s.queue
@@ -137,13 +133,3 @@ func (b *Backlog) Take(Locked) []Commit {
 	s.queue, s.bytes, s.overflowed, s.oldest = nil, 0, false, math.MaxUint64
 	return commits
 }
-
-// Close ends the backlog.
-func (b *Backlog) Close() { b.s.Close() }
-
-// FS returns the tree that Build will return. Until then its changes reach no sink and no cap applies.
-func (b *Builder) FS() *FS { return b.fsys }
-
-// CheckNames has check allow or refuse each new name from now on, for a store that cannot keep
-// them all. It runs under the tree's lock.
-func (b *Builder) CheckNames(check func(name string) error) { b.fsys.tree.checkName = check }

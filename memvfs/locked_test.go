@@ -18,7 +18,7 @@ func TestUpdateAndBacklog(t *testing.T) {
 	defer backlog.Close()
 	take := func() (records []string) {
 		fsys.Inspect(func(tree memvfs.Locked) {
-			for _, c := range backlog.Take(tree) {
+			for _, c := range tree.Take(backlog) {
 				for _, r := range c.Records {
 					records = append(records, fmt.Sprint(r.Kind, " ", r.Path, " ", r.Mtime, " ", r.ParentMtime))
 				}

@@ -24,6 +24,8 @@ type SubscribeOptions struct {
 	// above it. It is resolved once, and need not exist. Changes elsewhere cost the
 	// subscription nothing.
 	Path string
+	// MustExist refuses a Path that leads nowhere yet.
+	MustExist bool
 	// Shallow leaves out what lies deeper than the children of Path.
 	Shallow bool
 	// Existing starts the stream with one commit, with Time 0, that has a record for each entry
@@ -41,6 +43,7 @@ type Subscription struct {
 	handler func(Commit)
 	opts    SubscribeOptions
 	matched []Record // guarded by tree.mu: its share of the commit being published
+	tracker *tracker // if it is from [FS.Track]
 
 	mu         sync.Mutex
 	queue      []Commit
@@ -58,27 +61,38 @@ type Subscription struct {
 // affects nobody else; a panic is logged with slog (on js, printed). Commits are shared and must not be changed.
 // Nil options are the defaults. A guarded view gets only the records that it may read.
 func (fsys *FS) Subscribe(handler func(Commit), opts *SubscribeOptions) (*Subscription, error) {
-	s := &Subscription{fsys: fsys, handler: handler, oldest: math.MaxUint64}
-	if opts != nil {
-		s.opts = *opts
-	}
-	s.opts.MaxCommits = cmp.Or(s.opts.MaxCommits, defaultMaxCommits)
-	s.opts.MaxBytes = cmp.Or(s.opts.MaxBytes, defaultMaxQueuedBytes)
-	name := cmp.Or(s.opts.Path, "/")
-
+	s := fsys.newSubscription(handler, opts)
 	t := fsys.tree
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var p place
 	var err error
-	if s.opts.Path, err = fsys.resolveLoosely(&p, name); err != nil {
-		return nil, pathError("watch", name, err)
+	if s.opts.Path, err = s.resolve(&p, cmp.Or(s.opts.Path, "/")); err != nil {
+		return nil, err
 	}
 	t.subscribers.add(s)
 	if s.opts.Existing {
 		s.enqueue(Commit{Seq: t.seq, Records: s.existing(&p)})
 	}
 	return s, nil
+}
+
+func (fsys *FS) newSubscription(handler func(Commit), opts *SubscribeOptions) *Subscription {
+	s := &Subscription{fsys: fsys, handler: handler, oldest: math.MaxUint64}
+	if opts != nil {
+		s.opts = *opts
+	}
+	s.opts.MaxCommits = cmp.Or(s.opts.MaxCommits, defaultMaxCommits)
+	s.opts.MaxBytes = cmp.Or(s.opts.MaxBytes, defaultMaxQueuedBytes)
+	return s
+}
+
+func (s *Subscription) resolve(p *place, name string) (string, error) {
+	resolved, err := s.fsys.resolveLoosely(p, name)
+	if err == nil && s.opts.MustExist {
+		err = s.fsys.find(new(place), name, follow)
+	}
+	return resolved, pathError("watch", name, err)
 }
 
 func (s *Subscription) existing(p *place) []Record {
@@ -98,8 +112,16 @@ func (s *Subscription) existing(p *place) []Record {
 	return records
 }
 
-// Path is the resolved path that the subscription covers.
-func (s *Subscription) Path() string { return s.opts.Path }
+// Mark queues a commit with no records and this origin. When the handler gets it, it has had all
+// that was committed before the call. An overflow drops it like any other.
+func (s *Subscription) Mark(origin any) {
+	t := s.fsys.tree
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if _, open := t.subscribers.all[s]; open {
+		s.enqueue(Commit{Seq: t.seq, Origin: origin})
+	}
+}
 
 // Close ends the subscription and drops its queue. It does not wait for a commit that has already
 // left the queue, so the handler may call it. Closing twice is fine.
@@ -108,6 +130,9 @@ func (s *Subscription) Close() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.subscribers.remove(s)
+	if s.tracker != nil {
+		s.tracker.closeLocked()
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.closed, s.queue = true, nil

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"runtime"
 	"testing"
@@ -136,4 +137,11 @@ func TestOverflowIsAnnouncedOnce(t *testing.T) {
 			assert.Equal(t, "W+ /0; overflow; W+ /large", summary(heard.take()...))
 		})
 	}
+}
+
+func TestMustExistRefusesAMissingPath(t *testing.T) {
+	fsys := newTree(t, nil, "/here/f")
+	_, err := fsys.Subscribe(func(memvfs.Commit) {}, &memvfs.SubscribeOptions{Path: "/gone", MustExist: true})
+	require.ErrorIs(t, err, fs.ErrNotExist)
+	must(fsys.Subscribe(func(memvfs.Commit) {}, &memvfs.SubscribeOptions{Path: "/here", MustExist: true})).Close()
 }

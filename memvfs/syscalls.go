@@ -9,13 +9,6 @@ import (
 // This file has what Linux offers beyond package os, for a server that is asked about inodes and
 // directories instead of paths. [File.At] gives the directories.
 
-// Restricted reports whether a change through this view can be denied, by a guard or a seal.
-func (fsys *FS) Restricted() bool {
-	fsys.tree.mu.RLock()
-	defer fsys.tree.mu.RUnlock()
-	return fsys.guard != nil || fsys.tree.sealed
-}
-
 // OpenEntry opens whatever has this name for reading, even a symlink, as O_PATH with O_NOFOLLOW does.
 func (fsys *FS) OpenEntry(name string) (*File, error) {
 	fsys.tree.mu.RLock()
@@ -151,15 +144,4 @@ func (fsys *FS) RenameAt(oldpath string, dest *FS, newpath string, replace bool)
 		}
 		return fsys.rename(&from, &to)
 	}))
-}
-
-// Mark queues a commit with no records and this origin. When the handler gets it, it has had all
-// that was committed before the call. An overflow drops it like any other.
-func (s *Subscription) Mark(origin any) {
-	t := s.fsys.tree
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if _, open := t.subscribers.all[s]; open {
-		s.enqueue(Commit{Seq: t.seq, Origin: origin})
-	}
 }

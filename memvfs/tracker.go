@@ -3,25 +3,15 @@ package memvfs
 import (
 	"cmp"
 	"maps"
-	"math"
 	"path"
 	"slices"
 	"strings"
 )
 
-// TrackOptions configure [FS.Track].
-type TrackOptions struct {
-	SubscribeOptions
-	// MustExist refuses a path that leads nowhere yet.
-	MustExist bool
-}
-
-// A Tracker is a subscription that goes wherever its path leads, as symlinks on the way come,
-// go and change. Package watch is built on it.
-//
-// Sentinels are subscriptions to those symlinks. They only move the main one, so the handler has
-// one queue and one order.
-type Tracker struct {
+// A tracker moves a subscription to wherever its path leads, as symlinks on the way come, go and
+// change. Sentinels are subscriptions to those symlinks. They only move the main one, so the
+// handler has one queue and one order.
+type tracker struct {
 	main    *Subscription
 	name    string
 	handler func(root string, c Commit)
@@ -37,41 +27,32 @@ type leg string
 
 // Track is Subscribe for a path that is resolved again whenever it may lead elsewhere. The
 // handler is told root, the resolved path, which is empty while there is none, as in a loop.
+// Package watch is built on it.
 //
 // The stream comes in legs. Each starts with a commit with Time 0, which lists what is at root,
 // and goes on from there with no gap. A new leg starts when root changes, and in place of an
 // overflow notice, with Overflow set. Without Existing, the listing stops at root's own entry,
 // unless root changed.
-func (fsys *FS) Track(handler func(root string, c Commit), opts TrackOptions) (*Tracker, error) {
-	k := &Tracker{name: opts.Path, handler: handler}
-	opts.MaxCommits = cmp.Or(opts.MaxCommits, defaultMaxCommits)
-	opts.MaxBytes = cmp.Or(opts.MaxBytes, defaultMaxQueuedBytes)
-	k.main = &Subscription{fsys: fsys, handler: k.deliver, opts: opts.SubscribeOptions, oldest: math.MaxUint64}
+func (fsys *FS) Track(handler func(root string, c Commit), opts SubscribeOptions) (*Subscription, error) {
+	k := &tracker{name: opts.Path, handler: handler}
+	k.main = fsys.newSubscription(k.deliver, &opts)
+	k.main.tracker = k
 
 	fsys.tree.mu.Lock()
 	defer fsys.tree.mu.Unlock()
-	_, err := fsys.resolveLoosely(new(place), k.name)
-	if err == nil && opts.MustExist {
-		err = fsys.find(new(place), k.name, follow)
-	}
-	if err != nil {
-		return nil, pathError("watch", k.name, err)
+	if _, err := k.main.resolve(new(place), k.name); err != nil {
+		return nil, err
 	}
 	k.startLegLocked(opts.Existing, false)
-	return k, nil
+	return k.main, nil
 }
 
-// Close is as [Subscription.Close].
-func (k *Tracker) Close() {
-	t := k.main.fsys.tree
-	t.mu.Lock()
+func (k *tracker) closeLocked() {
 	k.closed = true
 	k.postLocked(nil)
-	t.mu.Unlock()
-	k.main.Close()
 }
 
-func (k *Tracker) deliver(c Commit) {
+func (k *tracker) deliver(c Commit) {
 	if root, ok := c.Origin.(leg); ok {
 		k.root, c.Origin = string(root), nil
 	} else if c.Overflow {
@@ -87,7 +68,7 @@ func (k *Tracker) deliver(c Commit) {
 	k.handler(k.root, c)
 }
 
-func (k *Tracker) update(step func()) {
+func (k *tracker) update(step func()) {
 	t := k.main.fsys.tree
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -97,7 +78,7 @@ func (k *Tracker) update(step func()) {
 }
 
 // restartLocked replaces what was queued since an overflow with a new leg.
-func (k *Tracker) restartLocked() {
+func (k *tracker) restartLocked() {
 	s := k.main
 	s.mu.Lock()
 	s.overflowLocked()
@@ -106,13 +87,13 @@ func (k *Tracker) restartLocked() {
 	k.startLegLocked(s.opts.Existing, true)
 }
 
-func (k *Tracker) retraceLocked() {
+func (k *tracker) retraceLocked() {
 	if k.traceLocked(new(place)) != k.main.opts.Path {
 		k.startLegLocked(true, false)
 	}
 }
 
-func (k *Tracker) startLegLocked(listed, overflow bool) {
+func (k *tracker) startLegLocked(listed, overflow bool) {
 	s, t := k.main, k.main.fsys.tree
 	var p place
 	t.subscribers.remove(s)
@@ -131,7 +112,7 @@ func (k *Tracker) startLegLocked(listed, overflow bool) {
 }
 
 // traceLocked resolves the path, and posts sentinels wherever else a change could alter the result.
-func (k *Tracker) traceLocked(p *place) (root string) {
+func (k *tracker) traceLocked(p *place) (root string) {
 	fsys := k.main.fsys
 	root, err := fsys.resolveLoosely(p, k.name)
 	turns := fsys.turns(k.name)
@@ -176,19 +157,14 @@ func (fsys *FS) turns(name string) map[string]bool {
 }
 
 // postLocked replaces the sentinels.
-func (k *Tracker) postLocked(paths map[string]bool) {
+func (k *tracker) postLocked(paths map[string]bool) {
 	t := k.main.fsys.tree
 	for _, s := range k.sentinels {
 		t.subscribers.remove(s)
 	}
 	k.sentinels = nil
 	for at := range paths {
-		s := &Subscription{
-			fsys:    &FS{tree: t},
-			handler: func(Commit) { k.update(k.retraceLocked) },
-			opts:    SubscribeOptions{Path: at, Shallow: true, MaxCommits: 1},
-			oldest:  math.MaxUint64,
-		}
+		s := (&FS{tree: t}).newSubscription(func(Commit) { k.update(k.retraceLocked) }, &SubscribeOptions{Path: at, Shallow: true, MaxCommits: 1})
 		t.subscribers.add(s)
 		k.sentinels = append(k.sentinels, s)
 	}

@@ -36,7 +36,7 @@ type Event struct {
 	memvfs.Record
 }
 
-// A Mapper turns the commits of a [memvfs.Tracker] into events. It is not safe for concurrent use.
+// A Mapper turns the commits of [memvfs.FS.Track] into events. It is not safe for concurrent use.
 type Mapper struct {
 	base    string
 	listing bool

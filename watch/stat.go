@@ -68,7 +68,7 @@ type statWatcher struct {
 	interval time.Duration
 
 	// Guarded by owner.mu.
-	tracker   *memvfs.Tracker
+	tracker   *memvfs.Subscription
 	listeners []*listener // replaced, never changed in place
 	timer     *time.Timer // nil unless a look is scheduled
 
@@ -99,7 +99,7 @@ func (set *StatWatchers) Watch(name string, interval time.Duration, call func(cu
 			interval = DefaultInterval
 		}
 		w = &statWatcher{owner: set, name: name, interval: interval}
-		w.tracker, err = set.fsys.Track(w.starter(), memvfs.TrackOptions{SubscribeOptions: memvfs.SubscribeOptions{Path: name, Shallow: true}})
+		w.tracker, err = set.fsys.Track(w.starter(), memvfs.SubscribeOptions{Path: name, Shallow: true})
 		if err != nil {
 			return nil, err
 		}

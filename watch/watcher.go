@@ -39,7 +39,7 @@ type Watcher struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	done    chan struct{}
-	tracker *memvfs.Tracker
+	tracker *memvfs.Subscription
 	handler func(Event)
 
 	mu      sync.Mutex // held while the handler runs
@@ -73,9 +73,10 @@ func Watch(ctx context.Context, fsys *memvfs.FS, name string, opts *Options, han
 		if w.ctx.Err() == nil {
 			mapper.Map(root, c, emit)
 		}
-	}, memvfs.TrackOptions{MustExist: !opts.Wait, SubscribeOptions: memvfs.SubscribeOptions{
-		Path: name, Shallow: !opts.Recursive, Existing: opts.Existing, MaxCommits: opts.MaxCommits, MaxBytes: opts.MaxBytes,
-	}})
+	}, memvfs.SubscribeOptions{
+		Path: name, MustExist: !opts.Wait, Shallow: !opts.Recursive, Existing: opts.Existing,
+		MaxCommits: opts.MaxCommits, MaxBytes: opts.MaxBytes,
+	})
 	if err != nil {
 		w.cancel()
 		return nil, err

@@ -100,7 +100,7 @@ type Engine struct {
 	mu       sync.Mutex
 	fsys     *memvfs.FS
 	origin   *origin
-	backlog  *memvfs.Backlog
+	backlog  *memvfs.Subscription
 	top      *hostdir.Dir // nil in a dry run on a directory that is not there yet
 	own      *ownDir      // nil if the host is not to be changed
 	made     bool         // the directory did not exist

@@ -94,7 +94,7 @@ func (p *pass) survey() error {
 // list takes the tree's changes and its state at one moment, so that no rename is seen by half.
 func (p *pass) list(tree memvfs.Locked) {
 	if p.backlog != nil {
-		for _, c := range p.backlog.Take(tree) {
+		for _, c := range tree.Take(p.backlog) {
 			if c.Overflow {
 				p.scope = p.scope.add(".", true)
 			}

@@ -1,0 +1,133 @@
+package memvfs
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"sync/atomic"
+)
+
+type node struct {
+	first link // room for its first name, so that a lookup finds both in one place
+	Inode
+	dir     *directory   // nil unless it is a directory
+	names   *link        // a list; at most one for a directory
+	handles atomic.Int32 // changed under tree.mu held for reading
+	root    int32        // 1 + its index in tree.roots, or volatile
+}
+
+type directory struct {
+	path     string
+	parent   *node
+	children map[string]*link
+	sorted   atomic.Pointer[[]*link] // made on demand by readers
+	datedAt  int64                   // the commit that gave it an explicit mtime, which then stands
+}
+
+// link is one name of a node.
+type link struct {
+	parent *node
+	name   string
+	node   *node
+	next   *link  // in node.names
+	prev   **link // what points at it there; nil once the name is gone
+}
+
+// makeNode returns a node with no name yet.
+func makeNode(inode Inode) *node {
+	if inode.Links = 0; !inode.Mode.IsDir() {
+		return &node{Inode: inode}
+	}
+	both := &struct { // side by side, as a lookup needs both
+		node
+		directory
+	}{node: node{Inode: inode}}
+	n := &both.node
+	n.dir, n.Links = &both.directory, 1 // its own "."
+	if inode.Ino == rootIno {
+		n.Links++
+	}
+	return n
+}
+
+func (d *directory) join(name string) string {
+	if len(d.path) == 1 {
+		return "/" + name
+	}
+	return d.path + "/" + name
+}
+
+// list returns the children by name. The caller must not change the slice.
+func (d *directory) list() []*link {
+	if sorted := d.sorted.Load(); sorted != nil {
+		return *sorted
+	}
+	links := slices.AppendSeq(make([]*link, 0, len(d.children)), maps.Values(d.children))
+	slices.SortFunc(links, func(a, b *link) int { return strings.Compare(a.name, b.name) })
+	d.sorted.Store(&links)
+	return links
+}
+
+func (d *directory) changed() {
+	if d.sorted.Load() != nil {
+		d.sorted.Store(nil)
+	}
+}
+
+// newLink returns a name for n that is yet to be inserted. No link is used twice, as a handle may hold it.
+func (n *node) newLink(parent *node, name string) *link {
+	l := &n.first
+	if l.node != nil {
+		l = new(link)
+	}
+	l.parent, l.name, l.node = parent, name, n
+	return l
+}
+
+func (l *link) path() string {
+	if l.node.dir != nil {
+		return l.node.dir.path
+	}
+	return l.parent.dir.join(l.name)
+}
+
+// insert and erase keep the structure; link counts, times and records are their callers' job.
+func (l *link) insert() {
+	d := l.parent.dir
+	if d.children == nil {
+		d.children = make(map[string]*link)
+	}
+	d.children[l.name] = l
+	d.changed()
+	l.next, l.prev, l.node.names = l.node.names, &l.node.names, l
+	if l.next != nil {
+		l.next.prev = &l.next
+	}
+	if l.node.dir != nil {
+		l.node.dir.parent = l.parent
+	}
+}
+
+func (l *link) erase() {
+	d := l.parent.dir
+	if delete(d.children, l.name); len(d.children) == 0 {
+		d.children = nil // a map never shrinks
+	}
+	d.changed()
+	if *l.prev = l.next; l.next != nil {
+		l.next.prev = l.prev
+	}
+	l.next, l.prev = nil, nil
+}
+
+// walk visits the links beneath n to the given depth, sorted and parents first. A negative depth
+// has no limit.
+func (n *node) walk(depth int, visit func(*link)) {
+	if n.dir == nil || depth == 0 {
+		return
+	}
+	for _, l := range n.dir.list() {
+		visit(l)
+		l.node.walk(depth-1, visit)
+	}
+}

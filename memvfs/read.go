@@ -1,0 +1,170 @@
+package memvfs
+
+import (
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+	"syscall"
+)
+
+// Resolve returns the clean absolute path that name leads to, with symlinks followed as far as
+// it exists.
+func (fsys *FS) Resolve(name string) (string, error) {
+	fsys.tree.mu.RLock()
+	defer fsys.tree.mu.RUnlock()
+	resolved, err := fsys.resolveLoosely(new(place), name)
+	return resolved, pathError("resolve", name, err)
+}
+
+// Stat describes the named file, following symlinks.
+func (fsys *FS) Stat(name string) (fs.FileInfo, error) { return fsys.stat("stat", name, follow) }
+
+// Lstat describes the named file, or the symlink itself.
+func (fsys *FS) Lstat(name string) (fs.FileInfo, error) { return fsys.stat("lstat", name, noFollow) }
+
+func (fsys *FS) stat(op, name string, last lastName) (fs.FileInfo, error) {
+	fsys.tree.mu.RLock()
+	defer fsys.tree.mu.RUnlock()
+	var p place
+	if err := fsys.find(&p, name, last); err != nil {
+		return nil, pathError(op, name, err)
+	}
+	if p.known != name || p.link == nil {
+		p.name = path.Base(name)
+	}
+	return p.node.Info(p.name), nil
+}
+
+// Lookup returns the entry that a path leads to, following symlinks. Its content is that of
+// this moment; see [Content] for how long it can be read.
+func (fsys *FS) Lookup(name string) (Entry, error) {
+	fsys.tree.mu.RLock()
+	defer fsys.tree.mu.RUnlock()
+	var p place
+	if err := fsys.find(&p, name, follow); err != nil {
+		return Entry{}, pathError("stat", name, err)
+	}
+	return p.entry(), nil
+}
+
+func (p *place) entry() Entry {
+	e := Entry{Path: p.path(), Parent: p.dir.Ino, Inode: p.node.Inode}
+	if e.Path == "/" {
+		e.Parent = 0
+	} else if p.node.dir != nil {
+		e.Parent = p.node.dir.parent.Ino
+	}
+	return e
+}
+
+// Readlink returns a symlink's target.
+func (fsys *FS) Readlink(name string) (string, error) {
+	fsys.tree.mu.RLock()
+	defer fsys.tree.mu.RUnlock()
+	var p place
+	if err := fsys.find(&p, name, noFollow); err != nil {
+		return "", pathError("readlink", name, err)
+	}
+	if p.node.Mode&fs.ModeSymlink == 0 {
+		return "", pathError("readlink", name, syscall.EINVAL)
+	}
+	return p.node.Target, nil
+}
+
+// ReadDir lists a directory, sorted by name.
+func (fsys *FS) ReadDir(name string) ([]fs.DirEntry, error) {
+	fsys.tree.mu.RLock()
+	defer fsys.tree.mu.RUnlock()
+	var p place
+	if err := fsys.find(&p, name, follow); err != nil {
+		return nil, pathError("open", name, err)
+	}
+	if p.node.dir == nil {
+		return nil, pathError("open", name, syscall.ENOTDIR)
+	}
+	if p.node.Links == 0 {
+		return nil, pathError("readdirent", name, syscall.ENOENT)
+	}
+	return fsys.entries(p.node.dir), nil
+}
+
+// entries leaves out what a guarded view may not read, as List does.
+func (fsys *FS) entries(d *directory) []fs.DirEntry {
+	links := d.list()
+	if fsys.guard != nil {
+		links = slices.DeleteFunc(slices.Clone(links), func(l *link) bool { return fsys.guard(Read, l.path()) != nil })
+	}
+	infos, entries := make([]info, len(links)), make([]fs.DirEntry, len(links))
+	for i, l := range links {
+		entries[i] = infos[i].describe(&l.node.Inode, l.name)
+	}
+	return entries
+}
+
+// ReadFile returns a file's content, or EFBIG past [MaxReadFileSize].
+func (fsys *FS) ReadFile(name string) ([]byte, error) {
+	for tried := (Content{}); ; {
+		content, err := fsys.contentOf(name)
+		if err != nil {
+			return nil, err
+		}
+		if data, err := content.Bytes(); err == nil || content == tried || !errors.Is(err, errReleased) {
+			return data, pathError("read", name, err)
+		}
+		tried = content
+	}
+}
+
+func (fsys *FS) contentOf(name string) (Content, error) {
+	fsys.tree.mu.RLock()
+	defer fsys.tree.mu.RUnlock()
+	var p place
+	if err := fsys.find(&p, name, follow); err != nil {
+		return Content{}, pathError("open", name, err)
+	}
+	if p.node.dir != nil {
+		return Content{}, pathError("read", name, syscall.EISDIR)
+	}
+	return p.node.Content, nil
+}
+
+// List returns the entry at name and those beneath it as they are at one moment, sorted and
+// parents first. A symlink is listed, not followed, unless name ends in a slash. depth 0 is the
+// entry alone, 1 adds its children, and -1 has no limit. A guarded view leaves out what it may
+// not read.
+//
+// To read the entries' content at leisure, call [FS.Pin] first.
+func (fsys *FS) List(name string, depth int) ([]Entry, error) {
+	fsys.tree.mu.RLock()
+	defer fsys.tree.mu.RUnlock()
+	var p place
+	if err := fsys.find(&p, name, noFollow); err != nil {
+		return nil, pathError("lstat", name, err)
+	}
+	return fsys.list(&p, depth), nil
+}
+
+func (fsys *FS) list(p *place, depth int) []Entry {
+	entries := append(make([]Entry, 0, 1+p.node.count(depth)), p.entry())
+	p.node.walk(depth, func(l *link) {
+		if e := l.entry(); fsys.allow(Read, e.Path) == nil {
+			entries = append(entries, e)
+		}
+	})
+	return entries
+}
+
+// count is the number of links that walk would visit.
+func (n *node) count(depth int) int {
+	if n.dir == nil || depth == 0 {
+		return 0
+	}
+	count := len(n.dir.children)
+	if n.Links > 2 { // it has subdirectories
+		for _, l := range n.dir.list() {
+			count += l.node.count(depth - 1)
+		}
+	}
+	return count
+}
