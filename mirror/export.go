@@ -12,8 +12,12 @@ import (
 
 // ExportOptions configure an export.
 type ExportOptions struct {
-	// Force lets ExportDir write over a directory that is not empty.
+	// Force lets ExportDir write over a directory that is not empty. It then skips entries named .git.
 	Force bool
+	// IncludeGit has it write those too. A hook that confined code wrote then runs unconfined.
+	IncludeGit bool
+	// Skipped is told of each entry that ExportDir leaves out, and what it is.
+	Skipped func(path, what string)
 	// Gzip has ExportTar compress the archive.
 	Gzip bool
 	// Progress is told the totals so far, by one goroutine at a time.
@@ -30,14 +34,9 @@ func (m *Mirror) ExportTar(ctx context.Context, w io.Writer, path string, opts *
 
 func (m *Mirror) exportTo(path string, opts *ExportOptions, write func([]memvfs.Entry, transfer.Options) error) error {
 	opts = cmp.Or(opts, &ExportOptions{})
-	defer m.fsys.Pin()()
-	path, err := m.fsys.Resolve(cmp.Or(path, "/"))
-	if err != nil {
-		return err
-	}
-	entries, err := m.fsys.List(path, -1)
-	if err != nil {
-		return err
-	}
-	return write(entries, transfer.Options{Force: opts.Force, Gzip: opts.Gzip, Progress: opts.Progress})
+	return transfer.Export(m.fsys, path, func(entries []memvfs.Entry) error {
+		return write(entries, transfer.Options{
+			Force: opts.Force, IncludeGit: opts.IncludeGit, Skipped: opts.Skipped, Gzip: opts.Gzip, Progress: opts.Progress,
+		})
+	})
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/internal/tarball"
 	"github.com/vfsmirror/vfsmirror/internal/transfer"
-	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
 // ImportOptions configure an import. No two of the callbacks run at once.
@@ -39,19 +38,5 @@ func (m *Mirror) importFrom(path string, opts *ImportOptions, read func(transfer
 		return fmt.Errorf("import: %w", syscall.EROFS)
 	}
 	opts = cmp.Or(opts, &ImportOptions{})
-	defer m.fsys.Pin()()
-	usage := m.fsys.Usage()
-	limit := transfer.ByteCap{Max: usage.MaxBytes}
-	stage := func(c memvfs.Content) (memvfs.Content, error) {
-		if err := limit.Add(c); err != nil {
-			return c, err
-		}
-		return m.Stage(c)
-	}
-	input := read(transfer.Options{Exclude: opts.Exclude, Skipped: opts.Skipped, Progress: opts.Progress, Stage: stage})
-	changes, err := transfer.Collect(transfer.CapEntries(input, usage.MaxEntries))
-	if err != nil {
-		return err
-	}
-	return m.fsys.Apply(memvfs.ChangeSet{Root: path, Changes: changes})
+	return transfer.Import(m.fsys, path, transfer.Options{Exclude: opts.Exclude, Skipped: opts.Skipped, Progress: opts.Progress, Stage: m.Stage}, read)
 }
