@@ -119,6 +119,27 @@ compare('FileHandle', async ({ fs, at, note, attempt }) => {
   survey(fs, at('.'), note)
 })
 
+compare('closing a FileHandle waits for its writes', async ({ fs, at, note }) => {
+  const handle = await fs.promises.open(at('f'), 'w')
+  await Promise.all([handle.writeFile(['a', 'b', 'c']), handle.close()])
+  note(fs.readFileSync(at('f')))
+})
+
+compare("the habits of Node's own JavaScript", async ({ fs, at, note, attempt }) => {
+  fs.symlinkSync('d/sub', at('down'))
+  fs.symlinkSync('../g', at('d/sub/g'))
+  const fd = fs.openSync(at('f'), 'r+')
+  for (const call of [
+    () => fs.readdirSync(at('.'), { recursive: true }).sort(), () => fs.readdirSync(at('down/..'), { recursive: true }).length > 0,
+    () => fs.realpathSync(at('down/..')), () => fs.realpathSync.native(at('down/..')), () => fs.realpathSync(at('missing')),
+    () => fs.writeSync(fd, 'a', -5), () => fs.writevSync(fd, [Buffer.from('b')], NaN), () => fs.appendFileSync(at('f'), 'c', { flag: null }),
+    () => fs.mkdtempSync(at('missing/t')), () => fs.promises.cp(at('d'), at('e')), () => fs.promises.cp(at('f'), at('f')),
+    () => fs.promises.cp(at('f'), at('d')), () => fs.promises.cp(at('d'), at('f')),
+  ]) await attempt(call)
+  fs.closeSync(fd)
+  survey(fs, at('.'), note)
+})
+
 compare('times, names, large data and bad arguments', async ({ fs, at, note, attempt }) => {
   fs.utimesSync(at('f'), 1234.5, 1234.5)
   fs.lutimesSync(at('link'), new Date(5000), new Date(5000))

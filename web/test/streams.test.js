@@ -46,6 +46,46 @@ compare('descriptors and autoClose', async ({ fs, at, note, attempt }) => {
   note(handle.fd)
 })
 
+compare('the classes, and options that are rarely given', async ({ fs, at, note }) => {
+  class Counted extends fs.ReadStream {}
+  await trace(new Counted(at('f')), note)
+  await trace(new fs.WriteStream(at('f'), { defaultEncoding: 'hex' }).end('41'), note)
+  const reader = fs.createReadStream(at('f'), { highWaterMark: undefined })
+  await trace(reader, note)
+  note(reader instanceof fs.ReadStream, reader instanceof fs.WriteStream, reader.readableHighWaterMark)
+
+  const fd = fs.openSync(at('d'))
+  await once(fs.createReadStream(null, { fd, autoClose: false }).resume(), 'error')
+  note(fs.closeSync(fd))
+})
+
+compare('readLines', async ({ fs, at, note, attempt }) => {
+  async function linesOf(name, options) {
+    const lines = []
+    for await (const line of (await fs.promises.open(at(name))).readLines(options)) lines.push(line)
+    return lines
+  }
+  for (const text of ['', '\n', 'a\nb', '\ufeffé\r\n\r\nb\rc\n\n']) {
+    fs.writeFileSync(at('f'), text)
+    for (const highWaterMark of [1, 2, undefined]) note(await linesOf('f', { highWaterMark }))
+  }
+  fs.writeFileSync(at('f'), 'line\n'.repeat(100_000))
+  note((await linesOf('f')).length, await linesOf('f', { start: 2, end: 7 }))
+  await attempt(() => linesOf('d'))
+  await once((await fs.promises.open(at('d/g'))).readLines().on('line', note), 'close')
+})
+
+compare('readableWebStream and openAsBlob', async ({ fs, at, note, attempt }) => {
+  fs.writeFileSync(at('large'), large)
+  const handle = await fs.promises.open(at('large'))
+  await handle.read(Buffer.alloc(2))
+  note(Buffer.from(await new Response(handle.readableWebStream({ type: 'bytes' })).arrayBuffer()).equals(large.subarray(2)), handle.fd > 0)
+  await attempt(() => handle.readableWebStream())
+  await handle.close()
+  const blob = await fs.openAsBlob(at('link'), { type: 'text/plain' })
+  note(blob.size, blob.type, await blob.slice(2, 5).text())
+})
+
 compare('backpressure', async ({ fs, at, note }) => {
   const writer = fs.createWriteStream(at('out'), { highWaterMark: 65536 })
   const written = trace(writer, note)

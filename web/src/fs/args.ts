@@ -60,6 +60,11 @@ export function stringList(name: string, list: unknown): string[] | undefined {
   return list?.map(String)
 }
 
+/** What Node's own JavaScript refuses, as opposed to the kernel. Its errno is positive. */
+export function refusal(code: string, errno: number, syscall: string, path: string, message: string): Error {
+  return Object.assign(coded(`ERR_FS_${code}`, message), { name: 'SystemError', errno, syscall, path })
+}
+
 export const fdOf = (fd: unknown) => integer('fd', fd, 0, 2 ** 31 - 1)
 
 export function modeOf(mode: unknown): number {

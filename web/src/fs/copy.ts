@@ -1,6 +1,6 @@
 import path from 'path-browserify'
 import { coded } from '../errors.js'
-import { optionsOf, textOf } from './args.js'
+import { optionsOf, refusal, textOf } from './args.js'
 import type { Calls } from './paths.js'
 
 interface CopyOptions {
@@ -11,13 +11,16 @@ interface CopyOptions {
   filter(from: string, to: string): unknown
 }
 
+const errnos = { CP_EEXIST: 17, CP_NON_DIR_TO_DIR: 20, CP_DIR_TO_NON_DIR: 21, EISDIR: 21, CP_EINVAL: 22 }
+
 /** fs.cp. It yields what the filter returns and is sent back its value, so that a filter may be async. */
 function* copy(fs: Calls, from: string, to: string, given: unknown): Generator<unknown, void, unknown> {
   const options = optionsOf<CopyOptions>(given)
   if (options.filter && !(yield options.filter(from, to))) return
   const look = options.dereference ? fs.stat : fs.lstat
   const [source, old] = [look(from)!, look(to, { throwIfNoEntry: false })]
-  const refuse = (code: string, problem: string) => coded(`ERR_FS_${code}`, `cannot copy ${from} to ${to}: ${problem}`)
+  const refuse = (code: keyof typeof errnos, problem: string) =>
+    refusal(code, errnos[code], 'cp', code === 'EISDIR' ? from : to, `cannot copy ${from} to ${to}: ${problem}`)
 
   if (old?.ino === source.ino) throw refuse('CP_EINVAL', 'they are the same')
   if (old && source.isDirectory() && !old.isDirectory()) throw refuse('CP_DIR_TO_NON_DIR', 'a directory cannot replace a file')

@@ -10,8 +10,8 @@ interface Span {
   position?: number | bigint | null
 }
 
-/** Reads both (offset, length, position) and ({ offset, length, position }). Position -1 is the file's own. */
-function spanOf(buffer: unknown, rest: unknown[]): [Uint8Array, number] {
+/** Reads both (offset, length, position) and ({ offset, length, position }). */
+function spanOf(buffer: unknown, rest: unknown[], positionOf: (position: unknown) => number): [Uint8Array, number] {
   const view = viewOf('buffer', buffer)
   const span = (typeof rest[0] === 'object' && rest[0] ? rest[0] : { offset: rest[0], length: rest[1], position: rest[2] }) as Span
   const offset = integer('offset', span.offset ?? 0, 0, view.length)
@@ -19,7 +19,9 @@ function spanOf(buffer: unknown, rest: unknown[]): [Uint8Array, number] {
   return [view.subarray(offset, offset + length), positionOf(span.position)]
 }
 
-const positionOf = (position: unknown) => integer('position', typeof position === 'bigint' ? Number(position) : (position ?? -1), -1)
+// Position -1 is the file's own. Only read refuses a bad one; the others take it for none.
+const strictPosition = (position: unknown) => integer('position', typeof position === 'bigint' ? Number(position) : (position ?? -1), -1)
+const laxPosition = (position: unknown) => (typeof position === 'bigint' || Number.isSafeInteger(position) ? Math.max(Number(position), -1) : -1)
 
 export function descriptorCalls(tree: () => Tree) {
   function onFd(call: keyof Exports, syscall: string, fd: unknown, argument = 0): void {
@@ -63,19 +65,19 @@ export function descriptorCalls(tree: () => Tree) {
       return statsOf(tree().engine.numbers, optionsOf(options).bigint)
     },
 
-    read: (fd: unknown, buffer: unknown, ...rest: unknown[]) => read(fd, ...spanOf(buffer, rest)),
+    read: (fd: unknown, buffer: unknown, ...rest: unknown[]) => read(fd, ...spanOf(buffer, rest, strictPosition)),
 
     write(fd: unknown, data: unknown, ...rest: unknown[]): number {
-      if (typeof data !== 'string') return write(fd, ...spanOf(data, rest))
-      return write(fd, encode(data, optionsOf(rest[1]).encoding), typeof rest[0] === 'number' ? positionOf(rest[0]) : -1)
+      if (typeof data !== 'string') return write(fd, ...spanOf(data, rest, laxPosition))
+      return write(fd, encode(data, optionsOf(rest[1]).encoding), laxPosition(rest[0]))
     },
 
     readv(fd: unknown, buffers: unknown[], position?: unknown): number {
-      const start = positionOf(position)
+      const start = laxPosition(position)
       return buffers.reduce((total: number, buffer) => total + read(fd, viewOf('buffers', buffer), start < 0 ? -1 : start + total), 0)
     },
 
     writev: (fd: unknown, buffers: unknown[], position?: unknown) =>
-      write(fd, Buffer.concat(buffers.map((buffer) => viewOf('buffers', buffer))), positionOf(position)),
+      write(fd, Buffer.concat(buffers.map((buffer) => viewOf('buffers', buffer))), laxPosition(position)),
   }
 }

@@ -1,20 +1,35 @@
 import type * as node from 'node:fs'
+import path from 'path-browserify'
 import { nextTask } from '../platform.js'
 import { optionsOf, textOf, type Tree } from './args.js'
-import { takeCallback, withCallback, type Call } from './async.js'
+import { takeCallback, withCallback, withPromise, type Call } from './async.js'
 import { constants } from './constants.js'
 import { copyAsync, copySync } from './copy.js'
 import { Dir } from './dir.js'
+import { glob, type GlobOptions } from './glob.js'
 import { syncCalls } from './paths.js'
 import { createPromises, readArguments } from './promises.js'
 import { Dirent, Stats } from './stats.js'
-import { ReadStream, WriteStream } from './streams.js'
+import { streamCalls } from './streams.js'
 import { events, FSWatcher, StatWatcher, watchCalls } from './watch.js'
 
-/** node:fs, with Node's own types. */
-export type FileSystem = Omit<typeof node, 'lchmod' | 'lchmodSync' | 'openAsBlob' | 'StatsFs'> & {
+type Patterns = string | readonly string[]
+type Typed = GlobOptions<node.Dirent> & { withFileTypes: true }
+type Answer<T> = (error: NodeJS.ErrnoException | null, matches: T[]) => void
+
+/** node:fs, with Node's own types. Those of glob are here, because Node 20 has none. */
+export type FileSystem = Omit<typeof node, 'lchmod' | 'lchmodSync' | 'StatsFs'> & {
   FSWatcher: abstract new () => node.FSWatcher
   StatWatcher: abstract new () => node.StatWatcher
+  globSync(patterns: Patterns, options: Typed): node.Dirent[]
+  globSync(patterns: Patterns, options?: GlobOptions): string[]
+  glob(patterns: Patterns, options: Typed, callback: Answer<node.Dirent>): void
+  glob(patterns: Patterns, options: GlobOptions, callback: Answer<string>): void
+  glob(patterns: Patterns, callback: Answer<string>): void
+  promises: {
+    glob(patterns: Patterns, options: Typed): AsyncIterableIterator<node.Dirent>
+    glob(patterns: Patterns, options?: GlobOptions): AsyncIterableIterator<string>
+  }
 }
 
 const promisify = Symbol.for('nodejs.util.promisify.custom')
@@ -31,23 +46,30 @@ function transfer(call: (...args: unknown[]) => [number, unknown], countName: st
 /** Makes a node:fs over the tree that the function returns at each call. */
 export function createFs(tree: () => Tree): FileSystem {
   const fs = syncCalls(tree)
-  const opendir = (path: unknown, options?: unknown) =>
-    new Dir(textOf(path), fs.readdir(path, { ...optionsOf(options), withFileTypes: true }, 'opendir') as Dirent[])
-  const all: Record<string, Call> = { ...fs, opendir, cp: copySync.bind(null, fs) }
+  const opendir = (dir: unknown, options?: unknown) =>
+    new Dir(textOf(dir), fs.readdir(dir, { ...optionsOf(options), withFileTypes: true }, 'opendir') as Dirent[])
+  // Unlike the native one, Node's own realpath drops each ".." before it follows any link.
+  const realpath = (target: unknown, options?: unknown) => fs.realpath(path.resolve('/', textOf(target)), options, 'lstat')
+  const all: Record<string, Call> = {
+    ...fs,
+    opendir,
+    cp: copySync.bind(null, fs),
+    glob: (patterns: unknown, options?: unknown) => [...glob(fs, patterns, options)],
+  }
   const close = withCallback(fs.close)
-  const exists = (path: unknown, callback: (found: boolean) => void) => withCallback(fs.exists)(path, (_: null, found: boolean) => callback(found))
+  const exists = (target: unknown, callback: (found: boolean) => void) => withCallback(fs.exists)(target, (_: null, found: boolean) => callback(found))
 
   return {
     ...Object.fromEntries(Object.entries(all).flatMap(([name, call]) => [[`${name}Sync`, call], [name, withCallback(call)]])),
     ...watchCalls(tree),
-    constants, Dir, Dirent, Stats, ReadStream, WriteStream, FSWatcher, StatWatcher,
+    ...streamCalls(fs),
+    constants, Dir, Dirent, Stats, FSWatcher, StatWatcher,
     F_OK: constants.F_OK, R_OK: constants.R_OK, W_OK: constants.W_OK, X_OK: constants.X_OK,
     promises: createPromises(fs, opendir, events.bind(null, tree)),
-    createReadStream: (path: unknown, options?: unknown) => new ReadStream(fs, path, options),
-    createWriteStream: (path: unknown, options?: unknown) => new WriteStream(fs, path, options),
-    realpathSync: Object.assign(fs.realpath, { native: fs.realpath }),
-    realpath: Object.assign(withCallback(fs.realpath), { native: withCallback(fs.realpath) }),
-    exists: Object.assign(exists, { [promisify]: async (path: unknown) => fs.exists(path) }),
+    realpathSync: Object.assign(realpath, { native: fs.realpath }),
+    realpath: Object.assign(withCallback(realpath), { native: withCallback(fs.realpath) }),
+    openAsBlob: withPromise((file: unknown, options?: BlobPropertyBag) => new Blob([fs.readFile(file) as BlobPart], { type: options?.type })),
+    exists: Object.assign(exists, { [promisify]: async (target: unknown) => fs.exists(target) }),
     close: (fd: unknown, callback = rethrow) => close(fd, callback),
 
     cp(...args: unknown[]) {

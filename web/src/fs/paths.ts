@@ -2,15 +2,15 @@
 import { Buffer } from 'buffer'
 import path from 'path-browserify'
 import type { Exports, Name } from '../engine.js'
-import { checkSignal, coded, codeOf, EACCES, ENOENT, systemError } from '../errors.js'
+import { checkSignal, coded, coded, EACCES, EEXIST, ENOENT, systemError } from '../errors.js'
 import {
-  decode, decodeName, encode, integer, maskedMode, modeOf, nameOf, optionsOf, secondsOf, textOf, type Options, type Tree,
+  decode, decodeName, encode, integer, maskedMode, modeOf, nameOf, optionsOf, refusal, secondsOf, textOf, type Options, type Tree,
 } from './args.js'
 import { constants } from './constants.js'
 import { descriptorCalls } from './descriptors.js'
 import { Dirent, statsOf } from './stats.js'
 
-const ENOTDIR = 20, EISDIR = 21
+const ENOTDIR = 20, EISDIR = 21, EFBIG = 27
 
 export type Calls = ReturnType<typeof syncCalls>
 
@@ -58,7 +58,8 @@ export function syncCalls(tree: () => Tree) {
   }
 
   function put(usual: 'w' | 'a', target: unknown, content: unknown, given: unknown): void {
-    const { encoding, flag = usual, mode, flush, signal } = optionsOf(given)
+    const { encoding, flag: chosen, mode, flush, signal } = optionsOf(given)
+    const flag = chosen || usual
     const data = encode(content, encoding)
     checkSignal(signal)
     if (typeof target === 'number' || (flag !== 'w' && flag !== 'a')) {
@@ -71,8 +72,10 @@ export function syncCalls(tree: () => Tree) {
     if (flush) withFile(name, 'r', null, fds.fsync)
   }
 
-  function readRest(fd: number): Uint8Array {
-    const data = Buffer.allocUnsafe(Math.max(1, Number(fds.fstat(fd).size)))
+  function readRest(fd: number): Buffer {
+    const size = Number(fds.fstat(fd).size)
+    if (size >= 2 ** 31) throw coded('ERR_FS_FILE_TOO_LARGE', `File size (${size}) is greater than 2 GiB`, RangeError)
+    const data = Buffer.allocUnsafe(Math.max(1, size))
     return data.subarray(0, fds.read(fd, data))
   }
 
@@ -83,6 +86,23 @@ export function syncCalls(tree: () => Tree) {
       found.push(new Dirent(decodeName(list.subarray(at + 2, at + 2 + list[at + 1]), options), list[at] << 12, String(dir)))
     }
     return found
+  }
+
+  /** All beneath a directory, by relative path. As Node does, it enters symlinks, but never one that it is already in. */
+  function allNames(top: string, options: Options): (string | Buffer)[] {
+    const names = []
+    const queue = [{ dir: '', links: [] as unknown[] }]
+    for (const { dir, links } of queue) {
+      for (const entry of entries(dir ? `${top}/${dir}` : top, {}, 'scandir')) {
+        const name = dir + entry.name
+        names.push(options.encoding ? decodeName(Buffer.from(name), options) : name)
+        if (entry.isDirectory()) queue.push({ dir: `${name}/`, links })
+        if (!entry.isSymbolicLink() || attempt('stat', `${top}/${name}/`) < 0) continue
+        const link = stat('lstat', `${top}/${name}`, null)?.ino
+        if (!links.includes(link)) queue.push({ dir: `${name}/`, links: [...links, link] })
+      }
+    }
+    return names
   }
 
   /** The directories that mkdir -p would have to make start with this one. */
@@ -110,7 +130,8 @@ export function syncCalls(tree: () => Tree) {
     lutimes: (target: unknown, _atime: unknown, mtime: unknown) => void onPath('lutimes', 'lutime', target, secondsOf(mtime)),
     truncate: (target: unknown, size?: unknown) => withFile(target, 'r+', null, (fd) => fds.ftruncate(fd, size)),
     readlink: (target: unknown, options?: unknown) => decodeName(output(onPath('readlink', 'readlink', target)), optionsOf(options)),
-    realpath: (target: unknown, options?: unknown) => decodeName(output(onPath('realpath', 'realpath', target)), optionsOf(options)),
+    realpath: (target: unknown, options?: unknown, syscall = 'realpath') =>
+      decodeName(output(onPath('realpath', syscall, target)), optionsOf(options)),
 
     exists(target: unknown): boolean {
       try {
@@ -132,24 +153,25 @@ export function syncCalls(tree: () => Tree) {
     readFile(target: unknown, given?: unknown) {
       const { encoding, flag = 'r', signal } = optionsOf(given)
       checkSignal(signal)
-      if (typeof target === 'number' || flag !== 'r') return decode(withFile(target, flag, null, readRest), encoding)
+      const result = typeof target === 'number' || flag !== 'r' ? undefined : attempt('readFile', nameOf(target))
+      if (result === undefined || result === -EFBIG) { // only a small file comes in one call
+        const data = withFile(target, flag, null, readRest)
+        return encoding ? decode(data, encoding) : data
+      }
       const { engine } = tree()
-      const name = nameOf(target)
-      const result = attempt('readFile', name)
-      return decode(output(result === -EISDIR ? engine.check(result, 'read') : engine.check(result, 'open', name)), encoding)
+      return decode(output(result === -EISDIR ? engine.check(result, 'read') : engine.check(result, 'open', nameOf(target))), encoding)
     },
 
     readdir(target: unknown, given?: unknown, syscall = 'scandir') {
       const options = optionsOf(given)
       const top = nameOf(target)
+      if (options.recursive && !options.withFileTypes) return allNames(String(top), options)
       const found = entries(top, options, syscall)
       for (let i = 0; options.recursive && i < found.length; i++) {
         if (!found[i].isDirectory()) continue
         for (const entry of entries(path.join(found[i].parentPath, String(found[i].name)), options, syscall)) found.push(entry)
       }
-      if (options.withFileTypes) return found
-      const skip = path.join(String(top), 'x').length - 1
-      return found.map(({ name, parentPath }) => (options.recursive ? path.join(parentPath, String(name)).slice(skip) : name))
+      return options.withFileTypes ? found : found.map(({ name }) => name)
     },
 
     mkdir(target: unknown, given?: unknown): string | undefined {
@@ -165,12 +187,10 @@ export function syncCalls(tree: () => Tree) {
     mkdtemp(prefix: unknown, options?: unknown) {
       for (;;) {
         const name = textOf(prefix) + Math.random().toString(36).slice(2, 8).padEnd(6, '0')
-        try {
-          onPath('mkdir', 'mkdtemp', name, 0o700)
-          return decodeName(Buffer.from(name), optionsOf(options))
-        } catch (error) {
-          if (codeOf(error) !== 'EEXIST') throw error
-        }
+        const result = attempt('mkdir', name, 0o700)
+        if (result === -EEXIST) continue
+        tree().engine.check(result, 'mkdtemp', `${textOf(prefix)}XXXXXX`)
+        return decodeName(Buffer.from(name), optionsOf(options))
       }
     },
 
@@ -184,9 +204,7 @@ export function syncCalls(tree: () => Tree) {
       const stats = stat('lstat', target, { throwIfNoEntry: !force })
       if (stats?.isDirectory() && !recursive) {
         const name = textOf(target)
-        throw Object.assign(coded('ERR_FS_EISDIR', `Path is a directory: rm returned EISDIR (is a directory) ${name}`), {
-          name: 'SystemError', errno: EISDIR, syscall: 'rm', path: name,
-        })
+        throw refusal('EISDIR', EISDIR, 'rm', name, `Path is a directory: rm returned EISDIR (is a directory) ${name}`)
       }
       if (stats) onPath('removeAll', 'rm', target)
     },

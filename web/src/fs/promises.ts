@@ -1,10 +1,12 @@
 import { Buffer } from 'buffer'
 import { EventEmitter } from 'events'
-import { checkSignal, EBADF, systemError } from '../errors.js'
-import { optionsOf } from './args.js'
+import { checkSignal, coded, EBADF, systemError } from '../errors.js'
+import { optionsOf, type Options } from './args.js'
 import { withPromise, type Call } from './async.js'
 import { constants } from './constants.js'
 import { copyAsync } from './copy.js'
+import { glob } from './glob.js'
+import { Lines, webStream } from './handle-readers.js'
 import type { Calls } from './paths.js'
 import { ReadStream, WriteStream } from './streams.js'
 
@@ -16,6 +18,8 @@ export function readArguments(args: unknown[]): [buffer: unknown, ...rest: unkno
 
 export class FileHandle extends EventEmitter {
   readonly #fs: Calls
+  readonly #writing = new Set<Promise<void>>()
+  #streaming = false
 
   constructor(fs: Calls, public fd: number) {
     super()
@@ -40,6 +44,13 @@ export class FileHandle extends EventEmitter {
   appendFile(data: unknown, options?: unknown) { return this.writeFile(data, options) }
   createReadStream(options?: unknown) { return new ReadStream(this.#fs, null, { ...optionsOf(options), fd: this }) }
   createWriteStream(options?: unknown) { return new WriteStream(this.#fs, null, { ...optionsOf(options), fd: this }) }
+  readLines(options?: unknown) { return new Lines(this.createReadStream({ encoding: 'utf8', ...optionsOf(options) })) }
+
+  readableWebStream(options?: unknown) {
+    if (this.fd < 0 || this.#streaming) throw coded('ERR_INVALID_STATE', `Invalid state: The FileHandle is ${this.fd < 0 ? 'closed' : 'locked'}`)
+    this.#streaming = true
+    return webStream(this, optionsOf<{ autoClose: boolean }>(options).autoClose)
+  }
 
   read(...args: unknown[]) {
     const [buffer, ...rest] = readArguments(args)
@@ -61,11 +72,18 @@ export class FileHandle extends EventEmitter {
   async writeFile(data: unknown, given?: unknown): Promise<void> {
     const options = optionsOf(given)
     if (!isIterable(data)) return this.#run('writeFile', (fs, fd) => fs.writeFile(fd, data, options))
+    const writing = this.#writeChunks(data, options)
+    this.#writing.add(writing)
+    await writing.finally(() => this.#writing.delete(writing))
+  }
+
+  async #writeChunks(data: AsyncIterable<unknown>, options: Options): Promise<void> {
     for await (const chunk of data) await this.#run('writeFile', (fs, fd) => fs.writeFile(fd, chunk, { ...options, flush: false }))
     if (options.flush) await this.sync()
   }
 
   async close(): Promise<void> {
+    if (this.#writing.size > 0) await Promise.allSettled(this.#writing) // every other call is done when it returns
     const fd = this.fd
     if (fd < 0) return
     this.fd = -1
@@ -94,7 +112,7 @@ export function createPromises(fs: Calls, opendir: Call, watch: Call) {
     async function inChunks(path: unknown, data: unknown, given: unknown) {
       const options = optionsOf(given)
       checkSignal(options.signal)
-      const handle = await open(path, options.flag ?? usual, options.mode)
+      const handle = await open(path, options.flag || usual, options.mode)
       await handle.writeFile(data, options).finally(() => handle.close())
     }
     return (target: unknown, data: unknown, options?: unknown) =>
@@ -107,6 +125,9 @@ export function createPromises(fs: Calls, opendir: Call, watch: Call) {
     open,
     watch,
     opendir: withPromise(opendir),
+    async *glob(patterns: unknown, options?: unknown) {
+      for (const match of glob(fs, patterns, options)) yield await withPromise(() => match)()
+    },
     cp: (from: unknown, to: unknown, options?: unknown) => copyAsync(fs, from, to, options),
     readFile: (target: unknown, options?: unknown) => (target instanceof FileHandle ? target.readFile(options) : readFile(target, options)),
     writeFile: writer(fs.writeFile, 'w'),

@@ -19,9 +19,9 @@ export class Dirent extends Typed {
   readonly #type: number
   path: string
 
-  constructor(public name: string | Buffer, type: number, public parentPath: string) {
+  constructor(public name: string | Buffer, mode: number, public parentPath: string) {
     super()
-    this.#type = type
+    this.#type = mode & S_IFMT
     this.path = parentPath
   }
 

@@ -17,6 +17,8 @@ interface StreamOptions {
   start: number
   end: number
   autoClose: boolean
+  highWaterMark: number
+  defaultEncoding: string
 }
 
 type Done = (error: Error | null) => void
@@ -76,7 +78,9 @@ class Source {
   }
 }
 
-const settingsOf = ({ options }: Source) => ({ highWaterMark, ...options, signal: undefined, autoDestroy: options.autoClose ?? true })
+function settingsOf({ options }: Source) {
+  return { ...options, highWaterMark: options.highWaterMark ?? highWaterMark, signal: undefined, autoDestroy: options.autoClose ?? true }
+}
 
 export class ReadStream extends Readable {
   bytesRead = 0
@@ -108,7 +112,7 @@ export class ReadStream extends Readable {
     if (wanted <= 0) return void this.push(null)
     const data = Buffer.allocUnsafeSlow(wanted)
     this.#source.transfer('read', data, (error, count) => {
-      if (error) return void this.destroy(error)
+      if (error) return void (this.#source.options.autoClose === false ? this.emit('error', error) : this.destroy(error))
       this.bytesRead += count
       this.push(count === 0 ? null : count < wanted ? Buffer.from(data.subarray(0, count)) : data)
     })
@@ -130,7 +134,8 @@ export class WriteStream extends Writable {
 
   constructor(fs: Calls, path: unknown, options?: unknown) {
     const source = new Source(fs, path, optionsOf(options))
-    super({ ...settingsOf(source), decodeStrings: true, defaultEncoding: source.options.encoding ?? 'utf8' } as WritableOptions)
+    const { encoding, defaultEncoding = 'utf8' } = source.options
+    super({ ...settingsOf(source), decodeStrings: true, defaultEncoding: encoding ?? defaultEncoding } as WritableOptions)
     this.#source = source
     source.watchSignal(this)
   }
@@ -166,5 +171,19 @@ export class WriteStream extends Writable {
   close(callback?: (error?: Error | null) => void) {
     if (callback) finished(this as never, () => callback())
     this.once('finish', () => this.destroy()).end()
+  }
+
+  destroySoon() {
+    this.end()
+  }
+}
+
+/** The classes as Node has them, which take no tree, and their factories. */
+export function streamCalls(fs: Calls) {
+  return {
+    ReadStream: Object.assign(ReadStream.bind(null, fs), { prototype: ReadStream.prototype }),
+    WriteStream: Object.assign(WriteStream.bind(null, fs), { prototype: WriteStream.prototype }),
+    createReadStream: (path: unknown, options?: unknown) => new ReadStream(fs, path, options),
+    createWriteStream: (path: unknown, options?: unknown) => new WriteStream(fs, path, options),
   }
 }

@@ -12,5 +12,5 @@ export const {
   readFile, readFileSync, readlink, readlinkSync, readv, readvSync, realpath, realpathSync, rename, renameSync, rm, rmSync, rmdir,
   rmdirSync, stat, statSync, statfs, statfsSync, symlink, symlinkSync, truncate, truncateSync, unlink, unlinkSync, utimes,
   utimesSync, write, writeSync, writeFile, writeFileSync, writev, writevSync, constants, createReadStream, createWriteStream,
-  promises, unwatchFile, watch, watchFile, Dir, Dirent, FSWatcher, ReadStream, Stats, StatWatcher, WriteStream,
+  glob, globSync, openAsBlob, promises, unwatchFile, watch, watchFile, Dir, Dirent, FSWatcher, ReadStream, Stats, StatWatcher, WriteStream,
 } = fs

@@ -2,6 +2,6 @@ import { promises } from '../fs.js'
 
 export default promises
 export const {
-  access, appendFile, chmod, chown, constants, copyFile, cp, lchown, link, lstat, lutimes, mkdir, mkdtemp, open, opendir, readdir,
+  access, appendFile, chmod, chown, constants, copyFile, cp, glob, lchown, link, lstat, lutimes, mkdir, mkdtemp, open, opendir, readdir,
   readFile, readlink, realpath, rename, rm, rmdir, stat, statfs, symlink, truncate, unlink, utimes, watch, writeFile,
 } = promises
