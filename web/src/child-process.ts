@@ -3,46 +3,30 @@ import { EventEmitter } from 'events'
 import type * as node from 'node:child_process'
 import { Readable, Writable } from 'readable-stream'
 import type { Engine } from './engine.js'
-import { abortError, badType, badValue, coded, codeOf, notProvided, type CodedError } from './errors.js'
-import { decode, stringList, textOf, type Tree } from './fs/args.js'
-import { inContext, KeepAlive, nextTask } from './platform.js'
+import { abortError, coded, codeOf, notProvided, type CodedError } from './errors.js'
+import { decode, type Tree } from './fs/args.js'
+import { fatalSignal, launchOf, optionalArguments, stdioOf, type Launch, type Options, type Stdio } from './launch.js'
+import { builtin, inContext, KeepAlive, nextTask } from './platform.js'
 
 export type ChildProcesses = Pick<typeof node, 'spawn' | 'spawnSync' | 'exec' | 'execFile' | 'ChildProcess' | 'execSync' | 'execFileSync' | 'fork'>
 
-type Options = node.SpawnOptions & { encoding?: string | null; maxBuffer?: number }
-type Signal = NodeJS.Signals | number
 type Done = (error: Error | null, stdout: unknown, stderr: unknown) => void
-
-interface Launch {
-  argv: string[]
-  cwd: string
-  env?: string[]
-  piped: boolean[]
-}
-
-function parse(file: unknown, ...rest: unknown[]): [Launch, Options] {
-  if (typeof file !== 'string') throw badType('file', 'of type string', file)
-  const options = (rest.find((arg) => typeof arg === 'object' && arg !== null && !Array.isArray(arg)) ?? {}) as Options
-  let argv = [file, ...(stringList('args', Array.isArray(rest[0]) ? rest[0] : undefined) ?? [])]
-  if (options.shell) argv = [options.shell === true ? '/bin/sh' : options.shell, '-c', argv.join(' ')]
-  const piped = [0, 1, 2].map((fd) => {
-    const kind = (Array.isArray(options.stdio) ? options.stdio[fd] : options.stdio) ?? 'pipe'
-    if (kind !== 'pipe' && kind !== 'ignore') throw badValue('stdio', "must be 'pipe' or 'ignore'", kind)
-    return kind === 'pipe'
-  })
-  const env = options.env && Object.entries(options.env).filter(([, value]) => value !== undefined).map((pair) => pair.join('='))
-  return [{ argv, cwd: textOf(options.cwd ?? '/'), env, piped }, options]
-}
 
 function spawnError(cause: unknown, call: string, [path, ...spawnargs]: string[]): CodedError {
   const { code, errno } = cause as CodedError
   return Object.assign(new Error(`${call} ${path} ${code}`, { cause }), { errno, code, syscall: `${call} ${path}`, path, spawnargs })
 }
 
+/** Sends output where the host's own goes. */
+function inherit(output: Readable, fd: number): void {
+  if (builtin) output.pipe(fd === 1 ? process.stdout : process.stderr)
+  else output.setEncoding('utf8').on('data', (text: string) => console[fd === 1 ? 'log' : 'error'](text.replace(/\n$/, '')))
+}
+
 export class ChildProcess extends EventEmitter {
   pid?: number
   exitCode: number | null = null
-  signalCode: Signal | null = null
+  signalCode: string | null = null
   killed = false
   readonly spawnfile: string
   readonly spawnargs: string[]
@@ -52,7 +36,8 @@ export class ChildProcess extends EventEmitter {
   readonly stdio: [Writable | null, Readable | null, Readable | null]
   readonly #engine: Engine
   readonly #alive = new KeepAlive()
-  #signal: Signal = 'SIGKILL'
+  readonly #outputs: Readable[] = []
+  #signal = 'SIGKILL'
   #running = false
 
   constructor(engine: Engine, launch: Launch, options: Options) {
@@ -60,9 +45,11 @@ export class ChildProcess extends EventEmitter {
     this.#engine = engine
     this.spawnfile = launch.argv[0]
     this.spawnargs = launch.argv
-    this.stdin = launch.piped[0] ? this.#input() : null
-    this.stdout = launch.piped[1] ? this.#output(1) : null
-    this.stderr = launch.piped[2] ? this.#output(2) : null
+    const stdio = stdioOf(options)
+    fatalSignal(options.killSignal ?? undefined) // refused now, rather than in a timer
+    this.stdin = stdio[0] === 'pipe' ? this.#input() : null
+    this.stdout = this.#output(1, stdio[1])
+    this.stderr = this.#output(2, stdio[2])
     this.stdio = [this.stdin, this.stdout, this.stderr]
     let failure: CodedError | undefined
     try {
@@ -88,12 +75,15 @@ export class ChildProcess extends EventEmitter {
     })
   }
 
-  #output(fd: number) {
+  #output(fd: number, kind: Stdio) {
+    if (kind === 'ignore') return null
     const stream: Readable = new Readable({
       read: () => void this.#request<Uint8Array | null>('readOutput', { fd }).catch(() => null).then((data) => stream.push(data)),
       destroy: (error, done) => (this.#closePipe(fd), done(error)),
     })
-    return stream
+    this.#outputs.push(stream)
+    if (kind === 'inherit') inherit(stream, fd)
+    return kind === 'pipe' ? stream : null
   }
 
   #closePipe(fd: number) {
@@ -102,7 +92,7 @@ export class ChildProcess extends EventEmitter {
 
   #failed(error: CodedError) {
     this.exitCode = error.errno ?? null
-    for (const stream of this.stdio) stream?.destroy()
+    for (const stream of [this.stdin, ...this.#outputs]) stream?.destroy()
     this.#closeAfterOutput()
     this.emit('error', error)
   }
@@ -130,7 +120,7 @@ export class ChildProcess extends EventEmitter {
   }
 
   #closeAfterOutput() {
-    const outputs = [this.stdout, this.stderr].filter((stream): stream is Readable => stream?.closed === false)
+    const outputs = this.#outputs.filter((stream) => !stream.closed)
     const closings = outputs.map((stream) => new Promise((resolve) => stream.once('close', resolve)))
     nextTask(() => outputs.forEach((stream) => stream.readableFlowing === null && stream.resume())) // nobody wants it
     void Promise.all(closings).then(() =>
@@ -142,10 +132,11 @@ export class ChildProcess extends EventEmitter {
     )
   }
 
-  /** Every signal but 0 ends the process and all that it started. */
-  kill(signal: Signal = 'SIGTERM'): boolean {
-    if (!this.#running || signal === 0) return this.#running
-    this.#signal = signal === 9 ? 'SIGKILL' : typeof signal === 'number' ? 'SIGTERM' : signal
+  /** A signal that would end a process ends this one and all that it started. The others do nothing. */
+  kill(signal?: string | number | null): boolean {
+    const fatal = fatalSignal(signal ?? undefined)
+    if (!this.#running || !fatal) return this.#running
+    if (!this.killed) this.#signal = fatal
     this.#engine.tell('kill', { pid: this.pid })
     return (this.killed = true)
   }
@@ -160,7 +151,7 @@ export class ChildProcess extends EventEmitter {
 }
 
 /** Gathers a child's output for exec and execFile. */
-function collect(child: ChildProcess, { encoding = 'utf8', maxBuffer = 1 << 20 }: Options, done?: Done): ChildProcess {
+function collect(child: ChildProcess, cmd: string, { encoding = 'utf8', maxBuffer = 1 << 20 }: Options, done?: Done): ChildProcess {
   let failure: Error | undefined
   const outputs = [child.stdout, child.stderr].map((stream) => {
     const chunks: Uint8Array[] = []
@@ -176,9 +167,8 @@ function collect(child: ChildProcess, { encoding = 'utf8', maxBuffer = 1 << 20 }
   child.on('error', (error) => (failure ??= error))
   return child.on('close', (code, signal) => {
     const [stdout, stderr] = outputs.map((chunks) => decode(Buffer.concat(chunks), encoding))
-    const cmd = child.spawnargs.join(' ')
-    if (code !== 0) failure ??= Object.assign(new Error(`Command failed: ${cmd}\n${stderr}`), { code, signal, cmd, killed: child.killed })
-    done?.(failure ?? null, stdout, stderr)
+    if (code !== 0) failure ??= Object.assign(new Error(`Command failed: ${cmd}\n${stderr}`), { code, signal, killed: child.killed })
+    done?.(failure ? Object.assign(failure, { cmd }) : null, stdout, stderr)
   })
 }
 
@@ -189,26 +179,31 @@ export function createChildProcess(session: () => { tree: Tree; shell: boolean }
     return tree.engine
   }
 
+  const start = (file: unknown, args: string[], options: Options) => new ChildProcess(engine(), launchOf(file, args, options), options)
+
   function executor(shell: boolean) {
     const run = (file: unknown, ...rest: unknown[]) => {
-      const [, given] = parse(file, ...rest)
-      const [launch, options] = parse(file, rest[0] instanceof Array ? rest[0] : [], { shell, ...given, stdio: 'pipe' })
-      return collect(new ChildProcess(engine(), launch, options), options, rest.find((arg) => typeof arg === 'function') as Done)
+      const [args, given, done] = optionalArguments(rest)
+      const options: Options = { ...given, shell: given.shell || shell, stdio: 'pipe' }
+      return collect(start(file, args, options), [file, ...args].join(' '), options, done as Done)
     }
-    const promised = (file: unknown, ...rest: unknown[]) =>
-      new Promise((resolve, reject) => {
-        const done: Done = (error, stdout, stderr) => (error ? reject(Object.assign(error, { stdout, stderr })) : resolve({ stdout, stderr }))
-        run(file, ...rest, done)
+    const promised = (file: unknown, ...rest: unknown[]) => {
+      let done: Done
+      const result = new Promise((resolve, reject) => {
+        done = (error, stdout, stderr) => (error ? reject(Object.assign(error, { stdout, stderr })) : resolve({ stdout, stderr }))
       })
+      return Object.assign(result, { child: run(file, ...rest, done!) })
+    }
     return Object.assign(run, { [Symbol.for('nodejs.util.promisify.custom')]: promised })
   }
 
   function spawnSync(file: unknown, ...rest: unknown[]) {
-    const [launch, { encoding }] = parse(file, ...rest)
+    const [args, options] = optionalArguments(rest)
+    const launch = launchOf(file, args, options)
     const ready = engine()
     try {
       const result = ready.call<{ status: number; stdout: Uint8Array; stderr: Uint8Array }>('spawnSync', launch)
-      const [stdout, stderr] = [result.stdout, result.stderr].map((data, i) => (launch.piped[i + 1] ? decode(data, encoding) : null))
+      const [stdout, stderr] = [result.stdout, result.stderr].map((data, i) => (launch.piped[i + 1] ? decode(data, options.encoding) : null))
       return { pid: 0, status: result.status, signal: null, output: [null, stdout, stderr], stdout, stderr }
     } catch (cause) {
       if (codeOf(cause) === 'ENOTSUP') throw notProvided("spawnSync beyond the launcher's probe and failures; use spawn")
@@ -222,7 +217,10 @@ export function createChildProcess(session: () => { tree: Tree; shell: boolean }
   }
   return {
     ChildProcess,
-    spawn: (file: unknown, ...rest: unknown[]) => new ChildProcess(engine(), ...parse(file, ...rest)),
+    spawn(file: unknown, ...rest: unknown[]) {
+      const [args, options] = optionalArguments(rest)
+      return start(file, args, options)
+    },
     spawnSync,
     exec: executor(true),
     execFile: executor(false),

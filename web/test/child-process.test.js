@@ -28,6 +28,19 @@ const cases = {
   abort: ({ spawn }) => story(spawn('sleep', ['100'], { signal: AbortSignal.abort() })),
   'output that nobody reads': ({ spawn }) => once(spawn('echo', ['lost']), 'close'),
   exec: ({ exec }) => promisify(exec)('echo a; echo b >&2; exit 2').catch(({ code, stdout, stderr }) => ({ code, stdout, stderr })),
+  'null for what is optional': ({ spawn }) => story(spawn('echo', null, { env: null, killSignal: null })),
+  'a signal by number': ({ spawn }) => story(spawn('cat'), (child) => child.kill(2)),
+  'a signal that ends nothing': ({ spawn }) => story(spawn('cat'), (child) => (child.kill('SIGWINCH'), child.stdin.end('alive'))),
+  'inherited output': ({ spawn }) => story(spawn('true', { stdio: ['inherit', 'inherit', 'overlapped'] })),
+  'bad arguments': ({ spawn }) =>
+    Promise.all([[''], ['echo', 'a'], ['echo', ['a\0']], ['echo', { env: { A: '\0' } }], ['echo', { killSignal: 'q' }]].map(
+      (args) => Promise.resolve().then(() => spawn(...args)).catch((error) => error.code),
+    )),
+  'what exec says of a failure': async ({ exec }) => {
+    const result = promisify(exec)('exit 3', { shell: undefined })
+    const { cmd, message, killed } = await result.catch((error) => error)
+    return [cmd, message, killed, result.child.exitCode]
+  },
   'too much output': ({ execFile }) => promisify(execFile)('yes', { maxBuffer: 6 }).catch(({ code, stdout }) => ({ code, stdout })),
 }
 
