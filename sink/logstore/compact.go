@@ -64,19 +64,17 @@ func (l *log) startLog(start int64) error {
 	}
 	var rows []*row
 	for _, table := range l.rows.tables {
-		table.Ascend(func(r *row) bool {
+		for r := range table.from(nil) {
 			// A row that was loaded shares its frame's bytes, which keeps dead ones in memory.
 			r.key, r.value = bytes.Clone(r.key), bytes.Clone(r.value)
 			rows = append(rows, r)
-			return true
-		})
+		}
 	}
 	l.tidied, l.window = false, window{}
 	next := header{version: version, epoch: l.header.epoch + 1, salt: rand.Uint64(), start: start, sealed: start}
 	for part := range slices.Chunk(rows, rowsPerFrame) {
-		var f frame
-		l.buf, f = encodeFrame(l.buf, next.salt, next.sealed, part)
-		if _, err := l.spare().WriteAt(l.buf, next.sealed); err != nil {
+		f, err := l.out.writeFrame(l.spare(), next.sealed, next.salt, part)
+		if err != nil {
 			return err
 		}
 		next.sealed += f.size()
@@ -93,12 +91,11 @@ func (l *log) startLog(start int64) error {
 
 // extentsIn lists the extents that lie in a file, in its order.
 func (l *log) extentsIn(file uint8) (rows []*row) {
-	l.rows.tables[schema.Extents].Ascend(func(r *row) bool {
+	for r := range l.rows.tables[schema.Extents].from(nil) {
 		if r.file == file {
 			rows = append(rows, r)
 		}
-		return true
-	})
+	}
 	slices.SortFunc(rows, func(a, b *row) int { return cmp.Compare(a.at, b.at) })
 	return rows
 }
@@ -180,13 +177,16 @@ func (l *log) moveHome(rows []*row, at int64) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	l.buf = l.buf[:0]
+	w, end := l.out.at(l.files[home], at), at
 	for _, r := range copies {
-		place := row{key: r.key, file: home, at: at + int64(len(l.buf)), size: int32(len(r.value))}
-		l.buf, *r = append(l.buf, r.value...), place
+		_, _ = w.Write(r.value) // Flush tells
+		*r = row{key: r.key, file: home, at: end, size: int32(len(r.value))}
+		end = r.end()
 	}
-	end := at + int64(len(l.buf))
-	if l.window, err = (window{}), writeSynced(l.files[home], l.buf, at); err != nil {
+	if l.window, err = (window{}), w.Flush(); err == nil {
+		err = l.files[home].Sync()
+	}
+	if err != nil {
 		l.tidied = false
 		return 0, err
 	}

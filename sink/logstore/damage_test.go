@@ -209,14 +209,16 @@ func TestOpenRefuses(t *testing.T) {
 }
 
 func FuzzIndex(f *testing.F) {
-	encoded, head := encodeFrame(nil, 1, 0, []*row{
+	var out output
+	_, err := out.writeFrame(&newDisk(nil, nil).files[0], 0, 1, []*row{
 		{key: []byte("i"), value: []byte("row")}, {key: []byte("n")},
 		{key: []byte("x1"), value: []byte("extent")}, {key: []byte("x2"), size: 5, at: 9000},
 	})
-	f.Add(encoded[frameHead:][:head.index])
+	require.NoError(f, err)
+	f.Add(out.index[frameHead:])
 	f.Fuzz(func(t *testing.T, data []byte) {
 		rows, _ := decodeIndex(data, 0, 0)
-		x := newIndex()
+		x := new(index)
 		for _, r := range rows {
 			x.set(r)
 		}

@@ -1,10 +1,11 @@
 package logstore
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/binary"
 	"hash/crc32"
-	"slices"
+	"io"
 
 	"github.com/vfsmirror/vfsmirror/internal/schema"
 )
@@ -125,9 +126,27 @@ func decodeFrame(b []byte, at int64) (f frame, ok bool) {
 	}, true
 }
 
-// encodeFrame builds in buf the frame of rows for an offset, with its echo and the end mark.
-func encodeFrame(buf []byte, salt uint64, at int64, rows []*row) ([]byte, frame) {
-	b, content := append(buf[:0], make([]byte, frameHead)...), 0
+// output holds the buffers of writing. Content passes through a small one: memory that is touched
+// for the first time costs more than the copy.
+type output struct {
+	w     *bufio.Writer
+	index []byte
+}
+
+var zeros [256 << 10]byte
+
+// at returns a writer to a file from an offset on.
+func (o *output) at(file io.WriterAt, at int64) *bufio.Writer {
+	if o.w == nil {
+		o.w = bufio.NewWriterSize(nil, 512<<10)
+	}
+	o.w.Reset(io.NewOffsetWriter(file, at))
+	return o.w
+}
+
+// writeFrame writes the frame of rows at an offset, with its echo and the end mark.
+func (o *output) writeFrame(file io.WriterAt, at int64, salt uint64, rows []*row) (frame, error) {
+	b, content := append(o.index[:0], zeros[:frameHead]...), 0
 	for _, r := range rows {
 		op := r.op()
 		b = append(binary.AppendUvarint(append(b, op), uint64(len(r.key))), r.key...)
@@ -141,20 +160,24 @@ func encodeFrame(buf []byte, salt uint64, at int64, rows []*row) ([]byte, frame)
 		}
 	}
 	f := frame{salt: salt, index: int64(len(b) - frameHead), content: int64(content), indexSum: checksum(b[frameHead:])}
+	echo := f
+	echo.salt, o.index = ^salt, b
+
+	w := o.at(file, at)
+	write := func(data []byte) { _, _ = w.Write(data) } // Flush tells
 	f.put(b, at)
-	b = slices.Grow(b, int(f.size())+len(endMark)-len(b))
+	write(b)
 	for _, r := range rows {
 		if r.op() == opExtent {
-			b = append(b, r.value...)
+			write(r.value)
 		}
 	}
-	clear(b[len(b):f.size()])
-	b = append(b[:f.size()], endMark...)
-	echo := f
-	echo.salt = ^salt
-	copy(b[f.echoAt():], b[:frameHead+f.index])
-	echo.put(b[f.echoAt():], at+f.echoAt())
-	return b, f
+	write(zeros[:f.echoAt()-int64(len(b)+content)])
+	echo.put(b, at+f.echoAt())
+	write(b)
+	write(zeros[:f.size()-f.echoAt()-int64(len(b))])
+	write([]byte(endMark))
+	return f, w.Flush()
 }
 
 // decodeIndex returns the rows of a frame in the given file, as far as they can be read. They

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 
-	"github.com/google/btree"
-
 	"github.com/vfsmirror/vfsmirror/internal/schema"
 )
 
@@ -39,38 +37,20 @@ func (r *row) end() int64 { return r.at + int64(r.size) }
 
 // index is the store's current rows.
 type index struct {
-	tables  [schema.Tables]*btree.BTreeG[*row]
+	tables  [schema.Tables]table
 	meta    int64 // about the bytes that the rows take in a frame's index and its echo
 	content int64 // the bytes of the extents
-}
-
-func newIndex() *index {
-	x := new(index)
-	for t := range x.tables {
-		x.tables[t] = btree.NewG(32, func(a, b *row) bool { return less(a.key, b.key) })
-	}
-	return x
-}
-
-// less orders keys as bytes. Most differ within their first nine, and wasm compares byte by byte.
-func less(a, b []byte) bool {
-	if len(a) > 8 && len(b) > 8 && a[0] == b[0] {
-		if x, y := binary.BigEndian.Uint64(a[1:]), binary.BigEndian.Uint64(b[1:]); x != y {
-			return x < y
-		}
-	}
-	return bytes.Compare(a, b) < 0
 }
 
 func (x *index) live() int64 { return x.meta + x.content }
 
 // set applies r and returns the row that undoes it.
 func (x *index) set(r *row) (undo *row) {
-	table := x.tables[schema.TableOf(r.key)]
+	rows := &x.tables[schema.TableOf(r.key)]
 	if r.op() == opDelete {
-		undo, _ = table.Delete(r)
+		undo = rows.delete(r.key)
 	} else {
-		undo, _ = table.ReplaceOrInsert(r)
+		undo = rows.put(r)
 		x.count(r, 1)
 	}
 	if undo != nil {
@@ -97,8 +77,8 @@ type txn struct {
 }
 
 func (tx *txn) Get(t schema.Table, key []byte) ([]byte, error) {
-	switch r, found := tx.log.rows.tables[t].Get(&row{key: key}); {
-	case !found:
+	switch r := tx.log.rows.tables[t].get(key); {
+	case r == nil:
 		return nil, nil
 	case r.value == nil:
 		return tx.log.readExtent(r)
@@ -108,7 +88,7 @@ func (tx *txn) Get(t schema.Table, key []byte) ([]byte, error) {
 }
 
 func (tx *txn) Size(t schema.Table, key []byte) (int, error) {
-	if r, found := tx.log.rows.tables[t].Get(&row{key: key}); found {
+	if r := tx.log.rows.tables[t].get(key); r != nil {
 		return max(int(r.size), len(r.value)), nil
 	}
 	return 0, nil
@@ -116,7 +96,11 @@ func (tx *txn) Size(t schema.Table, key []byte) (int, error) {
 
 // Scan leaves out the values of extents, so that listing them reads no content.
 func (tx *txn) Scan(t schema.Table, from []byte, visit func(key, value []byte) bool) error {
-	tx.log.rows.tables[t].AscendGreaterOrEqual(&row{key: from}, func(r *row) bool { return visit(r.key, r.value) })
+	for r := range tx.log.rows.tables[t].from(from) {
+		if !visit(r.key, r.value) {
+			break
+		}
+	}
 	return nil
 }
 

@@ -44,11 +44,13 @@ type log struct {
 	tidied  bool
 	written bool
 	closed  bool
-	buf     []byte
+	out     output
 	window  window
+	readBuf []byte
+	lent    bool // this transaction may hold slices of readBuf
 }
 
-// window is the last bytes that were read. They never change, as readers keep slices of them.
+// window is the last bytes that were read. They last until a later transaction reads others.
 type window struct {
 	file uint8
 	at   int64
@@ -64,19 +66,32 @@ func (l *log) read(file uint8, at, size int64) ([]byte, error) {
 	from, ahead := at-w.at, size
 	if w.file == file && w.data != nil && from >= 0 {
 		if from+size <= int64(len(w.data)) {
+			l.lent = true
 			return w.data[from : from+size], nil
 		}
 		if from <= int64(len(w.data))+2*blockSize {
 			ahead = max(size, min(4*int64(len(w.data))+blockSize, readAhead))
 		}
 	}
-	data := make([]byte, ahead)
+	data := l.room(ahead)
+	*w = window{}
 	n, err := l.files[file].ReadAt(data, at)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	*w = window{file, at, data[:n]}
 	return data[:min(int64(n), size)], nil
+}
+
+// room is where a read can go. Reading a tree would otherwise allocate all its bytes once more.
+func (l *log) room(size int64) []byte {
+	if l.lent || size > readAhead {
+		return make([]byte, size)
+	}
+	if l.lent = true; l.readBuf == nil {
+		l.readBuf = make([]byte, readAhead)
+	}
+	return l.readBuf[:size]
 }
 
 func (l *log) readExtent(r *row) ([]byte, error) {
@@ -92,6 +107,7 @@ func (l *log) View(read func(schema.Reader) error) error {
 	if l.closed {
 		return fs.ErrClosed
 	}
+	l.lent = false
 	return read(&txn{log: l})
 }
 
@@ -119,13 +135,15 @@ func (l *log) Update(purpose schema.Purpose, change func(schema.Writer) error) e
 
 // append writes one frame and flushes it. Its extents then have their places instead of their values.
 func (l *log) append(rows []*row) error {
-	var f frame
-	l.buf, f = encodeFrame(l.buf, l.header.salt, l.end, rows)
 	l.window, l.written = window{}, true
 	l.header.sealed = l.end // that much is on the device already, so the two writes need no order
+	var f frame
 	_, err := l.files[l.active].WriteAt(l.header.encode(), l.turn*blockSize)
 	if err == nil {
-		err = writeSynced(l.files[l.active], l.buf, l.end)
+		f, err = l.out.writeFrame(l.files[l.active], l.end, l.header.salt, rows)
+	}
+	if err == nil {
+		err = l.files[l.active].Sync()
 	}
 	if err != nil {
 		l.tidied = false
@@ -242,6 +260,6 @@ func (l *log) Close() (err error) {
 			err = l.sealLog()
 		}
 	}
-	l.rows, l.buf, l.window = nil, nil, window{}
+	l.rows, l.out, l.window, l.readBuf = nil, output{}, window{}, nil
 	return errors.Join(err, l.files[0].Close(), l.files[1].Close())
 }

@@ -61,7 +61,7 @@ func OpenDamaged(first, second File) (*Store, error) {
 }
 
 func open(l *log) (*Store, error) {
-	l.rows = newIndex()
+	l.rows = new(index)
 	l.opts.minWaste = cmp.Or(l.opts.minWaste, defaultMinWaste)
 	if err := l.load(); err != nil {
 		return nil, errors.Join(err, l.Close())

@@ -62,7 +62,6 @@ func (l *log) appendAtHome(tx *txn) error {
 // growSpare writes zeros, as a file that is only made longer may take no space.
 func (l *log) growSpare() error {
 	size := roundUp(l.reserve(), 32<<10)
-	zeros := make([]byte, min(max(0, size-l.spareSize), 1<<20))
 	for l.spareSize < size {
 		n, err := l.spare().WriteAt(zeros[:min(size-l.spareSize, int64(len(zeros)))], l.spareSize)
 		if err != nil {
