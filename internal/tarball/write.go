@@ -19,18 +19,24 @@ var zeros [2 * blockSize]byte
 // Write writes a listing as a PAX archive, with names that start with "./" and no setuid or
 // setgid bit. If it fails, the archive has no end marker, so [Read] refuses it.
 func Write(ctx context.Context, w io.Writer, entries []memvfs.Entry, opts transfer.Options) error {
-	buffered := bufio.NewWriterSize(w, bufferSize)
 	if !opts.Gzip {
-		if err := writeEntries(ctx, buffered, entries, opts); err != nil {
-			return err
-		}
-		return buffered.Flush()
+		return WritePlain(ctx, w, entries, opts)
 	}
+	buffered := bufio.NewWriterSize(w, bufferSize)
 	zipped := gzip.NewWriter(buffered)
 	if err := writeEntries(ctx, zipped, entries, opts); err != nil {
 		return err
 	}
 	if err := zipped.Close(); err != nil {
+		return err
+	}
+	return buffered.Flush()
+}
+
+// WritePlain is Write whatever opts.Gzip says, for a program that is not to link a compressor.
+func WritePlain(ctx context.Context, w io.Writer, entries []memvfs.Entry, opts transfer.Options) error {
+	buffered := bufio.NewWriterSize(w, bufferSize)
+	if err := writeEntries(ctx, buffered, entries, opts); err != nil {
 		return err
 	}
 	return buffered.Flush()
