@@ -2,7 +2,7 @@
 import { Buffer } from 'buffer'
 import path from 'path-browserify'
 import type { Exports, Name } from '../engine.js'
-import { checkSignal, coded, coded, EACCES, EEXIST, ENOENT, systemError } from '../errors.js'
+import { checkSignal, coded, EACCES, EEXIST, ENOENT, systemError } from '../errors.js'
 import {
   decode, decodeName, encode, integer, maskedMode, modeOf, nameOf, optionsOf, refusal, secondsOf, textOf, type Options, type Tree,
 } from './args.js'
