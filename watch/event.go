@@ -48,7 +48,7 @@ type Mapper struct {
 
 // NewMapper returns the mapper for a watch on name. It does not apply [Options.Settle].
 func NewMapper(name string, opts Options) (*Mapper, error) {
-	rules, err := ignore.Parse(opts.Ignore)
+	rules, err := ignore.Parse(opts.Exclude)
 	if err != nil {
 		return nil, err
 	}

@@ -182,9 +182,9 @@ func TestGuardedView(t *testing.T) {
 	})
 }
 
-func TestIgnore(t *testing.T) {
+func TestExclude(t *testing.T) {
 	inBubble(t, func(t *testing.T, fsys tree) {
-		seen := fsys.watch("/w", &watch.Options{Recursive: true, Wait: true, Ignore: []string{"node_modules", "*.tmp", "/out/", "w"}})
+		seen := fsys.watch("/w", &watch.Options{Recursive: true, Wait: true, Exclude: []string{"node_modules", "*.tmp", "/out/", "w"}})
 		fsys.mkdir("/w/a/node_modules/x")
 		fsys.mkdir("/w/out/x")
 		fsys.mkdir("/w/a/out")
@@ -193,7 +193,7 @@ func TestIgnore(t *testing.T) {
 		fsys.must(fsys.RemoveAll("/w/out"))
 		seen.expect(t, "rename w mkdir", "rename a mkdir", "rename a/out mkdir", "rename a/f write")
 
-		_, err := watch.Watch(t.Context(), fsys.FS, "/", &watch.Options{Ignore: []string{"[a"}}, nil)
+		_, err := watch.Watch(t.Context(), fsys.FS, "/", &watch.Options{Exclude: []string{"[a"}}, nil)
 		require.ErrorIs(t, err, path.ErrBadPattern)
 	})
 }

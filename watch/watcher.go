@@ -23,9 +23,9 @@ type Options struct {
 	// Existing starts with an event for each entry that exists, parents first, and then Ready.
 	// Changes follow with no gap and no duplicate. Each Overflow is followed by a new listing.
 	Existing bool
-	// Ignore drops the names that these globs match, with all beneath them. They are read as the
+	// Exclude drops the names that these globs match, with all beneath them. They are read as the
 	// lines of a .gitignore file in the watched directory.
-	Ignore []string
+	Exclude []string
 	// Settle, if positive, holds back the events of a regular file until it has not changed for
 	// this long, and then reports them as one.
 	Settle time.Duration

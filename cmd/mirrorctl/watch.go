@@ -39,7 +39,7 @@ the store, wait without holding it. What changed meanwhile is reported too, as "
 		},
 	}
 	flags := cmd.Flags()
-	excludeFlag(cmd, &w.opts.Ignore)
+	excludeFlag(cmd, &w.opts.Exclude)
 	flags.BoolVar(&existing, "existing", false, "start with a create event for each entry that exists")
 	flags.BoolVar(&shallow, "shallow", false, "leave out what lies deeper than the children of PATH")
 	flags.BoolVar(&retry, "retry", false, "wait for a store that does not exist yet")
