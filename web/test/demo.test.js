@@ -1,8 +1,10 @@
 import assert from 'node:assert/strict'
 import { test } from 'node:test'
-import { demoFiles } from '../scripts/demo.js'
+import { tsImport } from 'tsx/esm/api'
 import { launch, skip } from './support/browser.js'
 import { until } from './support/until.js'
+
+const { demoFiles } = await tsImport('../scripts/demo.ts', import.meta.url)
 
 // SCREENSHOT=../docs/demo.png node --test test/demo.test.js renews the picture in the manual.
 test('the demo', { skip }, async (t) => {

@@ -3,7 +3,9 @@ import fs from 'node:fs'
 import os from 'node:os'
 import path from 'node:path'
 import { chromium } from 'playwright-core'
-import { bundle, serve } from '../../scripts/site.js'
+import { tsImport } from 'tsx/esm/api'
+
+const { bundle, serve } = await tsImport('../../scripts/site.ts', import.meta.url)
 
 const candidates = (process.env.PATH ?? '').split(path.delimiter).flatMap((dir) => ['chromium', 'chromium-browser', 'google-chrome'].map((name) => path.join(dir, name)))
 const executablePath = process.env.CHROMIUM ?? candidates.find((file) => fs.existsSync(file))

@@ -3,7 +3,7 @@ import fs from 'node:fs'
 import { fileURLToPath } from 'node:url'
 import { bundle, serve } from './site.js'
 
-const demo = (name) => fileURLToPath(new URL(`../demo/${name}`, import.meta.url))
+const demo = (name: string) => fileURLToPath(new URL(`../demo/${name}`, import.meta.url))
 
 export async function demoFiles() {
   const files = await bundle({ entryPoints: ['page.ts', 'worker.ts', 'style.css'].map(demo), outdir: '/' })
@@ -15,7 +15,8 @@ if (process.argv[1] === import.meta.filename) {
   try {
     console.log(`The demo is at ${(await serve(await demoFiles(), port)).origin}`)
   } catch (error) {
-    console.error(error.code === 'EADDRINUSE' ? `Port ${port} is in use. Try: npm run demo -- ${port + 1}` : error.message)
+    const { code, message } = error as NodeJS.ErrnoException
+    console.error(code === 'EADDRINUSE' ? `Port ${port} is in use. Try: npm run demo -- ${port + 1}` : message)
     process.exitCode = 1
   }
 }

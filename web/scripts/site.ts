@@ -2,15 +2,19 @@
 import { once } from 'node:events'
 import fs from 'node:fs'
 import http from 'node:http'
+import type { AddressInfo } from 'node:net'
 import path from 'node:path'
 import esbuild from 'esbuild'
 import { alias } from 'vfsmirror/alias'
 
-const types = { '.html': 'text/html; charset=utf-8', '.js': 'text/javascript', '.css': 'text/css', '.wasm': 'application/wasm' }
+/** A site's contents, by their paths. */
+export type Files = Record<string, string | Uint8Array>
+
+const types: Record<string, string> = { '.html': 'text/html; charset=utf-8', '.js': 'text/javascript', '.css': 'text/css', '.wasm': 'application/wasm' }
 
 /** Returns the files of a bundle by their paths, with the wasm beside them. */
-export async function bundle(options) {
-  const { outputFiles } = await esbuild.build({ bundle: true, format: 'esm', write: false, alias, ...options })
+export async function bundle(options: esbuild.BuildOptions): Promise<Files> {
+  const { outputFiles } = await esbuild.build({ bundle: true, format: 'esm', alias, ...options, write: false })
   return Object.fromEntries([
     ...outputFiles.map((file) => [`/${path.basename(file.path)}`, file.contents]),
     ...['core', 'full'].map((name) => [`/${name}.wasm`, fs.readFileSync(new URL(import.meta.resolve(`vfsmirror/${name}.wasm`)))]),
@@ -18,12 +22,12 @@ export async function bundle(options) {
 }
 
 /** Serves files on loopback only. */
-export async function serve(files, port = 0) {
-  const server = http.createServer(({ url }, response) => {
+export async function serve(files: Files, port = 0) {
+  const server = http.createServer(({ url = '/' }, response) => {
     const name = url.replace(/\?.*/, '').replace(/^\/$/, '/index.html')
     if (!Object.hasOwn(files, name)) return void response.writeHead(404).end()
     response.writeHead(200, { 'content-type': types[path.extname(name)] ?? 'application/octet-stream' }).end(files[name])
   })
   await once(server.listen(port, '127.0.0.1'), 'listening')
-  return { origin: `http://127.0.0.1:${server.address().port}`, close: () => server.close().closeAllConnections() }
+  return { origin: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, close: () => server.close().closeAllConnections() }
 }
