@@ -79,16 +79,18 @@ func (p *patient) String() string { return p.story }
 // earlier store that is sound.
 func (sp *specimen) harm(random *rand.Rand, harms []Harm) *patient {
 	p := &patient{specimen: sp, image: sp.image.Clone(), random: random, story: fmt.Sprintf("killed: %t", sp.killed)}
-	for left := pick(random, 1, 1, 1, 1, 2, 4); left > 0; {
+	count := pick(random, 1, 1, 1, 1, 2, 4)
+	victim := Victim{random, p.image, sp.past}
+	for left := count; left > 0 && len(victim.anyBlock()) > 0; {
 		harm, before := pick(random, harms...), p.image.Clone()
 		if harm.Stale && (left > 1 || p.wide) {
 			continue
 		}
-		if harm.Apply(Victim{random, p.image, sp.past}); !before.equal(p.image) {
+		if harm.Apply(victim); !before.equal(p.image) {
 			left--
 			p.story += "; " + harm.Name + " " + describeChange(before, p.image)
 			p.wide, p.stale = p.wide || harm.Wide || left > 0, harm.Stale
-			p.misled = p.misled || harm.Misleads
+			p.misled = p.misled || harm.Misleads && count > 1
 		}
 	}
 	return p
@@ -111,6 +113,7 @@ func (p *patient) refused(what string, err error) bool {
 	if err != nil && !errors.Is(err, storeerr.ErrNotStore) {
 		require.ErrorIs(p.t, err, storeerr.ErrDamaged, "%v: %s", p, what)
 		require.NotContains(p.t, err.Error(), "runtime error", "%v: %s recovered from a panic", p, what)
+		require.NotContains(p.t, err.Error(), "cannot read part", "%v: %s read outside the file", p, what)
 	}
 	return err != nil
 }

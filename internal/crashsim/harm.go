@@ -16,8 +16,8 @@ type Harm struct {
 	// Stale says that it puts back what was once valid. To the very last write of a crashed store,
 	// that leaves no trace.
 	Stale bool
-	// Misleads says that it may lead to a freed block. Only a salvage, which goes on past the
-	// damage, may then find an earlier version of a file.
+	// Misleads says that it may lead to a freed block. If a second harm takes the record of what is
+	// free, a salvage may then find an earlier version of a file.
 	Misleads bool
 }
 
@@ -54,6 +54,8 @@ func (v Victim) Places(wanted func(Place) bool) (places []Place) {
 	}
 	return places
 }
+
+func (v Victim) anyBlock() []Place { return v.Places(func(Place) bool { return true }) }
 
 var zeros [BlockSize]byte
 
@@ -93,23 +95,23 @@ func BlockHarms(what string, aim func(Victim) []Place) []Harm {
 
 // Harms can be done to any store.
 var Harms = append(
-	BlockHarms("any block", func(v Victim) []Place { return v.Places(func(Place) bool { return true }) }),
+	BlockHarms("any block", Victim.anyBlock),
 	Harm{Name: "truncation", Wide: true, Apply: func(v Victim) {
-		if places := v.Places(func(Place) bool { return true }); len(places) > 0 {
+		if places := v.anyBlock(); len(places) > 0 {
 			p := pick(v.Rand, places...)
 			end := p.Block*BlockSize + pick(v.Rand, 0, v.IntN(len(p.Bytes(v.Image))))
 			v.Image[p.Name] = v.Image[p.Name][:max(end, 1)] // with all its files empty, no store was ever there
 		}
 	}},
 	Harm{Name: "a run of zeroed blocks", Wide: true, Apply: func(v Victim) {
-		places := v.Places(func(Place) bool { return true })
+		places := v.anyBlock()
 		places = places[v.IntN(len(places)+1):]
 		for _, p := range places[:min(len(places), 2+v.IntN(16))] {
 			clear(p.Bytes(v.Image))
 		}
 	}},
 	Harm{Name: "a block written to the wrong place", Apply: func(v Victim) {
-		if places := v.Places(func(Place) bool { return true }); len(places) > 0 {
+		if places := v.anyBlock(); len(places) > 0 {
 			copy(pick(v.Rand, places...).Bytes(v.Image), pick(v.Rand, places...).Bytes(v.Image))
 		}
 	}, Stale: true},

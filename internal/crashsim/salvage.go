@@ -1,6 +1,7 @@
 package crashsim
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ func (p *patient) salvage(h Host, found *view, verified []schema.Damage) {
 	fresh, lost, err := h.Salvage()
 	require.NoError(p.t, err, "%v: salvage", p)
 	defer func() { require.NoError(p.t, fresh.Close()) }()
+	require.NotContains(p.t, fmt.Sprint(lost), "runtime error", "%v: Salvage recovered from a panic", p)
 	require.Equal(p.t, len(verified), len(lost), "%v: Verify and Salvage disagree", p)
 	damage, err := fresh.Verify()
 	require.NoError(p.t, err, "%v", p)

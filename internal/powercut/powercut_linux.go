@@ -59,7 +59,7 @@ func run(name string, args ...string) error {
 }
 
 // mount picks a loop device that detaches itself on unmount.
-func (d *Disk) mount() error { return run("mount", "-t", "ext4", "-o", "loop", d.image, d.mountpoint) }
+func (d *Disk) mount() error { return run("mount", "-t", "ext4", "-o", "loop,noatime", d.image, d.mountpoint) }
 
 // unmountAtEnd leaves the unmount to a process that waits for a pipe to close, so that it also
 // happens when the test binary times out or is killed.
@@ -101,6 +101,36 @@ func (d *Disk) Reboot() {
 	patience := backoff.NewExponentialBackOff(backoff.WithInitialInterval(time.Millisecond), backoff.WithMaxElapsedTime(10*time.Second))
 	require.NoError(d.t, backoff.Retry(func() error { return unix.Unmount(d.mountpoint, 0) }, patience))
 	require.NoError(d.t, d.mount())
+}
+
+// FailReads empties the page cache of the files in Dir, as far as they are not mapped, and makes the
+// device fail with EIO until heal is called. Nothing may write to the disk meanwhile.
+func (d *Disk) FailReads() (heal func()) {
+	d.t.Helper()
+	top := d.top()
+	defer top.Close()
+	var stat unix.Stat_t
+	require.NoError(d.t, errors.Join(unix.Syncfs(int(top.Fd())), unix.Fstat(int(top.Fd()), &stat)))
+	entries, err := os.ReadDir(d.Dir)
+	require.NoError(d.t, err)
+	for _, e := range entries {
+		file, err := os.Open(filepath.Join(d.Dir, e.Name()))
+		require.NoError(d.t, err)
+		require.NoError(d.t, errors.Join(unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED), file.Close()))
+	}
+	device, err := os.Readlink(fmt.Sprintf("/sys/dev/block/%d:%d", unix.Major(stat.Dev), unix.Minor(stat.Dev)))
+	require.NoError(d.t, err)
+	limit := func(size uint64) {
+		loop, err := os.Open("/dev/" + filepath.Base(device))
+		require.NoError(d.t, err)
+		defer loop.Close()
+		status, err := unix.IoctlLoopGetStatus64(int(loop.Fd()))
+		require.NoError(d.t, err)
+		status.Sizelimit = size
+		require.NoError(d.t, unix.IoctlLoopSetStatus64(int(loop.Fd()), status))
+	}
+	limit(4096) // all that lies past the end of a device is an I/O error
+	return func() { limit(0) }
 }
 
 // Fill takes up all but about leave bytes of the free space, outside Dir, until free is called.

@@ -20,7 +20,7 @@ type checker struct {
 	// By page. They are apart so that neither a wrong freelist nor a wrong length hides a page from a salvage.
 	used, free, entered []bool
 	faults              []error
-	leaf                func(page) // if not nil, is given each leaf that is reached
+	leaf                func(id uint64, p page) // if not nil, is given each leaf that is reached
 }
 
 func newChecker(f *pages) *checker {
@@ -46,7 +46,7 @@ func (c *checker) checkTree() {
 	if uint64(len(c.used)) < c.pages.pages {
 		c.fault(storeerr.Damaged("it is cut short: it has %d of its %d bytes", len(c.file), c.pages.pages*pageSize))
 	}
-	c.freePages()
+	c.try(c.freePages)
 	if root, err := c.node(c.root, 0); err == nil {
 		c.claim(c.root, c.trim(c.root, root))
 		c.elements(c.root, root, nil, nil)
@@ -64,6 +64,27 @@ func (c *checker) checkRest() {
 			c.fault(damagedPage(uint64(id), "is neither in use nor free"))
 		}
 	}
+}
+
+// checkForWriting runs checkRest until it has passed once. What it finds may be a passing read error.
+func (db *database) checkForWriting() error {
+	if db.checker == nil {
+		return nil
+	}
+	c := *db.checker
+	c.used, c.entered = slices.Clone(c.used), slices.Clone(c.entered)
+	if c.try(c.checkRest); len(c.faults) == 0 {
+		db.checker = nil
+	}
+	return c.err()
+}
+
+// try makes a page that the device cannot read one fault among others.
+func (c *checker) try(check func()) {
+	c.fault(guarded(func() error {
+		check()
+		return nil
+	}))
 }
 
 func (c *checker) claim(id uint64, p page) bool {
@@ -120,7 +141,7 @@ func (c *checker) freePages() {
 func (c *checker) bucket(t schema.Table) {
 	b := c.buckets[t]
 	if b.root != 0 {
-		c.subtree(b.root, nil, nil, 0)
+		c.try(func() { c.subtree(b.root, nil, nil, 0) })
 	} else if p, err := c.top(b); err != nil {
 		c.fault(err)
 	} else {
@@ -149,7 +170,7 @@ func (c *checker) subtree(id uint64, first, limit []byte, depth int) {
 		if i+1 < p.count() {
 			next, _ = p.element(i + 1)
 		}
-		c.subtree(p.child(i), key, next, depth+1)
+		c.try(func() { c.subtree(p.child(i), key, next, depth+1) })
 	}
 }
 
@@ -188,6 +209,6 @@ func (c *checker) reached(id uint64, leaf page) {
 		}
 	}
 	if c.leaf != nil {
-		c.leaf(leaf)
+		c.leaf(id, leaf)
 	}
 }

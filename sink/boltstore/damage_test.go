@@ -67,6 +67,24 @@ func pointAt(v crashsim.Victim, field []byte) {
 	}
 }
 
+// pointAtFree writes the number of a free page, which still has its old rows, into field.
+func pointAtFree(v crashsim.Victim, field []byte) {
+	stale := slices.DeleteFunc(freePages(v.Image), func(id uint64) bool { return native.Uint64(page(v.Image, id)) != id })
+	if len(stale) > 0 {
+		native.PutUint64(field, stale[v.IntN(len(stale))])
+	}
+}
+
+// redirect changes where a branch leads.
+func redirect(name string, point func(crashsim.Victim, []byte)) crashsim.Harm {
+	return crashsim.Harm{Name: name, Misleads: true, Apply: func(v crashsim.Victim) {
+		if branches := pagesOf(branchPage)(v); len(branches) > 0 {
+			branch := branches[v.IntN(len(branches))].Bytes(v.Image)
+			point(v, branch[16+16*v.IntN(min(max(1, int(native.Uint16(branch[10:]))), 200))+8:])
+		}
+	}}
+}
+
 // newestFrames aims at the journal's last few frames.
 func newestFrames(v crashsim.Victim) []crashsim.Place {
 	generation := func(p crashsim.Place) uint64 { return binary.BigEndian.Uint64(p.Bytes(v.Image)[4:]) }
@@ -83,12 +101,8 @@ var harms = slices.Concat(
 	crashsim.BlockHarms("the freelist", pagesOf(freelistPage)),
 	crashsim.BlockHarms("a recent frame", newestFrames),
 	[]crashsim.Harm{
-		{Name: "a branch that leads elsewhere, or in a circle", Misleads: true, Apply: func(v crashsim.Victim) {
-			if branches := pagesOf(branchPage)(v); len(branches) > 0 {
-				branch := branches[v.IntN(len(branches))].Bytes(v.Image)
-				pointAt(v, branch[16+16*v.IntN(min(max(1, int(native.Uint16(branch[10:]))), 200))+8:])
-			}
-		}},
+		redirect("a branch that leads elsewhere, or in a circle", pointAt),
+		redirect("a branch that leads to a free page", pointAtFree),
 		{Name: "a page in use on the freelist", Apply: func(v crashsim.Victim) {
 			pointAt(v, freelist(v.Image)[16+8*v.IntN(max(1, len(freePages(v.Image)))):])
 		}},

@@ -146,7 +146,11 @@ func (db *database) load() error {
 func guarded(read func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
-		if cause := recover(); cause != nil {
+		switch cause := recover().(type) {
+		case nil:
+		case interface{ Addr() uintptr }:
+			err = storeerr.Damaged("the device cannot read part of it, or it was cut short while open")
+		default:
 			err = storeerr.Damaged("reading it failed: %v", cause)
 		}
 	}()
@@ -214,20 +218,6 @@ func (db *database) startWriting() error {
 		return err
 	}
 	return db.reopen()
-}
-
-func (db *database) checkForWriting() error {
-	if c := db.checker; c != nil {
-		c.fault(guarded(func() error {
-			c.checkRest()
-			return nil
-		}))
-		db.checker, db.faults = nil, c.faults
-	}
-	if len(db.faults) > 0 {
-		return db.faults[0]
-	}
-	return nil
 }
 
 func (db *database) rewriteMeta() error {

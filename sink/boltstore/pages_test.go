@@ -4,6 +4,7 @@ package boltstore
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"hash/fnv"
 	"os"
@@ -16,12 +17,14 @@ import (
 	"github.com/vfsmirror/vfsmirror/internal/schema"
 )
 
+const sampleRows = 60
+
 // samplePages returns a file with a branch, leaves, an overflow, an inline bucket and free pages.
 func samplePages(t testing.TB) []byte {
 	path := filepath.Join(t.TempDir(), "store")
 	s, err := Open(t.Context(), path, nil)
 	require.NoError(t, err)
-	require.NoError(t, s.db.Update(schema.Grow, putRows(60)))
+	require.NoError(t, s.db.Update(schema.Grow, putRows(sampleRows)))
 	require.NoError(t, s.db.Update(schema.Grow, putRows(3)))
 	require.NoError(t, s.Close())
 	file, err := os.ReadFile(path)
@@ -75,6 +78,7 @@ func FuzzPages(f *testing.F) {
 			return nil
 		}
 		if db := (&database{mapping: file}); noPanic(db.loadWreck()) {
+			noPanic(errors.Join(db.faults...))
 			noPanic(db.View(readAll))
 		}
 		db := &database{mapping: file}

@@ -4,6 +4,7 @@ package boltstore
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"math"
 	"slices"
@@ -17,14 +18,19 @@ import (
 // implements schema.Reader.
 type wreck [schema.Tables][]row
 
-type row struct{ key, value []byte }
-
-func (r row) faults() int {
-	if schema.Intact(r.key, r.value) {
-		return 0
-	}
-	return 1
+type row struct {
+	key, value []byte
+	origin     origin
 }
+
+// origin is how a row was found. Of two rows with one key, the lower origin wins.
+type origin uint8
+
+const (
+	sure      origin = iota // in a leaf that a branch leads to
+	disputed                // the same, but the leaf is listed as free
+	unreached               // in a leaf that no branch leads to, and that is not listed as free
+)
 
 // loadWreck checks every page, and lists its faults instead of stopping at the first.
 func (db *database) loadWreck() error {
@@ -47,23 +53,23 @@ func (db *database) loadWreck() error {
 		if c.fault(err); valid == 1 {
 			c.fault(storeerr.Damaged("one of its two meta pages fails its checksum"))
 		}
-		c.leaf = func(p page) { w.add(p, false) }
+		c.leaf = func(id uint64, p page) {
+			if id < uint64(len(c.free)) && c.free[id] {
+				w.add(p, disputed)
+			} else {
+				w.add(p, sure)
+			}
+		}
 		c.checkTree()
 		c.checkRest()
 		// Leaves under a lost branch are whole. Free ones are stale, so the freelist must be known.
 		if free := newChecker(f); len(c.faults) > 0 && valid > 0 {
-			if free.freePages(); len(free.faults) == 0 {
-				w.addUnused(c)
+			if free.try(free.freePages); len(free.faults) == 0 {
+				w.addUnreached(c)
 			}
 		}
-		for t, rows := range w {
-			slices.SortStableFunc(rows, func(a, b row) int {
-				if order := bytes.Compare(a.key, b.key); order != 0 {
-					return order
-				}
-				return a.faults() - b.faults() // damage can give a row another's key
-			})
-			w[t] = slices.CompactFunc(rows, func(a, b row) bool { return bytes.Equal(a.key, b.key) })
+		for t := range schema.Tables {
+			w.settle(t)
 		}
 		db.reader, db.faults = w, c.faults
 		return nil
@@ -85,23 +91,68 @@ func newestRoot(file []byte) (newest *pages, ok bool) {
 	return newest, newest != nil
 }
 
-// add takes the rows of a leaf. An extent's checksum is left to whoever reads it, unless strict.
-func (w *wreck) add(leaf page, strict bool) {
+// add takes the rows of a leaf. Their checksums are left to whoever reads them, if a branch leads there.
+func (w *wreck) add(leaf page, from origin) {
 	for i := range leaf.count() {
 		key, value := leaf.element(i)
-		if table := schema.TableOf(key); key != nil && (!strict || schema.Intact(key, value)) {
-			w[table] = append(w[table], row{key, value})
+		table := schema.TableOf(key)
+		if table != schema.Extents {
+			value = bytes.Clone(value) // a read error must cost this leaf, not a whole scan
+		}
+		if key != nil && (from != unreached || schema.Intact(key, value)) {
+			w[table] = append(w[table], row{key, value, from})
 		}
 	}
 }
 
-func (w *wreck) addUnused(c *checker) {
+func (w *wreck) addUnreached(c *checker) {
 	for id := uint64(2); id < uint64(len(c.used)); id++ {
-		if p, err := c.node(id, 0); !c.used[id] && !c.free[id] && err == nil && p.flags() == leafFlag {
-			w.add(p, true)
-			id += uint64(len(c.trim(id, p))/pageSize - 1) // file content can look like pages
+		if c.used[id] || c.free[id] {
+			continue
+		}
+		c.try(func() {
+			if p, err := c.node(id, 0); err == nil && p.flags() == leafFlag {
+				w.add(p, unreached)
+				id += uint64(len(c.trim(id, p))/pageSize - 1) // file content can look like pages
+			}
+		})
+	}
+}
+
+// settle leaves a table one row for each key, in order. Where the branches and the freelist
+// disagree, one of them leads to rows that are out of date, and the header's sum tells which.
+func (w *wreck) settle(t schema.Table) {
+	all := w[t]
+	slices.SortStableFunc(all, func(a, b row) int { return cmp.Or(bytes.Compare(a.key, b.key), cmp.Compare(a.origin, b.origin)) })
+	has := func(from origin) bool { return slices.ContainsFunc(all, func(r row) bool { return r.origin == from }) }
+	if t == schema.Extents || !has(disputed) && !has(unreached) { // an extent has only one version
+		w[t] = firstOfEach(all)
+		return
+	}
+	w[t] = firstOfEach(all, unreached)
+	byBranches := w[t]
+	branchSerial, branchesRight := schema.Whole(w, t)
+	w[t] = firstOfEach(all, disputed)
+	switch serial, freelistRight := schema.Whole(w, t); {
+	case branchesRight && (!freelistRight || branchSerial >= serial):
+		w[t] = byBranches
+	case !freelistRight && has(disputed): // there is more damage, so neither can be trusted
+		w[t] = firstOfEach(all, disputed, unreached)
+	}
+}
+
+// firstOfEach returns the best row for each key, but none of the given origins.
+func firstOfEach(sorted []row, without ...origin) (rows []row) {
+	for _, r := range sorted {
+		switch last := len(rows) - 1; {
+		case slices.Contains(without, r.origin):
+		case last < 0 || !bytes.Equal(rows[last].key, r.key):
+			rows = append(rows, r)
+		case !schema.Intact(rows[last].key, rows[last].value): // damage can give a row another's key
+			rows[last] = r
 		}
 	}
+	return rows
 }
 
 func (w *wreck) find(t schema.Table, key []byte) (rest []row, found bool) {

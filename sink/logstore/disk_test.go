@@ -22,6 +22,7 @@ type disk struct {
 	quota     int
 	keepsPeak bool // as in Chromium, a file that is cut gives no room back
 	bytesRead int
+	failsRead func() bool // if not nil, is asked before each read
 }
 
 type memFile struct {
@@ -44,6 +45,9 @@ func (f *memFile) Sync() error          { return nil }
 func (f *memFile) Close() error         { return nil }
 
 func (f *memFile) ReadAt(buf []byte, at int64) (int, error) {
+	if f.disk.failsRead != nil && f.disk.failsRead() {
+		return len(buf) / 2, syscall.EIO // with bytes that were never read
+	}
 	n, err := bytes.NewReader(f.data).ReadAt(buf, at)
 	f.disk.bytesRead += n
 	return n, err
