@@ -48,7 +48,7 @@ let running: ChildProcess | undefined
 let statusTimer: ReturnType<typeof setTimeout> | undefined
 
 function reportStatus() {
-  const { pendingBytes, error, storeBytes } = session.status()
+  const { pendingBytes, lastError: error, storeBytes } = session.status()
   notify('status', { saving: pendingBytes > 0, error: error?.message, bytes: storeBytes })
   clearTimeout(statusTimer)
   if (pendingBytes > 0) statusTimer = setTimeout(reportStatus, 100)

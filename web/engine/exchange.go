@@ -12,16 +12,18 @@ import (
 	"github.com/vfsmirror/vfsmirror/watch"
 )
 
-// The exports take their paths and data from input, back to back, and get the lengths as
+// The exports take their paths and data from scratch, back to back, and get the lengths as
 // arguments. They return a number that is not negative, or minus an errno. Bytes go back through
 // give, and metadata through numbers.
 var (
 	scratch [256 << 10]byte
-	input   = scratch[:]
 	output  []byte
 	numbers [statFields]float64
 	failure error
 )
+
+// inHost is the length of data that is too large for scratch, and is the host's "data" instead.
+const inHost = -1
 
 const statFields = 9
 
@@ -30,15 +32,24 @@ func address(p unsafe.Pointer) float64 { return float64(uintptr(p)) }
 //go:wasmexport numbers
 func numbersAddress() float64 { return address(unsafe.Pointer(&numbers)) }
 
-// reserve makes input hold size bytes and returns its address. With 0 it is scratch again, and
-// large buffers are let go.
-//
-//go:wasmexport reserve
-func reserve(size float64) float64 {
-	if input, output = scratch[:], nil; int(size) > len(scratch) {
-		input = make([]byte, int(size))
+//go:wasmexport scratch
+func scratchAddress() float64 { return address(unsafe.Pointer(&scratch)) }
+
+// eachPiece passes the host's data to use, through buf. It refuses more than the tree could hold.
+func eachPiece(buf []byte, use func(piece []byte) error) error {
+	data := host.Get("data")
+	if int64(data.Length()) > fsys.Usage().MaxBytes {
+		return syscall.ENOSPC
 	}
-	return address(unsafe.Pointer(&input[0]))
+	for r := readerOf(data); ; {
+		n, _ := r.Read(buf)
+		if n == 0 {
+			return nil
+		}
+		if err := use(buf[:n]); err != nil {
+			return err
+		}
+	}
 }
 
 // give returns the length of data, whose address is then numbers[0].
@@ -62,8 +73,8 @@ func done(err error) float64 { return count(0, err) }
 //go:wasmexport detail
 func detail() float64 { return give([]byte(failure.Error()), nil) }
 
-func first(size int32) string        { return string(input[:size]) }
-func second(skip, size int32) string { return string(input[skip : skip+size]) }
+func first(size int32) string        { return string(scratch[:size]) }
+func second(skip, size int32) string { return string(scratch[skip : skip+size]) }
 
 func modeOf(mode fs.FileMode) uint32 {
 	kind := uint32(0o100000)

@@ -81,18 +81,35 @@ func read(fd int32, size, position float64) float64 {
 	})
 }
 
+// largestWrite is the most that write makes one commit of.
+const largestWrite = 16 << 20
+
 //go:wasmexport write
 func write(fd, size int32, position float64) float64 {
 	return with(fd, func(f descriptor) float64 {
-		if position >= 0 && !f.appends {
-			return count(f.WriteAt(input[:size], int64(position)))
+		if size != inHost {
+			return count(f.write(scratch[:size], int64(position), 0))
 		}
-		if position >= 0 { // on Linux, pwrite then appends, and still leaves the offset alone
-			offset, _ := f.Seek(0, io.SeekCurrent)
-			defer func() { _, _ = f.Seek(offset, io.SeekStart) }()
-		}
-		return count(f.Write(input[:size]))
+		total := 0
+		err := eachPiece(make([]byte, min(host.Get("data").Length(), largestWrite)), func(piece []byte) error {
+			n, err := f.write(piece, int64(position), int64(total))
+			total += n
+			return err
+		})
+		return count(total, err)
 	})
+}
+
+// write writes data that comes skip bytes into a write at position.
+func (f descriptor) write(data []byte, position, skip int64) (int, error) {
+	if position >= 0 && !f.appends {
+		return f.WriteAt(data, position+skip)
+	}
+	if position >= 0 { // on Linux, pwrite then appends, and still leaves the offset alone
+		offset, _ := f.Seek(0, io.SeekCurrent)
+		defer func() { _, _ = f.Seek(offset, io.SeekStart) }()
+	}
+	return f.Write(data)
 }
 
 //go:wasmexport fstat

@@ -47,17 +47,51 @@ func statfs(path int32) float64 {
 	return done(err)
 }
 
+// readFile allocates nothing for the content. A file that scratch cannot hold is EFBIG, and the
+// host reads that through a descriptor.
+//
 //go:wasmexport readFile
-func readFile(path int32) float64 { return give(fsys.ReadFile(first(path))) }
+func readFile(path int32) float64 {
+	entry, err := fsys.Lookup(first(path))
+	switch size := entry.Content.Size(); {
+	case err != nil:
+		return done(err)
+	case entry.Mode.IsDir():
+		return done(syscall.EISDIR)
+	case size > int64(len(scratch)):
+		return done(syscall.EFBIG)
+	default:
+		n, err := entry.Content.ReadAt(scratch[:size], 0)
+		return give(scratch[:n], err)
+	}
+}
 
 //go:wasmexport writeFile
 func writeFile(path, size int32, mode uint32) float64 {
-	return done(fsys.WriteFile(first(path), input[path:][:size], unixmode.FromBits(mode)))
+	if size == inHost {
+		return putLarge(first(path), mode, fsys.WriteContent)
+	}
+	return done(fsys.WriteFile(first(path), scratch[path:][:size], unixmode.FromBits(mode)))
 }
 
 //go:wasmexport appendFile
 func appendFile(path, size int32, mode uint32) float64 {
-	return done(fsys.AppendFile(first(path), input[path:][:size], unixmode.FromBits(mode)))
+	if size == inHost {
+		return putLarge(first(path), mode, fsys.AppendContent)
+	}
+	return done(fsys.AppendFile(first(path), scratch[path:][:size], unixmode.FromBits(mode)))
+}
+
+func putLarge(path string, mode uint32, put func(string, memvfs.Content, fs.FileMode) error) float64 {
+	var c memvfs.Content
+	err := eachPiece(scratch[:], func(piece []byte) error {
+		c = c.Splice(c.Size(), memvfs.NewContent(piece))
+		return nil
+	})
+	if err != nil {
+		return done(err)
+	}
+	return done(put(path, c, unixmode.FromBits(mode)))
 }
 
 // readdir gives for each entry its type's four bits of st_mode, its name's length and its name.

@@ -12,9 +12,6 @@
 package main
 
 import (
-	"context"
-	"fmt"
-	"log/slog"
 	"runtime"
 	"syscall/js"
 	"time"
@@ -35,7 +32,6 @@ func main() {
 	// The collector runs on the one thread there is. Pages that are never touched put off its first
 	// rounds, which would otherwise take a fifth of a small session's start.
 	defer runtime.KeepAlive(make([]byte, 16<<20))
-	slog.SetDefault(slog.New(console{}))
 	host.Set("call", js.FuncOf(func(_ js.Value, in []js.Value) any {
 		return outcome(methods[in[0].String()](in[1]))
 	}))
@@ -79,21 +75,4 @@ func fire(timer js.Value) (any, error) {
 	delete(timers, timer.Int())
 	f()
 	return nil, nil
-}
-
-// console logs errors only: in a browser, a session that was not closed is the rule.
-type console struct{}
-
-func (console) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelError }
-func (c console) WithAttrs([]slog.Attr) slog.Handler             { return c }
-func (c console) WithGroup(string) slog.Handler                  { return c }
-
-func (console) Handle(_ context.Context, r slog.Record) error {
-	line := r.Message
-	r.Attrs(func(a slog.Attr) bool {
-		line += fmt.Sprint(": ", a.Value.Any())
-		return true
-	})
-	host.Call("log", line)
-	return nil
 }

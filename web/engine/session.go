@@ -3,9 +3,9 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"fmt"
+	"syscall"
 	"syscall/js"
 
 	"github.com/vfsmirror/vfsmirror/hydrate"
@@ -38,12 +38,15 @@ func init() {
 }
 
 func openSession(args js.Value) (any, error) {
+	if args.Get("shell").Truthy() && methods["spawn"] == nil {
+		return nil, fmt.Errorf("the shell needs full.wasm, and this is core.wasm: %w", syscall.EINVAL)
+	}
 	opts := &mirror.Options{
 		ReadOnly: args.Get("readOnly").Truthy(), Preload: args.Get("preload").Truthy(), Roots: stringsFrom(args.Get("roots")),
 		MaxBytes: intFrom(args.Get("maxBytes")), MaxEntries: intFrom(args.Get("maxEntries")), After: after,
 	}
 	for i := range args.Get("images").Length() {
-		image, err := hydrate.ReadImage(bytes.NewReader(bytesFrom(args.Get("images").Index(i))))
+		image, err := hydrate.ReadImage(readerOf(args.Get("images").Index(i)))
 		if err != nil {
 			return nil, fmt.Errorf("image %d: %w", i, err)
 		}

@@ -30,7 +30,7 @@ func snapshotTo(s mirror.Snapshot) any {
 }
 
 func differenceTo(d mirror.Difference) any {
-	o := object{"kind": string(d.Kind), "path": d.Path()}
+	o := object{"kind": string(d.Kind), "path": d.Path(), "contentChanged": d.ContentChanged}
 	if d.Kind == mirror.Moved {
 		o["from"] = d.Old.Path
 	}

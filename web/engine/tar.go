@@ -3,8 +3,6 @@
 package main
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"syscall/js"
 
@@ -19,30 +17,16 @@ func init() {
 }
 
 func importTar(args js.Value) (any, error) {
-	archive := bytes.NewReader(bytesFrom(args.Get("tar")))
-	changes, err := transfer.Collect(tarball.Read(context.Background(), archive, transfer.Options{}))
-	if err != nil {
-		return nil, err
-	}
-	return nil, current.fsys.Apply(memvfs.ChangeSet{Root: args.Get("path").String(), Changes: changes})
+	return nil, transfer.Import(current.fsys, args.Get("path").String(), transfer.Options{}, func(opts transfer.Options) transfer.Changes {
+		return tarball.Read(context.Background(), readerOf(args.Get("tar")), opts)
+	})
 }
 
 // exportTar pushes the archive in pieces onto the array "chunks".
 func exportTar(args js.Value) (any, error) {
-	defer current.fsys.Pin()()
-	top, err := current.fsys.Lookup(args.Get("path").String())
-	if err != nil {
-		return nil, err
-	}
-	entries, err := current.fsys.List(top.Path, -1)
-	if err != nil {
-		return nil, err
-	}
-	w := bufio.NewWriterSize(chunks{args.Get("chunks")}, 1<<20)
-	if err := tarball.Write(context.Background(), w, entries, transfer.Options{}); err != nil {
-		return nil, err
-	}
-	return nil, w.Flush()
+	return nil, transfer.Export(current.fsys, args.Get("path").String(), func(entries []memvfs.Entry) error {
+		return tarball.WritePlain(context.Background(), chunks{args.Get("chunks")}, entries, transfer.Options{})
+	})
 }
 
 type chunks struct{ array js.Value }

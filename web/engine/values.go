@@ -4,6 +4,7 @@ package main
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"syscall"
 	"syscall/js"
@@ -48,15 +49,30 @@ func bytesFrom(array js.Value) []byte {
 	return data
 }
 
+// readerOf reads a Uint8Array where it is: the instance's memory never shrinks, so a large one is
+// not copied whole.
+func readerOf(array js.Value) io.Reader { return &arrayReader{array} }
+
+type arrayReader struct{ rest js.Value }
+
+func (r *arrayReader) Read(buf []byte) (int, error) {
+	n := js.CopyBytesToGo(buf, r.rest)
+	if n == 0 && len(buf) > 0 {
+		return 0, io.EOF
+	}
+	r.rest = r.rest.Call("subarray", n)
+	return n, nil
+}
+
 func bytesTo(data []byte) js.Value {
 	array := js.Global().Get("Uint8Array").New(len(data))
 	js.CopyBytesToJS(array, data)
 	return array
 }
 
-// stringsFrom is nil for undefined.
+// stringsFrom is nil for undefined and null.
 func stringsFrom(array js.Value) []string {
-	if array.IsUndefined() {
+	if !array.Truthy() {
 		return nil
 	}
 	list := make([]string, array.Length())
@@ -66,9 +82,9 @@ func stringsFrom(array js.Value) []string {
 	return list
 }
 
-// intFrom is 0 for undefined.
+// intFrom is 0 for undefined and null.
 func intFrom(number js.Value) int64 {
-	if number.IsUndefined() {
+	if !number.Truthy() {
 		return 0
 	}
 	return int64(number.Float())

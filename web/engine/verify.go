@@ -20,7 +20,9 @@ func reportTo(r *mirror.Report, err error) (any, error) {
 	if r == nil {
 		return nil, err
 	}
-	damage := arrayOf(r.Damage, func(d mirror.Damage) any { return object{"path": d.Path, "problem": d.Problem} })
+	damage := arrayOf(r.Damage, func(d mirror.Damage) any {
+		return object{"path": d.Path, "problem": d.Problem, "snapshot": d.Snapshot}
+	})
 	return object{"entries": r.Entries, "bytes": r.Bytes, "damage": damage, "recovery": r.Recovery}, nil
 }
 

@@ -7,7 +7,7 @@ type Export = (...args: number[]) => number
 
 /** The exports of ../engine. */
 export type Exports = Record<
-  | 'numbers' | 'reserve' | 'detail' | 'use' | 'stat' | 'lstat' | 'statfs' | 'readFile' | 'writeFile' | 'appendFile' | 'readdir'
+  | 'numbers' | 'scratch' | 'detail' | 'use' | 'stat' | 'lstat' | 'statfs' | 'readFile' | 'writeFile' | 'appendFile' | 'readdir'
   | 'readlink' | 'realpath' | 'mkdir' | 'mkdirAll' | 'unlink' | 'rmdir' | 'removeAll' | 'rename' | 'link' | 'symlink' | 'copyFile'
   | 'chmod' | 'utimes' | 'lutimes' | 'open' | 'close' | 'read' | 'write' | 'fstat' | 'ftruncate' | 'fchmod' | 'futimes' | 'fsync',
   Export
@@ -22,6 +22,7 @@ interface Listener {
 }
 
 const scratchSize = 256 << 10
+const inHost = -1 // in place of the length of data that is too large for scratch
 const longestName = 4096 // one more than the engine takes, so a name that is cut here is still too long
 const longestLag = 100 // ms; only a retry waits longer
 const encoder = new TextEncoder()
@@ -33,46 +34,52 @@ export class Engine {
   #memory!: WebAssembly.Memory
   #heap = new Uint8Array()
   #numbers = new Float64Array()
-  #input = 0
+  #scratch = 0
   #tree = 0
   #ended?: Error
+  #fault?: unknown
   #waking = false
   #lastListener = 0
   readonly #listeners = new Map<number, Listener>()
   readonly #timers = new Set<ReturnType<typeof setTimeout>>()
-  readonly #onEnd: () => void
+  readonly #endTasks: (() => void)[] = []
 
   /** What Go sees. It adds call and start. */
   readonly #host = {
     failure: '',
-    log: (line: string) => console.error(line),
+    data: undefined as Uint8Array | undefined,
     emit: (listener: number, value: never) => nextTask(() => this.#listeners.get(listener)?.receive(value)),
     yield: () => nextTask(() => this.tell('resume')),
     call: undefined as unknown as (method: string, args: unknown) => Outcome,
     start: undefined as unknown as (method: string, args: unknown, listener: number) => void,
   }
 
-  private constructor(onEnd: () => void) {
-    this.#onEnd = onEnd
-  }
+  private constructor() {}
 
-  /** Starts an instance over the files of its stores. onEnd is called once it is done with them. */
-  static async start(module: WebAssembly.Module, files: StoreFile[], onEnd: () => void): Promise<Engine> {
-    const engine = new Engine(onEnd)
-    let stderr = ''
+  /** Starts an instance over the files of its stores. */
+  static async start(module: WebAssembly.Module, files: StoreFile[]): Promise<Engine> {
+    const engine = new Engine()
+    let printed = ''
+    // What Go prints is a panic's text if it then exits, and an error for the console if not.
+    function writeSync(_fd: number, data: Uint8Array) {
+      if (printed === '') queueMicrotask(() => ((engine.#fault ?? console.error(printed.trimEnd())), (printed = '')))
+      printed += utf8.decode(data)
+    }
     const constants = new Proxy({}, { get: () => -1 }) // package syscall reads them at the start, and never uses them
-    const fs = { constants, writeSync: (_fd: number, data: Uint8Array) => void (stderr += utf8.decode(data)) }
+    const fs = { constants, writeSync }
     const globals = { host: engine.#host, fs, Object, Array, Date, Uint8Array, crypto, performance, TextEncoder, TextDecoder }
     const go = loadGo(globals, fs, (run, ms) => unref(engine.#after(ms, run)), (timer) => {
       clearTimeout(timer)
       engine.#timers.delete(timer)
     })
-    go.exit = () => engine.#crash(stderr.slice(0, 4096))
+    go.exit = () => {
+      throw (engine.#fault = printed.slice(0, 4096) || 'the engine exited')
+    }
     const instance = await WebAssembly.instantiate(module, { ...go.importObject, host: engine.#imports(files) })
-    engine.#exports = { ...instance.exports } as Exports
+    engine.#exports = Object.fromEntries(Object.entries(instance.exports).map(([name, call]) => [name, engine.#watched(call as Export)])) as Exports
     engine.#memory = instance.exports.mem as WebAssembly.Memory
     go.run(instance).catch(() => {}) // only a panic ends it, and the next call throws that
-    engine.#input = engine.#exports.reserve(0)
+    engine.#scratch = engine.#exports.scratch()
     return engine
   }
 
@@ -108,24 +115,27 @@ export class Engine {
   #after(ms: number, run: () => void) {
     const timer = setTimeout(() => {
       this.#timers.delete(timer)
-      if (!this.#ended) this.#inGo(run)
+      if (!this.#hasEnded()) this.#watched(run)()
     }, Math.max(ms, 0))
     this.#timers.add(timer)
     return timer
   }
 
-  #crash(cause: string): never {
-    this.end(coded('ERR_ENGINE_PANIC', `the session has ended, and what was not flushed is lost: ${cause}`))
-    throw this.#ended
+  /** Every way into Go. An exception that passes through it, such as a stack overflow, leaves it unable to go on. */
+  #watched<A, B, C, T>(call: (a: A, b: B, c: C) => T) {
+    return (a?: A, b?: B, c?: C): T => {
+      try {
+        return call(a as A, b as B, c as C)
+      } catch (error) {
+        this.#fault ??= error // noted first, as there may be no stack left to end the session
+        throw this.#hasEnded()
+      }
+    }
   }
 
-  /** An exception that passes through Go, such as the host's stack overflow, leaves it unable to go on. */
-  #inGo<T>(run: () => T): T {
-    try {
-      return run()
-    } catch (error) {
-      return this.#crash(String(error))
-    }
+  #hasEnded(): Error | undefined {
+    if (this.#fault && !this.#ended) this.end(coded('ERR_ENGINE_PANIC', `the session has ended, and what was not flushed is lost: ${this.#fault}`))
+    return this.#ended
   }
 
   /** Lets go of everything. Later calls throw reason. */
@@ -133,15 +143,20 @@ export class Engine {
     if (this.#ended) return
     this.#ended = reason
     this.#timers.forEach(clearTimeout)
-    this.#onEnd()
+    this.#endTasks.forEach((task) => task())
     for (const listener of this.#listeners.values()) nextTask(() => listener.ended(reason))
     this.#listeners.clear()
   }
 
+  /** Runs a task once the instance is done with its files. */
+  onEnd(task: () => void): void {
+    this.#endTasks.push(task)
+  }
+
   /** Calls a method that does not wait. */
   call<T = void>(method: string, args?: unknown): T {
-    if (this.#ended) throw this.#ended
-    const outcome = this.#inGo(() => this.#host.call(method, args))
+    if (this.#hasEnded()) throw this.#ended
+    const outcome = this.#watched(this.#host.call)(method, args)
     const error = errorOf(outcome)
     if (error) throw error
     return outcome.value as T
@@ -149,7 +164,7 @@ export class Engine {
 
   /** Calls a method that does not matter once the session has ended. */
   tell(method: string, args?: unknown): void {
-    if (!this.#ended) this.call(method, args)
+    if (!this.#hasEnded()) this.call(method, args)
   }
 
   /** Calls a method that waits. */
@@ -161,13 +176,13 @@ export class Engine {
         if (error) reject(error)
         else resolve(outcome.value)
       }, reject)
-      this.#inGo(() => this.#host.start(method, args, listener))
+      this.#watched(this.#host.start)(method, args, listener)
     })
   }
 
   /** Returns the number that Go emits to. */
   listen<T>(receive: (value: T) => void, ended: (reason: Error) => void): number {
-    if (this.#ended) throw this.#ended
+    if (this.#hasEnded()) throw this.#ended
     this.#listeners.set(++this.#lastListener, { receive: inContext(receive), ended: inContext(ended) })
     return this.#lastListener
   }
@@ -178,7 +193,7 @@ export class Engine {
 
   /** Returns the exports, aimed at one of the session's trees. */
   enter(tree: number): Exports {
-    if (this.#ended) throw this.#ended
+    if (this.#hasEnded()) throw this.#ended
     if (tree !== this.#tree) this.#exports.use((this.#tree = tree))
     if (this.#listeners.size > 0 && !this.#waking) {
       this.#waking = true
@@ -204,10 +219,10 @@ export class Engine {
     return this.#numbers
   }
 
-  /** Puts a path in the input, after skip bytes, and returns its length. */
+  /** Puts a path in scratch, after skip bytes, and returns its length. */
   name(name: Name, skip = 0): number {
     const heap = this.#bytes
-    const start = this.#input + skip
+    const start = this.#scratch + skip
     const length = Math.min(name.length, longestName)
     if (typeof name === 'string') {
       let i = 0
@@ -220,19 +235,23 @@ export class Engine {
     return length
   }
 
-  /** Calls use with a path and then data in the input. */
+  /** Calls use with a path and then data in scratch. Go fetches data that does not fit. */
   withData(name: Name, data: string | Uint8Array, use: (nameLength: number, dataLength: number) => number): number {
-    if (typeof data === 'string' && 3 * data.length + longestName > scratchSize) data = encoder.encode(data)
-    const large = data.length + longestName > scratchSize
-    if (large) this.#input = this.#exports.reserve(data.length + longestName)
-    try {
-      const skip = this.name(name)
-      const start = this.#input + skip
-      if (typeof data === 'string') return use(skip, encoder.encodeInto(data, this.#bytes.subarray(start, start + 3 * data.length)).written)
+    const skip = this.name(name)
+    const [start, room] = [this.#scratch + skip, scratchSize - skip]
+    if (typeof data === 'string') {
+      if (3 * data.length <= room) return use(skip, encoder.encodeInto(data, this.#bytes.subarray(start, start + room)).written)
+      data = encoder.encode(data)
+    }
+    if (data.length <= room) {
       this.#bytes.set(data, start)
       return use(skip, data.length)
+    }
+    this.#host.data = data
+    try {
+      return use(skip, inHost)
     } finally {
-      if (large && !this.#ended) this.#input = this.#exports.reserve(0)
+      this.#host.data = undefined
     }
   }
 

@@ -50,3 +50,13 @@ export class KeepAlive {
     clearInterval(this.#timer)
   }
 }
+
+const exitTasks = new Set<() => void>()
+const runExitTasks = () => exitTasks.forEach((task) => task())
+
+/** Under Node, runs a task as the process exits, unless the function that it returns was called. */
+export function atExit(task: () => void): () => void {
+  const process = builtin?.('node:process')
+  if (exitTasks.add(task).size === 1) process?.on('exit', runExitTasks)
+  return () => void (exitTasks.delete(task) && exitTasks.size === 0 && process?.off('exit', runExitTasks))
+}

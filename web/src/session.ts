@@ -1,12 +1,12 @@
 import { Buffer } from 'buffer'
 import { createChildProcess, type ChildProcesses } from './child-process.js'
 import { Engine } from './engine.js'
-import { badType, coded, errorOf, type Outcome } from './errors.js'
+import { badType, badValue, coded, errorOf, type Outcome } from './errors.js'
 import { integer, stringList, type Tree } from './fs/args.js'
 import { createFs, type FileSystem } from './fs/index.js'
-import { KeepAlive } from './platform.js'
+import { atExit, KeepAlive } from './platform.js'
 import { Snapshots } from './snapshots.js'
-import { whenFree, type Location } from './storage/storage.js'
+import { isEmpty, whenFree, type Claim, type Location } from './storage/storage.js'
 import { compile, type WasmSource } from './wasm.js'
 
 /** A tar archive, plain or gzip. */
@@ -40,10 +40,10 @@ export interface Status {
   lagMs: number
   storeBytes: number
   /** Why the last write to the store failed, until one succeeds. */
-  error?: NodeJS.ErrnoException
+  lastError?: NodeJS.ErrnoException
 }
 
-export interface Session {
+export interface Session extends AsyncDisposable {
   readonly fs: FileSystem
   /** node:child_process over the sandbox. It needs the `shell` option. */
   readonly childProcess: ChildProcesses
@@ -75,30 +75,63 @@ async function bytesOf(archive: Archive): Promise<Uint8Array> {
   return new Uint8Array(await archive.arrayBuffer())
 }
 
-/** Opens the session with this `name` (in a Worker) or `file` (under Node). With neither, it lives in memory only. */
-export async function open(options: OpenOptions = {}): Promise<Session> {
-  if (typeof options !== 'object' || options === null) throw badType('options', 'an object such as { name }', options)
+const optionNames: Record<keyof OpenOptions, true> = {
+  name: true, file: true, roots: true, images: true, shell: true, mustExist: true, readOnly: true, preload: true,
+  maxBytes: true, maxEntries: true, lockWait: true, wasm: true,
+}
+
+/** What the engine takes of the options. A mistake in them must never pass for "keep nothing". */
+function argsOf(options: OpenOptions) {
+  if (Object.prototype.toString.call(options) !== '[object Object]') throw badType('options', 'an object such as { name }', options)
+  const unknown = Object.keys(options).find((name) => !Object.hasOwn(optionNames, name))
+  if (unknown !== undefined) throw badValue('options', `has only the keys ${Object.keys(optionNames).join(', ')}`, unknown)
+  if (!Array.isArray(options.images ?? [])) throw badType('images', 'an array', options.images)
   const { mustExist, readOnly, preload, shell = false } = options
-  const stored = 'name' in options || 'file' in options // a name that is undefined by mistake must not mean "keep nothing"
-  const args = {
-    stored, mustExist, readOnly, preload,
+  return {
+    stored: 'name' in options || 'file' in options, // even if it is undefined
+    mustExist, readOnly, preload, shell,
     roots: stringList('roots', options.roots),
     maxBytes: integer('maxBytes', options.maxBytes ?? 0),
     maxEntries: integer('maxEntries', options.maxEntries ?? 0),
   }
-  const [module, images] = await Promise.all([compile(shell ? 'full' : 'core', options.wasm), Promise.all((options.images ?? []).map(bytesOf))])
-  const access = { create: !mustExist && !readOnly, readOnly }
-  const claim = stored ? await whenFree(options as Location, (storage) => storage.claim(access)) : { files: [], release() {} }
-  const engine = await Engine.start(module, claim.files, claim.release).catch((error) => {
-    claim.release()
-    throw error
-  })
+}
+
+const noStore: Claim = { files: [], release() {}, async discard() {} }
+
+/** Opens the session with this `name` (in a Worker) or `file` (under Node). With neither, it lives in memory only. */
+export async function open(options: OpenOptions = {}): Promise<Session> {
+  const args = argsOf(options)
+  const loading = Promise.all([compile(args.shell ? 'full' : 'core', options.wasm), Promise.all((options.images ?? []).map(bytesOf))])
+  loading.catch(() => {}) // it goes on while the store is claimed, and its failure counts after that
+  const access = { create: !args.mustExist && !args.readOnly, readOnly: args.readOnly }
+  const claim = args.stored ? await whenFree(options as Location, (storage) => storage.claim(access)) : noStore
+  let isNew = false
+  let engine: Engine | undefined
   try {
-    return sessionOver(engine, shell, engine.call('open', { ...args, images }))
+    isNew = access.create && isEmpty(claim.files)
+    const [module, images] = await loading
+    engine = await Engine.start(module, claim.files)
+    const session = sessionOver(engine, args.shell, engine.call('open', { ...args, images }))
+    engine.onEnd(claim.release)
+    if (args.stored) flushAtExit(engine)
+    return session
   } catch (error) {
-    engine.end()
+    engine?.end()
+    await (isNew ? claim.discard() : claim.release())
     throw error
   }
+}
+
+/** What node:fs has written survives process.exit and an uncaught exception. */
+function flushAtExit(engine: Engine): void {
+  engine.onEnd(atExit(() => {
+    try {
+      engine.call('flush')
+    } catch (error) {
+      console.error(`vfsmirror: changes since the last flush are lost: ${error}`)
+      process.exitCode ||= 1
+    }
+  }))
 }
 
 function sessionOver(engine: Engine, shell: boolean, found: Pick<Session, 'created' | 'roots' | 'recovery'>): Session {
@@ -113,7 +146,7 @@ function sessionOver(engine: Engine, shell: boolean, found: Pick<Session, 'creat
 
     status() {
       const { last, ...status } = engine.call<Status & { last: Outcome }>('status')
-      return { ...status, error: errorOf(last) }
+      return { ...status, lastError: errorOf(last) }
     },
 
     async importTar(archive, path = '/') {
@@ -131,6 +164,8 @@ function sessionOver(engine: Engine, shell: boolean, found: Pick<Session, 'creat
       alive.set(!closed)
       return (closed ??= engine.request('close').then(() => {}).finally(() => (engine.end(), alive.release())))
     },
+
+    [Symbol.asyncDispose]: () => session.close(),
   }
   internals.set(session, parts)
   return session

@@ -17,6 +17,8 @@ export interface Difference {
   path: string
   /** Where it moved from. */
   from?: string
+  /** Whether it is in both states, and its type, bytes or target differ. */
+  contentChanged: boolean
 }
 
 export interface Selection {

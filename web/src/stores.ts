@@ -3,7 +3,7 @@ import { Engine } from './engine.js'
 import { codeOf, EEXIST, systemError } from './errors.js'
 import { listFiles } from './storage/files.js'
 import { listNames } from './storage/opfs.js'
-import { whenFree, type Claim, type Location, type StoreFile } from './storage/storage.js'
+import { isEmpty, whenFree, type Location, type StoreFile } from './storage/storage.js'
 import { compile, type Build, type WasmSource } from './wasm.js'
 
 export type StoreOptions = Location & {
@@ -16,14 +16,14 @@ export interface Report {
   entries: number
   /** Of content that passed its checksum. */
   bytes: number
-  /** What is wrong, or was lost. The path is empty if it concerns the whole store. */
-  damage: { path: string; problem: string }[]
+  /** What is wrong, or was lost. The path is empty if it concerns the whole store, and `snapshot` unless it is in one. */
+  damage: { path: string; problem: string; snapshot: string }[]
   /** What opening the store had to recover from; empty after a clean close. */
   recovery: string
 }
 
 async function runOnce<T>(build: Build, where: StoreOptions, files: StoreFile[], method: string, args?: object): Promise<T> {
-  const engine = await Engine.start(await compile(build, where.wasm), files, () => {})
+  const engine = await Engine.start(await compile(build, where.wasm), files)
   try {
     return await engine.request<T>(method, args)
   } finally {
@@ -32,8 +32,8 @@ async function runOnce<T>(build: Build, where: StoreOptions, files: StoreFile[],
 }
 
 async function claimed<T>(where: StoreOptions, create: boolean, use: (files: StoreFile[]) => Promise<T>): Promise<T> {
-  const claim: Claim = await whenFree(where, (storage) => storage.claim({ create, readOnly: !create }))
-  return use(claim.files).finally(claim.release)
+  const claim = await whenFree(where, (storage) => storage.claim({ create, readOnly: !create }))
+  return use(claim.files).finally(() => claim.release())
 }
 
 /** The names of the sessions in OPFS or, under Node, the files of those in a directory. */
@@ -59,7 +59,7 @@ export function verify(where: StoreOptions): Promise<Report> {
 export function salvage(from: StoreOptions, to: Location): Promise<Report> {
   return claimed(from, false, (wreck) =>
     claimed(to, true, async (fresh) => {
-      if (fresh.some((file) => file.getSize() > 0)) throw systemError(EEXIST, 'salvage', to.name ?? to.file)
+      if (!isEmpty(fresh)) throw systemError(EEXIST, 'salvage', to.name ?? to.file)
       return runOnce<Report>('full', from, [...wreck, ...fresh], 'salvage').catch((error) => {
         fresh.forEach((file) => file.truncate(0)) // a part must not pass for the whole
         throw error

@@ -77,7 +77,7 @@ test('list, verify, salvage and remove', async (t) => {
   assert.deepEqual(await list(dir), [file, copy])
   await remove({ file })
   await assert.rejects(open({ file, mustExist: true }), { code: 'ENOENT' })
-  assert.deepEqual(fs.readdirSync(dir), ['b', 'b-2', 'notes'])
+  assert.deepEqual(fs.readdirSync(dir), ['b', 'b.vfsmirror-spare', 'notes'])
 })
 
 test('bad options are refused', async (t) => {
@@ -131,7 +131,7 @@ test('snapshots', async (t) => {
   await assert.rejects(snapshots.create('first'), { code: 'EEXIST' })
   fs.writeFileSync('/a', 'two')
   fs.renameSync('/b', '/c')
-  assert.deepEqual(await snapshots.diff('first'), [{ kind: 'changed', path: '/a' }, { kind: 'moved', path: '/c', from: '/b' }])
+  assert.deepEqual(await snapshots.diff('first'), [{ kind: 'changed', path: '/a', contentChanged: true }, { kind: 'moved', path: '/c', from: '/b', contentChanged: false }])
 
   const past = await snapshots.open('first')
   assert.deepEqual([past.fs.readFileSync('/a', 'utf8'), fs.readFileSync('/a', 'utf8')], ['one', 'two'])

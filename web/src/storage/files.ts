@@ -1,9 +1,9 @@
-// Under Node, a session is the files FILE and FILE-2.
-import { codeOf, notProvided } from '../errors.js'
+// Under Node, a session is the files FILE and FILE.vfsmirror-spare.
+import { badType, badValue, codeOf, notProvided } from '../errors.js'
 import { builtin } from '../platform.js'
 import type { Access, Claim, Storage, StoreFile } from './storage.js'
 
-const suffix = '-2'
+const suffix = '.vfsmirror-spare'
 const O_EXLOCK = 0x20 // of macOS; Node has no name for it
 
 function node() {
@@ -81,21 +81,30 @@ async function lock(fd: number): Promise<() => void> {
 
 export function files(location: string | URL): Storage {
   const { fs, path, url } = node()
+  if (typeof location !== 'string' && !(location instanceof URL)) throw badType('file', 'of type string or URL', location)
   const given = location instanceof URL ? url.fileURLToPath(location) : path.resolve(location)
   const file = fs.existsSync(given) ? fs.realpathSync(given) : given
+  if (location === '' || file.endsWith(suffix)) throw badValue('file', `must not be empty or end in ${suffix}`, location)
 
   async function claim({ create, readOnly }: Access): Promise<Claim | undefined> {
     const flags = readOnly ? fs.constants.O_RDONLY : fs.constants.O_RDWR
     const files: HostFile[] = []
     let unlock = () => {}
     const release = () => (files.forEach((open) => open.close()), unlock())
+    async function discard() {
+      try {
+        for (const name of [file + suffix, file]) fs.rmSync(name, { force: true })
+      } finally {
+        release()
+      }
+    }
     try {
       if (!create && !fs.existsSync(file + suffix)) fs.accessSync(file)
       files.push(new HostFile(file, process.platform === 'darwin' ? flags | O_EXLOCK | fs.constants.O_NONBLOCK : flags))
       const fd = files[0].create()
       unlock = await lock(fd)
       files.push(new HostFile(file + suffix, flags))
-      if (fs.fstatSync(fd).nlink > 0) return { files, release } // or else it was removed meanwhile
+      if (fs.fstatSync(fd).nlink > 0) return { files, release, discard } // or else it was removed meanwhile
     } catch (error) {
       if (codeOf(error) !== 'EADDRINUSE' && codeOf(error) !== 'EAGAIN') {
         release()
@@ -110,14 +119,13 @@ export function files(location: string | URL): Storage {
     claim,
     async remove(check) {
       const claimed = await claim({ create: false })
-      try {
-        if (!claimed) return false
-        await check(claimed.files)
-        for (const name of [file + suffix, file]) fs.rmSync(name, { force: true })
-        return true
-      } finally {
-        claimed?.release()
-      }
+      if (!claimed) return false
+      await check(claimed.files).catch((error) => {
+        claimed.release()
+        throw error
+      })
+      await claimed.discard()
+      return true
     },
   }
 }

@@ -26,6 +26,16 @@ export function opfs(name: string): Storage {
     if (kind !== 'NoModificationAllowedError') throw error
   }
 
+  async function remove(parent: FileSystemDirectoryHandle): Promise<boolean> {
+    try {
+      await parent.removeEntry(directory, { recursive: true })
+      return true
+    } catch (error) {
+      rethrowUnlessBusy(error, 'remove')
+      return false
+    }
+  }
+
   return {
     defaultLockWait: 3000, // a busy Worker keeps its handles for up to 2 s after it is terminated
 
@@ -36,22 +46,15 @@ export function opfs(name: string): Storage {
         const parent = await top()
         if (!('createSyncAccessHandle' in FileSystemFileHandle.prototype)) throw notProvided('stored sessions outside a dedicated Worker')
         const dir = await parent.getDirectoryHandle(directory, { create })
-        for (const file of ['1', '2']) files.push(await (await dir.getFileHandle(file, { create: true })).createSyncAccessHandle())
-        return { files, release }
+        const handles = await Promise.all(['1', '2'].map((file) => dir.getFileHandle(file, { create: true })))
+        for (const handle of handles) files.push(await handle.createSyncAccessHandle()) // in turn, or two tabs could get one each
+        return { files, release, discard: async () => void (release(), await remove(parent)) }
       } catch (error) {
         release()
         rethrowUnlessBusy(error, 'open')
       }
     },
 
-    async remove() {
-      try {
-        await (await top()).removeEntry(directory, { recursive: true })
-        return true
-      } catch (error) {
-        rethrowUnlessBusy(error, 'remove')
-        return false
-      }
-    },
+    remove: async () => remove(await top()),
   }
 }

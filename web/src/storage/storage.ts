@@ -1,4 +1,4 @@
-import { badValue, coded } from '../errors.js'
+import { badType, badValue, coded } from '../errors.js'
 import { files } from './files.js'
 import { opfs } from './opfs.js'
 
@@ -18,6 +18,8 @@ export interface StoreFile {
 export interface Claim {
   files: StoreFile[]
   release(): void
+  /** Releases and deletes them. */
+  discard(): Promise<void>
 }
 
 export interface Access {
@@ -32,7 +34,11 @@ export interface Storage {
   defaultLockWait: number
 }
 
-export function storageAt({ name, file }: Location): Storage {
+export const isEmpty = (files: StoreFile[]) => files.every((file) => file.getSize() === 0)
+
+function storageAt(where: Location): Storage {
+  if (typeof where !== 'object' || where === null) throw badType('where', 'an object such as { name }', where)
+  const { name, file } = where
   if (name !== undefined && file !== undefined) throw badValue('file', 'cannot go with a name', file)
   if (file !== undefined) return files(file)
   if (typeof name !== 'string' || name === '') throw badValue('name', 'must be a string that is not empty', name)
@@ -45,11 +51,13 @@ export async function whenFree<T>(
   attempt: (storage: Storage) => Promise<T | undefined | false>,
 ): Promise<T> {
   const storage = storageAt(where)
-  const deadline = performance.now() + (where.lockWait ?? storage.defaultLockWait)
+  const { lockWait = storage.defaultLockWait } = where
+  if (typeof lockWait !== 'number' || Number.isNaN(lockWait)) throw badType('lockWait', 'a number of milliseconds', lockWait)
+  const deadline = performance.now() + lockWait
   for (;;) {
     const result = await attempt(storage)
     if (result) return result
-    if (!(performance.now() < deadline)) {
+    if (performance.now() >= deadline) {
       const holder = where.name ? 'another tab or Worker' : 'another process or session'
       throw coded('ERR_STORE_IN_USE', `store is in use: ${holder} has ${JSON.stringify(where.name ?? where.file)} open`)
     }

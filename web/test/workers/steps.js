@@ -26,7 +26,7 @@ export const close = () => session.close()
 export const call = (name, ...args) => fs[name](...args)
 export const exportTar = async (path) => [...(await session.exportTar(path))]
 export const saved = () => until(() => session.status().pendingBytes === 0)
-export const lastError = () => session.status().error?.code
+export const lastError = () => session.status().lastError?.code
 export const absent = () => runInNewContext('1')
 
 export function save(path, size) {
