@@ -1,7 +1,6 @@
 package live
 
 import (
-	"fmt"
 	"io"
 	"iter"
 	"slices"
@@ -10,9 +9,6 @@ import (
 	"github.com/vfsmirror/vfsmirror/internal/transfer"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
-
-// entriesPerMessage keeps the messages of a listing small.
-const entriesPerMessage = 512
 
 func (c *served) answer() (status int, err error) {
 	switch c.Call {
@@ -66,58 +62,6 @@ func (c *served) edit() error {
 		m.Refused = append(m.Refused, toWire(err))
 	}
 	return c.queue(m)
-}
-
-func (c *served) list() error {
-	listing, err := c.local.List(c.ctx, c.Name, c.Query)
-	if err != nil {
-		return err
-	}
-	lease := newLease(c.local.opts.StallLimit, listing.Close)
-	defer lease.end()
-	blocks, err := c.sendEntries(listing.Entries)
-	buf := make([]byte, memvfs.BlockSize)
-	for err == nil {
-		var m *message
-		if m, err = c.receive(); err != nil {
-			break
-		}
-		if m.Want == 0 || m.Want > uint64(len(blocks)) {
-			return errProtocol
-		}
-		// Content that is still in the tree stays readable after the lease lapses.
-		stalled, p := lease.renew(), blocks[m.Want-1]
-		reply := message{Data: buf[:p.Len]}
-		if _, failed := alone(p).ReadAt(reply.Data, 0); failed != nil && stalled != nil {
-			reply = message{Failed: toWire(fmt.Errorf("%w: %w", stalled, failed))}
-		} else if failed != nil {
-			reply = message{Failed: toWire(failed)}
-		}
-		err = c.send(reply)
-	}
-	return err
-}
-
-// sendEntries returns the pieces that the client can ask for, in the order of their ids.
-func (c *served) sendEntries(entries []memvfs.Entry) (blocks []memvfs.Piece, _ error) {
-	number := func(p memvfs.Piece) (uint64, error) {
-		blocks = append(blocks, p)
-		return uint64(len(blocks)), nil
-	}
-	for part := range slices.Chunk(entries, entriesPerMessage) {
-		m := message{Entries: make([]wireEntry, len(part))}
-		for i, e := range part {
-			content, _ := describe(e.Content, number)
-			m.Entries[i] = wireEntry{
-				Path: e.Path, Target: e.Target, Parent: e.Parent, Ino: e.Ino, Mode: e.Mode, Links: e.Links,
-				Mtime: e.Mtime, Ctime: e.Ctime, Content: content,
-			}
-		}
-		if err := c.queue(m); err != nil {
-			return nil, err
-		}
-	}
-	return blocks, c.send(message{End: true})
 }
 
 // changes is the [ChangeReader] of what the client uploads.

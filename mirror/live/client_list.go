@@ -7,8 +7,12 @@ import (
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
-// listingCache holds the blocks of one listing that are read in parts.
-const listingCache = 8 << 20
+const (
+	// listingCache holds the blocks of one listing that are read in parts.
+	listingCache = 8 << 20
+	// keptReplies is enough for several goroutines that each read files in order.
+	keptReplies = 16
+)
 
 // List implements [Session]. Content is fetched from the owner as it is read, until ctx ends.
 func (c *Client) List(ctx context.Context, name string, q Query) (*Listing, error) {
@@ -59,19 +63,54 @@ func (k *call) receiveEntries(backing *memvfs.Backing) (entries []memvfs.Entry, 
 // fetcher is the [memvfs.Source] of a listing.
 type fetcher struct {
 	*call
-	turn sync.Mutex
-	buf  []byte
+	turn    sync.Mutex
+	replies [keptReplies]reply
+	oldest  int
+}
+
+// A reply is blocks with consecutive ids.
+type reply struct {
+	first  uint64
+	blocks [][]byte
+	buf    []byte
 }
 
 func (f *fetcher) ReadBlock(id uint64, use func(data []byte)) error {
 	f.turn.Lock()
 	defer f.turn.Unlock()
+	for i := range f.replies {
+		if r := &f.replies[i]; id-r.first < uint64(len(r.blocks)) {
+			use(r.blocks[id-r.first])
+			return nil
+		}
+	}
+	r := &f.replies[f.oldest]
+	if err := f.fetch(r, id); err != nil {
+		return err
+	}
+	if use(r.blocks[0]); len(r.blocks) > 1 {
+		f.oldest = (f.oldest + 1) % keptReplies
+	}
+	return nil
+}
+
+// fetch overwrites r with the block id and those that the owner sends along.
+func (f *fetcher) fetch(r *reply, id uint64) error {
+	r.first, r.blocks = id, r.blocks[:0]
 	_ = f.send(message{Want: id}) // if this fails, so does receive, with the better error
-	m := message{Data: f.buf[:0]}
+	m := message{Data: r.buf[:0]}
 	if err := f.receive(&m); err != nil {
 		return err
 	}
-	f.buf = m.Data
-	use(m.Data)
+	r.buf = m.Data
+	for _, size := range m.Sizes {
+		if size < 0 || int(size) > len(m.Data) {
+			break
+		}
+		r.blocks, m.Data = append(r.blocks, m.Data[:size]), m.Data[size:]
+	}
+	if len(r.blocks) == 0 {
+		return errProtocol
+	}
 	return nil
 }

@@ -108,6 +108,19 @@ func (u *uploader) id(p memvfs.Piece) (uint64, error) {
 	return u.count, u.queue(message{Data: u.buf[:p.Len]})
 }
 
+// describe numbers the pieces of c with id.
+func describe(c memvfs.Content, id func(memvfs.Piece) (uint64, error)) (wireContent, error) {
+	w := wireContent{Size: c.Size()}
+	for p := range c.Pieces(0, c.Size()) {
+		n, err := id(p)
+		if err != nil {
+			return w, err
+		}
+		w.Blocks = append(w.Blocks, wireBlock{ID: n, Off: p.Off, Len: p.Len})
+	}
+	return w, nil
+}
+
 // ReadBlock makes the uploader the [memvfs.Source] of what it staged.
 func (u *uploader) ReadBlock(uint64, func([]byte)) error {
 	return errors.New("staged content cannot be read or cut")

@@ -199,6 +199,33 @@ func TestAStalledReaderLosesItsHoldButGetsNoWrongByte(t *testing.T) {
 	require.True(t, bytes.Equal(old, data))
 }
 
+// badBlock is a store in which one block cannot be read. Each of the others holds its id.
+type badBlock uint64
+
+func (bad badBlock) ReadBlock(id uint64, use func([]byte)) error {
+	if id == uint64(bad) {
+		return syscall.EIO
+	}
+	use([]byte{byte(id)})
+	return nil
+}
+
+func TestReadingAheadLeavesDamageToItsOwnFile(t *testing.T) {
+	backing, buf := newBacking(badBlock(3)), make([]byte, memvfs.BlockSize)
+	var blocks offers
+	for id := range uint64(4) {
+		blocks.add(new(remote(backing, id+1, 1)))
+	}
+	m, err := blocks.read(buf)
+	require.NoError(t, err)
+	require.Equal(t, message{Data: []byte{1, 2}, Sizes: []int32{1, 1}}, m)
+	_, err = blocks[2:].read(buf)
+	require.ErrorIs(t, err, syscall.EIO)
+	m, err = blocks[3:].read(buf)
+	require.NoError(t, err)
+	require.Equal(t, []byte{4}, m.Data)
+}
+
 // slow waits, and then ends.
 type slow time.Duration
 

@@ -86,7 +86,11 @@ type Listing struct {
 }
 
 // Close lets go of the content. Closing twice is fine.
-func (l *Listing) Close() { l.close() }
+func (l *Listing) Close() {
+	if l.close != nil {
+		l.close()
+	}
+}
 
 // EditOp names the method of [memvfs.FS] that an [Edit] calls.
 type EditOp uint8

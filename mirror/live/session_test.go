@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"iter"
+	"math/rand/v2"
 	"os"
 	"strings"
 	"syscall"
@@ -59,6 +60,28 @@ func TestListingIsOneMoment(t *testing.T) {
 		_, err = s.List(t.Context(), "/hard/x", Query{})
 		require.ErrorIs(t, err, syscall.ENOTDIR)
 		require.NotErrorIs(t, err, fs.ErrNotExist)
+	})
+}
+
+func TestEachFileOfAListingHasItsOwnBytes(t *testing.T) {
+	both(t, nil, nil, func(t *testing.T, m *mirror.Mirror, s Session) {
+		fsys, random := m.FS(), rand.New(rand.NewPCG(1, 2))
+		for i := range 2 * keptReplies * blocksPerMessage {
+			require.NoError(t, fsys.WriteFile(fmt.Sprint("/", i), []byte(fmt.Sprint(i)), 0o644))
+		}
+		f, err := fsys.Create("/patched")
+		require.NoError(t, err)
+		defer f.Close()
+		for i := range 3000 {
+			_, err := f.WriteAt(bytes.Repeat([]byte{byte(i)}, random.IntN(1000)), random.Int64N(4*memvfs.BlockSize))
+			require.NoError(t, err)
+		}
+		entries := list(t, s, "/", Query{Depth: 1})[1:]
+		for _, i := range append(random.Perm(len(entries))[:500], len(entries)-1) {
+			data, err := entries[i].Content.Bytes()
+			require.NoError(t, err)
+			require.True(t, contentOf(t, m, entries[i].Path) == string(data), entries[i].Path)
+		}
 	})
 }
 

@@ -25,7 +25,7 @@ import (
 //	call    client, after its Request       owner, before Done
 //	info                                    Info
 //	edit                                    Refused
-//	list    Want ...                        Entries ..., End; then Data or Failed for each Want
+//	list    Want ...                        Entries ..., End; then Data with Sizes, or Failed, for each Want
 //	put     Data ..., End
 //	apply   (Data | Change) ..., End
 //	record-import
@@ -67,6 +67,7 @@ type message struct {
 	Event   *Event
 	Chunk   *Chunk
 	Data    []byte
+	Sizes   []int32 // of the blocks in Data: the one that was wanted, and some that follow it
 	Stderr  []byte
 	Want    uint64 // a block of a listing, or so many bytes of stdin
 	End     bool
@@ -180,20 +181,7 @@ type wireBlock struct {
 	Len int32
 }
 
-// describe numbers the pieces of c with id.
-func describe(c memvfs.Content, id func(memvfs.Piece) (uint64, error)) (wireContent, error) {
-	w := wireContent{Size: c.Size()}
-	for p := range c.Pieces(0, c.Size()) {
-		n, err := id(p)
-		if err != nil {
-			return w, err
-		}
-		w.Blocks = append(w.Blocks, wireBlock{ID: n, Off: p.Off, Len: p.Len})
-	}
-	return w, nil
-}
-
-// assemble is the reverse of describe.
+// assemble puts the content together from its blocks.
 func (w wireContent) assemble(block func(wireBlock) memvfs.Content) (c memvfs.Content, _ error) {
 	if w.Size < 0 {
 		return c, errProtocol

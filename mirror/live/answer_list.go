@@ -1,0 +1,108 @@
+package live
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/vfsmirror/vfsmirror/memvfs"
+)
+
+const (
+	// entriesPerMessage keeps the messages of a listing small.
+	entriesPerMessage = 512
+	// blocksPerMessage bounds how many small blocks are read ahead for one that is wanted.
+	blocksPerMessage = 256
+)
+
+// An offer is a block of a listing: a part of a file that the client can ask for.
+type offer struct {
+	content *memvfs.Content
+	off     int64
+	len     int32
+}
+
+// offers are numbered from 1.
+type offers []offer
+
+// add describes content. Pieces that touch share a block, so a file's history costs the client nothing.
+func (o *offers) add(c *memvfs.Content) wireContent {
+	w := wireContent{Size: c.Size()}
+	for p := range c.Pieces(0, c.Size()) {
+		if n := len(w.Blocks) - 1; n >= 0 && w.Blocks[n].Off+int64(w.Blocks[n].Len) == p.Off && w.Blocks[n].Len+p.Len <= memvfs.BlockSize {
+			w.Blocks[n].Len += p.Len
+		} else {
+			w.Blocks = append(w.Blocks, wireBlock{ID: uint64(len(*o) + n + 2), Off: p.Off, Len: p.Len})
+		}
+	}
+	for _, b := range w.Blocks {
+		*o = append(*o, offer{c, b.Off, b.Len})
+	}
+	return w
+}
+
+// read fills buf with the first block and with those after it that fit, as a round trip for each
+// small file would cost more than the file. Only a failure of the first is an error.
+func (o offers) read(buf []byte) (m message, _ error) {
+	used := 0
+	for _, b := range o[:min(len(o), blocksPerMessage)] {
+		end := used + int(b.len)
+		if end > len(buf) {
+			break
+		}
+		if _, err := b.content.ReadAt(buf[used:end], b.off); err != nil && used == 0 {
+			return m, err
+		} else if err != nil {
+			break
+		}
+		used, m.Sizes = end, append(m.Sizes, b.len)
+	}
+	m.Data = buf[:used]
+	return m, nil
+}
+
+func (c *served) list() error {
+	listing, err := c.local.List(c.ctx, c.Name, c.Query)
+	if err != nil {
+		return err
+	}
+	lease := newLease(c.local.opts.StallLimit, listing.Close)
+	defer lease.end()
+	blocks, err := c.sendEntries(listing.Entries)
+	buf := make([]byte, memvfs.BlockSize)
+	for err == nil {
+		var m *message
+		if m, err = c.receive(); err != nil {
+			break
+		}
+		if m.Want == 0 || m.Want > uint64(len(blocks)) {
+			return errProtocol
+		}
+		// Content that is still in the tree stays readable after the lease lapses.
+		stalled := lease.renew()
+		reply, failed := blocks[m.Want-1:].read(buf)
+		if failed != nil && stalled != nil {
+			failed = fmt.Errorf("%w: %w", stalled, failed)
+		}
+		reply.Failed = toWire(failed)
+		err = c.send(reply)
+	}
+	return err
+}
+
+func (c *served) sendEntries(entries []memvfs.Entry) (blocks offers, _ error) {
+	m := message{Entries: make([]wireEntry, 0, min(len(entries), entriesPerMessage))}
+	for part := range slices.Chunk(entries, entriesPerMessage) {
+		m.Entries = m.Entries[:0]
+		for i := range part {
+			e := &part[i]
+			m.Entries = append(m.Entries, wireEntry{
+				Path: e.Path, Target: e.Target, Parent: e.Parent, Ino: e.Ino, Mode: e.Mode, Links: e.Links,
+				Mtime: e.Mtime, Ctime: e.Ctime, Content: blocks.add(&e.Content),
+			})
+		}
+		if err := c.queue(m); err != nil {
+			return nil, err
+		}
+	}
+	return blocks, c.send(message{End: true})
+}
