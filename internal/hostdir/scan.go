@@ -4,8 +4,10 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
+	"unicode"
 
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
@@ -32,6 +34,21 @@ func (d *Dir) Names() ([]string, error) {
 	}
 	defer fresh.Close()
 	return fresh.names()
+}
+
+// MayFold reports whether the host may answer for name with an entry that is spelled otherwise, as
+// one that ignores case does. Only Names then tells, at the cost of the whole directory.
+func (d *Dir) MayFold(name string) bool {
+	if strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }) {
+		return true
+	}
+	for _, other := range []string{strings.ToUpper(name), strings.ToLower(name)} {
+		if other != name {
+			_, err := d.Lstat(other)
+			return !errors.Is(err, fs.ErrNotExist)
+		}
+	}
+	return strings.ContainsAny(name, ".~: ") // Windows has other spellings with these
 }
 
 // List describes the directory's entries, sorted by name.

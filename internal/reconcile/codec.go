@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io/fs"
+	"strconv"
 	"strings"
 
 	"github.com/vfsmirror/vfsmirror/internal/hostdir"
@@ -12,10 +13,11 @@ import (
 
 // The agreed state is kept in the store's notes:
 //
-//	sync/ID        format, generation, the last one that a sync made rather than an import, the
-//	               directory's inode, birth and path, the path in the tree
-//	sync/ID/DIR    for each entry of DIR: name, size, sum, then mode, mtime, inode and ctime in the
-//	               tree and on the host; DIR is "." for the top, and empty for the top's own entry
+//	sync/ID          format, generation, the last one that a sync made rather than an import, the
+//	                 directory's inode, birth and path, the path in the tree
+//	sync/ID/N/DIR    page N of DIR, from 0 on: a count, and for so many entries their name, size, sum,
+//	                 then mode, mtime, inode and ctime in the tree and on the host; DIR is "." for
+//	                 the top, and empty for the top's own entry
 //
 // Numbers are 64 bits, little-endian. A text is its length as a uvarint, then its bytes.
 const (
@@ -86,14 +88,18 @@ func decodePair(id string, note []byte) (pair, error) {
 	return p, d.err()
 }
 
-// encodeKids is nil for a directory with no entries, which has no note.
-func (r *record) encodeKids() []byte {
-	if r == nil || len(r.kids) == 0 {
+func (p pageID) key() string { return strconv.Itoa(p.index) + "/" + p.dir }
+
+// encode is nil for a page that is gone. One that is only empty keeps its note, as others may follow.
+func (s *state) encode(id pageID) []byte {
+	r := s.find(id.dir)
+	if r == nil || id.index >= len(r.pages) {
 		return nil
 	}
-	b := make([]byte, 0, len(r.kids)*(factBytes+24))
-	for name, k := range r.kids {
-		b = appendNumbers(appendText(b, name), uint64(k.size), uint64(k.sum),
+	page := r.pages[id.index]
+	b := appendNumbers(make([]byte, 0, 8+len(page)*(factBytes+24)), uint64(len(page)))
+	for _, k := range page {
+		b = appendNumbers(appendText(b, k.name), uint64(k.size), uint64(k.sum),
 			uint64(k.tree.mode), uint64(k.tree.mtime), k.version.Ino, uint64(k.version.Ctime),
 			uint64(k.host.mode), uint64(k.host.mtime), k.host.ino, uint64(k.host.ctime))
 	}
@@ -101,13 +107,29 @@ func (r *record) encodeKids() []byte {
 }
 
 // decodeKids fills in all beneath the directory r, which is at path.
-func (r *record) decodeKids(path string, note func(dir string) []byte) error {
-	d := decoder{rest: note(path)}
-	most := len(d.rest) / factBytes
-	if most > 0 {
-		r.kids = make(map[string]*record, most)
+func (r *record) decodeKids(path string, note func(pageID) []byte) error {
+	for {
+		page := note(pageID{path, len(r.pages)})
+		if page == nil {
+			return nil
+		}
+		if err := r.decodePage(path, page, note); err != nil {
+			return err
+		}
 	}
-	for kids := make([]record, most+1); len(d.rest) > 0; kids = kids[1:] {
+}
+
+func (r *record) decodePage(path string, page []byte, note func(pageID) []byte) error {
+	d := decoder{rest: page}
+	count := d.number()
+	if d.bad = d.bad || count > pageEntries; d.bad {
+		return d.err()
+	}
+	if r.kids == nil {
+		r.kids = make(map[string]*record, count)
+	}
+	r.pages = append(r.pages, make([]*record, 0, count))
+	for kids := make([]record, count); len(kids) > 0; kids = kids[1:] {
 		k, name := &kids[0], d.text()
 		k.size, k.sum = int64(d.number()), hostdir.Sum(d.number())
 		k.tree, k.version.Ino, k.version.Ctime = d.attrs(), d.number(), int64(d.number())
@@ -116,7 +138,7 @@ func (r *record) decodeKids(path string, note func(dir string) []byte) error {
 			strings.Contains(name, "/") || r.kids[name] != nil; d.bad {
 			break
 		}
-		if r.adopt(name, k); !k.isDir() {
+		if r.place(name, k, len(r.pages)-1); !k.isDir() {
 			continue
 		}
 		if path != "" {
@@ -126,5 +148,6 @@ func (r *record) decodeKids(path string, note func(dir string) []byte) error {
 			return err
 		}
 	}
+	d.bad = d.bad || len(d.rest) > 0
 	return d.err()
 }

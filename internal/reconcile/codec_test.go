@@ -2,7 +2,10 @@ package reconcile
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
+	"maps"
+	"math/rand/v2"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -31,9 +34,9 @@ func FuzzNotes(f *testing.F) {
 	require.NoError(f, err)
 	require.Equal(f, flatten(s), flatten(decoded))
 
-	f.Add(notes["sync/ID"], notes["sync/ID/"], notes["sync/ID/."], notes["sync/ID/d"])
+	f.Add(notes["sync/ID"], notes["sync/ID/0/"], notes["sync/ID/0/."], notes["sync/ID/0/d"])
 	f.Fuzz(func(t *testing.T, header, above, top, sub []byte) {
-		found, s, err := findPair(map[string][]byte{"sync/ID": header, "sync/ID/": above, "sync/ID/.": top, "sync/ID/d": sub}, "/", p.place, none)
+		found, s, err := findPair(map[string][]byte{"sync/ID": header, "sync/ID/0/": above, "sync/ID/0/.": top, "sync/ID/0/d": sub}, "/", p.place, none)
 		if err != nil {
 			require.True(t, errors.Is(err, storeerr.ErrDamaged) || errors.Is(err, storeerr.ErrNewerFormat), err)
 			return
@@ -45,4 +48,48 @@ func FuzzNotes(f *testing.F) {
 		require.NoError(t, err)
 		require.Equal(t, flatten(s), flatten(again))
 	})
+}
+
+func TestNotesFollowTheStateInSmallSteps(t *testing.T) {
+	p, s, stored := pair{id: "ID", path: "/"}, newState(), make(map[string][]byte)
+	store := func() (bytes int) {
+		for key, note := range p.takeNotes(s, true) {
+			stored[key], bytes = note, bytes+len(note)
+		}
+		maps.DeleteFunc(stored, func(_ string, note []byte) bool { return note == nil })
+		_, loaded, err := findPair(stored, "/", p.place, none)
+		require.NoError(t, err)
+		require.Equal(t, flatten(s), flatten(loaded))
+		s = loaded
+		return bytes
+	}
+	dir, random := facts{tree: attrs{mode: fs.ModeDir}}, rand.New(rand.NewPCG(1, 2))
+	s.put(".", dir, memvfs.Content{})
+	for round := range 40 {
+		name, other := fmt.Sprint("d", random.IntN(2)), fmt.Sprint("d", random.IntN(3))
+		s.put(name, dir, memvfs.Content{})
+		from, removing := random.IntN(2*pageEntries), random.IntN(3) == 0
+		for i := range random.IntN(3 * pageEntries) {
+			if file := fmt.Sprint(name, "/", from+i); removing {
+				s.remove(file)
+			} else {
+				s.put(file, facts{size: int64(round + 1)}, memvfs.Content{})
+			}
+		}
+		if name != other && round%4 == 0 {
+			s.move(s.find(name), other)
+		}
+		store()
+	}
+
+	for i := range 10 * pageEntries {
+		s.put(fmt.Sprint(i), facts{size: 1}, memvfs.Content{})
+	}
+	all := store()
+	s.put("7", facts{size: 2}, memvfs.Content{})
+	require.Less(t, store(), all/9)
+
+	s.remove(".")
+	store()
+	require.Len(t, stored, 2, "the pair, and the empty page above the top")
 }

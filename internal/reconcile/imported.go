@@ -69,8 +69,8 @@ func (im *imported) encode() ([]byte, error) {
 	}
 	_ = flush(top, im.unsynced) // a source on a medium that cannot be flushed is still a source
 	b := appendText(nil, string(source.encode()))
-	for dir := range im.found.changed {
-		b = appendText(appendText(b, dir), string(im.found.find(dir).encodeKids()))
+	for page := range im.found.changed {
+		b = appendText(appendText(b, page.key()), string(im.found.encode(page)))
 	}
 	return b, nil
 }
@@ -79,14 +79,14 @@ func (im *imported) encode() ([]byte, error) {
 // agreed one of its directory. It becomes durable with the next flush. A store that keeps no notes
 // cannot be synced, and is left as it is.
 func Record(ctx context.Context, fsys *memvfs.FS, keeper Keeper, root string, encoded []byte) error {
-	d, dirs := decoder{rest: encoded}, make(map[string][]byte)
+	d, pages := decoder{rest: encoded}, make(map[string][]byte)
 	source, err := decodePair("", d.bytes())
 	for len(d.rest) > 0 && !d.bad {
-		dir := d.text()
-		dirs[dir] = d.bytes()
+		key := d.text()
+		pages[key] = d.bytes()
 	}
 	var found record
-	if err = cmp.Or(err, d.err(), found.decodeKids("", func(dir string) []byte { return dirs[dir] })); err != nil {
+	if err = cmp.Or(err, d.err(), found.decodeKids("", func(page pageID) []byte { return pages[page.key()] })); err != nil {
 		return err
 	}
 	if root, err = fsys.Resolve(root); err != nil {

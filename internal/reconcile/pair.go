@@ -48,7 +48,7 @@ func (p place) is(other place) bool {
 	return p.ino == other.ino && p.birth == other.birth && (p.birth != 0 || p.dir == other.dir)
 }
 
-func (p *pair) key(dir string) string { return notePrefix + p.id + "/" + dir }
+func (p *pair) key(page pageID) string { return notePrefix + p.id + "/" + page.key() }
 
 // pairsIn lists the pairs that a store has notes of.
 func pairsIn(notes map[string][]byte) (pairs []pair, _ error) {
@@ -81,7 +81,7 @@ func findPair(notes map[string][]byte, path string, here place, replaces func(pa
 		}
 	}
 	if found.place != here {
-		agreed.changed[""] = struct{}{}
+		agreed.changed[pageID{}] = true
 	}
 	found.place, found.path, found.obsolete = here, path, make(map[string][]byte)
 	for key := range notes {
@@ -89,7 +89,7 @@ func findPair(notes map[string][]byte, path string, here place, replaces func(pa
 			found.obsolete[key] = nil
 		}
 	}
-	return found, agreed, agreed.above.decodeKids("", func(dir string) []byte { return notes[found.key(dir)] })
+	return found, agreed, agreed.above.decodeKids("", func(page pageID) []byte { return notes[found.key(page)] })
 }
 
 func none(pair) bool { return false }
@@ -105,10 +105,10 @@ func (p *pair) takeNotes(agreed *state, bySync bool) map[string][]byte {
 	notes := make(map[string][]byte, len(agreed.changed)+1)
 	maps.Copy(notes, p.obsolete)
 	notes[notePrefix+p.id] = p.encode()
-	for dir := range agreed.changed {
-		notes[p.key(dir)] = agreed.find(dir).encodeKids()
+	for page := range agreed.changed {
+		notes[p.key(page)] = agreed.encode(page)
 	}
-	p.obsolete, agreed.changed = nil, make(map[string]struct{})
+	p.obsolete, agreed.changed = nil, make(map[pageID]bool)
 	return notes
 }
 

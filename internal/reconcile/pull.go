@@ -86,7 +86,7 @@ func (p *pass) commit() {
 			p.settle(tree, it)
 		}
 		if p.cfg.Keeper == nil {
-			p.agreed.changed = make(map[string]struct{})
+			p.agreed.changed = make(map[pageID]bool)
 		}
 		p.origin.notes = p.pair.takeNotes(p.agreed, true)
 	}

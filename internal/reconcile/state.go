@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"io/fs"
+	"slices"
 	"strings"
 	"time"
 
@@ -62,6 +63,19 @@ type record struct {
 	name    string
 	parent  *record
 	kids    map[string]*record
+	// pages are the kids as they are stored, so that one change in a wide directory stays small.
+	pages [][]*record
+	page  int // of the parent's, that has this record
+	room  int // no page before this one has any
+}
+
+// pageEntries is the most entries in one page.
+const pageEntries = 256
+
+// A pageID names a page by its directory's path, which is "" for the one above the top.
+type pageID struct {
+	dir   string
+	index int
 }
 
 func (r *record) isDir() bool { return r != nil && r.tree.mode.IsDir() }
@@ -94,11 +108,11 @@ func (r *record) walk(visit func(*record)) {
 
 // state is the agreed state.
 type state struct {
-	above   record              // has the top as its entry "."
-	changed map[string]struct{} // the directories whose entries are not stored yet; "" is above
+	above   record          // has the top as its entry "."
+	changed map[pageID]bool // not stored yet
 }
 
-func newState() *state { return &state{changed: make(map[string]struct{})} }
+func newState() *state { return &state{changed: make(map[pageID]bool)} }
 
 func (s *state) top() *record { return s.above.kid(".") }
 
@@ -140,7 +154,7 @@ func (s *state) put(name string, f facts, content memvfs.Content) {
 		parent.adopt(strings.Clone(base), r)
 	}
 	if r.content = content; r.facts != f {
-		r.facts, s.changed[dir] = f, struct{}{}
+		r.facts, s.changed[pageID{dir, r.page}] = f, true
 	}
 }
 
@@ -148,13 +162,30 @@ func (r *record) adopt(name string, kid *record) {
 	if r.kids == nil {
 		r.kids = make(map[string]*record)
 	}
-	r.kids[name], kid.name, kid.parent = kid, name, r
+	for r.room < len(r.pages) && len(r.pages[r.room]) >= pageEntries {
+		r.room++
+	}
+	if r.room == len(r.pages) {
+		r.pages = append(r.pages, nil)
+	}
+	r.place(name, kid, r.room)
+}
+
+func (r *record) place(name string, kid *record, page int) {
+	r.kids[name], r.pages[page] = kid, append(r.pages[page], kid)
+	kid.name, kid.parent, kid.page = name, r, page
+}
+
+func (r *record) drop(kid *record) {
+	delete(r.kids, kid.name)
+	at := slices.Index(r.pages[kid.page], kid)
+	r.pages[kid.page], r.room = slices.Delete(r.pages[kid.page], at, at+1), min(r.room, kid.page)
 }
 
 func (s *state) remove(name string) {
 	if r := s.find(name); r != nil {
 		s.markBeneath(r, name)
-		delete(r.parent.kids, r.name)
+		r.parent.drop(r)
 	}
 }
 
@@ -170,9 +201,12 @@ func (s *state) move(r *record, to string) {
 // markBeneath notes that r, with all beneath it, comes or goes.
 func (s *state) markBeneath(r *record, name string) {
 	dir, _ := parentOf(name)
-	s.changed[dir] = struct{}{}
+	s.changed[pageID{dir, r.page}] = true
+	for index := range r.pages {
+		s.changed[pageID{name, index}] = true
+	}
 	for base, kid := range r.kids {
-		if s.changed[name] = struct{}{}; kid.isDir() {
+		if kid.isDir() {
 			s.markBeneath(kid, hostdir.Join(name, base))
 		}
 	}

@@ -192,8 +192,7 @@ func scanPart(parent *hostdir.Dir, n *hostdir.Node, path string, s *scope, base 
 	var listed []string
 	for _, name := range s.names() {
 		st, err := dir.Lstat(name)
-		// A host that ignores case also answers for a name that it does not have.
-		if err == nil && s.some[name].all && !base.kid(name).matchesHost(&st) {
+		if err == nil && s.some[name].all && !base.kid(name).matchesHost(&st) && dir.MayFold(name) {
 			if listed == nil {
 				listed, err = dir.Names()
 				slices.Sort(listed)
