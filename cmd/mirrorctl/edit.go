@@ -49,7 +49,7 @@ func modeFlag(cmd *cobra.Command, perm *fs.FileMode) {
 	cmd.Flags().FuncP("mode", "m", usage, func(text string) error {
 		change, err := unixmode.Parse(text)
 		if err == nil {
-			*perm = change(*perm)
+			*perm = change.Apply(*perm, 0)
 		}
 		return err
 	})
@@ -230,7 +230,7 @@ func (a *app) chmodCommand() *cobra.Command {
 				defer listing.Close()
 				for _, e := range listing.Entries {
 					if e.Target == "" {
-						edits = append(edits, live.Edit{Op: live.Chmod, Path: e.Path, Mode: change(e.Mode)})
+						edits = append(edits, live.Edit{Op: live.Chmod, Path: e.Path, Mode: change.Apply(e.Mode, 0)})
 					}
 				}
 				return edits, nil

@@ -40,12 +40,15 @@ func (a *app) lsCommand() *cobra.Command {
 				q.Depth = -1
 			}
 			return a.read(cmd.Context(), args[0], func(s live.Session, out printer) error {
-				for i, name := range paths { // as ls does, look into a symlink to a directory
-					if e, err := lookup(cmd.Context(), s, name, true); err == nil && e.Mode.IsDir() && !o.long && !o.directory && !o.classify {
-						paths[i] = e.Path
+				return listEach(cmd.Context(), s, paths, q, func(name string, entries []memvfs.Entry) error {
+					if entries[0].Target != "" && !o.long && !o.directory && !o.classify { // as ls does, look into a symlink to a directory
+						if target, err := s.List(cmd.Context(), name+"/", q); err == nil {
+							defer target.Close()
+							entries = target.Entries
+						}
 					}
-				}
-				return listEach(cmd.Context(), s, paths, q, func(name string, entries []memvfs.Entry) error { return o.list(out, name, entries) })
+					return o.list(out, name, entries)
+				})
 			})
 		},
 	}

@@ -54,7 +54,9 @@ func (a *app) read(ctx context.Context, store string, do func(live.Session, prin
 	out := newSpool(ctx, a.stdout)
 	err := a.session(ctx, store, reading, func(s live.Session) error {
 		if a.at != "" {
-			s = atSnapshot{s, a.at}
+			snapshot := &atSnapshot{Session: s, name: a.at}
+			defer snapshot.close()
+			s = snapshot
 		}
 		return do(s, printer{out, a.json})
 	})

@@ -2,8 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"text/tabwriter"
@@ -175,57 +173,4 @@ snapshots. This is the safe way to back up a running session.`,
 		},
 	}
 	return a.withAt(cmd)
-}
-
-// withAt lets a reading command look at a snapshot instead.
-func (a *app) withAt(cmd *cobra.Command) *cobra.Command {
-	snapshotFlag(cmd, &a.at, "at", "use the snapshot of this `name`")
-	return cmd
-}
-
-// snapshotFlag refuses an empty name, so that an unset shell variable does not pass for no flag.
-func snapshotFlag(cmd *cobra.Command, to *string, flag, usage string) {
-	cmd.Flags().Func(flag, usage, func(name string) error {
-		if *to = name; name == "" {
-			return errors.New("a snapshot has a name")
-		}
-		return nil
-	})
-}
-
-// atSnapshot is a session whose listings are of a snapshot.
-type atSnapshot struct {
-	live.Session
-	name string
-}
-
-func (s atSnapshot) List(ctx context.Context, name string, q live.Query) (*live.Listing, error) {
-	q.At = s.name
-	return s.Session.List(ctx, name, q)
-}
-
-// byTime is the value of a bare --snapshot. No snapshot can have it as its name.
-const byTime = "-"
-
-// withSnapshotFirst adds the flag that [app.snapshotFirst] acts on.
-func (a *app) withSnapshotFirst(cmd *cobra.Command) *cobra.Command {
-	snapshotFlag(cmd, &a.snapshot, "snapshot", "``take a snapshot first; --snapshot=NAME names it, and - stands for the time")
-	cmd.Flags().Lookup("snapshot").NoOptDefVal = byTime
-	return cmd
-}
-
-// snapshotFirst takes the snapshot, if one was asked for, and names it on stderr.
-func (a *app) snapshotFirst(ctx context.Context, s live.History) error {
-	name := a.snapshot
-	switch name {
-	case "":
-		return nil
-	case byTime:
-		name = ""
-	}
-	snapshot, err := s.CreateSnapshot(ctx, name)
-	if err == nil {
-		a.warnf("took snapshot %s", quote(snapshot.Name))
-	}
-	return err
 }
