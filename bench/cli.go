@@ -1,0 +1,164 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/mirror/live"
+)
+
+const (
+	cliLine       = "one line of text\n"
+	cliPatchedLen = 1 << 20 // lines in the file that is overwritten
+)
+
+// A cliShape is a store that mirrorctl is timed on. Its entries are in /top.
+type cliShape struct {
+	name  string
+	steps int
+	step  func(fsys *memvfs.FS, i int) error
+}
+
+var (
+	cliWide = cliShape{"wide", 50_000, func(fsys *memvfs.FS, i int) error {
+		return fsys.WriteFile(fmt.Sprint("/top/f", i), []byte(cliLine), 0o644)
+	}}
+	cliLog = cliShape{"log", 1_000_000, func(fsys *memvfs.FS, _ int) error {
+		return fsys.AppendFile("/top/f0", []byte(cliLine), 0o644)
+	}}
+	cliPatched = cliShape{"patched", 20_000, func(fsys *memvfs.FS, i int) error {
+		if i == 0 {
+			return fsys.WriteFile("/top/f0", []byte(strings.Repeat(cliLine, cliPatchedLen)), 0o644)
+		}
+		f, err := fsys.OpenFile("/top/f0", os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		_, err = f.WriteAt([]byte(cliLine), int64(len(cliLine)*rand.New(rand.NewPCG(1, uint64(i))).IntN(cliPatchedLen)))
+		return err
+	}}
+)
+
+func init() {
+	// constant is work that must not grow with the shape, and linear is work for each of its steps.
+	constant := func(name string, s cliShape, run func(*Round, cliShape)) Row {
+		tenth := s
+		tenth.steps /= 10
+		return Row{Name: "cli/" + name, Target: AtMost(2), Sides: []Side{
+			{Name: ours, Run: func(r *Round) { run(r, s) }}, {Name: "a tenth the size", Run: func(r *Round) { run(r, tenth) }},
+		}}
+	}
+	linear := func(name string, s cliShape, run func(*Round, cliShape)) Row {
+		row := constant(name, s, func(r *Round, played cliShape) {
+			run(r, played)
+			r.value *= float64(s.steps / played.steps)
+		})
+		row.Ops = s.steps
+		return row
+	}
+	besideClosed := func(name string, s cliShape, lines int, args ...string) Row {
+		return Row{Name: "cli/" + name, Target: AtMost(2), Sides: []Side{
+			{Name: ours, Run: func(r *Round) { timeLines(r, s.served(r), lines, args...) }},
+			{Name: "the store closed", Run: func(r *Round) { timeLines(r, s.closed(r), lines, args...) }},
+		}}
+	}
+	atSnapshot := func(name string, files int) Side {
+		args := []string{"cat", "--at=all"}
+		for i := range files {
+			args = append(args, fmt.Sprint("/top/f", i))
+		}
+		return Side{Name: name, Run: func(r *Round) { timeLines(r, cliWide.closed(r), files, args...) }}
+	}
+	register(
+		linear("cat one of 50,000 files, closed, per file", cliWide, func(r *Round, s cliShape) { timeLines(r, s.closed(r), 1, "cat", "/top/f0") }),
+		constant("cat one of 50,000 files, served", cliWide, func(r *Round, s cliShape) { timeLines(r, s.served(r), 1, "cat", "/top/f0") }),
+		linear("ls -l 50,000 files, served, per file", cliWide, func(r *Round, s cliShape) { timeLines(r, s.served(r), s.steps, "ls", "-l", "/top") }),
+		constant("tail a million appends", cliLog, func(r *Round, s cliShape) { timeLines(r, s.closed(r), 10, "tail", "/top/f0") }),
+		besideClosed("export 50,000 files, served", cliWide, cliWide.steps, "export", "-"),
+		besideClosed("cat 20,000 overwrites, served", cliPatched, cliPatchedLen, "cat", "/top/f0"),
+		Row{Name: "cli/cat 100 files of a snapshot", Target: AtMost(3), Sides: []Side{atSnapshot(ours, 100), atSnapshot("one file", 1)}},
+		constant("sync --watch, one edit among 50,000", cliWide, syncOneOfMany),
+		linear("serve 200 sessions, per session", cliShape{steps: 200}, serveMany),
+	)
+}
+
+// closed returns the path of the store, with the snapshot "all". It is made once and must not be changed.
+func (s cliShape) closed(r *Round) string {
+	store := filepath.Join(scratch, fmt.Sprint("cli-", s.name, s.steps, ".db"))
+	if _, err := os.Stat(store); err == nil {
+		return store
+	}
+	m := openSession(r, store)
+	r.Check(m.FS().Mkdir("/top", 0o755))
+	for i := range s.steps {
+		r.Check(s.step(m.FS(), i))
+	}
+	_, err := m.CreateSnapshot(r.Context(), "all")
+	r.Check(err)
+	r.Check(m.Close())
+	return store
+}
+
+func (s cliShape) served(r *Round) string { return serveSession(r, openSession(r, s.closed(r))) }
+
+func serveSession(r *Round, s session) (store string) {
+	server, err := live.Serve(s.Mirror, nil)
+	r.Check(err)
+	r.Cleanup(func() { r.Check(server.Close()) })
+	return s.Path()
+}
+
+// timeLines times a command, whose output must have at least so many lines.
+func timeLines(r *Round, store string, lines int, args ...string) {
+	var out string
+	program, args := r.Mirrorctl(), append([]string{args[0], store}, args[1:]...)
+	r.Time(func() { out = r.Command("", program, args...) })
+	require.GreaterOrEqual(r, strings.Count(out, "\n"), lines)
+}
+
+// syncOneOfMany is the median time from an edit in the directory until mirrorctl reports it.
+func syncOneOfMany(r *Round, s cliShape) {
+	program, store, dir := r.Mirrorctl(), filepath.Join(r.DiskDir(), "s.db"), r.TmpfsDir()
+	r.Command("", program, "export", s.closed(r), dir, "/top")
+	r.Command("", program, "import", store, dir)
+	cmd := exec.Command(program, "sync", store, dir, "--watch")
+	out, err := cmd.StdoutPipe()
+	r.Check(err)
+	r.Check(cmd.Start())
+	r.Cleanup(func() {
+		r.Check(cmd.Process.Signal(os.Interrupt))
+		require.EqualError(r, cmd.Wait(), "exit status 130")
+	})
+	samples, reports := make([]time.Duration, 11), bufio.NewScanner(out)
+	for i := range samples {
+		name, start := fmt.Sprint("f", i), time.Now()
+		r.Check(os.WriteFile(filepath.Join(dir, name), nil, 0o644))
+		require.True(r, reports.Scan() && strings.HasSuffix(reports.Text(), name), reports.Text())
+		samples[i] = time.Since(start)
+	}
+	r.Measure(Percentile(samples, 50))
+}
+
+// serveMany opens and serves sessions that all stay open, and writes to each over its socket.
+func serveMany(r *Round, s cliShape) {
+	dir := r.DiskDir()
+	r.Time(func() {
+		for i := range s.steps {
+			m := openSession(r, filepath.Join(dir, fmt.Sprint(i)))
+			client, err := live.Dial(r.Context(), serveSession(r, m))
+			r.Check(err)
+			r.Check(client.Put(r.Context(), "/f", strings.NewReader(cliLine), live.PutOptions{}))
+			require.EqualValues(r, len(cliLine), m.FS().Usage().Bytes)
+		}
+	})
+}
