@@ -70,14 +70,8 @@ var letterBits = map[rune]uint32{
 // A Change is a mode as chmod takes it.
 type Change []action
 
-// Parse reads an octal or symbolic mode, and returns what GNU chmod does with it under umask 0.
-func Parse(text string) (func(fs.FileMode) fs.FileMode, error) {
-	change, err := ParseChange(text)
-	return func(mode fs.FileMode) fs.FileMode { return mode.Type() | change.Apply(mode, 0) }, err
-}
-
-// ParseChange reads an octal or symbolic mode.
-func ParseChange(text string) (change Change, _ error) {
+// Parse reads an octal or symbolic mode.
+func Parse(text string) (change Change, _ error) {
 	// Not at package level: a program that parses no mode then does not link package regexp.
 	octal := regexp.MustCompile(`^([-+=]?)(0*[0-7]{1,4})$`)
 	clauseSyntax := regexp.MustCompile(`^([ugoa]*)((?:[-+=](?:[ugo]|[rwxXst]*))+)$`)
@@ -99,13 +93,13 @@ func ParseChange(text string) (change Change, _ error) {
 	return change, nil
 }
 
-// Apply returns the twelve bits that GNU chmod gives a file of this mode.
+// Apply returns the mode that GNU chmod gives a file of this mode.
 func (change Change) Apply(mode, umask fs.FileMode) fs.FileMode {
 	bits := Bits(mode)
 	for _, a := range change {
 		bits = a.apply(bits, uint32(umask), mode.IsDir())
 	}
-	return FromBits(bits)
+	return mode.Type() | FromBits(bits)
 }
 
 type action struct {

@@ -38,7 +38,7 @@ func TestAgreesWithCoreutils(t *testing.T) {
 		}
 		var got string
 		for _, start := range starts {
-			got += Octal(change(start)) + " " + Text(change(start)) + "\n"
+			got += Octal(change.Apply(start, 0)) + " " + Text(change.Apply(start, 0)) + "\n"
 		}
 		require.Equal(t, string(want), got, text)
 	}
@@ -48,7 +48,7 @@ func FuzzParse(f *testing.F) {
 	f.Add("u=rwX,go-w+t", uint32(0o644))
 	f.Fuzz(func(t *testing.T, text string, bits uint32) {
 		if change, err := Parse(text); err == nil {
-			mode := change(fs.ModeDir | FromBits(bits))
+			mode := change.Apply(fs.ModeDir|FromBits(bits), 0)
 			require.Equal(t, fs.ModeDir|FromBits(Bits(mode)), mode)
 		}
 	})

@@ -32,7 +32,7 @@ func kindOf(mode fs.FileMode) fileKind {
 func modeString(mode fs.FileMode) string { return kindOf(mode).ls + unixmode.Text(mode)[1:] }
 
 func parseMode(text string) (unixmode.Change, error) {
-	change, err := unixmode.ParseChange(text)
+	change, err := unixmode.Parse(text)
 	if err != nil {
 		return nil, problem("invalid mode %s", text)
 	}
