@@ -8,10 +8,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"strconv"
 	"sync"
 	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/sandbox"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
 
 // call is one run of a utility.
@@ -23,6 +25,9 @@ type call struct {
 	ctx             context.Context
 	out             *bufio.Writer
 	status, trouble int
+
+	patterns                 *posixre.Budget
+	patternBytes, inputBytes int // the most that each has taken
 }
 
 const outputBufferSize = 32 << 10
@@ -33,6 +38,10 @@ func (u *utility) main(ctx context.Context, p *sandbox.Process) int {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	c := &call{Process: p, ctx: yielding{ctx, p}, out: outputBuffers.Get().(*bufio.Writer), trouble: cmp.Or(u.trouble, 1)}
+	c.patterns = &posixre.Budget{Reserve: func(bytes int) {
+		c.patternBytes = bytes
+		c.Reserve(0)
+	}}
 	c.out.Reset(&watchedWriter{ctx, stop, p.Stdout})
 	defer outputBuffers.Put(c.out)
 	defer c.out.Reset(nil)
@@ -82,6 +91,12 @@ func (w *watchedWriter) Write(data []byte) (int, error) {
 	return n, err
 }
 
+// Reserve is that of the process, with the compiled patterns counted too.
+func (c *call) Reserve(bytes int) {
+	c.inputBytes = max(c.inputBytes, bytes)
+	c.Process.Reserve(c.inputBytes + c.patternBytes)
+}
+
 func (c *call) stopped() bool { return c.ctx.Err() != nil }
 
 func (c *call) flush()                            { _ = c.out.Flush() }
@@ -89,6 +104,17 @@ func (c *call) write(data []byte)                 { _, _ = c.out.Write(data) }
 func (c *call) writeByte(b byte)                  { _ = c.out.WriteByte(b) }
 func (c *call) print(text string)                 { _, _ = c.out.WriteString(text) }
 func (c *call) printf(format string, args ...any) { fmt.Fprintf(c.out, format, args...) }
+
+// printNumber is printf with %*d, for what is done to every line.
+func (c *call) printNumber(n, width int) {
+	var buf [20]byte
+	digits := strconv.AppendInt(buf[:0], int64(n), 10)
+	padded := c.out.AvailableBuffer()
+	for range width - len(digits) {
+		padded = append(padded, ' ')
+	}
+	c.write(append(padded, digits...))
+}
 
 // printLine prints text and the line end that -z selects.
 func (c *call) printLine(text string) {

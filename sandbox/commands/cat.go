@@ -33,13 +33,15 @@ func catDecorator(c *call) func([]byte) error {
 		line, newlines               = 0, 1 // newlines counts those in a row
 	)
 	return func(chunk []byte) error {
-		for i, b := range chunk {
+		for i := 0; i < len(chunk); i++ {
+			b := chunk[i]
 			if b == '\n' && newlines > 1 && squeeze {
 				continue
 			}
 			if newlines > 0 && number && (b != '\n' || numberBlank) {
 				line++
-				c.printf("%6d\t", line)
+				c.printNumber(line, 6)
+				c.writeByte('\t')
 			}
 			if newlines++; b != '\n' {
 				newlines = 0
@@ -50,6 +52,10 @@ func catDecorator(c *call) func([]byte) error {
 			case b == '\t' && tabs, b != '\t' && b != '\n' && others,
 				b == '\r' && ends && i+1 < len(chunk) && chunk[i+1] == '\n':
 				c.print(caretNotation(b))
+			case b != '\n' && !ends && !tabs && !others:
+				text := withoutEnd(firstLine(chunk[i:], '\n'), '\n')
+				c.write(text)
+				i += len(text) - 1
 			default:
 				c.writeByte(b)
 			}
@@ -88,7 +94,10 @@ func nl(c *call) error {
 				c.printLine(strings.Repeat(" ", width+len(separator)))
 				return nil
 			}
-			c.printf("%*d%s%s\n", width, number, separator, line)
+			c.printNumber(number, width)
+			c.print(separator)
+			c.write(line)
+			c.writeByte('\n')
 			number++
 			return nil
 		})

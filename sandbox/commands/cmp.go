@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"math"
 	"strconv"
+	"sync"
 )
 
 var cmpUtility = utility{run: runCmp, usage: "FILE1 [FILE2]", flags: "l|verbose n|bytes= s|quiet|silent", trouble: 2}
@@ -47,13 +48,22 @@ func (c *call) withInputs(first, second string, use func(a, b *input) error) err
 	})
 }
 
+var bufferedReaders = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, 32<<10) }}
+
 // compareStreams calls differ for each byte that differs among the first limit, while it returns
 // true. It returns the input that ended before the other, if one did.
 func compareStreams(a, b *input, limit int64, differ func(offset, line int64, x, y byte) bool) (shorter *input, err error) {
 	if a.reader == b.reader {
 		return nil, nil
 	}
-	inputs, readers := [2]*input{a, b}, [2]*bufio.Reader{bufio.NewReaderSize(a, 32<<10), bufio.NewReaderSize(b, 32<<10)}
+	inputs := [2]*input{a, b}
+	var readers [2]*bufio.Reader
+	for i, in := range inputs {
+		readers[i] = bufferedReaders.Get().(*bufio.Reader)
+		readers[i].Reset(in)
+		defer bufferedReaders.Put(readers[i])
+		defer readers[i].Reset(nil)
+	}
 	for offset, line := int64(0), int64(0); offset < limit; {
 		var parts [2][]byte
 		for i, r := range readers {

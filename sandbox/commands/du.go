@@ -40,7 +40,7 @@ func du(c *call) error {
 	if c.has("s") {
 		maxDepth = 0
 	}
-	excluded, err := compileGlobs(c.values("exclude"))
+	excluded, err := c.compileGlobs(c.values("exclude"))
 	if err = cmp.Or(err, c.count("d", &maxDepth)); err != nil {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/posixre"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
 
 var base64Utility = utility{run: runBase64, usage: "[FILE]", flags: "d|decode i|ignore-garbage w|wrap="}
@@ -57,18 +57,23 @@ func (w *wrapper) Write(data []byte) (int, error) {
 // decodeBase64 allows padding in the middle, as when two encoded files were joined, which the
 // library's streaming decoder does not.
 func decodeBase64(c *call, in *input) error {
-	errInvalid, lenient := errors.New("invalid input"), c.has("i")
-	var held []byte
+	errInvalid, lenient, alnum := errors.New("invalid input"), c.has("i"), posixre.Class("alnum")
+	var held, spare []byte
 	err := eachChunk(in, func(chunk []byte) error {
-		held = append(held, slices.DeleteFunc(chunk, func(b byte) bool {
-			return b == '\n' || lenient && !posixre.Class("alnum").Has(b) && b != '+' && b != '/' && b != '='
-		})...)
+		if lenient {
+			chunk = slices.DeleteFunc(chunk, func(b byte) bool { return !alnum.Has(b) && b != '+' && b != '/' && b != '=' })
+		}
+		held = append(spare[:0], held...)
+		for line := range bytes.Lines(chunk) {
+			held = append(held, withoutEnd(line, '\n')...)
+		}
+		spare = held
 		for len(held) >= 4 {
 			n := len(held) &^ 3
-			if i := bytes.IndexAny(held[:n], "=\r"); i >= 0 { // the library would skip a CR
+			if i := bytes.IndexByte(held[:n], '='); i >= 0 {
 				n = i&^3 + 4
 			}
-			text, _, crlf := bytes.Cut(held[:n], []byte{'\r'})
+			text, _, crlf := bytes.Cut(held[:n], []byte{'\r'}) // the library would skip it
 			data, err := base64.StdEncoding.AppendDecode(c.out.AvailableBuffer(), text)
 			if c.write(data); crlf {
 				return errors.New("invalid input: it has CRLF line ends, which -i skips")

@@ -33,15 +33,22 @@ func quoteShell(name string) string {
 	if strings.Contains(name, "'") && escapeC(name, "\\\"$`!") == name {
 		return `"` + name + `"`
 	}
-	out, inEscapes := "'", false
-	for _, b := range []byte(name) {
-		text := escapeC(string([]byte{b}), "")
-		if escaped := len(text) > 1; escaped != inEscapes {
-			out, inEscapes = out+map[bool]string{true: "'$'", false: "''"}[escaped], escaped
+	out, inEscapes := []byte{'\''}, false
+	for i, b := range []byte(name) {
+		escaped := b < ' ' || b > '~'
+		if escaped != inEscapes {
+			out, inEscapes = append(out, map[bool]string{true: "'$'", false: "''"}[escaped]...), escaped
 		}
-		out += strings.ReplaceAll(text, "'", `'\''`)
+		switch {
+		case escaped:
+			out = append(out, escapeC(name[i:i+1], "")...)
+		case b == '\'':
+			out = append(out, `'\''`...)
+		default:
+			out = append(out, b)
+		}
 	}
-	return out + "'"
+	return string(out) + "'"
 }
 
 // unescape reads one byte from a text that is not empty, where C's escapes stand for bytes.

@@ -197,17 +197,19 @@ func TestLimits(t *testing.T) {
 	require.NoError(t, fsys.WriteFile("/work/long", bytes.Repeat([]byte{'a'}, 200_000), 0o644))
 	braces := strings.Repeat("{}", 600_000)
 	for line, message := range map[string]string{
-		"xargs -a nonl.txt -I{} ls " + braces:  "a command line exceeds the limit of 2 MiB",
-		"find empty -exec ls " + braces + " ;": "a command line exceeds the limit of 2 MiB",
-		"cut -c1 empty":                        "a line exceeds the limit of 64 MiB",
-		"sort empty":                           "exceeds the limit of 256 MiB",
-		"sort lines":                           "exceeds the limit of 10000000 lines",
-		"diff lines long":                      "exceeds the limit of 10000000 lines",
-		"diff empty long":                      "exceeds the limit of 64 MiB",
-		"sed :a;h;G;ba long":                   "exceeds the limit of 64 MiB",
-		"grep -f empty":                        "exceeds the limit of 4 MiB",
-		`grep -E (a)*\1\> long`:                "too much backtracking",
-		"xargs -a long basename":               "exceeds the limit of 128 KiB",
+		"xargs -a nonl.txt -I{} ls " + braces:       "a command line exceeds the limit of 2 MiB",
+		"find empty -exec ls " + braces + " ;":      "a command line exceeds the limit of 2 MiB",
+		"cut -c1 empty":                             "a line exceeds the limit of 64 MiB",
+		"sort empty":                                "exceeds the limit of 256 MiB",
+		"sort lines":                                "exceeds the limit of 10000000 lines",
+		"diff lines long":                           "exceeds the limit of 10000000 lines",
+		"diff empty long":                           "exceeds the limit of 64 MiB",
+		"sed :a;h;G;ba long":                        "exceeds the limit of 64 MiB",
+		"grep -f empty":                             "exceeds the limit of 4 MiB",
+		`grep -E (a)*\1\> long`:                     "too much backtracking",
+		"grep -E " + strings.Repeat("a{999}", 5000): "expression too large",
+		"sed " + strings.Repeat("/a/p;", 100_000):   "compiled patterns exceed the limit of 256 MiB",
+		"xargs -a long basename":                    "exceeds the limit of 128 KiB",
 	} {
 		got := run(t, fsys, strings.Fields(line)...)
 		assert.NotZero(t, got.status, line)
@@ -220,7 +222,8 @@ func TestProcessesShareOneLimitOnHeldInput(t *testing.T) {
 		return shell.New(memvfs.New(nil), &sandbox.Options{MaxBuffered: 4 << 20}).Command(t.Context(), "bash", "-c", script).Run()
 	}
 	for _, script := range []string{"yes | sort", "yes | tail -c 1G", "yes | head -n -1G", "yes | grep -B 99999999 n", "cut -c1 /dev/zero",
-		"echo a | sed ':a;h;G;ba'", "diff /dev/zero /dev/null", "for i in 1 2 3 4 5; do { head -c 1M /dev/zero; sleep 1d; } | sort & done"} {
+		"echo a | sed ':a;h;G;ba'", "diff /dev/zero /dev/null", "grep -E $(printf 'a{999}%.0s' {1..100})",
+		"for i in 1 2 3 4 5; do { head -c 1M /dev/zero; sleep 1d; } | sort & done"} {
 		assert.ErrorIs(t, runLimited(script), sandbox.ErrLimit, script)
 	}
 	assert.NoError(t, runLimited("for i in 1 2 3 4 5; do head -c 1M /dev/zero | sort; done"))

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/posixre"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
 
 // Its arguments are an expression, not options.

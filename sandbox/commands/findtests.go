@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/unixmode"
-	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/posixre"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
 
 // plain returns the predicate with this name that takes no argument, or nil.
@@ -79,11 +79,11 @@ func (f *finder) withArgument(name string) func(arg string) (predicate, error) {
 	case "-mindepth":
 		return setDepth(&f.minDepth)
 	case "-name", "-iname":
-		return globTest(fold, func(n *node) (string, bool) { return path.Base(n.name), true })
+		return f.globTest(fold, func(n *node) (string, bool) { return path.Base(n.name), true })
 	case "-path", "-ipath", "-wholename", "-iwholename":
-		return globTest(fold, func(n *node) (string, bool) { return n.name, true })
+		return f.globTest(fold, func(n *node) (string, bool) { return n.name, true })
 	case "-lname", "-ilname":
-		return globTest(fold, func(n *node) (string, bool) { return n.Target, n.isSymlink() })
+		return f.globTest(fold, func(n *node) (string, bool) { return n.Target, n.isSymlink() })
 	case "-regex", "-iregex":
 		return func(arg string) (predicate, error) { return f.regexTest(arg, fold) }
 	case "-regextype":
@@ -130,9 +130,9 @@ func setDepth(depth *int) func(string) (predicate, error) {
 	}
 }
 
-func globTest(fold bool, subject func(*node) (string, bool)) func(string) (predicate, error) {
+func (f *finder) globTest(fold bool, subject func(*node) (string, bool)) func(string) (predicate, error) {
 	return func(arg string) (predicate, error) {
-		match, err := posixre.Glob(arg, fold)
+		match, err := posixre.Glob(arg, fold, f.patterns)
 		return func(n *node) bool {
 			text, ok := subject(n)
 			return ok && match(text)
@@ -155,7 +155,7 @@ func (f *finder) setSyntax(name string) (predicate, error) {
 }
 
 func (f *finder) regexTest(pattern string, fold bool) (predicate, error) {
-	re, err := posixre.Compile([]string{pattern}, posixre.Options{Syntax: f.syntax, IgnoreCase: fold, Whole: true})
+	re, err := posixre.Compile([]string{pattern}, posixre.Options{Syntax: f.syntax, IgnoreCase: fold, Whole: true, Budget: f.patterns})
 	return func(n *node) bool {
 		matches, err := re.Match(f.ctx, []byte(n.name))
 		f.report(about(n.name, err))

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/posixre"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
 
 var grepUtility = utility{run: grep, usage: "PATTERN [FILE]...", trouble: 2, number: "C",
@@ -89,7 +89,7 @@ func (g *grepper) compile() (err error) {
 		patterns = append(patterns, strings.Split(text, "\n")...)
 	}
 	syntax := map[string]posixre.Syntax{"E": posixre.Extended, "F": posixre.Fixed, "P": posixre.Perl}[g.last("E", "F", "G", "P").name]
-	g.re, err = posixre.Compile(patterns, posixre.Options{Syntax: syntax, IgnoreCase: g.has("i"), Word: g.has("w"), Whole: g.has("x")})
+	g.re, err = posixre.Compile(patterns, posixre.Options{Syntax: syntax, IgnoreCase: g.has("i"), Word: g.has("w"), Whole: g.has("x"), Budget: g.patterns})
 	return err
 }
 
@@ -101,7 +101,7 @@ func (g *grepper) fileFilter() (func(name string) bool, error) {
 	for _, rule := range rules {
 		patterns = append(patterns, rule.value)
 	}
-	compiled, err := compileGlobs(patterns)
+	compiled, err := g.compileGlobs(patterns)
 	return func(name string) bool {
 		for i, rule := range slices.Backward(rules) {
 			if compiled[i : i+1].matchTail(name) {
@@ -118,7 +118,7 @@ func (g *grepper) searchOperands() error {
 	for i := range dirs {
 		dirs[i] = strings.TrimRight(dirs[i], "/")
 	}
-	skipped, dirErr := compileGlobs(dirs)
+	skipped, dirErr := g.compileGlobs(dirs)
 	if err = cmp.Or(err, dirErr); err != nil {
 		return err
 	}

@@ -170,7 +170,7 @@ func (s *fileSearch) show(at position, line []byte, mark byte) error {
 		s.printText(at, line, mark)
 		return nil
 	}
-	for match, err := range s.re.All(s.ctx, line) {
+	for match, err := range s.re.All(s.ctx, line, false) {
 		if err != nil {
 			return err
 		}

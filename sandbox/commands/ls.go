@@ -33,7 +33,7 @@ func ls(c *call) (err error) {
 			return problem("unsupported option %s", "--time-style="+style.value)
 		}
 	}
-	l.ignored, err = compileGlobs(c.values("I"))
+	l.ignored, err = c.compileGlobs(c.values("I"))
 	if err = cmp.Or(err, c.noColor()); err != nil {
 		return err
 	}

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/vfsmirror/vfsmirror/memvfs"
-	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/posixre"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/sed"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
 
 var sedUtility = utility{run: runSed, usage: "SCRIPT [FILE]...",
@@ -102,7 +102,7 @@ func sedScript(c *call) (*sed.Script, error) {
 	if c.has("E") {
 		syntax = posixre.Extended
 	}
-	return sed.Parse(strings.Join(parts, "\n"), syntax)
+	return sed.Parse(strings.Join(parts, "\n"), syntax, c.patterns)
 }
 
 func edit(c *call, machine *sed.Machine, out io.Writer, names ...string) error {

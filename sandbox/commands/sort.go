@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -11,7 +12,10 @@ var sortUtility = utility{run: runSort, usage: "[FILE]...", trouble: 2,
 		"t|field-separator= u|unique V|version-sort z|zero-terminated"}
 
 // sortLine is a line with its first key, which decides most comparisons.
-type sortLine struct{ text, key string }
+type sortLine struct {
+	rank      uint64 // of the key
+	text, key string
+}
 
 func runSort(c *call) error {
 	keys, err := sortKeys(c)
@@ -28,6 +32,9 @@ func runSort(c *call) error {
 		if comparisons++; stopped || comparisons%4096 == 0 && c.stopped() {
 			stopped = true
 			return 0 // which ends the sort soon
+		}
+		if a.rank != b.rank {
+			return cmp.Compare(a.rank, b.rank)
 		}
 		order := keys[0].compare(a.key, b.key)
 		for i := 1; i < len(keys) && order == 0; i++ {
@@ -89,7 +96,8 @@ func readSortLines(c *call, first *sortKey) (lines []sortLine, err error) {
 		}
 		lines = slices.Grow(lines, count)
 		for line := range strings.SplitSeq(text, end) {
-			lines = append(lines, sortLine{line, first.of(line)})
+			key := first.of(line)
+			lines = append(lines, sortLine{first.rankOf(key), line, key})
 		}
 	}
 	return lines, nil

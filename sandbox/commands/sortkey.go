@@ -2,19 +2,17 @@ package commands
 
 import (
 	"cmp"
-	"math"
 	"regexp"
-	"strconv"
 	"strings"
 
-	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/posixre"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
 
 // sortKey is a part of a line and how to compare it.
 type sortKey struct {
 	from, to         keyBound
 	separator        string // empty for the edge between a non-blank and a blank
-	order            func(a, b string) int
+	order            order
 	reverse          bool
 	fold, dictionary bool
 }
@@ -30,12 +28,7 @@ const (
 	keyModifier = "bdfghMnrV"
 )
 
-var (
-	keySyntax = regexp.MustCompile(`^(\d+)(?:\.(\d+))?([a-zA-Z]*)(?:,(\d+)(?:\.(\d+))?([a-zA-Z]*))?$`)
-	keyOrders = map[rune]func(a, b string) int{
-		'g': compareFloats, 'h': compareSizes, 'M': compareMonths, 'n': compareNumbers, 'V': compareVersions,
-	}
-)
+var keySyntax = regexp.MustCompile(`^(\d+)(?:\.(\d+))?([a-zA-Z]*)(?:,(\d+)(?:\.(\d+))?([a-zA-Z]*))?$`)
 
 // sortKeys returns at least one key.
 func sortKeys(c *call) (keys []sortKey, err error) {
@@ -78,23 +71,33 @@ func (k *sortKey) parse(spec, global string) error {
 	if k.from.field == 0 || k.from.char == 0 || m[4] != "" && k.to.field == 0 {
 		return problem("invalid key %s: counting starts at 1", spec)
 	}
-	k.order = strings.Compare
+	k.order = byteOrder
 	var chosen rune
 	for _, letter := range m[3] + m[6] {
 		k.reverse, k.fold, k.dictionary = k.reverse || letter == 'r', k.fold || letter == 'f', k.dictionary || letter == 'd'
-		switch order := keyOrders[letter]; {
+		switch order, ok := keyOrders[letter]; {
 		case !strings.ContainsRune(keyModifier, letter):
 			return problem("unsupported key modifier %s", string(letter))
-		case order != nil && chosen != 0 && chosen != letter:
+		case ok && chosen != 0 && chosen != letter:
 			return problem("options %s are incompatible", "-"+string(chosen)+string(letter))
-		case order != nil:
+		case ok:
 			k.order, chosen = order, letter
 		}
 	}
 	return nil
 }
 
-func (k *sortKey) compare(a, b string) int { return reverseIf(k.reverse, k.order(a, b)) }
+func (k *sortKey) compare(a, b string) int { return reverseIf(k.reverse, k.order.compare(a, b)) }
+
+func (k *sortKey) rankOf(key string) uint64 {
+	switch {
+	case k.order.rank == nil:
+		return 0
+	case k.reverse:
+		return ^k.order.rank(key)
+	}
+	return k.order.rank(key)
+}
 
 // of returns the key of a line.
 func (k *sortKey) of(line string) string {
@@ -150,125 +153,4 @@ func blankFieldLen[T string | []byte](text T) (n int) {
 		n++
 	}
 	return n
-}
-
-// decimal is a number of any length, without the zeros that do not count.
-type decimal struct {
-	sign                  int
-	whole, fraction, rest string
-}
-
-func parseDecimal(text string) (d decimal) {
-	for text != "" && isBlank(text[0]) {
-		text = text[1:]
-	}
-	text, negative := strings.CutPrefix(text, "-")
-	d.whole = leadingDigits(text)
-	if d.rest = text[len(d.whole):]; strings.HasPrefix(d.rest, ".") {
-		d.fraction = leadingDigits(d.rest[1:])
-		d.rest = d.rest[1+len(d.fraction):]
-	}
-	if d.whole, d.fraction = strings.TrimLeft(d.whole, "0"), strings.TrimRight(d.fraction, "0"); d.whole != "" || d.fraction != "" {
-		d.sign = reverseIf(negative, 1)
-	}
-	return d
-}
-
-func compareNumbers(a, b string) int {
-	x, y := parseDecimal(a), parseDecimal(b)
-	return cmp.Or(x.sign-y.sign, x.sign*cmp.Or(compareDigits(x.whole, y.whole), strings.Compare(x.fraction, y.fraction)))
-}
-
-// compareDigits compares whole numbers that have no leading zeros.
-func compareDigits(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) }
-
-func compareSizes(a, b string) int {
-	magnitude := func(text string) int {
-		d := parseDecimal(text)
-		if d.rest == "" {
-			return 0
-		}
-		return d.sign * max(strings.IndexByte("kKMGTPEZY", d.rest[0]), strings.IndexByte(" k", d.rest[0]), 0)
-	}
-	return cmp.Or(magnitude(a)-magnitude(b), compareNumbers(a, b))
-}
-
-var floatPrefix = regexp.MustCompile(`^[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:inf))`)
-
-func compareFloats(a, b string) int {
-	value := func(text string) float64 {
-		if text = floatPrefix.FindString(strings.TrimLeft(text, blanks)); text == "" {
-			return math.NaN() // which sorts first
-		}
-		f, _ := strconv.ParseFloat(text, 64) // out of range is infinite
-		return f
-	}
-	return cmp.Compare(value(a), value(b))
-}
-
-func compareMonths(a, b string) int {
-	month := func(text string) int {
-		text = strings.TrimLeft(text, blanks) + "..."
-		return strings.Index(" JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC", " "+strings.ToUpper(text[:3]))
-	}
-	return month(a) - month(b)
-}
-
-// stem is a name without suffixes such as ".tar.gz".
-func stem(name string) string {
-	end, alnum := len(name), posixre.Class("alnum")
-	for i := end - 1; i >= 0; i-- {
-		if name[i] == '.' && i+1 < end && !isDigit(name[i+1]) {
-			end = i
-		} else if !alnum.Has(name[i]) && name[i] != '~' {
-			break
-		}
-	}
-	return name[:end]
-}
-
-// compareVersions orders names as sort -V does: hidden ones first, and suffixes only to break a tie.
-func compareVersions(a, b string) int {
-	class := func(name string) int {
-		if strings.HasPrefix("..", name) {
-			return len(name)
-		}
-		if name[0] == '.' {
-			return 3
-		}
-		return 4
-	}
-	if order := cmp.Or(class(a)-class(b), compareRuns(stem(a), stem(b))); order != 0 {
-		return order
-	}
-	return compareRuns(a, b)
-}
-
-// compareRuns compares runs of digits as numbers, and other bytes with "~" first and letters next.
-func compareRuns(a, b string) int {
-	weight := func(text string) int {
-		switch {
-		case text == "" || isDigit(text[0]):
-			return 0
-		case text[0] == '~':
-			return -1
-		case posixre.Upper(text[0])-'A' < 26:
-			return int(text[0])
-		}
-		return int(text[0]) + 256
-	}
-	for a != "" || b != "" {
-		if x, y := weight(a), weight(b); x != y {
-			return x - y
-		} else if x != 0 {
-			a, b = a[1:], b[1:]
-			continue
-		}
-		x, y := leadingDigits(a), leadingDigits(b)
-		if order := compareDigits(strings.TrimLeft(x, "0"), strings.TrimLeft(y, "0")); order != 0 {
-			return order
-		}
-		a, b = a[len(x):], b[len(y):]
-	}
-	return 0
 }

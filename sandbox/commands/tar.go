@@ -40,7 +40,7 @@ func runTar(c *call) error {
 	if mode == "" || c.has(strings.Split(strings.Replace("ctx", mode, "", 1), "")...) {
 		return errors.New("you must specify exactly one of -c, -t and -x")
 	}
-	excluded, err := compileGlobs(c.values("exclude"))
+	excluded, err := c.compileGlobs(c.values("exclude"))
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/posixre"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
 
 var trUtility = utility{run: tr, usage: "SET1 [SET2]", ordered: true,

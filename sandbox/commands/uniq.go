@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/posixre"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
 
 var uniqUtility = utility{run: uniq, usage: "[INPUT [OUTPUT]]",
@@ -48,7 +48,8 @@ func uniqLines(c *call, in *input, same func(a, b []byte) bool) error {
 	)
 	show := func() {
 		if counted {
-			c.printf("%7d ", run)
+			c.printNumber(run, 7)
+			c.writeByte(' ')
 		}
 		c.write(kept)
 		c.writeByte(end)

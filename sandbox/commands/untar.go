@@ -82,7 +82,7 @@ func (x *extractor) configure() error {
 		}
 		patterns = append(patterns, member)
 	}
-	x.members, err = compileGlobs(patterns)
+	x.members, err = x.compileGlobs(patterns)
 	return cmp.Or(err, x.count("strip-components", &x.strip))
 }
 

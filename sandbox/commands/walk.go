@@ -10,7 +10,6 @@ import (
 	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/memvfs"
-	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/posixre"
 )
 
 // node is an entry as the user would name it.
@@ -182,29 +181,4 @@ func (w *walker) visitChildren(dir *node) {
 		}
 		w.visit(child)
 	}
-}
-
-// globs is a list of shell patterns.
-type globs []func(name string) bool
-
-func compileGlobs(patterns []string) (g globs, err error) {
-	g = make(globs, len(patterns))
-	for i := 0; i < len(g) && err == nil; i++ {
-		g[i], err = posixre.Glob(patterns[i], false)
-	}
-	return g, err
-}
-
-func (g globs) match(name string) bool {
-	return slices.ContainsFunc(g, func(match func(string) bool) bool { return match(name) })
-}
-
-// matchTail reports whether a pattern matches the path, or what follows any slash in it.
-func (g globs) matchTail(name string) bool {
-	for more := len(g) > 0; more; _, name, more = strings.Cut(name, "/") {
-		if g.match(name) {
-			return true
-		}
-	}
-	return false
 }

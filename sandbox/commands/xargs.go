@@ -15,7 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/vfsmirror/vfsmirror/sandbox"
-	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/posixre"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
 
 var xargsUtility = utility{run: xargs, usage: "[COMMAND [ARG]...]", ordered: true,

@@ -123,8 +123,8 @@ func (sh *shell) callProgram(argv []string) int {
 func (sh *shell) child(argv ...string) *sandbox.Process {
 	child := sh.process().Child(argv...)
 	child.Env = nil
-	for _, name := range sh.names() {
-		if v := sh.find(name); v.attrs&exported != 0 && v.isSet && !v.isArray() {
+	for _, name := range sh.names(exported) {
+		if v := sh.find(name); v.isSet && !v.isArray() {
 			sh.reserve(cost(v.value))
 			child.Env = append(child.Env, name+"="+v.value)
 		}

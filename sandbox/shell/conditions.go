@@ -2,7 +2,6 @@ package shell
 
 import (
 	"io/fs"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -87,49 +86,6 @@ func (sh *shell) comparison(op, left string, right *syntax.Word) int {
 		return sh.arithmeticStatus(func() int64 { return sh.apply(numericTests[op], sh.evaluate(left), sh.evaluate(text)) })
 	}
 	return statusOf(sh.binaryTest(op, left, sh.literal(right)))
-}
-
-// posixToken is an escape or a bracket expression.
-var posixToken = regexp.MustCompile(`(?s)\\.|\[\^?\]?(?:\[:\w+:\]|[^\]])*\]`)
-
-// regexpOf puts the right side of =~ into the syntax of package regexp, where a backslash is
-// special even between brackets.
-func (sh *shell) regexpOf(f field) string {
-	sh.checkPatternSize(f.String())
-	var expr, bare strings.Builder // bare leaves out what is quoted, to tell whether a bracket is open
-	for _, p := range f {
-		if sh.step(); !p.quoted {
-			bare.WriteString(p.text)
-		} else if !strings.Contains(posixToken.ReplaceAllString(bare.String(), ""), "[") {
-			bare.Reset()
-			p.text = backslash(p.text, `\.+*?()|[]{}^$`)
-		}
-		expr.WriteString(p.text)
-	}
-	return posixToken.ReplaceAllStringFunc(expr.String(), func(token string) string {
-		if token[0] == '[' {
-			return backslash(token, `\`)
-		}
-		return token
-	})
-}
-
-func (sh *shell) matchRegexp(text, expr string) int {
-	flags := "(?s)"
-	if sh.options&noCaseMatch != 0 {
-		flags = "(?si)"
-	}
-	re, err := regexp.Compile(flags + widen(expr))
-	if err != nil {
-		return sh.usage("%v", err)
-	}
-	re.Longest()
-	var groups []string
-	for found := sh.submatches(re, text); len(found) > 0; found = found[2:] {
-		groups = append(groups, text[max(found[0], 0):max(found[1], 0)])
-	}
-	sh.setArray("BASH_REMATCH", groups)
-	return statusOf(groups != nil)
 }
 
 // modeTests are the tests that ask for any of some bits.

@@ -67,16 +67,33 @@ func (sh *shell) assign(a assignment) {
 	case !a.appends:
 		sh.store(a.reference, a.value)
 	default:
-		r, _ := sh.settle(a.reference)
-		old, _ := sh.load(r)
-		if v := sh.find(r.name); v != nil && v.attrs&integer != 0 {
-			sh.store(r, strconv.FormatInt(sh.evaluate(old)+sh.evaluate(a.value), 10))
-		} else {
-			sh.reserve(cost(old))
-			sh.store(r, old+a.value)
-		}
+		sh.appendTo(a.reference, a.value)
 	}
 }
+
+// appendTo is name+=more.
+func (sh *shell) appendTo(r reference, more string) {
+	r, _ = sh.settle(r)
+	old, _ := sh.load(r)
+	switch v := sh.scopes[sh.scopeOf(r.name)].vars[r.name]; {
+	case v != nil && v.attrs&integer != 0:
+		sh.store(r, strconv.FormatInt(sh.evaluate(old)+sh.evaluate(more), 10))
+	case v != nil && v.attrs&^exported == 0 && !r.subscripted && len(old) > longValue:
+		v = sh.changeable(r.name)
+		if sh.resize(v, int64(len(more))); v.grown == nil {
+			v.grown = new(strings.Builder)
+			v.grown.WriteString(old)
+		}
+		v.grown.WriteString(more)
+		v.value = v.grown.String()
+	default:
+		sh.reserve(cost(old))
+		sh.store(r, old+more)
+	}
+}
+
+// longValue is the length from which appending no longer copies a value.
+const longValue = 256
 
 func (sh *shell) assignArray(a assignment) {
 	r, _ := sh.follow(a.reference)
@@ -88,7 +105,7 @@ func (sh *shell) assignArray(a assignment) {
 		sh.empty(r.name, v)
 	}
 	v.isSet = true
-	next := v.end()
+	next := v.list.end()
 	for rest := a.elements; len(rest) > 0; rest = rest[1:] {
 		sh.step()
 		e := rest[0]
@@ -142,7 +159,7 @@ func (sh *shell) declareWords(words []string, parsed map[int]assignment) (status
 	case d.function:
 		return sh.declareFunctions(d, words[first:])
 	case first == len(words):
-		return sh.printDeclarations(slices.DeleteFunc(sh.names(), func(name string) bool { return sh.find(name).attrs&d.add != d.add }))
+		return sh.printDeclarations(sh.names(d.add))
 	case d.print:
 		return sh.printDeclarations(words[first:])
 	}

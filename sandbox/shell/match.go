@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -14,34 +13,45 @@ import (
 )
 
 const (
-	maxPatternSize    = 16 << 10
-	maxPatternGroups  = 200
-	maxCachedPatterns = 64
+	maxPatternSize   = 16 << 10
+	maxPatternGroups = 200
+	maxCacheCost     = 2 << 20 // of the compiled patterns that a shell keeps
+	matcherOverhead  = 4 << 10
+	shortText        = 256 // a match in this many bytes needs no cancelling
 )
 
+// matchMode says which match is wanted. The zero value is the longest of the first that start anywhere.
 type matchMode uint8
 
 const (
-	shortest matchMode = 1 << iota
-	longest
+	atStart matchMode = 1 << iota
+	atEnd
+	shortest
 	foldCase
+	asRegexp // the pattern is the right side of =~
+
+	whole = atStart | atEnd
 )
 
 type patternKey struct {
-	pattern, form string
-	mode          matchMode
+	pattern string
+	mode    matchMode
 }
 
 // A matcher is a compiled pattern. One with !(...), which no regular expression can say, is
 // instead cut into the patterns before, inside and after that.
 type matcher struct {
-	re      *regexp.Regexp
-	negated []string
+	wildcard wildcard
+	re       *regexp.Regexp
+	negated  []string
+	err      error // of a regular expression
+	cost     int   // of that too
 }
 
 type patternCache struct {
 	mu       sync.Mutex
 	compiled map[patternKey]matcher
+	cost     int
 }
 
 func (sh *shell) checkPatternSize(pat string) {
@@ -53,27 +63,36 @@ func (sh *shell) checkPatternSize(pat string) {
 	}
 }
 
-// compile turns a pattern into a group, and that into a regular expression by the format form.
 func (sh *shell) compile(key patternKey) matcher {
-	sh.checkPatternSize(key.pattern)
 	cache := &sh.patterns
 	cache.mu.Lock()
 	defer cache.mu.Unlock()
 	m, ok := cache.compiled[key]
 	if !ok {
-		if cache.compiled == nil || len(cache.compiled) >= maxCachedPatterns {
-			cache.compiled = map[patternKey]matcher{}
+		sh.checkPatternSize(key.pattern)
+		if key.pattern = strings.Clone(key.pattern); key.mode&asRegexp != 0 {
+			m = sh.newRegexpMatcher(key)
+		} else {
+			m = newMatcher(key)
 		}
-		key.pattern = strings.Clone(key.pattern)
-		m = newMatcher(key)
+		cost := max(m.cost, matcherOverhead+stringOverhead*len(key.pattern))
+		if cache.cost += cost; cache.compiled == nil || cache.cost > maxCacheCost {
+			cache.compiled, cache.cost = map[patternKey]matcher{}, cost
+		}
 		cache.compiled[key] = m
 	}
 	return m
 }
 
+// forms are what a pattern's group is put in to anchor it.
+var forms = map[matchMode]string{0: "%s", whole: "^%s$", atStart: "^%s", atStart | shortest: "^%s", atEnd: "%s$", atEnd | shortest: "^(?s:.*)%s$"}
+
 func newMatcher(key patternKey) (m matcher) {
-	wide, mode := widen(key.pattern), pattern.ExtendedOperators
-	if key.mode&shortest != 0 {
+	if w := parseWildcard(key.pattern); w != nil && key.mode&foldCase == 0 {
+		return matcher{wildcard: w}
+	}
+	wide, mode, form := widen(key.pattern), pattern.ExtendedOperators, forms[key.mode&^foldCase]
+	if key.mode == atStart|shortest {
 		mode |= pattern.Shortest
 	}
 	if key.mode&foldCase != 0 {
@@ -86,12 +105,12 @@ func newMatcher(key patternKey) (m matcher) {
 		return m
 	}
 	if err == nil {
-		m.re, err = regexp.Compile(fmt.Sprintf(key.form, "("+expr+")"))
+		m.re, err = regexp.Compile(fmt.Sprintf(form, "("+expr+")"))
 	}
 	if err != nil { // a malformed pattern matches itself
-		m.re = regexp.MustCompile(fmt.Sprintf(key.form, "("+regexp.QuoteMeta(wide)+")"))
+		m.re = regexp.MustCompile(fmt.Sprintf(form, "("+regexp.QuoteMeta(wide)+")"))
 	}
-	if key.mode&longest != 0 {
+	if key.mode&(shortest|atEnd) == 0 {
 		m.re.Longest()
 	}
 	return m
@@ -131,13 +150,20 @@ func (b *byteRunes) ReadRune() (rune, int, error) {
 
 // submatches is FindStringSubmatchIndex in bytes, and can be cancelled.
 func (sh *shell) submatches(re *regexp.Regexp, text string) []int {
+	if len(text) <= shortText && !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		return re.FindStringSubmatchIndex(text) // which has faster engines
+	}
 	defer sh.step()
 	return re.FindReaderSubmatchIndex(&byteRunes{sh, text})
 }
 
-// search returns the part of text that a pattern matches when it is put in form.
-func (sh *shell) search(pat, form string, mode matchMode, text string) (from, to int, ok bool) {
-	m := sh.compile(patternKey{pat, form, mode})
+// search returns the part of text that a pattern matches.
+func (sh *shell) search(pat string, mode matchMode, text string) (from, to int, ok bool) {
+	sh.step()
+	m := sh.compile(patternKey{pat, mode})
+	if m.wildcard != nil {
+		return m.wildcard.find(text, mode)
+	}
 	if m.re == nil {
 		sh.discard("!(...) is not supported in ${...}")
 	}
@@ -149,14 +175,24 @@ func (sh *shell) search(pat, form string, mode matchMode, text string) (from, to
 
 // match reports whether a pattern matches the whole of text.
 func (sh *shell) match(pat, text string, fold bool) bool {
-	if !fold && !sh.isGlob(pat) && !extendedGlob.MatchString(pat) {
+	if !fold && !pattern.HasMeta(pat, 0) && !isExtended(pat) {
 		return unquotePattern(pat) == text
 	}
-	key := patternKey{pat, "^%s$", 0}
+	return sh.matchCompiled(sh.compileWhole(pat, fold), text, fold)
+}
+
+func (sh *shell) compileWhole(pat string, fold bool) matcher {
 	if fold {
-		key.mode = foldCase
+		return sh.compile(patternKey{pat, whole | foldCase})
 	}
-	m := sh.compile(key)
+	return sh.compile(patternKey{pat, whole})
+}
+
+func (sh *shell) matchCompiled(m matcher, text string, fold bool) bool {
+	if sh.step(); m.wildcard != nil {
+		_, _, ok := m.wildcard.find(text, whole)
+		return ok
+	}
 	if m.re != nil {
 		return sh.submatches(m.re, text) != nil
 	}
@@ -176,30 +212,18 @@ func (sh *shell) match(pat, text string, fold bool) bool {
 
 func quotePattern(text string) string { return backslash(text, `\*?[]()|!^-+@`) }
 
-var extendedGlob = regexp.MustCompile(`[+@!]\(`)
-
-func (sh *shell) isGlob(pat string) bool {
-	return pattern.HasMeta(pat, 0) || sh.options&extGlob != 0 && extendedGlob.MatchString(pat)
+func isExtended(pat string) bool {
+	return strings.Contains(pat, "+(") || strings.Contains(pat, "@(") || strings.Contains(pat, "!(")
 }
 
-// appendGlob appends the paths that a field matches, or else the field itself.
-func (sh *shell) appendGlob(out []string, f field) []string {
-	special := func(p piece) bool { return !p.quoted && strings.ContainsAny(p.text, "*?[(") }
-	if sh.options&noGlob != 0 || !slices.ContainsFunc(f, special) || !sh.isGlob(f.join(quotePattern)) {
-		return append(out, f.String())
-	}
-	paths := sh.glob(f.join(quotePattern))
-	switch {
-	case len(paths) > 0:
-	case sh.options&failGlob != 0:
-		sh.discard("no match: %s", f)
-	case sh.options&nullGlob == 0:
-		return append(out, f.String())
-	}
-	return append(out, paths...)
+func (sh *shell) isGlob(pat string) bool {
+	return pattern.HasMeta(pat, 0) || sh.options&extGlob != 0 && isExtended(pat)
 }
 
 func unquotePattern(pat string) string {
+	if !strings.Contains(pat, `\`) {
+		return pat
+	}
 	text := make([]byte, 0, len(pat))
 	for i := 0; i < len(pat); i++ {
 		if pat[i] == '\\' && i+1 < len(pat) {
@@ -208,59 +232,4 @@ func unquotePattern(pat string) string {
 		text = append(text, pat[i])
 	}
 	return string(text)
-}
-
-func (sh *shell) glob(pat string) []string {
-	paths := []string{""} // each is empty or ends in a slash, until the last name is added
-	for more := true; more && len(paths) > 0; {
-		var name string
-		name, pat, more = strings.Cut(pat, "/")
-		var next []string
-		for _, dir := range paths {
-			next = sh.globName(next, dir, name, more)
-		}
-		paths = next
-	}
-	slices.Sort(paths)
-	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool { return path == "" })
-}
-
-// globName appends what one name of a pattern matches in dir. With more, a slash follows it.
-func (sh *shell) globName(out []string, dir, name string, more bool) []string {
-	fsys := sh.proc.FS
-	add := func(path string) {
-		sh.step()
-		if more {
-			path += "/"
-		}
-		if _, err := fsys.Lstat(path); err == nil {
-			sh.reserve(cost(path))
-			out = append(out, path)
-		}
-	}
-	if !sh.isGlob(name) {
-		add(dir + unquotePattern(name))
-		return out
-	}
-	recursive := name == "**" && sh.options&globStar != 0
-	if recursive {
-		out = append(out, dir)
-	}
-	var visit func(dir string)
-	visit = func(dir string) {
-		entries, _ := fsys.ReadDir(dir + ".") // what cannot be listed matches nothing
-		for _, entry := range entries {
-			hidden := entry.Name()[0] == '.' && name[0] != '.' && sh.options&dotGlob == 0
-			if !hidden && sh.match(name, entry.Name(), sh.options&noCaseGlob != 0) {
-				if recursive && entry.IsDir() {
-					visit(dir + entry.Name() + "/")
-				}
-				if !recursive || !more || entry.IsDir() {
-					add(dir + entry.Name())
-				}
-			}
-		}
-	}
-	visit(dir)
-	return out
 }

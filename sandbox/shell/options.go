@@ -98,7 +98,7 @@ func (sh *shell) parseOptions(args []string, extra string) (rest []string, ended
 
 func (sh *shell) setBuiltin(args []string) int {
 	if len(args) == 0 {
-		names := slices.DeleteFunc(sh.names(), func(name string) bool { return !sh.find(name).isSet })
+		names := slices.DeleteFunc(sh.names(0), func(name string) bool { return !sh.find(name).isSet })
 		return sh.printLines(mapped(names, func(name string) string { return name + sh.find(name).definition(quoteIfNeeded) }))
 	}
 	if rest, ended, _ := sh.parseOptions(args, ""); ended || len(rest) > 0 {

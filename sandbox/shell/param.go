@@ -2,6 +2,7 @@ package shell
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -72,7 +73,7 @@ func positionOf(name string) (int, error) {
 // indirect is lookUp for the forms of ${!...}.
 func (sh *shell) indirect(node *syntax.ParamExp, r reference) parameter {
 	if node.Names != 0 {
-		names := slices.DeleteFunc(sh.names(), func(name string) bool { return !strings.HasPrefix(name, r.name) })
+		names := slices.DeleteFunc(sh.names(0), func(name string) bool { return !strings.HasPrefix(name, r.name) })
 		return parameter{reference{name: node.Names.String()}, names, true}
 	}
 	if r.all() {
@@ -100,6 +101,12 @@ func (e *expander) parameter(node *syntax.ParamExp, q quoting) {
 		_, v := sh.follow(r)
 		e.value(strconv.Itoa(v.count()), q)
 		return
+	}
+	if node.Slice != nil && r.all() && !node.Excl {
+		if _, v := sh.follow(r); v != nil && v.attrs&indexed != 0 {
+			e.list(sh.sliceArray(v, node.Slice), r.subscript == "*", q)
+			return
+		}
 	}
 	var p parameter
 	if node.Excl {
@@ -185,37 +192,55 @@ func (sh *shell) slice(p parameter, node *syntax.Slice) []string {
 	if !p.isList {
 		return mapped(p.values, func(text string) string { from, to := bounds(len(text)); return text[from:to] })
 	}
-	if !p.subscripted {
-		p.values = append([]string{sh.name}, p.values...)
-	} else if _, v := sh.follow(p.reference); v != nil && v.attrs&indexed != 0 {
-		if offset < 0 {
-			if offset += v.end(); offset < 0 {
-				return nil
-			}
-		}
-		i, _ := v.position(offset)
-		offset = int64(i)
+	if p.subscripted {
+		from, to := bounds(len(p.values))
+		return p.values[from:to]
 	}
-	from, to := bounds(len(p.values))
-	return p.values[from:to]
+	from, to := bounds(1 + len(p.values)) // $0 comes first
+	if from == 0 && to > 0 {
+		return append([]string{sh.name}, p.values[:to-1]...)
+	}
+	return p.values[max(from-1, 0):max(to-1, 0)]
+}
+
+// sliceArray is slice for an indexed array, where the offset is an index.
+func (sh *shell) sliceArray(v *variable, node *syntax.Slice) (values []string) {
+	offset, length := sh.calculate(node.Offset), int64(math.MaxInt64)
+	if offset < 0 {
+		if offset += v.list.end(); offset < 0 {
+			return nil
+		}
+	}
+	if node.Length != nil {
+		if length = sh.calculate(node.Length); length < 0 {
+			sh.discard("%d: substring expression < 0", length)
+		}
+	}
+	for e := range v.list.from(offset) {
+		if int64(len(values)) == length {
+			break
+		}
+		values = append(values, e.value)
+	}
+	return values
 }
 
 // replacer is ${name/pattern/text}.
 func (sh *shell) replacer(node *syntax.Replace) func(string) string {
-	pieces, form := sh.oneField(node.Orig), "%s"
+	pieces, mode := sh.oneField(node.Orig), matchMode(0)
 	if len(pieces) > 0 && !pieces[0].quoted && !node.All {
-		if anchored := map[byte]string{'#': "^%s", '%': "%s$"}[pieces[0].text[0]]; anchored != "" {
-			form, pieces[0].text = anchored, pieces[0].text[1:]
+		if mode = map[byte]matchMode{'#': atStart, '%': atEnd}[pieces[0].text[0]]; mode != 0 {
+			pieces[0].text = pieces[0].text[1:]
 		}
 	}
 	pattern, with := pieces.join(quotePattern), sh.oneField(node.With)
 	return func(text string) string {
-		if pattern == "" && form == "%s" {
+		if pattern == "" && mode == 0 {
 			return text
 		}
 		var out strings.Builder
 		for {
-			from, to, ok := sh.search(pattern, form, longest, text)
+			from, to, ok := sh.search(pattern, mode, text)
 			if !ok {
 				break
 			}
@@ -247,9 +272,9 @@ func withMatch(text, match string) string {
 // operator returns what one of # ## % %% ^ ^^ , ,, and @ does to a value.
 func (sh *shell) operator(p parameter, exp *syntax.Expansion) func(string) string {
 	pattern := sh.pattern(exp.Word)
-	remove := func(form string, mode matchMode) func(string) string {
+	remove := func(mode matchMode) func(string) string {
 		return func(text string) string {
-			from, to, _ := sh.search(pattern, form, mode, text)
+			from, to, _ := sh.search(pattern, mode, text)
 			return text[:from] + text[to:]
 		}
 	}
@@ -273,13 +298,13 @@ func (sh *shell) operator(p parameter, exp *syntax.Expansion) func(string) strin
 	}
 	switch op {
 	case "#":
-		return remove("^%s", shortest)
+		return remove(atStart | shortest)
 	case "##":
-		return remove("^%s", longest)
+		return remove(atStart)
 	case "%":
-		return remove("^(?s:.*)%s$", 0)
+		return remove(atEnd | shortest)
 	case "%%":
-		return remove("%s$", 0)
+		return remove(atEnd)
 	case "^", "@u":
 		return recase(toUpper, false)
 	case "^^", "@U":

@@ -72,7 +72,9 @@ func (s *source) nextLine() {
 	if s.prompts {
 		s.sh.prompt(s.size > 0)
 	}
+	mark := s.sh.scratch
 	line, err := s.sh.readUntil(s.r, '\n', MaxCommandSize-s.size+1)
+	s.sh.unreserve(mark) // the command is charged as a whole
 	s.sh.step()
 	if s.size += len(line); s.size > MaxCommandSize {
 		s.sh.exceed("a command of more than %d MiB", MaxCommandSize>>20)

@@ -108,9 +108,11 @@ func (p *printer) size(text string) int {
 // maxDigits bounds the precision of a number.
 const maxDigits = 10000
 
+var withoutPadding = strings.NewReplacer("-", "", "0", "")
+
 func (p *printer) convert(verb, flags string, width, precision int) bool {
 	text, stopped, zeros := "", false, false
-	spec := "%" + strings.NewReplacer("-", "", "0", "").Replace(flags)
+	spec := "%" + withoutPadding.Replace(flags)
 	if precision >= 0 {
 		spec += "." + strconv.Itoa(min(precision, maxDigits))
 	}

@@ -1,11 +1,13 @@
 package shell
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"io"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,18 +16,29 @@ import (
 
 // readUntil reads up to limit bytes, or through the first delim, and no further.
 func (sh *shell) readUntil(r io.Reader, delim byte, limit int) (line []byte, err error) {
-	var one [1]byte
+	seeker, _ := r.(io.Seeker)
+	size := 1
+	if seeker != nil { // it can take back what is read too far
+		size = 128
+	}
 	for len(line) < limit {
-		if len(line)%1024 == 1023 {
+		if len(line)+size > cap(line) {
 			sh.step()
-			sh.reserve(4 * 1024) // with the copies that growing leaves behind
+			line = slices.Grow(line, max(size, len(line), 32))
+			sh.reserve(int64(cap(line)))
 		}
-		if _, err := io.ReadFull(r, one[:]); err != nil {
+		chunk := line[len(line):][:min(size, limit-len(line))]
+		n, err := io.ReadAtLeast(r, chunk, 1)
+		if err != nil {
 			return line, err
 		}
-		if line = append(line, one[0]); one[0] == delim {
-			break
+		if end := bytes.IndexByte(chunk[:n], delim) + 1; end > 0 {
+			if end < n {
+				_, err = seeker.Seek(int64(end-n), io.SeekCurrent)
+			}
+			return line[:len(line)+end], err
 		}
+		line = line[:len(line)+n]
 	}
 	return line, nil
 }
@@ -111,6 +124,7 @@ func (sh *shell) readRecord(r io.Reader, delim byte, limit int, raw bool) (line 
 		var chunk []byte
 		chunk, err = sh.readUntil(r, delim, limit-len(line.text))
 		sh.reserve(2 * int64(len(chunk)))
+		line.text, line.protected = slices.Grow(line.text, len(chunk)), slices.Grow(line.protected, len(chunk))
 		for _, c := range chunk {
 			switch {
 			case c == delim && !escaped:
@@ -166,7 +180,9 @@ func (sh *shell) mapfile(args []string) int {
 	var lines []string
 	for ; count == 0 || int64(len(lines)) < count; skip-- {
 		sh.step()
+		mark := sh.scratch
 		line, err := sh.readUntil(r, delim, math.MaxInt)
+		sh.unreserve(mark)
 		if err != nil && !errors.Is(err, io.EOF) {
 			return sh.fail(err, "read error")
 		}

@@ -1,7 +1,6 @@
 package shell
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -73,7 +72,7 @@ func (sh *shell) settle(r reference) (reference, int64) {
 	}
 	index := sh.evaluate(r.subscript)
 	if v = sh.find(r.name); index < 0 && v != nil {
-		index += v.end()
+		index += v.list.end()
 	}
 	r.subscript = strconv.FormatInt(index, 10)
 	return r, index
@@ -95,8 +94,8 @@ func (sh *shell) load(r reference) (string, bool) {
 		value, ok := v.table[r.key()]
 		return value, ok
 	case v.attrs&indexed != 0:
-		if i, ok := v.position(index); ok {
-			return v.list[i].value, true
+		if e := v.list.find(index); e != nil {
+			return e.value, true
 		}
 	case index == 0:
 		return v.value, v.isSet
@@ -161,16 +160,16 @@ func (sh *shell) store(r reference, value string) {
 		v.table[strings.Clone(r.key())] = value
 		old -= cost(r.key())
 	case v.attrs&indexed != 0:
-		if i, ok := v.position(index); ok {
-			old, v.list[i].value = cost(v.list[i].value), value
+		if e := v.list.find(index); e != nil {
+			old, e.value = cost(e.value), value
 		} else {
-			v.list = slices.Insert(v.list, i, element{index, value})
+			v.list.insert(element{index, value})
 		}
 	default:
 		if v.isSet {
 			old = cost(v.value)
 		}
-		v.value = value
+		v.value, v.grown = value, nil
 	}
 	v.isSet = true
 	sh.resize(v, cost(value)-old)
@@ -183,15 +182,15 @@ func (v *variable) makeArray(kind attribute) {
 			v.table["0"] = v.value
 		}
 	} else if v.isSet {
-		v.list = []element{{0, v.value}}
+		v.list.insert(element{0, v.value})
 	}
-	v.value = ""
+	v.value, v.grown = "", nil
 }
 
 // empty takes away a variable's value, and leaves its attributes.
 func (sh *shell) empty(name string, v *variable) {
 	sh.resize(v, 2*cost(name)-v.size)
-	v.value, v.list, v.isSet = "", nil, false
+	v.value, v.grown, v.list, v.isSet = "", nil, elements{}, false
 	if v.table != nil {
 		v.table = map[string]string{}
 	}
@@ -210,9 +209,9 @@ func (sh *shell) remove(r reference) {
 		if value, ok := v.table[r.subscript]; ok {
 			sh.resize(v, -cost(value)-cost(r.subscript))
 			delete(v.table, r.subscript)
-		} else if i, ok := v.position(index); ok {
-			sh.resize(v, -cost(v.list[i].value))
-			v.list = slices.Delete(v.list, i, i+1)
+		} else if e := v.list.find(index); e != nil {
+			sh.resize(v, -cost(e.value))
+			v.list.remove(index)
 		}
 	case scope > 0 && scope == sh.localScope(): // it stays local
 		v = sh.writable(r.name)

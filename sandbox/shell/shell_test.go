@@ -178,6 +178,7 @@ func TestRunawayScriptsEndAtALimit(t *testing.T) {
 	const big = "printf -v x %20000000s; "
 	nested := func(open, shut string, n int) string { return strings.Repeat(open, n) + "1" + strings.Repeat(shut, n) }
 	for script, limit := range map[string]string{
+		`p=$(printf "a{999}%.0s" {1..2000}); [[ a =~ $p ]]`: "compiles to more than",
 		":(){ :|:& };:": processes, "f() { f & f & wait; }; f": processes, "while :; do sleep 1000 & done": processes,
 		"f() { echo $(f); }; f": processes, "f() { cat <(f); }; f": processes, "echo 'sh s' > s; sh s": processes,
 		"echo './s' > s; chmod +x s; ./s": processes, strings.Repeat("env ", 300) + "true": processes,

@@ -1,13 +1,13 @@
 package shell
 
 import (
-	"cmp"
 	"fmt"
 	"hash/fnv"
 	"maps"
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -32,14 +32,10 @@ type variable struct {
 	attrs attribute
 	isSet bool
 	value string
-	list  []element // of an indexed array, sorted
+	grown *strings.Builder // holds value, with room to append, or is nil
+	list  elements
 	table map[string]string
 	size  int64 // as charged
-}
-
-type element struct {
-	index int64
-	value string
 }
 
 // A scope holds the globals, the locals of one call, or the assignments in front of one command.
@@ -52,20 +48,8 @@ func (v *variable) isArray() bool { return v.attrs&(indexed|associative) != 0 }
 
 func (v *variable) clone(owner *shell) *variable {
 	c := *v
-	c.owner, c.list, c.table = owner, slices.Clone(v.list), maps.Clone(v.table)
+	c.owner, c.grown, c.list, c.table = owner, nil, v.list.clone(), maps.Clone(v.table)
 	return &c
-}
-
-func (v *variable) position(index int64) (int, bool) {
-	return slices.BinarySearchFunc(v.list, index, func(e element, index int64) int { return cmp.Compare(e.index, index) })
-}
-
-// end is the index after the last one.
-func (v *variable) end() int64 {
-	if len(v.list) == 0 {
-		return 0
-	}
-	return v.list[len(v.list)-1].index + 1
 }
 
 // keys lists the subscripts in bash's order, which for a table is that of its hash buckets.
@@ -74,18 +58,22 @@ func (v *variable) keys() []string {
 	case v == nil || !v.isSet:
 		return nil
 	case v.attrs&indexed != 0:
-		return mapped(v.list, func(e element) string { return strconv.FormatInt(e.index, 10) })
+		return v.list.texts(func(e element) string { return strconv.FormatInt(e.index, 10) })
 	case v.attrs&associative == 0:
 		return []string{"0"}
 	}
-	bucket := func(key string) uint32 {
-		hash := fnv.New32()
+	buckets, hash := map[uint32][]string{}, fnv.New32()
+	for key := range v.table {
+		hash.Reset()
 		hash.Write([]byte(key))
-		return hash.Sum32() % 1024
+		buckets[hash.Sum32()%1024] = append(buckets[hash.Sum32()%1024], key)
 	}
-	return slices.SortedFunc(maps.Keys(v.table), func(a, b string) int {
-		return cmp.Or(cmp.Compare(bucket(a), bucket(b)), cmp.Compare(a, b))
-	})
+	keys := make([]string, 0, len(v.table))
+	for _, bucket := range slices.Sorted(maps.Keys(buckets)) {
+		slices.Sort(buckets[bucket])
+		keys = append(keys, buckets[bucket]...)
+	}
+	return keys
 }
 
 func (v *variable) values() []string {
@@ -93,7 +81,7 @@ func (v *variable) values() []string {
 	case v == nil || !v.isSet:
 		return nil
 	case v.attrs&indexed != 0:
-		return mapped(v.list, func(e element) string { return e.value })
+		return v.list.texts(func(e element) string { return e.value })
 	case v.attrs&associative != 0:
 		return mapped(v.keys(), func(key string) string { return v.table[key] })
 	}
@@ -104,7 +92,7 @@ func (v *variable) count() int {
 	if v == nil || !v.isArray() {
 		return len(v.values())
 	}
-	return len(v.list) + len(v.table)
+	return v.list.count + len(v.table)
 }
 
 func (sh *shell) pushScope(function bool) {
@@ -147,7 +135,7 @@ func (sh *shell) computed(name string) *variable {
 	array := func(values []string) *variable {
 		v := &variable{attrs: indexed, isSet: len(values) > 0}
 		for i, value := range values {
-			v.list = append(v.list, element{int64(i), value})
+			v.list.insert(element{int64(i), value})
 		}
 		return v
 	}
@@ -218,12 +206,16 @@ func (sh *shell) resize(v *variable, delta int64) {
 	sh.keep(delta)
 }
 
-// names lists the variables that can be seen, sorted.
-func (sh *shell) names() []string {
+// names lists, sorted, the variables that can be seen and that have some attributes.
+func (sh *shell) names(with attribute) []string {
 	var names []string
-	for _, s := range sh.scopes {
-		names = slices.AppendSeq(names, maps.Keys(s.vars))
+	for i, s := range sh.scopes {
+		for name, v := range s.vars {
+			if v.attrs&with == with && sh.scopeOf(name) == i {
+				names = append(names, name)
+			}
+		}
 	}
 	slices.Sort(names)
-	return slices.Compact(names)
+	return names
 }

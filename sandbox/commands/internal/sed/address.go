@@ -3,7 +3,7 @@ package sed
 import (
 	"errors"
 
-	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/posixre"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
 
 // selects reports whether the command's addresses take in the current line.

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/posixre"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
 
 // Script is a parsed script.
@@ -37,14 +37,15 @@ type address struct {
 type parser struct {
 	rest   string
 	syntax posixre.Syntax
+	budget *posixre.Budget
 	script Script
 	blocks []int
 	labels map[string]int
 }
 
 // Parse parses a script whose regular expressions have the given syntax.
-func Parse(text string, syntax posixre.Syntax) (*Script, error) {
-	p := parser{rest: text, syntax: syntax, labels: map[string]int{}}
+func Parse(text string, syntax posixre.Syntax, budget *posixre.Budget) (*Script, error) {
+	p := parser{rest: text, syntax: syntax, budget: budget, labels: map[string]int{}}
 	p.script.quiet = strings.HasPrefix(text+"\n", "#n\n")
 	for p.skip(" \t\r\n;"); p.rest != ""; p.skip(" \t\r\n;") {
 		if err := p.command(); err != nil {
@@ -244,7 +245,7 @@ func (p *parser) compile(pattern string, opts posixre.Options) (*posixre.Regexp,
 	if pattern == "" {
 		return nil, nil
 	}
-	opts.Syntax, opts.Sed = p.syntax, true
+	opts.Syntax, opts.Sed, opts.Budget = p.syntax, true, p.budget
 	return posixre.Compile([]string{pattern}, opts)
 }
 

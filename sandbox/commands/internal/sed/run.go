@@ -8,7 +8,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/posixre"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
 
 // Input is a stream of lines.

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/posixre"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
 
 type textInput struct{ rest string }
@@ -42,7 +42,7 @@ func TestErrorsSayWhereAndWhat(t *testing.T) {
 		`/a\{2/p`:   `invalid content of \{\}`,
 		"1 p extra": "extra characters",
 	} {
-		_, err := Parse(script, posixre.Basic)
+		_, err := Parse(script, posixre.Basic, nil)
 		assert.ErrorContains(t, err, want, script)
 	}
 }
@@ -53,7 +53,7 @@ func FuzzScript(f *testing.F) {
 	f.Add(":a;$!N;/x/,+1D;2~3{h;G;x;l 5};1i\\\n top\n$c end", "a\n\xff\nx\n")
 	f.Add(`\,a,M!{=;w f`+"\n};s//x/;r f\n3q1", "a\nb\n")
 	f.Fuzz(func(t *testing.T, text, input string) {
-		script, err := Parse(text, posixre.Syntax(len(input)%2))
+		script, err := Parse(text, posixre.Syntax(len(input)%2), nil)
 		if err != nil {
 			return
 		}

@@ -3,9 +3,10 @@ package sed
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
-	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/posixre"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
 
 // substitution is the argument of an s command.
@@ -14,6 +15,7 @@ type substitution struct {
 	parts         []part
 	nth           int
 	global, print bool
+	groups        bool // the replacement uses some
 }
 
 // part is a piece of a replacement.
@@ -31,6 +33,7 @@ func (p *parser) substitution(c *command) (err error) {
 		return errors.New("unterminated s command")
 	}
 	s := &substitution{parts: parseReplacement(replacement), nth: 1}
+	s.groups = slices.ContainsFunc(s.parts, func(p part) bool { return p.group > 0 })
 	var opts posixre.Options
 	for p.end() != nil && err == nil {
 		if n, ok := p.number(); ok {
@@ -109,7 +112,7 @@ func (m *Machine) substitute(c *command) error {
 		return err
 	}
 	out, copied, count := m.scratch[:0], 0, 0
-	for match, err := range re.All(m.ctx, m.space.text) {
+	for match, err := range re.All(m.ctx, m.space.text, s.groups) {
 		if err != nil {
 			return err
 		}

@@ -13,7 +13,7 @@ import (
 )
 
 func spans(ctx context.Context, re *Regexp, subject string) (all [][2]int, err error) {
-	for match, err := range re.All(ctx, []byte(subject)) {
+	for match, err := range re.All(ctx, []byte(subject), false) {
 		if err != nil {
 			return nil, err
 		}
@@ -60,11 +60,25 @@ func TestAutomatonAgreesWithRegexp(t *testing.T) {
 		flag := func() bool { return random.IntN(3) == 0 }
 		re, err := Compile([]string{pattern}, Options{Syntax: Extended, IgnoreCase: flag(), Word: flag(), Whole: flag(), Multiline: flag()})
 		require.NoError(t, err, pattern)
-		for i := 0; i < 20 && re.automaton != nil; i++ {
+		for i := 0; i < 20 && re.anywhere != nil; i++ {
 			subject := pick(8, "a", "b", "B", " ", "\n", "\xe9")
-			got, err := re.automaton.match(t.Context(), []byte(subject))
+			got, err := re.anywhere.match(t.Context(), []byte(subject))
 			require.NoError(t, err)
-			require.Equal(t, re.first.MatchString(runesOf(subject)), got, "%q on %q", pattern, subject)
+			want, err := re.run(t.Context(), first, []byte(subject), 0, false)
+			require.NoError(t, err)
+			require.Equal(t, want != nil, got, "%q on %q", pattern, subject)
+			for from := 0; from <= len(subject); from++ {
+				if from > 0 {
+					want, err = re.run(t.Context(), later, []byte(subject), from-1, false)
+					require.NoError(t, err)
+				}
+				match, err := re.finder(t.Context(), []byte(subject), true)(from)
+				require.NoError(t, err)
+				if re.opts.Word && want != nil && match != nil {
+					continue // the programs count the bytes beside a word, so they may prefer another match
+				}
+				require.Equal(t, want, match, "%q on %q from %d", pattern, subject, from)
+			}
 		}
 	}
 }
@@ -81,8 +95,17 @@ func TestAutomatonForgetsItsStates(t *testing.T) {
 		got, err := re.Match(t.Context(), subject)
 		require.NoError(t, err)
 		assert.Equal(t, decisive == 'a', got)
-		assert.Less(t, len(re.automaton.states), len(subject)/4)
+		assert.Less(t, len(re.anywhere.states), len(subject)/4)
 	}
+}
+
+func TestMatchesThatNearlyAllFailLateAreStillFound(t *testing.T) {
+	re, err := Compile([]string{"a*b|ac"}, Options{Syntax: Extended})
+	require.NoError(t, err)
+	const length = 100_000
+	got, err := spans(t.Context(), re, strings.Repeat("a", length)+"c ab")
+	require.NoError(t, err)
+	assert.Equal(t, [][2]int{{length - 1, length + 1}, {length + 2, length + 4}}, got)
 }
 
 func TestEachPatternNumbersItsOwnGroups(t *testing.T) {
@@ -111,10 +134,10 @@ func FuzzEngines(f *testing.F) {
 		}
 		matches, _ := re.Match(t.Context(), []byte(subject))
 		require.Equal(t, got != nil, matches)
-		if re.first == nil || opts.Syntax == Perl { // Perl's rules for an empty repeat are not package regexp's
+		if re.anywhere == nil || opts.Syntax == Perl { // Perl's rules for an empty repeat are not package regexp's
 			return
 		}
-		tree, err := syntax.Parse(re.first.String(), syntax.Perl)
+		tree, err := syntax.Parse(re.exprs[first], syntax.Perl)
 		require.NoError(t, err)
 		plain := &Regexp{groups: re.groups + 1}
 		plain.tracker, err = newBacktracker(tree, opts)

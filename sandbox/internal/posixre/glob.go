@@ -10,9 +10,12 @@ import (
 
 // Glob returns a test for a shell pattern, as fnmatch(3) with no flags: "*" matches "/" and a
 // leading "." too.
-func Glob(glob string, ignoreCase bool) (func(name string) bool, error) {
+func Glob(glob string, ignoreCase bool, budget *Budget) (func(name string) bool, error) {
 	if suffix, star := strings.CutPrefix(glob, "*"); !ignoreCase && !strings.ContainsAny(suffix, `*?[\`) {
 		return func(name string) bool { return name == suffix || star && strings.HasSuffix(name, suffix) }, nil
+	}
+	if err := budget.compile(regexpBytes + instructionBytes*len(glob)); err != nil {
+		return nil, err
 	}
 	mode := pattern.EntireString
 	if ignoreCase {

@@ -1,0 +1,170 @@
+package commands
+
+import (
+	"cmp"
+	"encoding/binary"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
+)
+
+// An order is a way to compare keys. Where the ranks of two keys differ they decide, which spares
+// most comparisons a look at the text.
+type order struct {
+	compare func(a, b string) int
+	rank    func(string) uint64 // may be nil
+}
+
+var (
+	byteOrder = order{strings.Compare, rankBytes}
+	keyOrders = map[rune]order{
+		'g': {compareFloats, rankFloat}, 'n': {compareNumbers, rankNumber},
+		'h': {compare: compareSizes}, 'M': {compare: compareMonths}, 'V': {compare: compareVersions},
+	}
+)
+
+func rankBytes(key string) uint64 {
+	var first [8]byte
+	copy(first[:], key)
+	return binary.BigEndian.Uint64(first[:])
+}
+
+func rankNumber(key string) uint64 {
+	d := parseDecimal(key)
+	whole, _ := strconv.ParseInt(cmp.Or(d.whole, "0"), 10, 64) // out of range is the largest
+	return uint64(whole*int64(d.sign)) ^ 1<<63
+}
+
+func rankFloat(key string) uint64 {
+	switch f := parseFloat(key); {
+	case math.IsNaN(f):
+		return 0
+	case f < 0:
+		return ^math.Float64bits(f)
+	default:
+		return math.Float64bits(f) | 1<<63 // -0 too
+	}
+}
+
+// decimal is a number of any length, without the zeros that do not count.
+type decimal struct {
+	sign                  int
+	whole, fraction, rest string
+}
+
+func parseDecimal(text string) (d decimal) {
+	for text != "" && isBlank(text[0]) {
+		text = text[1:]
+	}
+	text, negative := strings.CutPrefix(text, "-")
+	d.whole = leadingDigits(text)
+	if d.rest = text[len(d.whole):]; strings.HasPrefix(d.rest, ".") {
+		d.fraction = leadingDigits(d.rest[1:])
+		d.rest = d.rest[1+len(d.fraction):]
+	}
+	if d.whole, d.fraction = strings.TrimLeft(d.whole, "0"), strings.TrimRight(d.fraction, "0"); d.whole != "" || d.fraction != "" {
+		d.sign = reverseIf(negative, 1)
+	}
+	return d
+}
+
+func compareNumbers(a, b string) int {
+	x, y := parseDecimal(a), parseDecimal(b)
+	return cmp.Or(x.sign-y.sign, x.sign*cmp.Or(compareDigits(x.whole, y.whole), strings.Compare(x.fraction, y.fraction)))
+}
+
+// compareDigits compares whole numbers that have no leading zeros.
+func compareDigits(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) }
+
+func compareSizes(a, b string) int {
+	magnitude := func(text string) int {
+		d := parseDecimal(text)
+		if d.rest == "" {
+			return 0
+		}
+		return d.sign * max(strings.IndexByte("kKMGTPEZY", d.rest[0]), strings.IndexByte(" k", d.rest[0]), 0)
+	}
+	return cmp.Or(magnitude(a)-magnitude(b), compareNumbers(a, b))
+}
+
+var floatPrefix = regexp.MustCompile(`^[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:inf))`)
+
+func compareFloats(a, b string) int { return cmp.Compare(parseFloat(a), parseFloat(b)) }
+
+func parseFloat(text string) float64 {
+	if text = floatPrefix.FindString(strings.TrimLeft(text, blanks)); text == "" {
+		return math.NaN() // which sorts first
+	}
+	f, _ := strconv.ParseFloat(text, 64) // out of range is infinite
+	return f
+}
+
+func compareMonths(a, b string) int {
+	month := func(text string) int {
+		text = strings.TrimLeft(text, blanks) + "..."
+		return strings.Index(" JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC", " "+strings.ToUpper(text[:3]))
+	}
+	return month(a) - month(b)
+}
+
+// stem is a name without suffixes such as ".tar.gz".
+func stem(name string) string {
+	end, alnum := len(name), posixre.Class("alnum")
+	for i := end - 1; i >= 0; i-- {
+		if name[i] == '.' && i+1 < end && !isDigit(name[i+1]) {
+			end = i
+		} else if !alnum.Has(name[i]) && name[i] != '~' {
+			break
+		}
+	}
+	return name[:end]
+}
+
+// compareVersions orders names as sort -V does: hidden ones first, and suffixes only to break a tie.
+func compareVersions(a, b string) int {
+	class := func(name string) int {
+		if strings.HasPrefix("..", name) {
+			return len(name)
+		}
+		if name[0] == '.' {
+			return 3
+		}
+		return 4
+	}
+	if order := cmp.Or(class(a)-class(b), compareRuns(stem(a), stem(b))); order != 0 {
+		return order
+	}
+	return compareRuns(a, b)
+}
+
+// compareRuns compares runs of digits as numbers, and other bytes with "~" first and letters next.
+func compareRuns(a, b string) int {
+	weight := func(text string) int {
+		switch {
+		case text == "" || isDigit(text[0]):
+			return 0
+		case text[0] == '~':
+			return -1
+		case posixre.Upper(text[0])-'A' < 26:
+			return int(text[0])
+		}
+		return int(text[0]) + 256
+	}
+	for a != "" || b != "" {
+		if x, y := weight(a), weight(b); x != y {
+			return x - y
+		} else if x != 0 {
+			a, b = a[1:], b[1:]
+			continue
+		}
+		x, y := leadingDigits(a), leadingDigits(b)
+		if order := compareDigits(strings.TrimLeft(x, "0"), strings.TrimLeft(y, "0")); order != 0 {
+			return order
+		}
+		a, b = a[len(x):], b[len(y):]
+	}
+	return 0
+}
