@@ -35,15 +35,17 @@ func init() {
 			{Name: ours, Run: func(r *Round) { appendAndSync(r, newSession(r).disk(), 1) }},
 			{Name: ext4, Run: func(r *Round) { appendAndSync(r, hostDisk(r), 1) }},
 			{Name: "SQLite", Run: func(r *Round) { appendAndSync(r, sqliteDisk(r), 1) }},
-			{Name: "bare overwrite", Aside: true, Run: bareOverwrite},
+			{Name: "a bbolt commit", Run: boltCommitPerAppend},
+			{Name: "bare overwrite", Aside: true, Run: bareOverwrite(syncCount, logLine)},
 		}},
-		Row{Name: "sync/the same, 16 goroutines", Ops: syncCount, Target: Faster(2), Sides: []Side{
+		Row{Name: "sync/append and Sync, 16 goroutines", Ops: syncCount, Target: Faster(2), Sides: []Side{
 			{Name: ours, Run: func(r *Round) { appendAndSync(r, newSession(r).disk(), writers) }},
 			{Name: ext4, Run: func(r *Round) { appendAndSync(r, hostDisk(r), writers) }},
 		}},
 		Row{Name: "sync/save 4 KiB atomically", Ops: syncCount / 2, Target: Faster(1.5), Sides: []Side{
 			{Name: ours, Run: func(r *Round) { saveAtomically(r, newSession(r).disk()) }},
 			{Name: ext4, Run: func(r *Round) { saveAtomically(r, hostDisk(r)) }},
+			{Name: "two bare overwrites", Aside: true, Run: bareOverwrite(syncCount/2, document, logLine)},
 		}},
 		Row{Name: "sync/append to 1 GiB, Sync", Ops: syncCount, Target: AtMost(1.1), Sides: []Side{
 			{Name: ours, Run: func(r *Round) { appendAndSync(r, sessionWithLog(r, 1<<30).disk(), 1) }},
@@ -187,24 +189,6 @@ func appendAndSync(r *Round, d disk, goroutines int) {
 		r.Check(err)
 		require.Equal(r, syncCount/goroutines, bytes.Count(log, logLine))
 	}
-}
-
-// bareOverwrite is the least that a durable write can cost: one block that exists, and fdatasync.
-func bareOverwrite(r *Round) {
-	const blocks = 256
-	f, err := os.Create(filepath.Join(hostDisk(r).root, "blocks"))
-	r.Check(err)
-	defer f.Close()
-	for range blocks {
-		_, err = f.Write(document)
-		r.Check(err)
-	}
-	r.Check(f.Sync())
-	timeEach(r, 1, syncCount, func(_, i int) {
-		_, err := f.WriteAt(logLine, int64(i%blocks*len(document)))
-		r.Check(err)
-		r.Check(hostFile{f}.Datasync())
-	})
 }
 
 func (d disk) save(r *Round, dir syncer, name string, data []byte) {

@@ -34,14 +34,18 @@ func init() {
 	row := func(name string, ops int, workload func(*Round, volume)) Row {
 		return Row{Name: "mount/" + name, Ops: ops, Target: Faster(1.5), Sides: []Side{
 			{Name: ours, Run: func(r *Round) { workload(r, sessionVolume(r)) }},
-			{Name: "go-fuse loopback", Run: func(r *Round) { workload(r, loopbackVolume(r)) }},
+			{Name: "go-fuse loopback", Run: func(r *Round) { workload(r, loopbackVolume(r, nil)) }},
 			{Name: "ext4", Aside: true, Run: func(r *Round) { workload(r, diskVolume(r)) }},
 		}}
 	}
+	random := row("random 4 KiB write", mountRandomWrites, randomWritesOnVolume)
+	random.Sides = append(random.Sides, Side{Name: "a mount that discards them", Aside: true, Run: func(r *Round) {
+		timeRandomWrites(r, loopbackVolume(r, func(raw fuse.RawFileSystem) fuse.RawFileSystem { return discard{raw} }))
+	}})
 	register(
 		row("untar Go's src, flush", 1, untarOnVolume),
 		row("git status", gitStatusRuns, gitStatusOnVolume),
-		row("random 4 KiB write", mountRandomWrites, randomWritesOnVolume),
+		random,
 	)
 }
 
@@ -71,8 +75,8 @@ func diskVolume(r *Round) volume {
 	return v
 }
 
-// loopbackVolume has the kernel cache all that it caches for our mount, for as long.
-func loopbackVolume(r *Round) volume {
+// loopbackVolume has the kernel cache all that it caches for our mount, for as long. wrap may be nil.
+func loopbackVolume(r *Round, wrap func(fuse.RawFileSystem) fuse.RawFileSystem) volume {
 	disk, dir, day := diskVolume(r), mountPoint(r), 24*time.Hour
 	root, err := gofs.NewLoopbackRoot(disk.dir)
 	r.Check(err)
@@ -80,7 +84,11 @@ func loopbackVolume(r *Round) volume {
 		MaxWrite: 1 << 20, MaxBackground: 64, DisabledCapabilities: fuse.CAP_PASSTHROUGH,
 		EnableSymlinkCaching: true, ExplicitDataCacheControl: true, DisableXAttrs: true,
 	}}
-	server, err := fuse.NewServer(keepCache{gofs.NewNodeFS(root, options)}, dir, &options.MountOptions)
+	raw := gofs.NewNodeFS(root, options)
+	if wrap != nil {
+		raw = wrap(raw)
+	}
+	server, err := fuse.NewServer(keepCache{raw}, dir, &options.MountOptions)
 	r.Check(err)
 	go server.Serve()
 	r.Cleanup(func() { r.Check(server.Unmount()) })
@@ -99,6 +107,16 @@ func (k keepCache) Open(cancel <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenO
 func (k keepCache) OpenDir(cancel <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
 	defer func() { out.OpenFlags |= fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_CACHE_DIR }()
 	return k.RawFileSystem.OpenDir(cancel, in, out)
+}
+
+// discard leaves of a small write only the round trip through the kernel.
+type discard struct{ fuse.RawFileSystem }
+
+func (d discard) Write(cancel <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
+	if len(data) > 4096 {
+		return d.RawFileSystem.Write(cancel, in, data)
+	}
+	return uint32(len(data)), fuse.OK
 }
 
 // goSrcArchive returns a tar file of Go's source.
@@ -145,15 +163,21 @@ func gitStatusOnVolume(r *Round, v volume) {
 	}
 }
 
-// randomWritesOnVolume takes its time from fio, which is slow to start. It ends with an fsync.
+func (v volume) fio(r *Round, args ...string) string {
+	return r.Command("", "fio", append([]string{
+		"--name=f", "--directory=" + v.dir, "--size=" + strconv.Itoa(mountRandomWrites<<12), "--ioengine=psync",
+		"--end_fsync=1", "--output-format=json", "--verify_state_save=0",
+	}, args...)...)
+}
+
 func randomWritesOnVolume(r *Round, v volume) {
-	fio := func(args ...string) string {
-		return r.Command("", "fio", append([]string{
-			"--name=f", "--directory=" + v.dir, "--size=" + strconv.Itoa(mountRandomWrites<<12), "--ioengine=psync",
-			"--end_fsync=1", "--output-format=json", "--verify_state_save=0",
-		}, args...)...)
-	}
-	fio("--rw=write", "--bs=1m")
+	timeRandomWrites(r, v)
+	v.fio(r, "--rw=randwrite", "--bs=4k", "--verify=crc32c", "--verify_only")
+}
+
+// timeRandomWrites takes its time from fio, which is slow to start. It ends with an fsync.
+func timeRandomWrites(r *Round, v volume) {
+	v.fio(r, "--rw=write", "--bs=1m")
 	var report struct {
 		Jobs []struct {
 			Write struct {
@@ -162,8 +186,7 @@ func randomWritesOnVolume(r *Round, v volume) {
 			}
 		}
 	}
-	r.Check(json.Unmarshal([]byte(fio("--rw=randwrite", "--bs=4k", "--verify=crc32c", "--do_verify=0")), &report))
+	r.Check(json.Unmarshal([]byte(v.fio(r, "--rw=randwrite", "--bs=4k", "--verify=crc32c", "--do_verify=0")), &report))
 	require.Equal(r, mountRandomWrites, report.Jobs[0].Write.Count)
 	r.Measure(report.Jobs[0].Write.Runtime * float64(time.Millisecond))
-	fio("--rw=randwrite", "--bs=4k", "--verify=crc32c", "--verify_only")
 }

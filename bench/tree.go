@@ -18,6 +18,7 @@ func init() {
 			{Name: ours, Run: func(r *Round) { writeTree(r, newSession(r).disk()) }},
 			{Name: ext4, Run: func(r *Round) { writeTree(r, hostDisk(r)) }},
 			{Name: "SQLite", Run: func(r *Round) { writeTree(r, sqliteDisk(r)) }},
+			{Name: "one bbolt transaction", Aside: true, Run: boltWriteTree},
 			{Name: "one file", Aside: true, Run: writeOneFile},
 		}},
 		Row{Name: "tree/open it", Target: Faster(2), Sides: []Side{
@@ -32,6 +33,7 @@ func init() {
 				r.Time(func() { count = lstatWalk(r, root) })
 				require.Equal(r, len(sourceTree(r)), count)
 			}},
+			{Name: "bbolt key scan", Aside: true, Run: boltScan},
 		}},
 		Row{Name: "tree/open it, read every file", Target: Faster(2), Sides: []Side{
 			{Name: ours, Run: func(r *Round) {
@@ -45,6 +47,7 @@ func init() {
 				r.Check(d.flush())
 				readTree(r, d.restart)
 			}},
+			{Name: "one file", Aside: true, Run: readOneFile},
 		}},
 		Row{Name: "tree/its size, compacted", Unit: "bytes", Target: AtMost(1.2), Sides: []Side{
 			{Name: ours, Run: func(r *Round) {
@@ -141,21 +144,6 @@ func writeTree(r *Round, d disk) {
 			require.True(r, string(f.data) == string(data), f.name)
 		}
 	}
-}
-
-func writeOneFile(r *Round) {
-	all := make([]byte, 0, sourceTree(r).bytes())
-	for _, f := range sourceTree(r) {
-		all = append(all, f.data...)
-	}
-	f, err := os.Create(filepath.Join(hostDisk(r).root, "all"))
-	r.Check(err)
-	defer f.Close()
-	r.Time(func() {
-		_, err = f.Write(all)
-		r.Check(err)
-		r.Check(f.Sync())
-	})
 }
 
 // storedTree returns a closed store that holds Go's source.
