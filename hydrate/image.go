@@ -15,9 +15,9 @@ type Image struct {
 	changes []memvfs.Change
 }
 
-// ReadImage parses a tar archive, plain or compressed with gzip. An archive that is cut short or
+// ReadTar parses a tar archive, plain or compressed with gzip. An archive that is cut short or
 // has an entry that leads out of it is an error. Devices and FIFOs are left out.
-func ReadImage(r io.Reader) (*Image, error) {
+func ReadTar(r io.Reader) (*Image, error) {
 	return collect(tarball.Read(context.Background(), r, transfer.Options{}))
 }
 

@@ -31,7 +31,7 @@ func layer(t *testing.T, entries ...string) *hydrate.Image {
 		require.NoError(t, err)
 	}
 	require.NoError(t, w.Close())
-	img, err := hydrate.ReadImage(&out)
+	img, err := hydrate.ReadTar(&out)
 	require.NoError(t, err)
 	return img
 }

@@ -177,7 +177,7 @@ func imageOf(t *testing.T, pathsAndTexts ...string) *hydrate.Image {
 		require.NoError(t, err)
 	}
 	require.NoError(t, w.Close())
-	image, err := hydrate.ReadImage(&archive)
+	image, err := hydrate.ReadTar(&archive)
 	require.NoError(t, err)
 	return image
 }

@@ -48,7 +48,7 @@ func printInfo(out printer, info live.Info, served bool) error {
 	row("roots", info.Roots, "Roots", strings.Join(info.Roots, ", "))
 	row("entries", info.Usage.Entries, "Entries", fmt.Sprint(info.Usage.Entries))
 	row("bytes", info.Usage.Bytes, "Content", humanBytes(info.Usage.Bytes))
-	row("store_bytes", info.FileBytes, "On disk", humanBytes(info.FileBytes))
+	row("store_bytes", info.StoreBytes, "On disk", humanBytes(info.StoreBytes))
 	if info.Recovery != "" {
 		row("recovery", info.Recovery, "Recovery", info.Recovery)
 	}

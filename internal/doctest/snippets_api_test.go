@@ -58,7 +58,7 @@ func requireStored(t *testing.T, name, want string) {
 func TestRootsAndImages(t *testing.T) {
 	ctx := enter(t)
 	tarFile := archive(t, os.DirFS("."))
-	base, err := hydrate.ReadImage(tarFile) // plain or gzip; or hydrate.ReadDir(ctx, dir)
+	base, err := hydrate.ReadTar(tarFile) // plain or gzip; or hydrate.ReadDir(ctx, dir)
 	require.NoError(t, err)
 	m, err := mirror.Open(ctx, "session.db", &mirror.Options{
 		Roots:  []string{"/workspace", "/home"},

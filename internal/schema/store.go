@@ -33,7 +33,7 @@ type Info struct {
 	Format     int      // the version of its format
 	Generation uint64   // grows with each write
 	Roots      []string // the durable subtrees, sorted; none in a new store
-	FileBytes  int64    // its size on disk, without a journal
+	StoreBytes int64    // its size on disk, without a journal
 	Recovery   string   // what opening it had to recover from; empty after a clean close
 }
 
@@ -96,7 +96,7 @@ func (s *Store) publishInfo() {
 // Info describes the store.
 func (s *Store) Info() Info {
 	info := *s.info.Load()
-	info.Roots, info.Generation, info.FileBytes = slices.Clone(info.Roots), s.infoSerial.Load(), s.kv.Size()
+	info.Roots, info.Generation, info.StoreBytes = slices.Clone(info.Roots), s.infoSerial.Load(), s.kv.Size()
 	return info
 }
 

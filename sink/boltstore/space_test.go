@@ -84,7 +84,7 @@ func TestTortureReinstallsPlateau(t *testing.T) {
 			content = install(t, m.FS(), "/node_modules", files, round)
 			require.NoError(t, m.FS().AppendFile("/install.log", noise(round, 100), 0o644))
 			require.NoError(t, m.FS().Flush(t.Context()))
-			sizes = append(sizes, m.Info().FileBytes/mebibyte)
+			sizes = append(sizes, m.Info().StoreBytes/mebibyte)
 			if require.NoError(t, m.FS().RemoveAll("/node_modules")); flushBetween {
 				require.NoError(t, m.FS().Flush(t.Context()))
 			}

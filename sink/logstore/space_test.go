@@ -57,5 +57,5 @@ func TestSizeFollowsTheTree(t *testing.T) {
 	require.NoError(t, m.FS().Truncate("/log", 10))
 	require.NoError(t, flush(m))
 	require.Less(t, crashed.used(), 1<<20)
-	require.EqualValues(t, crashed.used(), m.Info().FileBytes)
+	require.EqualValues(t, crashed.used(), m.Info().StoreBytes)
 }

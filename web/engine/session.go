@@ -46,7 +46,7 @@ func openSession(args js.Value) (any, error) {
 		MaxBytes: intFrom(args.Get("maxBytes")), MaxEntries: intFrom(args.Get("maxEntries")), After: after,
 	}
 	for i := range args.Get("images").Length() {
-		image, err := hydrate.ReadImage(readerOf(args.Get("images").Index(i)))
+		image, err := hydrate.ReadTar(readerOf(args.Get("images").Index(i)))
 		if err != nil {
 			return nil, fmt.Errorf("image %d: %w", i, err)
 		}
@@ -94,7 +94,7 @@ func status(js.Value) (any, error) {
 	var s mirror.Status
 	var stored int64
 	if current.mirror != nil {
-		s, stored = current.mirror.Status(), current.mirror.Info().FileBytes
+		s, stored = current.mirror.Status(), current.mirror.Info().StoreBytes
 	}
 	return object{"pendingBytes": s.PendingBytes, "lagMs": s.Lag.Milliseconds(), "storeBytes": stored, "last": outcome(nil, s.LastError)}, nil
 }
