@@ -55,6 +55,7 @@ var walkthroughs = map[string]func(*desk){
 	"docs/cli.md": func(d *desk) {
 		require.Contains(d, d.run("mirrorctl import"), "main.go\n")
 		require.Equal(d, "hello.txt\nmain.go\npackage.json\n", d.sh("ls out"))
+		d.run("go install")
 		watchAnOwner(d)
 		d.replay("--json")
 	},
