@@ -6,8 +6,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"math"
+	"math/rand/v2"
 	"os"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -297,4 +301,26 @@ func TestOneHandleFromManyGoroutines(t *testing.T) {
 	}
 	users.Wait()
 	assert.Equal(t, strings.Repeat("ab", 1000), text(fsys, "/500/f"))
+}
+
+func TestListingFollowsAnyNumberOfChanges(t *testing.T) {
+	fsys, want := memvfs.New(nil), map[string]bool{}
+	random := rand.New(rand.NewPCG(1, 2))
+	for changes := range 60 {
+		for range changes {
+			name := strconv.Itoa(random.IntN(40))
+			if want[name] {
+				require.NoError(t, fsys.Remove(name))
+				delete(want, name)
+			} else {
+				require.NoError(t, fsys.WriteFile(name, nil, 0o644))
+				want[name] = true
+			}
+		}
+		var got []string
+		for _, e := range must(fsys.ReadDir("/")) {
+			got = append(got, e.Name())
+		}
+		require.Equal(t, slices.Sorted(maps.Keys(want)), got, "after %d changes", changes)
+	}
 }

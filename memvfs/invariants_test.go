@@ -63,7 +63,7 @@ func checkDirectory(n *node, path string, names map[*node][]*link, dirs map[stri
 			}
 		}
 	}
-	if n.dir.path != path || n.Links != links || len(n.dir.list()) != len(n.dir.children) {
+	if n.dir.path != path || n.Links != links || len(n.dir.list()) != len(n.dir.children) || !slices.IsSortedFunc(n.dir.list(), byName) {
 		return fmt.Errorf("%q has the path %q, %d links for %d, or a stale listing", path, n.dir.path, n.Links, links)
 	}
 	return nil

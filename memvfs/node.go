@@ -20,9 +20,19 @@ type directory struct {
 	path     string
 	parent   *node
 	children map[string]*link
-	sorted   atomic.Pointer[[]*link] // made on demand by readers
+	sorted   atomic.Pointer[listing] // made on demand by readers
 	datedAt  int64                   // the commit that gave it an explicit mtime, which then stands
 }
+
+// A listing is a directory's links by name.
+type listing struct {
+	links []*link
+	edits atomic.Int32 // since it was last read
+}
+
+// maxEdits is how many changes a listing follows unread. Each moves links, which is much cheaper
+// than sorting again but must not make a run of changes quadratic.
+const maxEdits = 16
 
 // link is one name of a node.
 type link struct {
@@ -57,20 +67,33 @@ func (d *directory) join(name string) string {
 	return d.path + "/" + name
 }
 
-// list returns the children by name. The caller must not change the slice.
+// list returns the children by name. The slice lasts until the directory changes.
 func (d *directory) list() []*link {
-	if sorted := d.sorted.Load(); sorted != nil {
-		return *sorted
+	sorted := d.sorted.Load()
+	if sorted == nil {
+		sorted = &listing{links: slices.AppendSeq(make([]*link, 0, len(d.children)), maps.Values(d.children))}
+		slices.SortFunc(sorted.links, byName)
+		d.sorted.Store(sorted)
+	} else if sorted.edits.Load() > 0 {
+		sorted.edits.Store(0)
 	}
-	links := slices.AppendSeq(make([]*link, 0, len(d.children)), maps.Values(d.children))
-	slices.SortFunc(links, func(a, b *link) int { return strings.Compare(a.name, b.name) })
-	d.sorted.Store(&links)
-	return links
+	return sorted.links
 }
 
-func (d *directory) changed() {
-	if d.sorted.Load() != nil {
+func byName(a, b *link) int { return strings.Compare(a.name, b.name) }
+
+// relist follows the insertion or erasure of l.
+func (d *directory) relist(l *link) {
+	sorted := d.sorted.Load()
+	if sorted == nil {
+		return
+	}
+	if sorted.edits.Add(1) > maxEdits {
 		d.sorted.Store(nil)
+	} else if i, listed := slices.BinarySearchFunc(sorted.links, l, byName); listed {
+		sorted.links = slices.Delete(sorted.links, i, i+1)
+	} else {
+		sorted.links = slices.Insert(sorted.links, i, l)
 	}
 }
 
@@ -98,7 +121,7 @@ func (l *link) insert() {
 		d.children = make(map[string]*link)
 	}
 	d.children[l.name] = l
-	d.changed()
+	d.relist(l)
 	l.next, l.prev, l.node.names = l.node.names, &l.node.names, l
 	if l.next != nil {
 		l.next.prev = &l.next
@@ -113,7 +136,7 @@ func (l *link) erase() {
 	if delete(d.children, l.name); len(d.children) == 0 {
 		d.children = nil // a map never shrinks
 	}
-	d.changed()
+	d.relist(l)
 	if *l.prev = l.next; l.next != nil {
 		l.next.prev = l.prev
 	}
