@@ -90,6 +90,7 @@ func (p *pass) compare(c *hostdir.Cursor, it *item) (err error) {
 		!it.treeIsDir() && hostMayHave(it.tree.Size()) && sumTree() == sumHost() && it.host.Size == it.tree.Size() {
 		it.act, it.sum = keep, sumTree()
 	}
+	it.treeGrew = it.treeEdited && !it.hostEdited && it.tree != nil && base != nil && base.grewInto(it.tree)
 	if it.host != nil {
 		it.stamp = stampAt(it.host, p.started)
 	}
@@ -108,6 +109,19 @@ func (r *record) startsOf(n *memvfs.Inode) bool {
 		func(a, b memvfs.Piece) bool {
 			return a.Off == b.Off && a.Block == b.Block && a.Start == b.Start && a.End() == min(b.End(), r.size)
 		})
+}
+
+// grewInto reports whether n is the agreed file and a tail. If the agreed blocks are not known, as
+// in the first pass, a long file is read to find out, which is cheaper than writing it again.
+func (r *record) grewInto(n *memvfs.Inode) bool {
+	switch {
+	case r.size == 0 || n.Size() <= r.size || n.Ino != r.version.Ino:
+		return false
+	case r.content.Size() == r.size || r.size < longFile:
+		return r.startsOf(n)
+	}
+	sum, err := hostdir.SumOf(n.Content.Resize(r.size), 0)
+	return err == nil && sum == r.sum // if it is damaged, pushing it says so
 }
 
 // choose picks the action, after those of the item's kids.

@@ -40,6 +40,7 @@ type item struct {
 
 	treeKeeps, hostKeeps   bool // something beneath is left alone
 	treeEdited, hostEdited bool // the kind or the content is not the agreed one
+	treeGrew               bool // the tree's file is the agreed one and a tail
 	sum                    hostdir.Sum
 	moved                  *record // in a dry run: what a rename would take from here, or bring
 

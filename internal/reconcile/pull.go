@@ -12,7 +12,7 @@ import (
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
-// longFile is the size from which it pays to check whether a host's file has only grown.
+// longFile is the size from which it pays to check whether a file has only grown.
 const longFile = 1 << 20
 
 // unmetered is for work that must not stop halfway, or is not worth counting.

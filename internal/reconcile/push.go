@@ -157,7 +157,7 @@ func (p *pass) inPlace(it *item) bool {
 func (it *item) appended() bool {
 	size := it.base.size
 	tail := []memvfs.Range{{Off: size, Len: it.tree.Size() - size}}
-	return size > 0 && it.base.startsOf(it.tree) && slices.Equal(transfer.DataRanges(it.tree.Content, size, 0), tail)
+	return it.treeGrew && slices.Equal(transfer.DataRanges(it.tree.Content, size, 0), tail)
 }
 
 func (p *pass) writeInPlace(it *item) error {

@@ -153,6 +153,19 @@ func TestEditThatKeepsSizeAndMtime(t *testing.T) {
 	p.requireBoth(texts{"f": "ten"})
 }
 
+func TestALongFileThatGrewBetweenRunsIsAppendedTo(t *testing.T) {
+	long := strings.Repeat("a line\n", 200_000)
+	p := agreed(t, "log", long, "edited", long)
+	log := p.hostInfo("log")
+	p.must(p.AppendFile("/log", []byte("more"), 0), p.WriteFile("/edited", []byte("A"+long[1:]+"more"), 0))
+	p.restart()
+	p.sync()
+	p.requireBoth(texts{"log": long + "more", "edited": "A" + long[1:] + "more"})
+	require.True(t, os.SameFile(log, p.hostInfo("log")))
+	require.Len(t, p.trash(), 1)
+	require.Empty(t, p.sync())
+}
+
 func TestRenamesRename(t *testing.T) {
 	p := agreed(t, "log", "0", "log.1", "1", "d/f", "f")
 	log, older, dir := p.hostInfo("log"), p.hostInfo("log.1"), p.hostInfo("d")
