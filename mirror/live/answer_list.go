@@ -10,8 +10,9 @@ import (
 const (
 	// entriesPerMessage keeps the messages of a listing small.
 	entriesPerMessage = 512
-	// blocksPerMessage bounds how many small blocks are read ahead for one that is wanted.
-	blocksPerMessage = 256
+	// replyBlocks and replyBytes bound what is read ahead for a block that is wanted.
+	replyBlocks = 256
+	replyBytes  = 4 * memvfs.BlockSize
 )
 
 // An offer is a block of a listing: a part of a file that the client can ask for.
@@ -40,24 +41,23 @@ func (o *offers) add(c *memvfs.Content) wireContent {
 	return w
 }
 
-// read fills buf with the first block and with those after it that fit, as a round trip for each
-// small file would cost more than the file. Only a failure of the first is an error.
-func (o offers) read(buf []byte) (m message, _ error) {
-	used := 0
-	for _, b := range o[:min(len(o), blocksPerMessage)] {
-		end := used + int(b.len)
-		if end > len(buf) {
+// read appends to buf the first block and some after it, as a round trip for each small file would
+// cost more than the file. Only a failure of the first is an error.
+func (o offers) read(buf []byte) (_ []byte, sizes []int32, _ error) {
+	for _, b := range o[:min(len(o), replyBlocks)] {
+		end := len(buf) + int(b.len)
+		if end > replyBytes {
 			break
 		}
-		if _, err := b.content.ReadAt(buf[used:end], b.off); err != nil && used == 0 {
-			return m, err
+		buf = slices.Grow(buf, int(b.len))
+		if _, err := b.content.ReadAt(buf[len(buf):end], b.off); err != nil && sizes == nil {
+			return buf, nil, err
 		} else if err != nil {
 			break
 		}
-		used, m.Sizes = end, append(m.Sizes, b.len)
+		buf, sizes = buf[:end], append(sizes, b.len)
 	}
-	m.Data = buf[:used]
-	return m, nil
+	return buf, sizes, nil
 }
 
 func (c *served) list() error {
@@ -68,7 +68,7 @@ func (c *served) list() error {
 	lease := newLease(c.local.opts.StallLimit, listing.Close)
 	defer lease.end()
 	blocks, err := c.sendEntries(listing.Entries)
-	buf := make([]byte, memvfs.BlockSize)
+	var buf []byte
 	for err == nil {
 		var m *message
 		if m, err = c.receive(); err != nil {
@@ -79,12 +79,11 @@ func (c *served) list() error {
 		}
 		// Content that is still in the tree stays readable after the lease lapses.
 		stalled := lease.renew()
-		reply, failed := blocks[m.Want-1:].read(buf)
+		data, sizes, failed := blocks[m.Want-1:].read(buf[:0])
 		if failed != nil && stalled != nil {
 			failed = fmt.Errorf("%w: %w", stalled, failed)
 		}
-		reply.Failed = toWire(failed)
-		err = c.send(reply)
+		buf, err = data, c.sendWith(message{Sizes: sizes, Failed: toWire(failed)}, data)
 	}
 	return err
 }

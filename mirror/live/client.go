@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -82,19 +83,18 @@ func (k *call) close() {
 	k.Close()
 }
 
-// receive reads the owner's next message into m, which may bring a buffer for Data. A failure that
-// the owner reports is the error.
+// receive reads the owner's next message into m. A failure that the owner reports is the error.
 func (k *call) receive(m *message) error {
-	switch err := k.decoder.Decode(m); {
-	case err == nil && m.Failed != nil:
+	if k.decoder.Decode(m) != nil {
+		return k.lost()
+	} else if m.Failed != nil {
 		return m.Failed
-	case err == nil:
-		return nil
-	case k.ctx.Err() != nil:
-		return k.ctx.Err()
 	}
-	return ErrDisconnected
+	return nil
 }
+
+// lost is the error of a call whose connection broke.
+func (k *call) lost() error { return cmp.Or(k.ctx.Err(), ErrDisconnected) }
 
 // ask makes a call that has one message as its answer.
 func (c *Client) ask(ctx context.Context, r request) (m message, _ error) {

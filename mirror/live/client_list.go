@@ -2,6 +2,8 @@ package live
 
 import (
 	"context"
+	"io"
+	"slices"
 	"sync"
 
 	"github.com/vfsmirror/vfsmirror/memvfs"
@@ -88,9 +90,8 @@ func (f *fetcher) ReadBlock(id uint64, use func(data []byte)) error {
 	if err := f.fetch(r, id); err != nil {
 		return err
 	}
-	if use(r.blocks[0]); len(r.blocks) > 1 {
-		f.oldest = (f.oldest + 1) % keptReplies
-	}
+	f.oldest = (f.oldest + 1) % keptReplies
+	use(r.blocks[0])
 	return nil
 }
 
@@ -98,19 +99,27 @@ func (f *fetcher) ReadBlock(id uint64, use func(data []byte)) error {
 func (f *fetcher) fetch(r *reply, id uint64) error {
 	r.first, r.blocks = id, r.blocks[:0]
 	_ = f.send(message{Want: id}) // if this fails, so does receive, with the better error
-	m := message{Data: r.buf[:0]}
+	var m message
 	if err := f.receive(&m); err != nil {
 		return err
 	}
-	r.buf = m.Data
+	total := 0
 	for _, size := range m.Sizes {
-		if size < 0 || int(size) > len(m.Data) {
-			break
+		if size <= 0 || int(size) > replyBytes-total {
+			return errProtocol
 		}
-		r.blocks, m.Data = append(r.blocks, m.Data[:size]), m.Data[size:]
+		total += int(size)
 	}
-	if len(r.blocks) == 0 {
+	if total == 0 {
 		return errProtocol
+	}
+	r.buf = slices.Grow(r.buf[:0], total)[:total]
+	if _, err := io.ReadFull(f.in, r.buf); err != nil {
+		return f.lost()
+	}
+	rest := r.buf
+	for _, size := range m.Sizes {
+		r.blocks, rest = append(r.blocks, rest[:size]), rest[size:]
 	}
 	return nil
 }

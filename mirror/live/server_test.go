@@ -178,25 +178,27 @@ func TestAStalledReaderLosesItsHoldButGetsNoWrongByte(t *testing.T) {
 		require.NoError(t, m.FS().WriteFile(name, data, 0o644))
 		require.NoError(t, m.FS().Flush(t.Context()))
 	}
-	write("/changed", old)
 	write("/kept", old)
-	entries := list(t, client, "/", Query{Depth: 1})
 
-	deadline := time.Now().Add(time.Minute)
-	for {
-		time.Sleep(20 * time.Millisecond)
-		write("/changed", make([]byte, 4<<20))
-		data, err := entries[1].Content.Bytes()
-		if err != nil {
-			require.ErrorContains(t, err, "stalled")
-			break
+	for deadline := time.Now().Add(time.Minute); ; {
+		write("/changed", old)
+		entries := list(t, client, "/", Query{Depth: 1})
+		for range 3 {
+			time.Sleep(20 * time.Millisecond)
+			write("/changed", make([]byte, 4<<20))
 		}
+		data, err := entries[1].Content.Bytes()
+		if err == nil {
+			require.True(t, bytes.Equal(old, data))
+			require.True(t, time.Now().Before(deadline), "the space is never reused")
+			continue
+		}
+		require.ErrorContains(t, err, "stalled")
+		data, err = entries[2].Content.Bytes()
+		require.NoError(t, err)
 		require.True(t, bytes.Equal(old, data))
-		require.True(t, time.Now().Before(deadline), "the space is never reused")
+		return
 	}
-	data, err := entries[2].Content.Bytes()
-	require.NoError(t, err)
-	require.True(t, bytes.Equal(old, data))
 }
 
 // badBlock is a store in which one block cannot be read. Each of the others holds its id.
@@ -211,19 +213,19 @@ func (bad badBlock) ReadBlock(id uint64, use func([]byte)) error {
 }
 
 func TestReadingAheadLeavesDamageToItsOwnFile(t *testing.T) {
-	backing, buf := newBacking(badBlock(3)), make([]byte, memvfs.BlockSize)
+	backing := newBacking(badBlock(3))
 	var blocks offers
 	for id := range uint64(4) {
 		blocks.add(new(remote(backing, id+1, 1)))
 	}
-	m, err := blocks.read(buf)
+	data, sizes, err := blocks.read(nil)
 	require.NoError(t, err)
-	require.Equal(t, message{Data: []byte{1, 2}, Sizes: []int32{1, 1}}, m)
-	_, err = blocks[2:].read(buf)
+	require.Equal(t, []any{[]byte{1, 2}, []int32{1, 1}}, []any{data, sizes})
+	_, _, err = blocks[2:].read(nil)
 	require.ErrorIs(t, err, syscall.EIO)
-	m, err = blocks[3:].read(buf)
+	data, _, err = blocks[3:].read(nil)
 	require.NoError(t, err)
-	require.Equal(t, []byte{4}, m.Data)
+	require.Equal(t, []byte{4}, data)
 }
 
 // slow waits, and then ends.

@@ -66,7 +66,7 @@ func TestListingIsOneMoment(t *testing.T) {
 func TestEachFileOfAListingHasItsOwnBytes(t *testing.T) {
 	both(t, nil, nil, func(t *testing.T, m *mirror.Mirror, s Session) {
 		fsys, random := m.FS(), rand.New(rand.NewPCG(1, 2))
-		for i := range 2 * keptReplies * blocksPerMessage {
+		for i := range 2 * keptReplies * replyBlocks {
 			require.NoError(t, fsys.WriteFile(fmt.Sprint("/", i), []byte(fmt.Sprint(i)), 0o644))
 		}
 		f, err := fsys.Create("/patched")

@@ -20,12 +20,13 @@ import (
 
 // A connection carries one call. Each side writes a greeting line and then messages in
 // encoding/gob, which keeps names that are not UTF-8. The owner always has the last word, Done.
-// A client cancels by closing its side.
+// A client cancels by closing its side. The blocks that Sizes announces follow it raw, since gob
+// would copy them twice and allocate for each message.
 //
 //	call    client, after its Request       owner, before Done
 //	info                                    Info
 //	edit                                    Refused
-//	list    Want ...                        Entries ..., End; then Data with Sizes, or Failed, for each Want
+//	list    Want ...                        Entries ..., End; then Sizes or Failed for each Want
 //	put     Data ..., End
 //	apply   (Data | Change) ..., End
 //	record-import
@@ -67,7 +68,7 @@ type message struct {
 	Event   *Event
 	Chunk   *Chunk
 	Data    []byte
-	Sizes   []int32 // of the blocks in Data: the one that was wanted, and some that follow it
+	Sizes   []int32 // of the block that was wanted, and of some after it
 	Stderr  []byte
 	Want    uint64 // a block of a listing, or so many bytes of stdin
 	End     bool
@@ -85,6 +86,7 @@ var errProtocol = errors.New("malformed message from the peer")
 // A conn is one end of a call. Any goroutine may send; one at a time may receive.
 type conn struct {
 	*net.UnixConn
+	in      *bufio.Reader // which gob does not read ahead of
 	decoder *gob.Decoder
 
 	mu      sync.Mutex
@@ -109,7 +111,7 @@ func greet(raw *net.UnixConn) (*conn, error) {
 	if theirs != version {
 		return nil, fmt.Errorf("%w: it has %d and this program %d", ErrVersion, theirs, version)
 	}
-	return &conn{UnixConn: raw, out: out, encoder: gob.NewEncoder(out), decoder: gob.NewDecoder(in)}, nil
+	return &conn{UnixConn: raw, in: in, out: out, encoder: gob.NewEncoder(out), decoder: gob.NewDecoder(in)}, nil
 }
 
 // queue is send for a message that can wait for the next.
@@ -119,12 +121,16 @@ func (c *conn) queue(m message) error {
 	return c.encoder.Encode(&m)
 }
 
-func (c *conn) send(m message) error {
+func (c *conn) send(m message) error { return c.sendWith(m, nil) }
+
+// sendWith sends raw bytes after the message.
+func (c *conn) sendWith(m message, raw []byte) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err := c.encoder.Encode(&m); err != nil {
 		return err
 	}
+	_, _ = c.out.Write(raw) // Flush returns the error
 	return c.out.Flush()
 }
 
