@@ -7,7 +7,7 @@ export function call<K extends keyof Calls>(name: K, ...args: Parameters<Calls[K
   const { port1, port2 } = new MessageChannel()
   worker.postMessage({ name, args }, [port2])
   return new Promise((resolve, reject) => {
-    port1.onmessage = ({ data }) => (port1.close(), 'error' in data ? reject(new Error(data.error)) : resolve(data.value))
+    port1.onmessage = ({ data }) => (port1.close(), 'error' in data ? reject(Object.assign(new Error(), data.error)) : resolve(data.value))
   })
 }
 
@@ -23,11 +23,18 @@ export function element(tag: string, className: string, ...children: (Node | str
   return node
 }
 
-/** Quotes a name that has control characters. */
-export const shown = (name: string) => (/\p{Cc}/u.test(name) ? JSON.stringify(name) : name)
+/** Spells out what would be invisible, or would turn the text around it. */
+export const visible = (text: string) =>
+  text.replace(/[^\P{Cc}\n\t]|\p{Bidi_Control}/gu, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`)
 
-export function showProblem(message = ''): void {
-  Object.assign(byId('problem'), { textContent: message, hidden: !message })
+/** Quotes a name that has such characters, or a space at either end. */
+export const shown = (name: string) => (/[\p{Cc}\p{Bidi_Control}]|^ | $/u.test(name) ? visible(JSON.stringify(name)) : name)
+
+/** Shows a problem, with a button for its remedy or to dismiss it. With no message, hides it. */
+export function showProblem(message = '', label = 'Dismiss', remedy: () => unknown = () => showProblem()): void {
+  const button = Object.assign(element('button', '', label), { onclick: remedy })
+  byId('problem').replaceChildren(element('span', '', visible(message)), button)
+  byId('problem').hidden = !message
 }
 
 worker.onerror = (event) => showProblem(event.message ?? 'The Worker did not start.')

@@ -11,11 +11,12 @@ let edits = 0
 async function showTree() {
   const rows = await call('tree', expanded)
   const focused = document.activeElement?.closest<HTMLElement>('#tree button')?.title
-  const buttons = rows.map(({ path, depth, isDirectory }) => {
-    const button = element('button', '', shown(path.slice(path.lastIndexOf('/') + 1)))
+  const buttons = rows.map(({ path, depth, isDirectory, note = '', disabled = false }) => {
+    const button = element('button', '', shown(path.slice(path.lastIndexOf('/') + 1)), element('small', '', shown(note)))
     button.style.setProperty('--depth', String(depth))
     return Object.assign(button, {
-      title: path,
+      disabled,
+      title: shown(path),
       ariaCurrent: String(path === current),
       ariaExpanded: isDirectory ? String(expanded.has(path)) : null,
       onclick: () => (isDirectory ? (expanded.delete(path) || expanded.add(path), showTree()) : openFile(path)),
@@ -27,7 +28,7 @@ async function showTree() {
 
 async function showFile() {
   const [path, editsBefore] = [current, edits]
-  const file = path ? await call('read', path) : { refusal: 'Pick a file on the left.' }
+  const file = path ? await call('read', path) : { refusal: 'Pick a file, or make a new one.' }
   if (path !== current || edits !== editsBefore) return // what was read is out of date
   const { text = '', refusal = '' } = file as { text?: string; refusal?: string }
   if (editor.value !== text) editor.value = text

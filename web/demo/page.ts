@@ -3,19 +3,22 @@ import { openFile } from './files.js'
 import './terminal.js'
 
 const [saved, feed] = [byId('saved'), byId('events')]
-const persistent = navigator.storage.persist()
+let persistent = false
+void navigator.storage?.persist().then((granted) => (persistent = granted)) // it may wait for the user's answer
 
 function showState(state: 'saved' | 'saving' | 'failed', text: string) {
   saved.dataset.state = state
   saved.textContent = text
 }
 
-on('status', async ({ saving, error, bytes }) => {
+on('status', ({ saving, error, bytes }) => {
   if (error || saved.dataset.state === 'failed') showProblem(error && `Changes are only in memory for now: ${error}`)
   if (error) showState('failed', 'Not saved')
   else showState(saving ? 'saving' : 'saved', saving ? 'Saving…' : 'Saved')
-  const kept = (await persistent) ? 'persistent' : 'the browser may clear it when space is short'
-  byId('storage').textContent = `${Math.ceil(bytes / 1024).toLocaleString()} KiB in OPFS · ${kept}`
+  Object.assign(byId('storage'), {
+    textContent: `${Math.ceil(bytes / 1024).toLocaleString()} KiB in OPFS, ${persistent ? 'persistent' : 'not persistent'}`,
+    title: persistent ? '' : 'The browser did not grant persistent storage, so it may clear these files when space is short.',
+  })
 })
 
 on('events', (events) => {
@@ -33,12 +36,32 @@ byId('export').onclick = async () => {
 
 onunhandledrejection = ({ reason }) => showProblem(reason.message)
 
+async function startAfresh() {
+  if (confirm('Delete all the files of this demo?')) await call('forget').then(() => location.reload())
+}
+
+/** Resolves once no other tab has the session. */
+async function start(): Promise<void> {
+  for (;;) {
+    try {
+      return await call('start')
+    } catch (error) {
+      if ((error as { code?: string }).code !== 'ERR_STORE_IN_USE') throw error
+      if (saved.textContent !== 'Waiting…') showProblem(`${(error as Error).message}. Close it, and this tab takes over.`)
+      showState('saving', 'Waiting…')
+    }
+  }
+}
+
 try {
-  await call('start')
+  await start()
+  showProblem()
   await openFile(localStorage.getItem('open') ?? '/workspace/README.md')
-  document.querySelector('main')!.inert = false
+  document.querySelector('main')!.inert = byId<HTMLButtonElement>('export').disabled = false
   onbeforeunload = (event) => void (saved.dataset.state !== 'saved' && event.preventDefault())
 } catch (error) {
+  const { code, message } = error as Error & { code?: string }
   showState('failed', 'Not open')
-  showProblem((error as Error).message)
+  if (code === 'ERR_STORE_DAMAGED') showProblem(message, 'Delete it and start afresh', startAfresh)
+  else showProblem(message)
 }

@@ -1,4 +1,4 @@
-import { byId, call, element, on, shown } from './common.js'
+import { byId, call, element, on, shown, visible } from './common.js'
 
 const [output, screen, stop] = ['output', 'screen', 'stop'].map((id) => byId(id))
 const input = byId<HTMLInputElement>('command')
@@ -6,10 +6,15 @@ const history: string[] = []
 let recalled = 0
 let cwd = '/workspace'
 
+const help = `This is bash with the usual tools: ls, cat, grep, sed, find, diff, tar and more.
+Each line gets a new shell, so only the directory carries over. The mode above
+decides what it may write. Up and down recall lines; clear empties the screen.
+`
+
 const prompt = () => `${shown(cwd)} $`
 
 function print(kind: string, text: string) {
-  if (text) output.append(element('span', kind, text))
+  if (text) output.append(element('span', kind, visible(text)))
   while (output.childNodes.length > 1000) output.firstChild?.remove()
   screen.scrollTop = screen.scrollHeight
 }
@@ -17,6 +22,7 @@ function print(kind: string, text: string) {
 function setRunning(running: boolean) {
   stop.hidden = !running
   byId('cwd').textContent = running ? '' : prompt()
+  screen.scrollTop = screen.scrollHeight
 }
 
 byId('prompt').onsubmit = async (event) => {
@@ -27,6 +33,7 @@ byId('prompt').onsubmit = async (event) => {
   input.value = input.placeholder = ''
   if (line.trim() === 'clear') return output.replaceChildren()
   print('typed', `${prompt()} ${line}\n`)
+  if (line.trim() === 'help') return print('note', help)
   setRunning(true)
   try {
     const result = await call('run', line, document.querySelector<HTMLInputElement>('#modes :checked')!.value, cwd)

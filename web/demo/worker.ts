@@ -3,7 +3,7 @@ import 'vfsmirror/globals'
 import { spawn, type ChildProcess } from 'node:child_process'
 import fs from 'node:fs'
 import path from 'node:path'
-import { install, open, type Session } from 'vfsmirror'
+import { install, open, remove, type Session } from 'vfsmirror'
 
 const workspace = '/workspace'
 const largestText = 1 << 20
@@ -38,7 +38,9 @@ export interface Notices {
 export interface Row {
   path: string
   depth: number
-  isDirectory: boolean
+  isDirectory?: boolean
+  note?: string
+  disabled?: boolean
 }
 
 const notify = <K extends keyof Notices>(notice: K, value: Notices[K]) => postMessage({ notice, value })
@@ -66,9 +68,12 @@ function* rows(dir: string, depth: number, expanded: Set<string>): Generator<Row
   const entries = fs.readdirSync(dir, { withFileTypes: true }).sort((a, b) => Number(b.isDirectory()) - Number(a.isDirectory()))
   for (const entry of entries.slice(0, longestListing)) {
     const row = { path: path.join(dir, entry.name), depth, isDirectory: entry.isDirectory() }
-    yield row
-    if (row.isDirectory && expanded.has(row.path)) yield* rows(row.path, depth + 1, expanded)
+    if (!fs.lstatSync(row.path, { throwIfNoEntry: false })) yield { path: row.path, depth, note: 'not UTF-8', disabled: true }
+    else if (entry.isSymbolicLink()) yield { ...row, note: `→ ${fs.readlinkSync(row.path)}` }
+    else if (row.isDirectory && expanded.has(row.path)) yield* [row, ...rows(row.path, depth + 1, expanded)]
+    else yield row
   }
+  if (entries.length > longestListing) yield { path: path.join(dir, '…'), depth, note: `${entries.length - longestListing} more`, disabled: true }
 }
 
 const calls = {
@@ -82,6 +87,7 @@ const calls = {
     reportStatus()
   },
 
+  forget: () => remove({ name: 'demo' }),
   tree: (expanded: Set<string>) => [...rows('/', 0, expanded)],
   remove: (file: string) => fs.rmSync(file),
   exportTar: () => session.exportTar(),
@@ -90,7 +96,9 @@ const calls = {
   /** A file's text, or why the editor cannot have it. */
   read(file: string): { text: string } | { refusal: string } {
     try {
-      if (fs.statSync(file).size > largestText) return { refusal: 'This file is too large to edit here.' }
+      const stats = fs.statSync(file, { throwIfNoEntry: false })
+      if (!stats?.isFile()) return { refusal: stats ? 'This leads to a directory.' : 'There is no such file.' }
+      if (stats.size > largestText) return { refusal: 'This file is too large to edit here.' }
       const bytes = fs.readFileSync(file)
       const text = bytes.toString()
       // A text area would change these on the first keystroke.
@@ -129,6 +137,7 @@ const calls = {
         if ((room -= text.length) < 0) notify('output', { kind: 'note', text: '\n(the rest of the output is not shown)\n' })
       })
     }
+    child.on('close', reportStatus)
     child.on('error', (error) => notify('output', { kind: 'stderr', text: `${error.message}\n` }))
     return new Promise((resolve) => child.on('close', (code, signal) => resolve({ status: signal ? 'stopped' : code ? `exit ${code}` : '', cwd })))
   },
@@ -140,6 +149,7 @@ onmessage = async ({ data: { name, args }, ports: [port] }) => {
   try {
     port.postMessage({ value: await (calls[name as keyof Calls] as (...args: unknown[]) => unknown)(...args) })
   } catch (error) {
-    port.postMessage({ error: (error as Error).message })
+    const { message, code } = error as NodeJS.ErrnoException
+    port.postMessage({ error: { message, code } })
   }
 }

@@ -6,6 +6,16 @@ import { until } from './support/until.js'
 
 const { demoFiles } = await tsImport('../scripts/demo.ts', import.meta.url)
 
+/** Cuts the store short. It fails while a Worker has it. */
+async function damage() {
+  const top = await (await navigator.storage.getDirectory()).getDirectoryHandle('vfsmirror')
+  for await (const file of (await top.getDirectoryHandle('demo')).values()) {
+    const writer = await file.createWritable({ keepExistingData: true })
+    await writer.truncate(100)
+    await writer.close()
+  }
+}
+
 // SCREENSHOT=../docs/demo.png node --test test/demo.test.js renews the picture in the manual.
 test('the demo', { skip }, async (t) => {
   const browser = await launch(await demoFiles(), { viewport: { width: 1280, height: 760 } })
@@ -49,11 +59,26 @@ test('the demo', { skip }, async (t) => {
   await shows('#saved', /^Saved/)
   assert.equal(await page.locator('img').count(), 0)
 
+  await run(`cd ..; mkdir $'\\xff' many; touch $'a\\u202egpj.exe' $(seq -f many/%g 502); ln -s src link; printf 'x\\033y'`)
+  await shows('#output', 'x\\u001by')
+  await page.click('#tree button[title="/workspace/many"]')
+  for (const text of ['not UTF-8', '"a\\u202egpj.exe"', '→ src', '2 more']) await shows('#tree button', text)
+  await shows('#saved', /^Saved/)
+
   await page.reload()
   await edits(markup)
   await shows('#tree button', markup)
   const second = await browser.context.newPage()
   await second.goto(browser.origin)
   await second.getByText('store is in use').waitFor()
+  await page.close()
+  await second.locator('main:not([inert])').waitFor()
+
+  await second.goto(`${browser.origin}/style.css`) // the same origin, with no Worker
+  await until(() => second.evaluate(damage).then(() => true, () => false))
+  await second.goto(browser.origin)
+  second.on('dialog', (dialog) => dialog.accept())
+  await second.getByText('start afresh').click()
+  await second.locator('#tree button', { hasText: 'README.md' }).waitFor()
   assert.deepEqual(errors, [])
 })
