@@ -81,6 +81,37 @@ describe('in Chromium', { skip }, () => {
     }
   }
 
+  for (const polling of [false, true]) {
+    test(`chokidar 6 follows a root through several missing levels, ${polling ? 'polling' : 'watching'}`, async (t) => {
+      assert.deepEqual((await (await start(t)).call('watchFarAhead', polling)).slice(-2), ['addDir /a/b/c', 'add /a/b/c/f'])
+    })
+  }
+
+  test('glob, lines, web streams and blobs need nothing of Node', async (t) => {
+    assert.deepEqual(await (await start(t)).call('readInOtherWays'), [['d/f.txt'], ['é', 'b'], 'é\nb', 'é\nb'])
+  })
+
+  test('a Worker that is terminated at any moment leaves a whole state, no older than its last fsync', async (t) => {
+    const options = { name: 'churn', lockWait: 30_000 }
+    const terminations = process.env.VFSMIRROR_TORTURE ? 100 : 3
+    for (let i = 0; i < terminations; i++) {
+      const durable = await page.evaluate(([options, delay]) => new Promise((resolve, reject) => {
+        const [worker, channel] = [new Worker('/worker.js', { type: 'module' }), new BroadcastChannel('durable')]
+        let last
+        channel.onmessage = ({ data }) => {
+          if (!last) setTimeout(() => (worker.terminate(), channel.close(), resolve(last)), delay)
+          last = data
+        }
+        worker.onmessage = ({ data }) => reject(new Error(data.error.message))
+        worker.postMessage(['churn', [options]])
+      }), [options, (i * 67) % 200])
+      const next = await start(t, options)
+      assert.ok((await next.call('roundsKept')) >= durable)
+      await next.call('close')
+      await next.terminate()
+    }
+  })
+
   test('a preview boots, and then boots a newer image', async (t) => {
     const boot = async (files) => start(t, { name: 'preview', roots: ['/workspace'], images: [await image(files)] })
     const first = await boot({ '/app/main.js': 'one', '/app/old.js': 'old', '/workspace/README': 'first' })

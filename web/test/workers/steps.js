@@ -89,6 +89,45 @@ export async function watchWith(version, usePolling) {
   return [...new Set([...present.events, ...missing.events])]
 }
 
+/** Versions 4 and 5 follow one missing level only, on the real node:fs too. */
+export async function watchFarAhead(usePolling) {
+  const { events, watcher, after } = await observe(chokidar6, '/a/b/c', { usePolling, interval: 10, binaryInterval: 10 })
+  await after(() => fs.mkdirSync('/a'), 'addDir /a')
+  await after(() => fs.mkdirSync('/a/b/c', { recursive: true }), 'addDir /a/b/c')
+  await after(() => fs.writeFileSync('/a/b/c/f', ''), 'add /a/b/c/f')
+  await watcher.close()
+  return events
+}
+
+/** Makes numbered rounds of changes until the Worker is terminated, and tells the page of each that is durable. */
+export async function churn(options) {
+  await start(options)
+  const acknowledge = new BroadcastChannel('durable')
+  for (let round = roundsKept() + 1; ; round++) {
+    fs.writeFileSync('/next', Buffer.alloc(300_000, `${round},`)) // large enough for a compaction every few rounds
+    fs.renameSync('/next', '/last')
+    fs.appendFileSync('/rounds', '.', { flush: round % 3 === 0 })
+    if (round % 3 === 0) acknowledge.postMessage(round)
+    if (round % 10 === 0) await close().then(() => start(options))
+  }
+}
+
+export function roundsKept() {
+  const rounds = fs.statSync('/rounds', { throwIfNoEntry: false })?.size ?? 0
+  const holdsRound = (round) => fs.readFileSync('/last').equals(Buffer.alloc(300_000, `${round},`))
+  if (rounds > 0 && !holdsRound(rounds)) throw new Error(`/last is not of round ${rounds}`)
+  return rounds
+}
+
+export async function readInOtherWays() {
+  fs.mkdirSync('/d')
+  fs.writeFileSync('/d/f.txt', 'é\nb')
+  const lines = []
+  for await (const line of (await fsp.open('/d/f.txt')).readLines()) lines.push(line)
+  const streamed = await new Response((await fsp.open('/d/f.txt')).readableWebStream()).text()
+  return [fs.globSync('**/*.txt'), lines, streamed, await (await fs.openAsBlob('/d/f.txt')).text()]
+}
+
 async function writeAtomically(path, text, mode) {
   const file = await fsp.open(`${path}.tmp`, 'wx', mode)
   await file.writeFile(text)
