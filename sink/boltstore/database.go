@@ -15,11 +15,13 @@ import (
 	"runtime/debug"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/edsrzf/mmap-go"
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
+	"github.com/vfsmirror/vfsmirror/internal/filelock"
 	"github.com/vfsmirror/vfsmirror/internal/schema"
 	"github.com/vfsmirror/vfsmirror/internal/storeerr"
 	"github.com/vfsmirror/vfsmirror/sink"
@@ -58,7 +60,7 @@ func openDatabase(ctx context.Context, path string, opts Options) (_ *database, 
 	if err := sniff(db.path, opts); err != nil {
 		return nil, err
 	}
-	if err = whileInUse(ctx, opts.LockWait, db.acquire); err == nil {
+	if err = filelock.WhileInUse(ctx, opts.LockWait, db.acquire); err == nil {
 		db.mapping, err = mmap.Map(db.file, mmap.RDONLY, 0)
 	}
 	if err != nil {
@@ -111,7 +113,7 @@ func (db *database) acquire() (err error) {
 	if db.file, err = os.OpenFile(db.path, flag, 0); err != nil {
 		return err
 	}
-	locked, err := lockLikeBolt(db.file, !db.opts.ReadOnly)
+	locked, err := filelock.Try(db.file, !db.opts.ReadOnly)
 	if err == nil && !locked {
 		err = fmt.Errorf("%w by another process, which is probably reading it", sink.ErrInUse)
 	}
@@ -238,7 +240,7 @@ func (db *database) reopen() error {
 	if err := db.letGo(); err != nil {
 		return err
 	}
-	if err := unlockLikeBolt(db.file); err != nil {
+	if err := filelock.Unlock(db.file); err != nil {
 		return err
 	}
 	return guarded(func() (err error) {
@@ -249,7 +251,7 @@ func (db *database) reopen() error {
 
 func openBolt(path string) (*bbolt.DB, error) {
 	bolt, err := bbolt.Open(path, 0o600, &bbolt.Options{
-		Timeout:         defaultLockWait,
+		Timeout:         time.Second,
 		PageSize:        pageSize,
 		FreelistType:    bbolt.FreelistMapType,
 		InitialMmapSize: initialMmapSize,

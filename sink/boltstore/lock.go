@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/filelock"
 	"github.com/vfsmirror/vfsmirror/sink"
@@ -81,8 +80,3 @@ func inUse(lock *os.File) error {
 	printable := strings.Map(func(r rune) rune { return max(r, ' ') }, strings.ToValidUTF8(string(holder), "?"))
 	return fmt.Errorf("%w by %s", sink.ErrInUse, cmp.Or(printable, "another process"))
 }
-
-var lockLikeBolt, unlockLikeBolt, whileInUse = filelock.Try, filelock.Unlock, filelock.WhileInUse
-
-// defaultLockWait bounds bbolt's own wait for the lock.
-const defaultLockWait = time.Second
