@@ -28,10 +28,16 @@ var methods = map[string]method{
 	"fire": fire,
 }
 
+// ballast puts off the collector, which runs on the one thread there is: its goal grows with the
+// globals that have a pointer. These pages are never touched. On the heap, they would set off a
+// collection themselves, and with it the compiling of the collector.
+var ballast struct {
+	_ *byte
+	_ [32 << 20]byte
+}
+
 func main() {
-	// The collector runs on the one thread there is. Pages that are never touched put off its first
-	// rounds, which would otherwise take a fifth of a small session's start.
-	defer runtime.KeepAlive(make([]byte, 16<<20))
+	runtime.KeepAlive(&ballast)
 	host.Set("call", js.FuncOf(func(_ js.Value, in []js.Value) any {
 		return outcome(methods[in[0].String()](in[1]))
 	}))

@@ -1,4 +1,4 @@
-// scripts/build.js makes go.js from the wasm_exec.js of the Go that compiles the engine.
+// scripts/build.ts makes go.js from the wasm_exec.js of the Go that compiles the engine.
 
 export interface Go {
   importObject: WebAssembly.Imports
