@@ -4,7 +4,4 @@
 // [StatWatchers] compare a path's metadata at an interval. All of them follow a path, not an
 // inode: they outlive its removal and replacement, and go where its symlinks lead. None can slow
 // a writer; one that falls too far behind is told so.
-//
-// [Mapper] and [StatState] are their logic without goroutines or timers, for a host that brings
-// its own.
 package watch

@@ -36,8 +36,8 @@ type Event struct {
 	memvfs.Record
 }
 
-// A Mapper turns the commits of [memvfs.FS.Track] into events. It is not safe for concurrent use.
-type Mapper struct {
+// A mapper turns the commits of [memvfs.FS.Track] into events.
+type mapper struct {
 	base    string
 	listing bool
 	ignore  ignore.Rules
@@ -46,17 +46,17 @@ type Mapper struct {
 	root    string
 }
 
-// NewMapper returns the mapper for a watch on name. It does not apply [Options.Settle].
-func NewMapper(name string, opts Options) (*Mapper, error) {
+// newMapper returns the mapper for a watch on name.
+func newMapper(name string, opts Options) (*mapper, error) {
 	rules, err := ignore.Parse(opts.Exclude)
 	if err != nil {
 		return nil, err
 	}
-	return &Mapper{base: path.Base(name), listing: opts.Existing, ignore: rules}, nil
+	return &mapper{base: path.Base(name), listing: opts.Existing, ignore: rules}, nil
 }
 
-// Map calls emit with each event of one commit, in order.
-func (m *Mapper) Map(root string, c memvfs.Commit, emit func(Event)) {
+// mapCommit calls emit with each event of one commit, in order.
+func (m *mapper) mapCommit(root string, c memvfs.Commit, emit func(Event)) {
 	if c.Time != 0 {
 		m.mapRecords(&c, false, emit)
 		return
@@ -78,7 +78,7 @@ func (m *Mapper) Map(root string, c memvfs.Commit, emit func(Event)) {
 	}
 }
 
-func (m *Mapper) mapRecords(c *memvfs.Commit, existing bool, emit func(Event)) {
+func (m *mapper) mapRecords(c *memvfs.Commit, existing bool, emit func(Event)) {
 	for i := range c.Records {
 		e := Event{Type: Change, Existing: existing, Origin: c.Origin, Record: c.Records[i]}
 		if e.EntryChanged {
@@ -100,7 +100,7 @@ func (m *Mapper) mapRecords(c *memvfs.Commit, existing bool, emit func(Event)) {
 }
 
 // lose reports that the watched entry went with something on the way to it.
-func (m *Mapper) lose(e Event, emit func(Event)) {
+func (m *mapper) lose(e Event, emit func(Event)) {
 	if m.exists {
 		m.exists = false
 		e.Type, e.Name, e.Self = Rename, m.base, true

@@ -28,16 +28,16 @@ func StatsOf(n memvfs.Inode) Stats {
 	return Stats{Ino: n.Ino, Mode: n.Mode, Links: n.Links, Size: n.Size(), Mtime: n.Mtime, Ctime: n.Ctime}
 }
 
-// StatState decides when a stat watcher fires. The zero value has seen nothing.
-type StatState struct {
+// statState decides when a stat watcher fires. The zero value has seen nothing.
+type statState struct {
 	started bool
 	missing bool
 	last    Stats // of the last look that found something
 }
 
-// Next takes the result of a look at the path. If listeners are due, it returns true and what
+// next takes the result of a look at the path. If listeners are due, it returns true and what
 // they are to get as previous, which for a path that has come back is its state before it went.
-func (s *StatState) Next(current Stats) (previous Stats, fire bool) {
+func (s *statState) next(current Stats) (previous Stats, fire bool) {
 	previous, missing := s.last, current == Stats{}
 	switch {
 	case !s.started:
@@ -73,7 +73,7 @@ type statWatcher struct {
 	timer     *time.Timer // nil unless a look is scheduled
 
 	looking sync.Mutex // held while listeners run; taken before owner.mu
-	state   StatState
+	state   statState
 }
 
 type listener struct {
@@ -150,7 +150,7 @@ func (w *statWatcher) look(stat func() Stats) {
 	w.timer = nil
 	w.owner.mu.Unlock()
 	current := stat()
-	if previous, fire := w.state.Next(current); fire {
+	if previous, fire := w.state.next(current); fire {
 		for _, l := range listeners {
 			l.notify(current, previous)
 		}

@@ -56,7 +56,7 @@ func Watch(ctx context.Context, fsys *memvfs.FS, name string, opts *Options, han
 	if opts == nil {
 		opts = &Options{}
 	}
-	mapper, err := NewMapper(name, *opts)
+	events, err := newMapper(name, *opts)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +71,7 @@ func Watch(ctx context.Context, fsys *memvfs.FS, name string, opts *Options, han
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		if w.ctx.Err() == nil {
-			mapper.Map(root, c, emit)
+			events.mapCommit(root, c, emit)
 		}
 	}, memvfs.SubscribeOptions{
 		Path: name, MustExist: !opts.Wait, Shallow: !opts.Recursive, Existing: opts.Existing,
