@@ -52,7 +52,7 @@ func (f *FS) device(op, name string, access memvfs.Access) (*device, error) {
 			io.Writer
 		}{source, io.Discard}
 	} else if fd, ok := DescriptorOf(resolved); ok {
-		d.entry.Mode, d.stream = fs.ModeNamedPipe|0o600, f.process.Descriptor(fd)
+		d.entry.Mode, d.stream = fs.ModeNamedPipe|0o600, f.process.descriptor(fd)
 	}
 	if d.stream == nil {
 		return nil, nil
@@ -79,8 +79,8 @@ func isDescriptor(resolved string) bool {
 	return ok
 }
 
-// Descriptor returns the stream with this number, or nil.
-func (p *Process) Descriptor(fd int) any {
+// descriptor returns the stream with this number, or nil.
+func (p *Process) descriptor(fd int) any {
 	switch fd {
 	case 0:
 		return p.Stdin

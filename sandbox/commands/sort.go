@@ -14,6 +14,7 @@ var sortUtility = utility{run: runSort, usage: "[FILE]...", trouble: 2,
 // sortLine is a line with its first key, which decides most comparisons.
 type sortLine struct {
 	rank      uint64 // of the key
+	number    int    // its place in the input
 	text, key string
 }
 
@@ -55,11 +56,7 @@ func runSort(c *call) error {
 		}
 		return c.expect(0, 1)
 	}
-	if lastResort {
-		slices.SortFunc(lines, compare)
-	} else {
-		slices.SortStableFunc(lines, compare)
-	}
+	sortByRank(lines, 64-8, func(a, b sortLine) int { return cmp.Or(compare(a, b), a.number-b.number) })
 	if unique {
 		lines = slices.CompactFunc(lines, func(a, b sortLine) bool { return compare(a, b) == 0 })
 	}
@@ -71,6 +68,37 @@ func runSort(c *call) error {
 		}
 		return nil
 	})
+}
+
+// sortByRank deals lines in place by the byte of their ranks at shift, and then by each lower one.
+// What that leaves undecided, and any small pile, goes to compare.
+func sortByRank(lines []sortLine, shift int, compare func(a, b sortLine) int) {
+	if len(lines) < 64 || shift < 0 {
+		slices.SortFunc(lines, compare)
+		return
+	}
+	var next, ends [256]int
+	for i := range lines {
+		ends[byte(lines[i].rank>>shift)]++
+	}
+	for pile := 1; pile < len(ends); pile++ {
+		next[pile], ends[pile] = ends[pile-1], ends[pile-1]+ends[pile]
+	}
+	start := 0
+	for pile, end := range ends {
+		for next[pile] < end {
+			line := &lines[next[pile]]
+			to := int(byte(line.rank >> shift))
+			if to != pile {
+				*line, lines[next[to]] = lines[next[to]], *line
+			}
+			next[to]++
+		}
+		if end-start > 1 {
+			sortByRank(lines[start:end], shift-8, compare)
+		}
+		start = end
+	}
 }
 
 func readSortLines(c *call, first *sortKey) (lines []sortLine, err error) {
@@ -97,7 +125,7 @@ func readSortLines(c *call, first *sortKey) (lines []sortLine, err error) {
 		lines = slices.Grow(lines, count)
 		for line := range strings.SplitSeq(text, end) {
 			key := first.of(line)
-			lines = append(lines, sortLine{first.rankOf(key), line, key})
+			lines = append(lines, sortLine{first.rankOf(key), len(lines), line, key})
 		}
 	}
 	return lines, nil

@@ -72,6 +72,9 @@ func parseDecimal(text string) (d decimal) {
 }
 
 func compareNumbers(a, b string) int {
+	if a == b {
+		return 0
+	}
 	x, y := parseDecimal(a), parseDecimal(b)
 	return cmp.Or(x.sign-y.sign, x.sign*cmp.Or(compareDigits(x.whole, y.whole), strings.Compare(x.fraction, y.fraction)))
 }

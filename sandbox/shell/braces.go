@@ -11,12 +11,21 @@ import (
 
 // braces passes each word that brace expansion makes of word to yield.
 func (sh *shell) braces(word *syntax.Word, yield func([]syntax.WordPart)) {
+	if !slices.ContainsFunc(word.Parts, hasBrace) {
+		yield(word.Parts)
+		return
+	}
 	split := *word // SplitBraces changes its argument, and subshells share the tree
 	if syntax.SplitBraces(&split) {
 		sh.expandBraces(nil, split.Parts, yield)
 	} else {
 		yield(word.Parts)
 	}
+}
+
+func hasBrace(part syntax.WordPart) bool {
+	lit, ok := part.(*syntax.Lit)
+	return ok && strings.Contains(lit.Value, "{")
 }
 
 func (sh *shell) expandBraces(head, tail []syntax.WordPart, yield func([]syntax.WordPart)) {
@@ -38,8 +47,8 @@ func (sh *shell) expandBraces(head, tail []syntax.WordPart, yield func([]syntax.
 		return
 	}
 	from, step, steps, format := sequence(mapped(brace.Elems, (*syntax.Word).Lit))
-	if steps > MaxMemory/stringOverhead {
-		sh.reserve(MaxMemory + 1)
+	if steps > maxMemory/stringOverhead {
+		sh.reserve(maxMemory + 1)
 	}
 	for n := range int64(steps) + 1 {
 		item := &syntax.Lit{Value: fmt.Sprintf(format, from+n*step)}

@@ -19,15 +19,14 @@ func (f field) String() string { return f.join(func(text string) string { return
 
 // join returns the field with quote applied to its quoted pieces.
 func (f field) join(quote func(string) string) string {
-	if len(f) == 1 && !f[0].quoted {
-		return f[0].text
-	}
-	return strings.Join(mapped(f, func(p piece) string {
+	texts := make([]string, 0, 8) // on the stack
+	for _, p := range f {
 		if p.quoted {
-			return quote(p.text)
+			p.text = quote(p.text)
 		}
-		return p.text
-	}), "")
+		texts = append(texts, p.text)
+	}
+	return strings.Join(texts, "")
 }
 
 // quoting is where a part of a word stands.
@@ -61,7 +60,7 @@ type expander struct {
 func (sh *shell) fields(words ...*syntax.Word) []string {
 	out := make([]string, 0, len(words))
 	for _, word := range words {
-		if text := word.Lit(); text != "" && !strings.ContainsAny(text, `\*?[{~`) {
+		if text := word.Lit(); text == "[" || text != "" && !strings.ContainsAny(text, `\*?[{~`) {
 			out = append(out, text)
 			continue
 		}

@@ -9,13 +9,13 @@ import (
 
 // Limits. Passing one ends the whole sandbox.Cmd with sandbox.ErrLimit.
 const (
-	// MaxMemory bounds the bytes in the variables, functions and expanded words of all the shells
+	// maxMemory bounds the bytes in the variables, functions and expanded words of all the shells
 	// of one Cmd.
-	MaxMemory = 256 << 20
-	// MaxNesting bounds how deep commands, calls and expressions lie inside each other.
-	MaxNesting = 4000
-	// MaxCommandSize bounds the text of one command, with its here-documents.
-	MaxCommandSize = 4 << 20
+	maxMemory = 256 << 20
+	// maxNesting bounds how deep commands, calls and expressions lie inside each other.
+	maxNesting = 4000
+	// maxCommandSize bounds the text of one command, with its here-documents.
+	maxCommandSize = 4 << 20
 )
 
 const (
@@ -33,8 +33,8 @@ func (sh *shell) step() {
 // descend is called by everything that can recurse, and is undone by ascend or catch.
 func (sh *shell) descend() {
 	sh.step()
-	if sh.nesting++; sh.nesting > MaxNesting {
-		sh.exceed("commands or expressions nested more than %d deep", MaxNesting)
+	if sh.nesting++; sh.nesting > maxNesting {
+		sh.exceed("commands or expressions nested more than %d deep", maxNesting)
 	}
 	if sh.nesting%levelsPerUnwind == 0 {
 		unwindHostStack()
@@ -64,8 +64,8 @@ func (sh *shell) keep(bytes int64) { sh.charge(&sh.held, max(bytes, -sh.held)) }
 
 func (sh *shell) charge(account *int64, bytes int64) {
 	*account += bytes
-	if sh.memory.Add(bytes) > MaxMemory && bytes > 0 {
-		sh.exceed("more than %d MiB in shell variables and words", MaxMemory>>20)
+	if sh.memory.Add(bytes) > maxMemory && bytes > 0 {
+		sh.exceed("more than %d MiB in shell variables and words", maxMemory>>20)
 	}
 }
 

@@ -26,7 +26,7 @@ const maskBase = 0x10FF00
 const (
 	feedSize      = 32 // bytes, each of which can take the parser some thirty frames deeper
 	probeInterval = 1024
-	maxFrames     = 16 * MaxNesting
+	maxFrames     = 16 * maxNesting
 )
 
 // source feeds a script to the parser a line at a time. It never reads ahead, as the script's
@@ -62,7 +62,7 @@ func (s *source) Read(buf []byte) (int, error) {
 	s.line = s.line[n:]
 	if s.unprobed += n; s.unprobed >= probeInterval {
 		if s.unprobed = 0; runtime.Callers(maxFrames, make([]uintptr, 1)) > 0 {
-			s.sh.exceed("commands or expressions nested more than %d deep", MaxNesting)
+			s.sh.exceed("commands or expressions nested more than %d deep", maxNesting)
 		}
 	}
 	return n, nil
@@ -73,11 +73,11 @@ func (s *source) nextLine() {
 		s.sh.prompt(s.size > 0)
 	}
 	mark := s.sh.scratch
-	line, err := s.sh.readUntil(s.r, '\n', MaxCommandSize-s.size+1)
+	line, err := s.sh.readUntil(s.r, '\n', maxCommandSize-s.size+1)
 	s.sh.unreserve(mark) // the command is charged as a whole
 	s.sh.step()
-	if s.size += len(line); s.size > MaxCommandSize {
-		s.sh.exceed("a command of more than %d MiB", MaxCommandSize>>20)
+	if s.size += len(line); s.size > maxCommandSize {
+		s.sh.exceed("a command of more than %d MiB", maxCommandSize>>20)
 	}
 	first := !s.started
 	if first {
@@ -231,8 +231,8 @@ func (sh *shell) syntaxError(src *source, err error) int {
 
 // parseFragment parses text, which is no whole command, with a method of the parser.
 func parseFragment[T syntax.Node](sh *shell, text string, parse func(*syntax.Parser, io.Reader) (T, error)) (T, error) {
-	if len(text) > MaxCommandSize {
-		sh.exceed("an expression of more than %d MiB", MaxCommandSize>>20)
+	if len(text) > maxCommandSize {
+		sh.exceed("an expression of more than %d MiB", maxCommandSize>>20)
 	}
 	sh.reserve(int64(len(text)) * treeBytes)
 	src := &source{sh: sh, line: mask([]byte(text)), ended: true, masked: true}

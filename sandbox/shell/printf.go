@@ -102,7 +102,7 @@ func (p *printer) size(text string) int {
 	if text == "*" {
 		n = p.integer(true)
 	}
-	return int(max(-MaxMemory, min(n, MaxMemory)))
+	return int(max(-maxMemory, min(n, maxMemory)))
 }
 
 // maxDigits bounds the precision of a number.

@@ -87,8 +87,13 @@ func (r reference) key() string {
 
 // load returns the value of a variable or element, and whether it has one.
 func (sh *shell) load(r reference) (string, bool) {
-	r, index := sh.settle(r)
-	switch v := sh.find(r.name); {
+	r, v := sh.follow(r)
+	index := int64(0)
+	if r.subscripted {
+		r, index = sh.settle(r)
+		v = sh.find(r.name)
+	}
+	switch {
 	case v == nil:
 	case v.attrs&associative != 0:
 		value, ok := v.table[r.key()]

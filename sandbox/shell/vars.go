@@ -123,8 +123,10 @@ func (sh *shell) scopeOf(name string) int {
 
 // find returns a variable to read, or nil. It does not follow references.
 func (sh *shell) find(name string) *variable {
-	if v := sh.scopes[sh.scopeOf(name)].vars[name]; v != nil {
-		return v
+	for _, s := range slices.Backward(sh.scopes) {
+		if v := s.vars[name]; v != nil {
+			return v
+		}
 	}
 	return sh.computed(name)
 }

@@ -5,30 +5,36 @@ import (
 	"encoding/binary"
 	"regexp/syntax"
 	"slices"
+	"unicode/utf8"
 )
 
 // maxAutomatonBytes is how large the states may grow before they are all forgotten.
-const maxAutomatonBytes = 4 << 20
+const maxAutomatonBytes = 16 << 20
+
+// stateBytes is what a state takes besides its positions and transitions.
+const stateBytes = 128
 
 // An automaton finds matches at one table lookup for each byte. Its states are sets of positions in
 // a program of package regexp, and are made when they are first reached.
 type automaton struct {
 	prog       *syntax.Prog
+	class      [256]byte   // bytes that no instruction tells apart share one, which keeps states small
 	anchored   bool        // a match starts at the first byte that is read
 	start      *state      // of a subject
 	after      [256]*state // the start after each byte, if anchored
 	states     map[string]*state
 	size, peak int
 	budget     *Budget
-	seen       []bool // by position, during follow
+	seen       []uint64 // by position, the last call of follow that reached it
+	follows    uint64
 }
 
 type state struct {
 	positions []uint32
-	previous  rune // stands for the last byte, as far as ^, $ and \b can tell; -1 at the start
-	matched   bool // a match ended before the last byte
-	accepts   bool // if the subject ends here
-	next      [256]*state
+	previous  rune     // stands for the last byte, as far as ^, $ and \b can tell; -1 at the start
+	matched   bool     // a match ended before the last byte
+	accepts   bool     // if the subject ends here
+	next      []*state // by class
 }
 
 func (re *Regexp) newAutomaton(expr string, anchored bool) (*automaton, error) {
@@ -43,9 +49,38 @@ func (re *Regexp) newAutomaton(expr string, anchored bool) (*automaton, error) {
 	if err != nil {
 		return nil, explain(err)
 	}
-	a := &automaton{prog: prog, anchored: anchored, budget: re.opts.Budget, seen: make([]bool, len(prog.Inst))}
+	a := &automaton{prog: prog, class: byteClasses(prog), anchored: anchored, budget: re.opts.Budget, seen: make([]uint64, len(prog.Inst))}
 	a.reset()
 	return a, nil
+}
+
+// byteClasses numbers the runs of bytes that are all the same to a program.
+func byteClasses(prog *syntax.Prog) (class [256]byte) {
+	starts := make([]bool, runeOf(255)+1)
+	mark := func(r rune) {
+		if int(r) < len(starts) {
+			starts[r] = true
+		}
+	}
+	for _, inst := range prog.Inst {
+		for i, r := range inst.Rune {
+			if len(inst.Rune) > 1 { // the bounds of ranges, in pairs
+				mark(r + rune(i%2))
+				continue
+			}
+			for _, r := range [...]rune{r, r ^ 'a' ^ 'A'} {
+				mark(r)
+				mark(r + 1)
+			}
+		}
+	}
+	for i := 1; i < len(class); i++ {
+		b := byte(i)
+		if class[i] = class[i-1]; starts[runeOf(b)] || b == utf8.RuneSelf || contextOf(b) != contextOf(b-1) {
+			class[i]++
+		}
+	}
+	return class
 }
 
 func (a *automaton) reset() {
@@ -57,7 +92,7 @@ func (a *automaton) reset() {
 func (a *automaton) match(ctx context.Context, subject []byte) (bool, error) {
 	s := a.start
 	for _, b := range subject {
-		next := s.next[b]
+		next := s.next[a.class[b]]
 		if next == nil {
 			if err := ctx.Err(); err != nil {
 				return false, err
@@ -90,7 +125,7 @@ func (a *automaton) find(ctx context.Context, subject []byte, from int, word boo
 		}
 		i := start
 		for ; i < len(subject) && len(s.positions) > 0; i++ {
-			next := s.next[subject[i]]
+			next := s.next[a.class[subject[i]]]
 			if next == nil {
 				if err := ctx.Err(); err != nil {
 					return 0, -1, err
@@ -137,8 +172,9 @@ func (a *automaton) advance(s *state, b byte) *state {
 	if a.size > maxAutomatonBytes {
 		a.reset()
 	}
-	s.next[b] = a.state(slices.Compact(positions), contextOf(b), found)
-	return s.next[b]
+	next := a.state(slices.Compact(positions), contextOf(b), found)
+	s.next[a.class[b]] = next
+	return next
 }
 
 func (a *automaton) state(positions []uint32, previous rune, matched bool) *state {
@@ -151,9 +187,9 @@ func (a *automaton) state(positions []uint32, previous rune, matched bool) *stat
 	}
 	s := a.states[string(key)]
 	if s == nil {
-		s = &state{positions: positions, previous: previous, matched: matched}
+		s = &state{positions: positions, previous: previous, matched: matched, next: make([]*state, int(a.class[255])+1)}
 		_, s.accepts = a.follow(s, -1)
-		a.states[string(key)], a.size = s, a.size+8*len(s.next)+2*len(key)
+		a.states[string(key)], a.size = s, a.size+stateBytes+8*len(s.next)+2*len(key)
 		if a.size > a.peak {
 			a.budget.grow(a.size - a.peak)
 			a.peak = a.size
@@ -165,14 +201,14 @@ func (a *automaton) state(positions []uint32, previous rune, matched bool) *stat
 // follow takes the steps that use no input, from s when r comes next. It returns the instructions
 // that wait for a byte, and whether a match ends here.
 func (a *automaton) follow(s *state, r rune) (waiting []*syntax.Inst, found bool) {
-	clear(a.seen)
+	a.follows++
 	holds := syntax.EmptyOpContext(s.previous, r)
 	for todo := slices.Clone(s.positions); len(todo) > 0; {
 		position := todo[len(todo)-1]
-		if todo = todo[:len(todo)-1]; a.seen[position] {
+		if todo = todo[:len(todo)-1]; a.seen[position] == a.follows {
 			continue
 		}
-		a.seen[position] = true
+		a.seen[position] = a.follows
 		switch inst := &a.prog.Inst[position]; inst.Op {
 		case syntax.InstMatch:
 			found = true

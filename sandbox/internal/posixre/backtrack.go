@@ -30,8 +30,8 @@ const (
 	maxDepth     = 20_000
 )
 
-// ErrTooComplex ends a search that used up its budget.
-var ErrTooComplex = errors.New("the regular expression needs too much backtracking on this input")
+// errTooComplex ends a search that used up its budget.
+var errTooComplex = errors.New("the regular expression needs too much backtracking on this input")
 
 type backtracker struct {
 	tree    *syntax.Regexp
@@ -121,7 +121,7 @@ func (s *search) find(from int) (best []int, err error) {
 // returns true, to unwind, once the search has failed.
 func (s *search) match(re *syntax.Regexp, i int, then func(end int) bool) bool {
 	if s.steps--; s.steps < 0 || s.depth > maxDepth {
-		s.err = ErrTooComplex
+		s.err = errTooComplex
 	} else if s.steps%1024 == 0 && s.err == nil {
 		s.err = s.ctx.Err()
 	}

@@ -5,8 +5,8 @@ import (
 	"regexp/syntax"
 )
 
-// MaxCompiledBytes limits the memory that the patterns of one [Budget] take once compiled.
-const MaxCompiledBytes = 256 << 20
+// maxCompiledBytes limits the memory that the patterns of one [Budget] take once compiled.
+const maxCompiledBytes = 256 << 20
 
 const (
 	instructionBytes = 64      // of one program, with its share of the matcher's queues
@@ -25,8 +25,8 @@ func (b *Budget) compile(bytes int) error {
 	if b == nil {
 		b = new(Budget)
 	}
-	if b.compiled += bytes; b.compiled > MaxCompiledBytes {
-		return fmt.Errorf("compiled patterns exceed the limit of %d MiB", MaxCompiledBytes>>20)
+	if b.compiled += bytes; b.compiled > maxCompiledBytes {
+		return fmt.Errorf("compiled patterns exceed the limit of %d MiB", maxCompiledBytes>>20)
 	}
 	b.grow(bytes)
 	return nil
@@ -39,7 +39,7 @@ func (b *Budget) grow(bytes int) {
 	}
 }
 
-// Cost is about the bytes that package regexp compiles a tree to, at most MaxCompiledBytes and one.
+// Cost is about the bytes that package regexp compiles a tree to, at most maxCompiledBytes and one.
 // A repeat count makes that a thousand times the size of its text.
 func Cost(re *syntax.Regexp) int {
 	bytes := int64(instructionBytes)
@@ -52,5 +52,5 @@ func Cost(re *syntax.Regexp) int {
 	if re.Op == syntax.OpRepeat {
 		bytes = (bytes - instructionBytes) * int64(max(re.Min, re.Max, 1))
 	}
-	return int(min(bytes, MaxCompiledBytes+1))
+	return int(min(bytes, maxCompiledBytes+1))
 }

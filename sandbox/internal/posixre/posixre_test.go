@@ -90,12 +90,13 @@ func TestAutomatonForgetsItsStates(t *testing.T) {
 	for i := range subject {
 		subject[i] = "ab"[random.IntN(2)]
 	}
+	re.anywhere.size = maxAutomatonBytes - 100_000
 	for _, decisive := range []byte("ab") {
 		subject[len(subject)-21] = decisive
 		got, err := re.Match(t.Context(), subject)
 		require.NoError(t, err)
 		assert.Equal(t, decisive == 'a', got)
-		assert.Less(t, len(re.anywhere.states), len(subject)/4)
+		assert.Less(t, re.anywhere.size, maxAutomatonBytes/2)
 	}
 }
 
@@ -129,7 +130,7 @@ func FuzzEngines(f *testing.F) {
 			return
 		}
 		got, err := spans(t.Context(), re, subject)
-		if errors.Is(err, ErrTooComplex) {
+		if errors.Is(err, errTooComplex) {
 			return
 		}
 		matches, _ := re.Match(t.Context(), []byte(subject))
