@@ -32,9 +32,11 @@ lint: web/node_modules
 	cd bench && go vet ./... && golangci-lint run ./...
 	cd web && npm run build && npm run lint
 
-# The crash, power-cut and damage tests at full size. Run it as root.
+# The crash, power-cut and damage tests at full size, each with its counts. Run it as root.
+torture: SHELL := bash
 torture:
-	VFSMIRROR_TORTURE=1 go test -p 1 -v -timeout 3h -run 'Torture|HeapStaysBounded' ./...
+	set -o pipefail; VFSMIRROR_TORTURE=1 go test -p 1 -v -timeout 3h -run 'Torture|HeapStaysBounded' ./... | \
+		grep --line-buffered -Ev '^=== |^ +--- PASS|^PASS$$|no test'
 
 bench: bench-go bench-web
 

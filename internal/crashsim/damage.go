@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"path"
+	"runtime"
 	"runtime/metrics"
 	"slices"
 	"strings"
@@ -30,6 +31,7 @@ func Damages(t *testing.T, boot Boot, stores int, harms []Harm) {
 	perSeed := min(100, (stores+3)/4)
 	var mu sync.Mutex
 	outcomes := make(map[string]int)
+	runtime.GC() // what earlier tests left does not count
 	checked, peak := 0, watchHeap()
 	seeds := (stores + perSeed - 1) / perSeed
 	took := eachSeed(t, upTo(seeds), func(t *testing.T, seed uint64) {
@@ -80,9 +82,9 @@ func (p *patient) String() string { return p.story }
 func (sp *specimen) harm(random *rand.Rand, harms []Harm) *patient {
 	p := &patient{specimen: sp, image: sp.image.Clone(), random: random, story: fmt.Sprintf("killed: %t", sp.killed)}
 	count := pick(random, 1, 1, 1, 1, 2, 4)
-	victim := Victim{random, p.image, sp.past}
+	victim, before := Victim{random, p.image, sp.past}, sp.image
 	for left := count; left > 0 && len(victim.anyBlock()) > 0; {
-		harm, before := pick(random, harms...), p.image.Clone()
+		harm := pick(random, harms...)
 		if harm.Stale && (left > 1 || p.wide) {
 			continue
 		}
@@ -91,6 +93,9 @@ func (sp *specimen) harm(random *rand.Rand, harms []Harm) *patient {
 			p.story += "; " + harm.Name + " " + describeChange(before, p.image)
 			p.wide, p.stale = p.wide || harm.Wide || left > 0, harm.Stale
 			p.misled = p.misled || harm.Misleads && count > 1
+			if left > 0 {
+				before = p.image.Clone()
+			}
 		}
 	}
 	return p

@@ -24,9 +24,9 @@ type fork struct {
 }
 
 // Forks forks so many running sessions, of which half give a snapshot and half their present tree.
-// Each fork is crashed at every call. Then each call fails in turn, in every way; of those runs it
-// makes one in thin. A fork must be whole, or else be missing and succeed on the next try. It must
-// be durable once it returns, and leave its source alone.
+// Each fork is crashed at every call. Then each call fails in turn, in every way; thin is as
+// for [Faults]. A fork must be whole, or else be missing and succeed on the next try. It must be
+// durable once it returns, and leave its source alone.
 func Forks(t *testing.T, boot Boot, sessions, thin int) {
 	var total counts
 	took := eachSeed(t, upTo(sessions), func(t *testing.T, seed uint64) {

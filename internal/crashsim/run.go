@@ -5,10 +5,12 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"runtime/debug"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -62,7 +64,7 @@ func Crashes(t *testing.T, boot Boot, states int) {
 // Faults makes every call of so many lives fail in turn, once and for good, in every way. Half of
 // the lives begin with a recovery. An error must name its cause, the tree must keep working, the
 // first flush on a healed machine must succeed, and crashes from the fault on are as in [Crashes].
-// Of all these runs it makes one in thin.
+// Of all these runs it makes one in thin, which must be odd to reach every way.
 func Faults(t *testing.T, boot Boot, lives, thin int) {
 	eachFault(t, boot, lives, thin, func(l *life) {
 		l.depth, l.thin = 1, 20
@@ -81,6 +83,10 @@ func LargeFaults(t *testing.T, boot Boot, size, thin int) {
 
 func eachFault(t *testing.T, boot Boot, lives, thin int, live func(*life)) {
 	var total counts
+	lengths := make([]struct {
+		sync.Once
+		calls int
+	}, lives)
 	took := eachSeed(t, upTo(lives*ways), func(t *testing.T, number uint64) {
 		seed, way := number/uint64(ways), int(number)%ways
 		w := newWorld(t, boot, seed, &total)
@@ -88,16 +94,22 @@ func eachFault(t *testing.T, boot Boot, lives, thin int, live func(*life)) {
 		if seed%2 == 1 {
 			past.origin, disk = "a killed store", past.killedMidway()
 		}
-		for call := 1 + int(number*5)%thin; ; call += thin {
+		run := func(call int) *Machine {
 			l := w.newLife(past.origin, disk.Kill(), past.history, seed)
 			l.snapshots, l.luck = past.snapshots.clone(), rand.New(rand.NewPCG(number, uint64(call)))
 			l.machine.fault = newFault(call, way, l.luck)
-			if live(l); l.machine.failures == 0 {
-				return
+			live(l)
+			return l.machine
+		}
+		length := &lengths[seed]
+		length.Do(func() { length.calls = len(run(never).calls) })
+		for call := 1; call <= length.calls; call++ {
+			if (call*ways+way)%thin == 0 && run(call).failures > 0 {
+				total.faults.Add(1)
 			}
-			total.faults.Add(1)
 		}
 	})
+	require.Positive(t, total.faults.Load())
 	t.Logf("%d faults, with %d crash states after them, in %v", total.faults.Load(), total.states.Load(), took)
 }
 

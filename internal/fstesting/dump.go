@@ -3,9 +3,7 @@ package fstesting
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"hash/crc32"
-	"io"
 	"io/fs"
 	"maps"
 	"slices"
@@ -63,21 +61,25 @@ func (t Tree) Under(dirs ...string) Tree {
 // hashContent sums the pages that are not all zeros, each with its offset.
 func hashContent(c memvfs.Content) (hash uint32, err error) {
 	const pageSize = 32 << 10
-	var page []byte
+	var buf []byte
 	var off int64
 	for p := range c.Pieces(0, c.Size()) {
-		if page == nil {
-			page = make([]byte, min(pageSize, c.Size()))
+		// All its pages at once: with no cache, each read fetches the whole block.
+		off = max(off, p.Off-p.Off%pageSize)
+		size := int(min((p.End()+pageSize-1)/pageSize*pageSize, c.Size()) - off)
+		if size <= 0 {
+			continue
 		}
-		for off = max(off, p.Off-p.Off%pageSize); off < p.End(); off += pageSize {
-			n, err := c.ReadAt(page, off)
-			if err != nil && (!errors.Is(err, io.EOF) || off+int64(n) < c.Size()) {
-				return 0, err
-			}
-			if bytes.Count(page[:n], []byte{0}) < n {
+		buf = slices.Grow(buf[:0], size)[:size]
+		if _, err := c.ReadAt(buf, off); err != nil {
+			return 0, err
+		}
+		for page := range slices.Chunk(buf, pageSize) {
+			if bytes.Count(page, []byte{0}) < len(page) {
 				hash = crc32.Update(hash, crc32.IEEETable, binary.AppendVarint(nil, off))
-				hash = crc32.Update(hash, crc32.IEEETable, page[:n])
+				hash = crc32.Update(hash, crc32.IEEETable, page)
 			}
+			off += pageSize
 		}
 	}
 	return hash, nil

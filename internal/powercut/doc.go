@@ -1,5 +1,5 @@
 // Package powercut gives a test an ext4 file system of its own, on a loop device, that it can fill
-// up or cut the power to. It works on Linux, as root.
+// up, make unreadable or cut the power to. It works on Linux, as root.
 //
 //	disk := powercut.New(t, 64<<20)
 //	// ... write and sync in disk.Dir ...

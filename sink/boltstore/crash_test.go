@@ -18,11 +18,11 @@ import (
 func TestTortureCrashStates(t *testing.T) { crashsim.Crashes(t, boot, testenv.Size(250, 100_000)) }
 
 func TestTortureFaults(t *testing.T) {
-	crashsim.Faults(t, boot, testenv.Size(2, 4), testenv.Size(48, 1))
+	crashsim.Faults(t, boot, testenv.Size(2, 4), testenv.Size(47, 1))
 }
 
 func TestTortureForks(t *testing.T) {
-	crashsim.Forks(t, boot, testenv.Size(2, 16), testenv.Size(24, 1))
+	crashsim.Forks(t, boot, testenv.Size(2, 16), testenv.Size(23, 1))
 }
 
 func TestAFailedCreateLeavesNothing(t *testing.T) {
@@ -42,5 +42,5 @@ func TestAFailedCreateLeavesNothing(t *testing.T) {
 }
 
 func TestTortureLargeFaults(t *testing.T) {
-	crashsim.LargeFaults(t, boot, 9*mebibyte, testenv.Size(200, 2))
+	crashsim.LargeFaults(t, boot, 9*mebibyte, testenv.Size(91, 3))
 }

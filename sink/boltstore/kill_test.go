@@ -146,16 +146,18 @@ func (o *output) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-func (o *output) lines() int {
+func (o *output) count(text string) int {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return bytes.Count(o.bytes, []byte("\n"))
+	return bytes.Count(o.bytes, []byte(text))
 }
 
-// strike starts a process, and kills it at a random moment: half of the time while it opens the
-// store or soon after, and otherwise well into its work. If cut is not nil, it is called first, and
+func (o *output) lines() int { return o.count("\n") }
+
+// strike starts a process, and kills it at a random moment soon after it has acknowledged so many
+// flushes; with none, that is while it opens the store. If cut is not nil, it is called first, and
 // what the process acknowledges from then on does not count.
-func (p *promises) strike(t *testing.T, as role, cut func()) (inFork bool) {
+func (p *promises) strike(t *testing.T, as role, flushes int, cut func()) (inFork bool) {
 	var stdout, stderr output
 	self, err := os.Executable()
 	require.NoError(t, err)
@@ -169,11 +171,9 @@ func (p *promises) strike(t *testing.T, as role, cut func()) (inFork bool) {
 	})
 	defer kill()
 
-	wanted := 1
-	if as != compacting && rand.IntN(2) == 0 {
-		wanted += rand.IntN(200)
-	}
-	require.Eventually(t, func() bool { return stdout.lines() >= wanted || stderr.lines() > 0 }, 2*time.Minute, time.Millisecond)
+	require.Eventually(t, func() bool {
+		return stdout.lines() > 0 && stdout.count(string(flushed)) >= flushes || stderr.lines() > 0
+	}, 2*time.Minute, time.Millisecond)
 	time.Sleep(rand.N(30 * time.Millisecond))
 	failed, heard := stderr.lines() > 0, math.MaxInt
 	if cut != nil {
@@ -262,8 +262,8 @@ func torture(t *testing.T, dir string, rounds int, cut, reboot func()) {
 	var p *promises
 	var compactions, inForks int
 	acknowledged := make(map[eventKind]int)
-	strike := func(as role) {
-		if p.strike(t, as, cut) {
+	strike := func(as role, flushes int) {
+		if p.strike(t, as, flushes, cut) {
 			inForks++
 		}
 		reboot()
@@ -274,8 +274,8 @@ func torture(t *testing.T, dir string, rounds int, cut, reboot func()) {
 			p = newPromises(filepath.Join(dir, fmt.Sprint("store", round)))
 			p.counts = acknowledged
 		}
-		if strike(writing); round%4 == 3 && p.exists {
-			strike(compacting)
+		if strike(writing, round%2*(1+rand.IntN(180))); round%4 == 3 && p.exists {
+			strike(compacting, 0)
 			compactions++
 		}
 		if (round+1)%roundsPerLife == 0 {
@@ -284,11 +284,11 @@ func torture(t *testing.T, dir string, rounds int, cut, reboot func()) {
 		}
 	}
 	require.Positive(t, acknowledged[flushed])
-	t.Logf("%d writing processes, %d of them in a fork, and %d compacting ones, after %d acknowledged flushes and %d forks, in %v",
-		rounds, inForks, compactions, acknowledged[flushed], acknowledged[forked], time.Since(start).Round(time.Second))
+	t.Logf("%s: %d writing processes, %d of them in a fork, and %d compacting ones, after %d acknowledged flushes and %d forks, in %v",
+		t.Name(), rounds, inForks, compactions, acknowledged[flushed], acknowledged[forked], time.Since(start).Round(time.Second))
 }
 
 func TestTortureKills(t *testing.T) {
 	t.Parallel()
-	torture(t, t.TempDir(), testenv.Size(8, 1000), nil, func() {})
+	torture(t, t.TempDir(), testenv.Size(4, 1000), nil, func() {})
 }

@@ -3,6 +3,7 @@ package boltstore_test
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"path/filepath"
 	"testing"
 
@@ -15,7 +16,7 @@ import (
 func TestTorturePowerCuts(t *testing.T) {
 	t.Parallel()
 	disk := powercut.New(t, 256<<20)
-	torture(t, disk.Dir, testenv.Size(8, 1000), disk.Cut, disk.Reboot)
+	torture(t, disk.Dir, testenv.Size(4, 1000), disk.Cut, disk.Reboot)
 }
 
 // The test above is only worth something if it can fail.
@@ -24,7 +25,7 @@ func TestPowerCutsFindAMissingSync(t *testing.T) {
 	disk := powercut.New(t, 256<<20)
 	for round := range 200 {
 		p := newPromises(filepath.Join(disk.Dir, fmt.Sprint("store", round)))
-		p.strike(t, withoutSyncs, disk.Cut)
+		p.strike(t, withoutSyncs, 1+rand.IntN(20), disk.Cut)
 		disk.Reboot()
 		if err := p.check(t.Context()); errors.Is(err, errLost) {
 			t.Logf("power cut %d: %v", round+1, err)

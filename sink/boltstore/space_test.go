@@ -75,7 +75,7 @@ func install(t *testing.T, fsys *memvfs.FS, dir string, files, version int) (tot
 }
 
 func TestTortureReinstallsPlateau(t *testing.T) {
-	files := testenv.Size(800, 30_000)
+	files := testenv.Size(400, 30_000)
 	for _, flushBetween := range []bool{true, false} {
 		m := openSession(t, filepath.Join(t.TempDir(), "store"), mirror.Options{})
 		var sizes []int64

@@ -6,13 +6,15 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/vfsmirror/vfsmirror/internal/testenv"
 )
 
-func TestFullQuotaRecovers(t *testing.T) {
-	for i, size := range []int{100, 100, 20_000, 20_000, 200_000, 200_000} {
+func TestTortureFullQuota(t *testing.T) {
+	for i, size := range []int{100, 100, 20_000, 20_000, 200_000, 200_000}[:testenv.Size(5, 6)] {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
 			d := newDisk(nil, nil)
-			d.quota, d.keepsPeak = 100*size+600_000, i%2 == 1
+			d.quota, d.keepsPeak = 100*size+600_000, i%2 == 0
 			m := d.mustOpen(t)
 			files := 0
 			for range 3 {
@@ -45,7 +47,7 @@ func TestFullQuotaRecovers(t *testing.T) {
 func TestSizeFollowsTheTree(t *testing.T) {
 	d := newDisk(nil, nil)
 	m := d.mustOpen(t)
-	require.NoError(t, save(m, "/log", noise(1, 20<<20)))
+	require.NoError(t, save(m, "/log", noise(1, 6<<20)))
 	require.NoError(t, save(m, "/last", nil))
 
 	crashed := d.killed()

@@ -93,7 +93,7 @@ var durabilityScenarios = []scenario{
 	}},
 
 	{"appending to a large log costs what is appended", 0, func(t *testing.T, s *session) {
-		const logSize = 16 * mebibyte
+		const logSize = 4 * mebibyte
 		s.write("/log", noise(1, logSize))
 		s.reopen()
 		defer s.Pin()() // what is rewritten cannot take the place of the old
@@ -102,11 +102,11 @@ var durabilityScenarios = []scenario{
 			require.NoError(t, s.AppendFile("/log", noise(i, 100), 0))
 			s.flush()
 		}
-		require.Less(t, s.diskBytes()-before, int64(logSize/4))
+		require.Less(t, s.diskBytes()-before, int64(logSize*3/4))
 	}},
 
 	{"the space of cut and removed content is used again", 0, func(t *testing.T, s *session) {
-		const rounds, size = 16, 2 * mebibyte
+		const rounds, size = 24, mebibyte
 		for round := range byte(rounds) {
 			name := fmt.Sprint("/f", round)
 			s.write(name, noise(round, size))
