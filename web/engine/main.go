@@ -12,7 +12,6 @@
 package main
 
 import (
-	"runtime"
 	"syscall/js"
 	"time"
 )
@@ -32,12 +31,12 @@ var methods = map[string]method{
 // globals that have a pointer. These pages are never touched. On the heap, they would set off a
 // collection themselves, and with it the compiling of the collector.
 var ballast struct {
-	_ *byte
-	_ [32 << 20]byte
+	used *bool
+	_    [32 << 20]byte
 }
 
 func main() {
-	runtime.KeepAlive(&ballast)
+	ballast.used = new(true) // or the linker drops it
 	host.Set("call", js.FuncOf(func(_ js.Value, in []js.Value) any {
 		return outcome(methods[in[0].String()](in[1]))
 	}))
