@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"iter"
 	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/internal/batch"
@@ -16,14 +16,47 @@ import (
 // copyStep is how much content a copy holds in memory before it writes.
 const copyStep = 16 << 20
 
+// smallPiece is the size up to which a piece costs more to keep track of than sharing it can save.
+const smallPiece = 4 << 10
+
 // A copier reads content once, however many files and snapshots share it, and so checks it. If it
 // has a store, it also puts the content there, shared in the same way.
 type copier struct {
 	store  sink.Store // nil to check only
 	staged *batch.Batch
-	done   map[memvfs.Piece]copied // by the piece at offset 0
-	bytes  int64                   // read and found intact
+	joins  bool // runs of small pieces become one
+	done   map[span]copied
+	bytes  int64 // read and found intact
 	buf    []byte
+}
+
+// A span is a piece at offset 0, wherever it is used, or else a run of pieces in one content.
+type span struct {
+	memvfs.Piece
+	in memvfs.Content
+}
+
+// spans yields the spans of from with their offsets.
+func (c *copier) spans(from memvfs.Content) iter.Seq2[int64, span] {
+	return func(yield func(int64, span) bool) {
+		var last span
+		var off int64
+		var open bool // last may grow
+		for p := range from.Pieces(0, from.Size()) {
+			small := c.joins && p.Len <= smallPiece
+			if open && small && p.Off == off+int64(last.Len) && last.Len+p.Len <= memvfs.BlockSize {
+				last = span{memvfs.Piece{Off: off, Len: last.Len + p.Len}, from}
+				continue
+			}
+			if last.Len > 0 && !yield(off, last) {
+				return
+			}
+			off, last, open = p.Off, span{Piece: memvfs.Piece{Block: p.Block, Start: p.Start, Len: p.Len}}, small
+		}
+		if last.Len > 0 {
+			yield(off, last)
+		}
+	}
 }
 
 type copied struct {
@@ -33,7 +66,7 @@ type copied struct {
 
 // newCopier returns a copier into a new store, or with nil into none.
 func newCopier(store sink.Store) (*copier, error) {
-	c := &copier{store: store, staged: batch.New(), done: make(map[memvfs.Piece]copied), buf: make([]byte, memvfs.BlockSize)}
+	c := &copier{store: store, staged: batch.New(), done: make(map[span]copied), buf: make([]byte, memvfs.BlockSize)}
 	if store == nil {
 		return c, nil
 	}
@@ -50,31 +83,29 @@ func newCopier(store sink.Store) (*copier, error) {
 
 // content returns the copy of from, with holes for the bytes that are damaged, and counts those.
 func (c *copier) content(ctx context.Context, from memvfs.Content) (to memvfs.Content, damaged int64, err error) {
-	for p := range from.Pieces(0, from.Size()) {
-		key := memvfs.Piece{Block: p.Block, Start: p.Start, Len: p.Len}
-		result, ok := c.done[key]
+	for off, s := range c.spans(from) {
+		result, ok := c.done[s]
 		if !ok {
-			if result, err = c.piece(from, p); err != nil || ctx.Err() != nil {
+			if result, err = c.copy(from, off, c.buf[:s.Len]); err != nil || ctx.Err() != nil {
 				return to, 0, cmp.Or(err, ctx.Err())
 			}
-			c.done[key] = result
+			c.done[s] = result
 		}
 		if result.damage != nil {
-			damaged += int64(p.Len)
+			damaged += int64(s.Len)
 		}
-		to = to.Splice(p.Off, result.content)
+		to = to.Splice(off, result.content)
 	}
 	return to.Resize(from.Size()), damaged, nil
 }
 
-func (c *copier) piece(from memvfs.Content, p memvfs.Piece) (copied, error) {
-	data := c.buf[:p.Len]
-	if _, err := from.ReadAt(data, p.Off); errors.Is(err, ErrDamaged) {
+func (c *copier) copy(from memvfs.Content, off int64, data []byte) (copied, error) {
+	if _, err := from.ReadAt(data, off); errors.Is(err, ErrDamaged) {
 		return copied{damage: err}, nil
 	} else if err != nil {
 		return copied{}, err
 	}
-	if c.bytes += int64(p.Len); c.store == nil {
+	if c.bytes += int64(len(data)); c.store == nil {
 		return copied{}, nil
 	}
 	content := memvfs.NewContent(data)
@@ -98,14 +129,4 @@ func (c *copier) writeTree(entries []memvfs.Entry, roots []string, lastIno uint6
 	b.SetInode(&memvfs.Inode{Ino: max(lastIno, 1)}, memvfs.Range{})
 	b.SetRoots(roots, entries)
 	return c.store.Write(b)
-}
-
-// within reports whether path is in one of the subtrees.
-func within(path string, tops []string) bool {
-	return slices.ContainsFunc(tops, func(top string) bool { return memvfs.Within(path, top) })
-}
-
-// above reports whether path is one of the tops or leads to one.
-func above(path string, tops []string) bool {
-	return slices.ContainsFunc(tops, func(top string) bool { return memvfs.Within(top, path) })
 }

@@ -14,9 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/vfsmirror/vfsmirror/internal/schema"
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
 	"github.com/vfsmirror/vfsmirror/memvfs"
-	"github.com/vfsmirror/vfsmirror/sink"
 )
 
 // A Snapshot is the durable part of a tree as it was at one moment.
@@ -64,6 +62,16 @@ func (m *Mirror) list(snapshot string) ([]memvfs.Entry, error) {
 
 // leadsToRoots reports whether e is a directory of which its listing has only the way to the roots.
 func leadsToRoots(e *memvfs.Entry) bool { return e != nil && e.Links == 0 }
+
+// within reports whether path is in one of the subtrees.
+func within(path string, tops []string) bool {
+	return slices.ContainsFunc(tops, func(top string) bool { return memvfs.Within(path, top) })
+}
+
+// above reports whether path is one of the tops or leads to one.
+func above(path string, tops []string) bool {
+	return slices.ContainsFunc(tops, func(top string) bool { return memvfs.Within(top, path) })
+}
 
 // CreateSnapshot records the tree as it is at one moment, and returns once that is durable. It
 // copies no content. A name that is taken is an error that matches [fs.ErrExist]; an empty name
@@ -149,38 +157,4 @@ func (m *Mirror) OpenSnapshot(name string) (*memvfs.Frozen, error) {
 		return nil, err
 	}
 	return memvfs.NewFrozen(entries, unpin)
-}
-
-// ForkStore copies a listing of "/" into fresh, a new store, which it closes whatever the result.
-// The copy keeps what lies in roots, and nothing links it to the original. Damaged content fails it.
-// progress, if not nil, is told the totals so far.
-func ForkStore(ctx context.Context, fresh sink.Store, entries []memvfs.Entry, roots []string, progress func(entries, bytes int64)) error {
-	return cmp.Or(fork(ctx, transfer.NewMeter(ctx, progress), fresh, entries, roots), fresh.Close())
-}
-
-func fork(ctx context.Context, meter *transfer.Meter, fresh sink.Store, entries []memvfs.Entry, roots []string) error {
-	c, err := newCopier(fresh)
-	if err != nil {
-		return err
-	}
-	var copies []memvfs.Entry
-	for _, e := range entries {
-		if !within(e.Path, roots) {
-			continue
-		}
-		e.Links = max(e.Links, 1) // it may have been above the roots of its day
-		var damaged int64
-		if e.Content, damaged, err = c.content(ctx, e.Content); err == nil && damaged > 0 {
-			err = ErrDamaged
-		}
-		if err != nil {
-			return &fs.PathError{Op: "read", Path: e.Path, Err: err}
-		}
-		if copies = append(copies, e); !slices.Contains(roots, e.Path) {
-			if err := meter.Add(1, e.Content.Allocated()); err != nil {
-				return err
-			}
-		}
-	}
-	return c.writeTree(copies, roots, 0)
 }

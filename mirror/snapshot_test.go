@@ -19,14 +19,9 @@ import (
 	"github.com/vfsmirror/vfsmirror/internal/testenv"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
-	"github.com/vfsmirror/vfsmirror/sink/boltstore"
 )
 
-func noise(seed byte, size int) []byte {
-	data := make([]byte, size)
-	_, _ = rand.NewChaCha8([32]byte{seed}).Read(data)
-	return data
-}
+var noise = fstesting.Noise[byte]
 
 func writeFiles(t *testing.T, fsys *memvfs.FS, pathsAndTexts ...string) {
 	t.Helper()
@@ -393,30 +388,4 @@ func TestDeletingTheLastHolderFreesTheSpace(t *testing.T) {
 	report, err := mirror.Verify(t.Context(), m.Path(), nil)
 	require.NoError(t, err)
 	require.EqualValues(t, size, report.Bytes)
-}
-
-func TestFork(t *testing.T) {
-	m := openSession(t, storePath(t), mirror.Options{Roots: []string{"/work"}})
-	writeFiles(t, m.FS(), "/work/f", "old", "/tmp/volatile", "x")
-	require.NoError(t, m.FS().Link("/work/f", "/work/link"))
-	takeSnapshot(t, m, "one")
-	then := dumpTree(t, m.FS()).Under("/work")
-	writeFiles(t, m.FS(), "/work/f", "new", "/work/big", string(noise(1, 400_000)))
-
-	for snapshot, want := range map[string]fstesting.Tree{"one": then, "": dumpTree(t, m.FS()).Under("/work")} {
-		path := storePath(t)
-		require.NoError(t, m.Fork(t.Context(), path, snapshot))
-		require.ErrorIs(t, m.Fork(t.Context(), path, snapshot), fs.ErrExist)
-		fork := openSession(t, path, mirror.Options{MustExist: true})
-		require.Equal(t, want, dumpTree(t, fork.FS()).Under("/work", "/tmp"))
-		require.Equal(t, []string{"/work"}, fork.Roots())
-		require.NotEqual(t, m.Info().ID, fork.Info().ID)
-		require.False(t, fork.Created())
-	}
-	require.ErrorIs(t, m.Fork(t.Context(), m.Path(), ""), fs.ErrExist)
-
-	require.NoError(t, m.Close())
-	used, err := boltstore.Open(t.Context(), m.Path(), nil)
-	require.NoError(t, err)
-	require.ErrorIs(t, mirror.ForkStore(t.Context(), used, nil, nil, nil), fs.ErrExist)
 }
