@@ -57,7 +57,7 @@ func NewDisk(image Image) *Disk {
 	for name, data := range image {
 		d.names[name] = &File{visible: data, durable: data, shared: true}
 	}
-	d.SyncNames()
+	d.syncNames()
 	return d
 }
 
@@ -70,8 +70,8 @@ func (d *Disk) SetName(name string, f *File) {
 	naming{name, f}.apply(d.names)
 }
 
-// SyncNames makes the names durable.
-func (d *Disk) SyncNames() { d.durable, d.pending = maps.Clone(d.names), nil }
+// syncNames makes the names durable.
+func (d *Disk) syncNames() { d.durable, d.pending = maps.Clone(d.names), nil }
 
 // Visible returns what a program would read now. The caller must not change it, or keep it past the
 // next change to the disk.
@@ -92,8 +92,8 @@ func (d *Disk) unsynced() int {
 	return count
 }
 
-// Kill returns the disk as the next process would find it: all is there, and as unsynced as before.
-func (d *Disk) Kill() *Disk {
+// kill returns the disk as the next process would find it: all is there, and as unsynced as before.
+func (d *Disk) kill() *Disk {
 	clones := map[*File]*File{nil: nil}
 	clone := func(f *File) *File {
 		if _, done := clones[f]; !done {
@@ -115,9 +115,9 @@ func (d *Disk) Kill() *Disk {
 	return killed
 }
 
-// Crash returns the disk after a power cut that keeps each unsynced change with the chance share.
+// crash returns the disk after a power cut that keeps each unsynced change with the chance share.
 // The changes are those of a name, a size, a block or a sector, and are independent of each other.
-func (d *Disk) Crash(random *rand.Rand, share float64) *Disk {
+func (d *Disk) crash(random *rand.Rand, share float64) *Disk {
 	c := cut{Rand: random, share: share, split: d.split}
 	names := maps.Clone(d.durable)
 	for _, n := range d.pending {
@@ -195,9 +195,9 @@ func (f *File) Resize(size int) { f.change(change{off: size}) }
 // Sync makes the changes since the last one durable. It does not bring back what was dropped.
 func (f *File) Sync() { f.durable, f.pending = (&cut{share: 1}).remains(f), nil }
 
-// Drop forgets a share of the unsynced writes, which programs still see, as Linux does after an
+// drop forgets a share of the unsynced writes, which programs still see, as Linux does after an
 // fsync has failed.
-func (f *File) Drop(random *rand.Rand, share float64) {
+func (f *File) drop(random *rand.Rand, share float64) {
 	f.pending = slices.DeleteFunc(slices.Clone(f.pending), func(c change) bool { return c.data != nil && random.Float64() < share })
 }
 

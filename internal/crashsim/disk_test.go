@@ -19,11 +19,11 @@ func TestACrashKeepsWhatWasSyncedAndAShareOfTheRest(t *testing.T) {
 	disk.SetName("link", disk.File("f"))
 	disk.SetName("gone", nil)
 
-	require.Equal(t, Image{"f": old, "gone": {1}}, disk.Crash(random, 0).Visible())
-	require.Equal(t, Image{"f": fresh, "link": fresh}, disk.Crash(random, 1).Visible())
+	require.Equal(t, Image{"f": old, "gone": {1}}, disk.crash(random, 0).Visible())
+	require.Equal(t, Image{"f": fresh, "link": fresh}, disk.crash(random, 1).Visible())
 	seen := make(map[string]bool)
 	for range 200 {
-		crashed := disk.Crash(random, 0.5)
+		crashed := disk.crash(random, 0.5)
 		file := crashed.File("f").Bytes()
 		switch kept := bytes.Count(file, []byte{'n'}); {
 		case kept%sectorSize != 0:
@@ -40,12 +40,12 @@ func TestACrashKeepsWhatWasSyncedAndAShareOfTheRest(t *testing.T) {
 	}
 	require.Len(t, seen, 4)
 
-	killed := disk.Kill()
+	killed := disk.kill()
 	disk.File("f").Sync()
-	disk.SyncNames()
-	require.Equal(t, disk.Visible(), disk.Crash(random, 0).Visible())
+	disk.syncNames()
+	require.Equal(t, disk.Visible(), disk.crash(random, 0).Visible())
 	require.Equal(t, disk.Visible(), killed.Visible())
-	require.Equal(t, old, killed.Crash(random, 0).File("f").Bytes(), "a kill syncs nothing")
+	require.Equal(t, old, killed.crash(random, 0).File("f").Bytes(), "a kill syncs nothing")
 }
 
 func TestAFailedSyncHasItsEffect(t *testing.T) {
@@ -55,7 +55,7 @@ func TestAFailedSyncHasItsEffect(t *testing.T) {
 		m := NewMachine(NewDisk(nil), func() {})
 		m.random, m.fault = testRandom(), fault{call: 2, effect: effect(i), errno: syscall.EIO}
 		f, data := m.Open("f"), noise(m.random, 40*BlockSize)
-		durable := func() bool { return bytes.Equal(data, m.Crash(m.random, 0).File("f").Bytes()) }
+		durable := func() bool { return bytes.Equal(data, m.crash(m.random, 0).File("f").Bytes()) }
 		_, err := f.WriteAt(data, 0)
 		require.NoError(t, err)
 		require.ErrorIs(t, f.Sync(), syscall.EIO)

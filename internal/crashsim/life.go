@@ -193,7 +193,7 @@ func (l *life) acknowledge() {
 
 func (l *life) cutPower() {
 	if l.crashing() {
-		l.add(l.machine.Crash(l.luck, 0), "a power cut right after an acknowledgement")
+		l.add(l.machine.crash(l.luck, 0), "a power cut right after an acknowledgement")
 	}
 }
 
@@ -206,13 +206,13 @@ func (l *life) step() {
 	if !l.crashing() {
 		return
 	}
-	l.add(l.machine.Crash(l.luck, 0), "a power cut that keeps nothing")
+	l.add(l.machine.crash(l.luck, 0), "a power cut that keeps nothing")
 	for range min(l.machine.unsynced(), 3) {
-		l.add(l.machine.Crash(l.luck, l.luck.Float64()), "a power cut that keeps a share")
+		l.add(l.machine.crash(l.luck, l.luck.Float64()), "a power cut that keeps a share")
 	}
-	l.add(l.machine.Crash(l.luck, 1), "a power cut that keeps all")
+	l.add(l.machine.crash(l.luck, 1), "a power cut that keeps all")
 	if l.depth > 0 && l.machine.unsynced() > 0 && l.luck.IntN(killsOneIn) == 0 {
-		l.add(l.machine.Kill(), "a kill")
+		l.add(l.machine.kill(), "a kill")
 	}
 }
 

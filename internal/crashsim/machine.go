@@ -90,11 +90,11 @@ func (m *Machine) lastCalls() string {
 func (m *Machine) Sync(f *File) {
 	switch succeeds := !m.failing || m.fault.effect == completed; {
 	case succeeds && f == nil:
-		m.SyncNames()
+		m.syncNames()
 	case succeeds:
 		f.Sync()
 	case m.fault.effect == dropped && f != nil:
-		f.Drop(m.random, pick(m.random, 0.5, 1))
+		f.drop(m.random, pick(m.random, 0.5, 1))
 	}
 }
 
@@ -108,7 +108,7 @@ type Handle struct {
 func (m *Machine) Open(name string) Handle {
 	if m.File(name) == nil {
 		m.SetName(name, new(File))
-		m.SyncNames()
+		m.syncNames()
 	}
 	return Handle{m, m.File(name)}
 }

@@ -95,7 +95,7 @@ func eachFault(t *testing.T, boot Boot, lives, thin int, live func(*life)) {
 			past.origin, disk = "a killed store", past.killedMidway()
 		}
 		run := func(call int) *Machine {
-			l := w.newLife(past.origin, disk.Kill(), past.history, seed)
+			l := w.newLife(past.origin, disk.kill(), past.history, seed)
 			l.snapshots, l.luck = past.snapshots.clone(), rand.New(rand.NewPCG(number, uint64(call)))
 			l.machine.fault = newFault(call, way, l.luck)
 			live(l)
@@ -120,5 +120,5 @@ func (l *life) killedMidway() *Disk {
 	s := l.open(false)
 	defer s.Close()
 	l.work(s, 30)
-	return l.machine.Kill()
+	return l.machine.kill()
 }

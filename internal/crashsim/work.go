@@ -94,11 +94,7 @@ func (w *worker) path(prefix string) string {
 
 func (w *worker) data() []byte { return noise(w.random, w.random.IntN(w.maxWrite)) }
 
-func noise(random *rand.Rand, size int) []byte {
-	data := make([]byte, size)
-	_, _ = rand.NewChaCha8([32]byte{byte(random.Uint32()), byte(random.Uint32())}).Read(data)
-	return data
-}
+func noise(random *rand.Rand, size int) []byte { return fstesting.Noise(random.Uint64(), size) }
 
 func (w *worker) appendLog() {
 	_ = w.fsys.AppendFile(w.path("log"), noise(w.random, 1+w.random.IntN(200)), 0o644)

@@ -52,11 +52,7 @@ func requireStored(t *testing.T, m *mirror.Mirror) {
 	require.NoError(t, reader.Close())
 }
 
-func noise(seed, size int) []byte {
-	data := make([]byte, size)
-	_, _ = rand.NewChaCha8([32]byte{byte(seed), byte(seed >> 8)}).Read(data)
-	return data
-}
+var noise = fstesting.Noise[int]
 
 // install writes a tree like node_modules: mostly small files, a few large. It returns their bytes.
 func install(t *testing.T, fsys *memvfs.FS, dir string, files, version int) (total int64) {

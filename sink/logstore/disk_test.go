@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"log/slog"
-	"math/rand/v2"
 	"syscall"
 	"testing"
 	"time"
@@ -71,11 +70,7 @@ func (f *memFile) Truncate(size int64) error {
 	return nil
 }
 
-func noise(seed uint64, size int) []byte {
-	data := make([]byte, size)
-	_, _ = rand.NewChaCha8([32]byte{byte(seed), byte(seed >> 8)}).Read(data)
-	return data
-}
+var noise = fstesting.Noise[uint64]
 
 // open starts a session that writes only when it is flushed, caches nothing and compacts often.
 func (d *disk) open() (*mirror.Mirror, error) {

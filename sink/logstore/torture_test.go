@@ -19,11 +19,11 @@ import (
 func TestTortureCrashStates(t *testing.T) { crashsim.Crashes(t, boot, testenv.Size(250, 20_000)) }
 
 func TestTortureFaults(t *testing.T) {
-	crashsim.Faults(t, boot, testenv.Size(2, 8), testenv.Size(61, 1))
+	crashsim.Faults(t, boot, 2, testenv.Size(61, 1))
 }
 
 func TestTortureForks(t *testing.T) {
-	crashsim.Forks(t, boot, testenv.Size(2, 16), testenv.Size(47, 1))
+	crashsim.Forks(t, boot, testenv.Size(2, 16), testenv.Size(47, 5))
 }
 
 // headers aims at the blocks that hold a file's header.

@@ -3,7 +3,6 @@ package sinktest
 import (
 	"io/fs"
 	"log/slog"
-	"math/rand/v2"
 	"os"
 	"path"
 	"path/filepath"
@@ -194,9 +193,4 @@ func (s *session) requirePaths(want ...string) {
 	require.ElementsMatch(s.t, want, got)
 }
 
-// noise returns bytes that no store can compress or share.
-func noise(seed byte, size int) []byte {
-	data := make([]byte, size)
-	_, _ = rand.NewChaCha8([32]byte{seed}).Read(data)
-	return data
-}
+var noise = fstesting.Noise[byte]
