@@ -4,7 +4,12 @@ import { fileURLToPath } from 'node:url'
 
 const { resolve } = createRequire(import.meta.url)
 
-const own = ['fs/promises', 'fs', 'child_process', 'module', 'url', 'vm', 'net', 'worker_threads', 'sqlite']
+const own = {
+  'fs/promises': 'fs/promises.js',
+  fs: 'fs-object.cjs',
+  constants: 'constants.cjs',
+  ...Object.fromEntries(['child_process', 'module', 'url', 'vm', 'net', 'worker_threads', 'sqlite'].map((name) => [name, `${name}.js`])),
+}
 const packages = {
   'stream/promises': 'readable-stream/lib/stream/promises.js',
   stream: 'readable-stream/lib/ours/browser.js',
@@ -16,9 +21,12 @@ const packages = {
 }
 
 const files = [
-  ...own.map((name) => [name, fileURLToPath(new URL(`node/${name}.js`, import.meta.url))]),
+  ...Object.entries(own).map(([name, file]) => [name, fileURLToPath(new URL(`node/${file}`, import.meta.url))]),
   ...Object.entries(packages).map(([name, file]) => [name, resolve(file)]),
 ]
 
 /** The file that stands in for each of Node's modules, under its name with and without "node:". Longer names come first. */
-export const alias: Record<string, string> = Object.fromEntries(files.flatMap(([name, file]) => [[`node:${name}`, file], [name, file]]))
+export const alias: Record<string, string> = {
+  ...Object.fromEntries(files.flatMap(([name, file]) => [[`node:${name}`, file], [name, file]])),
+  'node:process': resolve('process/browser.js'), // the bare name finds the same package, and an alias would capture "process/"
+}

@@ -55,7 +55,7 @@ describe('in Chromium', { skip }, () => {
     await assert.rejects(start(t, { name: 'shared', lockWait: 100 }), { code: 'ERR_STORE_IN_USE', message: /another tab/ })
     await assert.rejects((await start(t)).call('remove', { name: 'shared', lockWait: 0 }), { code: 'ERR_STORE_IN_USE' })
     await tab.close()
-    assert.equal(await (await start(t, { name: 'shared', lockWait: 20_000 })).call('holds', '/f', 10), true)
+    assert.equal(await (await start(t, { name: 'shared' })).call('holds', '/f', 10), true)
   })
 
   test('a damaged store is an error, and can be salvaged', async (t) => {
@@ -91,8 +91,12 @@ describe('in Chromium', { skip }, () => {
     assert.deepEqual(await (await start(t)).call('readInOtherWays'), [['d/f.txt'], ['é', 'b'], 'é\nb', 'é\nb'])
   })
 
+  test('graceful-fs can patch the module and extend its streams', async (t) => {
+    assert.equal(await (await start(t)).call('copyGracefully'), 'text')
+  })
+
   test('a Worker that is terminated at any moment leaves a whole state, no older than its last fsync', async (t) => {
-    const options = { name: 'churn', lockWait: 30_000 }
+    const options = { name: 'churn' }
     const terminations = process.env.VFSMIRROR_TORTURE ? 100 : 3
     for (let i = 0; i < terminations; i++) {
       const durable = await page.evaluate(([options, delay]) => new Promise((resolve, reject) => {

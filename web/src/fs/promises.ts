@@ -8,7 +8,7 @@ import { copyAsync } from './copy.js'
 import { glob } from './glob.js'
 import { Lines, webStream } from './handle-readers.js'
 import type { Calls } from './paths.js'
-import { ReadStream, WriteStream } from './streams.js'
+import { streamCalls } from './streams.js'
 
 /** fs.read and filehandle.read may leave out the buffer, or give it among their options. */
 export function readArguments(args: unknown[]): [buffer: unknown, ...rest: unknown[]] {
@@ -42,8 +42,8 @@ export class FileHandle extends EventEmitter {
   utimes(atime: unknown, mtime: unknown) { return this.#run('futimes', (fs, fd) => fs.futimes(fd, atime, mtime)) }
   readFile(options?: unknown) { return this.#run('readFile', (fs, fd) => fs.readFile(fd, options)) }
   appendFile(data: unknown, options?: unknown) { return this.writeFile(data, options) }
-  createReadStream(options?: unknown) { return new ReadStream(this.#fs, null, { ...optionsOf(options), fd: this }) }
-  createWriteStream(options?: unknown) { return new WriteStream(this.#fs, null, { ...optionsOf(options), fd: this }) }
+  createReadStream(options?: unknown) { return streamCalls(this.#fs).createReadStream(null, { ...optionsOf(options), fd: this }) }
+  createWriteStream(options?: unknown) { return streamCalls(this.#fs).createWriteStream(null, { ...optionsOf(options), fd: this }) }
   readLines(options?: unknown) { return new Lines(this.createReadStream({ encoding: 'utf8', ...optionsOf(options) })) }
 
   readableWebStream(options?: unknown) {

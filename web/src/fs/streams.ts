@@ -1,5 +1,5 @@
 import { Buffer } from 'buffer'
-import { finished, Readable, Writable, type ReadableOptions, type WritableOptions } from 'readable-stream'
+import { finished, Readable, Writable } from 'readable-stream'
 import { abortError } from '../errors.js'
 import { integer, nameOf, optionsOf } from './args.js'
 import { withCallback, type Callback } from './async.js'
@@ -82,44 +82,43 @@ function settingsOf({ options }: Source) {
   return { ...options, highWaterMark: options.highWaterMark ?? highWaterMark, signal: undefined, autoDestroy: options.autoClose ?? true }
 }
 
-export class ReadStream extends Readable {
-  bytesRead = 0
-  readonly start?: number
-  readonly end: number
-  readonly #source: Source
+// Both classes start in init and have no #private fields, because subclasses in the style of ES5,
+// such as graceful-fs makes, call their base as a function on an object that already exists.
 
-  constructor(fs: Calls, path: unknown, options?: unknown) {
-    const source = new Source(fs, path, optionsOf(options))
+export class ReadStream extends Readable {
+  declare bytesRead: number
+  declare start?: number
+  declare end: number
+  declare private source: Source
+
+  init(source: Source) {
     const { start, end = Infinity } = source.options
     if (end !== Infinity) integer('end', end, start ?? 0)
-    super(settingsOf(source) as ReadableOptions)
-    this.#source = source
-    source.watchSignal(this)
-    this.start = start
-    this.end = end
+    Reflect.apply(Readable, this, [settingsOf(source)])
+    Object.assign(this, { source, start, end, bytesRead: 0 })
   }
 
-  get fd() { return this.#source.fd }
-  get path() { return this.#source.path }
+  get fd() { return this.source.fd }
+  get path() { return this.source.path }
   get pending() { return this.fd === null }
 
   _construct(done: Done) {
-    this.#source.open(this, 'r', done)
+    this.source.open(this, 'r', done)
   }
 
   _read(size: number) {
     const wanted = Math.min(size, this.end + 1 - (this.start ?? 0) - this.bytesRead)
     if (wanted <= 0) return void this.push(null)
     const data = Buffer.allocUnsafeSlow(wanted)
-    this.#source.transfer('read', data, (error, count) => {
-      if (error) return void (this.#source.options.autoClose === false ? this.emit('error', error) : this.destroy(error))
+    this.source.transfer('read', data, (error, count) => {
+      if (error) return void (this.source.options.autoClose === false ? this.emit('error', error) : this.destroy(error))
       this.bytesRead += count
       this.push(count === 0 ? null : count < wanted ? Buffer.from(data.subarray(0, count)) : data)
     })
   }
 
   _destroy(error: Error | null, done: Done) {
-    this.#source.close(error, done)
+    this.source.close(error, done)
   }
 
   close(callback?: (error?: Error | null) => void) {
@@ -129,27 +128,25 @@ export class ReadStream extends Readable {
 }
 
 export class WriteStream extends Writable {
-  bytesWritten = 0
-  readonly #source: Source
+  declare bytesWritten: number
+  declare private source: Source
 
-  constructor(fs: Calls, path: unknown, options?: unknown) {
-    const source = new Source(fs, path, optionsOf(options))
+  init(source: Source) {
     const { encoding, defaultEncoding = 'utf8' } = source.options
-    super({ ...settingsOf(source), decodeStrings: true, defaultEncoding: encoding ?? defaultEncoding } as WritableOptions)
-    this.#source = source
-    source.watchSignal(this)
+    Reflect.apply(Writable, this, [{ ...settingsOf(source), decodeStrings: true, defaultEncoding: encoding ?? defaultEncoding }])
+    Object.assign(this, { source, bytesWritten: 0 })
   }
 
-  get fd() { return this.#source.fd }
-  get path() { return this.#source.path }
+  get fd() { return this.source.fd }
+  get path() { return this.source.path }
   get pending() { return this.fd === null }
 
   _construct(done: Done) {
-    this.#source.open(this, 'w', done)
+    this.source.open(this, 'w', done)
   }
 
   _write(data: Uint8Array, _encoding: string, done: Done) {
-    this.#source.transfer('write', data, (error, count) => {
+    this.source.transfer('write', data, (error, count) => {
       this.bytesWritten += count
       done(error)
     })
@@ -160,12 +157,12 @@ export class WriteStream extends Writable {
   }
 
   _final(done: Done) {
-    if (this.#source.options.flush) withCallback(this.#source.fs.fsync)(this.fd, done)
+    if (this.source.options.flush) withCallback(this.source.fs.fsync)(this.fd, done)
     else done(null)
   }
 
   _destroy(error: Error | null, done: Done) {
-    this.#source.close(error, done)
+    this.source.close(error, done)
   }
 
   close(callback?: (error?: Error | null) => void) {
@@ -178,12 +175,19 @@ export class WriteStream extends Writable {
   }
 }
 
-/** The classes as Node has them, which take no tree, and their factories. */
-export function streamCalls(fs: Calls) {
-  return {
-    ReadStream: Object.assign(ReadStream.bind(null, fs), { prototype: ReadStream.prototype }),
-    WriteStream: Object.assign(WriteStream.bind(null, fs), { prototype: WriteStream.prototype }),
-    createReadStream: (path: unknown, options?: unknown) => new ReadStream(fs, path, options),
-    createWriteStream: (path: unknown, options?: unknown) => new WriteStream(fs, path, options),
+/** One of the classes as Node has it: a function that works with new, without it, and on an object of a subclass. */
+function bound<Stream extends ReadStream | WriteStream>(fs: Calls, Kind: { new (): Stream; prototype: Stream }) {
+  function make(this: unknown, path: unknown, options?: unknown): Stream {
+    const stream: Stream = this instanceof Kind ? this : Object.create(Kind.prototype)
+    const source = new Source(fs, path, optionsOf(options))
+    stream.init(source)
+    source.watchSignal(stream)
+    return stream
   }
+  return Object.assign(make, { prototype: Kind.prototype })
+}
+
+export function streamCalls(fs: Calls) {
+  const [reader, writer] = [bound(fs, ReadStream), bound(fs, WriteStream)]
+  return { ReadStream: reader, WriteStream: writer, createReadStream: reader, createWriteStream: writer }
 }

@@ -20,6 +20,7 @@ export async function launch(files, options = {}) {
   const server = await serve({ '/index.html': '<!doctype html>', ...files })
   const args = ['--disable-gpu', '--disable-quic', '--disable-background-networking', '--disable-component-update', '--disable-sync']
   const context = await chromium.launchPersistentContext(profile, { executablePath, args, ...options })
+  context.setDefaultTimeout(90_000)
   return {
     context,
     origin: server.origin,
@@ -44,7 +45,7 @@ const dispatcher = (module) => `
   }`
 
 /** Launches a browser in which each tab() can start Workers that run the exports of a module. */
-export async function launchWorkers(module, { patience = 40_000 } = {}) {
+export async function launchWorkers(module, { patience = 90_000 } = {}) {
   const browser = await launch(await bundle({ stdin: { contents: dispatcher(module), resolveDir: import.meta.dirname }, outfile: '/worker.js' }))
   async function tab() {
     const page = await browser.context.newPage()

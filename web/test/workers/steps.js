@@ -8,6 +8,7 @@ import { grantArgs, launcherPath, probe } from '@deepseek-ai/node-addon-landlock
 import * as chokidar4 from 'chokidar4'
 import * as chokidar5 from 'chokidar5'
 import * as chokidar6 from 'chokidar6'
+import graceful from 'graceful-fs'
 import git from 'isomorphic-git'
 import { install, open } from 'vfsmirror'
 import { sleep, until } from '../support/until.js'
@@ -17,7 +18,7 @@ export { list, remove, salvage, verify } from 'vfsmirror'
 let session
 
 export async function start(options = {}) {
-  session = await open({ ...options, images: options.images?.map((bytes) => Uint8Array.from(bytes)) })
+  session = await open({ lockWait: 30_000, ...options, images: options.images?.map((bytes) => Uint8Array.from(bytes)) })
   install(session)
   return { created: session.created, recovery: session.recovery, isolated: self.crossOriginIsolated }
 }
@@ -62,7 +63,7 @@ async function observe(chokidar, root, options) {
     watcher,
     /** Chokidar attaches some watches after it reports, and merges changes that come within 50 ms. */
     async after(change, event) {
-      await sleep(100)
+      for (let i = 0; i < 20; i++) await sleep(5) // in steps, so that its tasks get turns even if the Worker stalls
       await change()
       await until(() => events.includes(event)).catch(() => Promise.reject(new Error(`no "${event}" among ${events}`)))
     },
@@ -126,6 +127,12 @@ export async function readInOtherWays() {
   for await (const line of (await fsp.open('/d/f.txt')).readLines()) lines.push(line)
   const streamed = await new Response((await fsp.open('/d/f.txt')).readableWebStream()).text()
   return [fs.globSync('**/*.txt'), lines, streamed, await (await fs.openAsBlob('/d/f.txt')).text()]
+}
+
+export async function copyGracefully() {
+  await new Promise((resolve) => graceful.writeFile('/from', 'text', resolve))
+  await pipeline(graceful.createReadStream('/from'), graceful.createWriteStream('/to'))
+  return graceful.readFileSync('/to', 'utf8')
 }
 
 async function writeAtomically(path, text, mode) {
