@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict'
-import { execFileSync, spawn } from 'node:child_process'
+import { execFileSync, spawn, spawnSync } from 'node:child_process'
 import { once } from 'node:events'
 import fs from 'node:fs'
 import { test } from 'node:test'
@@ -49,6 +49,26 @@ test('Node stays for unsaved changes and persistent watchers only', async (t) =>
   assert.equal(run(`const w = fs.watch('/'); setTimeout(() => (console.log(fs.readFileSync('/f', 'utf8')), w.close()), 200).unref()`), 'late\n')
 })
 
+for (const end of ['process.exit(0)', 'throw new Error()']) {
+  test(`changes survive ${end}`, async (t) => {
+    const file = storeIn(t)
+    spawnSync(process.execPath, program({ file }, `fs.writeFileSync('/f', 'x'); ${end}`))
+    assert.equal((await verify({ file })).bytes, 1)
+  })
+}
+
+test('sessions with similar names keep apart', async (t) => {
+  const dir = tempDir(t)
+  const files = [`${dir}/preview-2`, `${dir}/preview`]
+  for (const file of files) {
+    const session = await open({ file })
+    assert.equal(session.created, true)
+    await session.close()
+  }
+  await remove({ file: files[1] })
+  assert.deepEqual(await list(dir), [files[0]])
+})
+
 test('list, verify, salvage and remove', async (t) => {
   const dir = tempDir(t)
   const [file, copy, notes] = ['a', 'b', 'notes'].map((name) => `${dir}/${name}`)
@@ -81,13 +101,15 @@ test('list, verify, salvage and remove', async (t) => {
 })
 
 test('bad options are refused', async (t) => {
-  await assert.rejects(open('name'), TypeError)
-  await assert.rejects(open({ name: undefined }), TypeError)
+  const dir = tempDir(t)
+  const file = `${dir}/session`
+  const mistakes = ['name', new URL('file:///x'), { path: 'x' }, { name: undefined }, { file: '' }, { file, lockWait: 'x' }, { roots: '/one' }, { images: Buffer.alloc(9) }]
+  for (const options of mistakes) await assert.rejects(open(options), TypeError)
+  await assert.rejects(open({ shell: true, wasm: new URL(import.meta.resolve('vfsmirror/core.wasm')) }), /full\.wasm/)
   await assert.rejects(open({ name: 'x' }), { code: 'ERR_NO_OPFS' })
-  await assert.rejects(open({ roots: '/one' }), TypeError)
-  await assert.rejects(open({ images: [Buffer.from('<html>')] }), /image 0: not a tar archive/)
+  await assert.rejects(open({ file, images: [Buffer.from('<html>')] }), /image 0: not a tar archive/)
+  assert.deepEqual(await list(dir), [])
   await assert.rejects(open({ wasm: '/missing.wasm' }), { code: 'ERR_WASM_NOT_LOADED' })
-  const file = storeIn(t)
   await (await open({ file, roots: ['/a'] })).close()
   await assert.rejects(open({ file, roots: ['/b'] }), /leave out/)
   const { fs, childProcess, roots } = await opened(t, { file, maxBytes: 10 })
@@ -104,6 +126,28 @@ test('a panic is a thrown error, and the store opens again', async (t) => {
   assert.throws(() => session.fs.statSync('/f'), { code: 'ERR_ENGINE_PANIC' })
   await assert.rejects(session.close(), { code: 'ERR_ENGINE_PANIC' })
   assert.equal((await opened(t, { file })).fs.readFileSync('/f', 'utf8'), 'kept')
+})
+
+test('a stack overflow inside a call never reaches the store', async (t) => {
+  const file = storeIn(t)
+  const session = await open({ file })
+  session.fs.writeFileSync('/kept', 'x', { flush: true })
+  const recurse = (depth) => (session.fs.writeFileSync(`/f${depth % 50}`, 'x'), recurse(depth + 1))
+  assert.throws(() => recurse(0))
+  await session.close().catch((error) => assert.match(`${error.code} ${error.message}`, /ERR_ENGINE_PANIC .*call stack/))
+  assert.deepEqual((await verify({ file })).damage, [])
+  assert.equal((await opened(t, { file })).fs.readFileSync('/kept', 'utf8'), 'x')
+})
+
+test("reading a large file does not grow the engine's memory, and data over the cap is refused", async (t) => {
+  const session = await opened(t)
+  const memory = () => internals.get(session).tree.engine.numbers.buffer.byteLength
+  session.fs.writeFileSync('/hole', '')
+  session.fs.truncateSync('/hole', 100 << 20)
+  const before = memory()
+  assert.equal(session.fs.readFileSync('/hole').length, 100 << 20)
+  assert.throws(() => session.fs.writeFileSync('/huge', Buffer.alloc(2.5e9)), { code: 'ENOSPC' })
+  assert.ok(memory() - before < 50 << 20)
 })
 
 test('a session moves to mirrorctl and back', async (t) => {
