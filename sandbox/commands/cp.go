@@ -156,7 +156,7 @@ func (cp *copier) place(n *node, dest *destination) error {
 	if err != nil {
 		return err
 	}
-	if !n.Mode.IsDir() && cp.keeps(n, old) {
+	if !n.Mode.IsDir() && cp.keeps(n, old) || cp.firstNames[n.Ino] == old.Path {
 		return nil
 	}
 	replace := !n.Mode.IsDir() && (n.isSymlink() || cp.has("remove-destination") || cp.linking && cp.has("f") || cp.firstNames[n.Ino] != "")

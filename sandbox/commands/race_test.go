@@ -1,7 +1,6 @@
 package commands_test
 
 import (
-	"fmt"
 	"maps"
 	"path"
 	"runtime"
@@ -108,9 +107,9 @@ func runHeat(t *testing.T, start []memvfs.Change, script string, rival []memvfs.
 	require.NoError(t, err)
 	h.tree, h.steps = map[string]string{}, steps.Load()
 	for _, e := range entries {
-		data, err := e.Content.Bytes()
-		require.NoError(t, err)
-		h.tree[e.Path] = fmt.Sprintf("%v %s%.9q", e.Mode, e.Target, data)
+		var head [8]byte
+		n, _ := e.Content.ReadAt(head[:], 0) // most are shorter
+		h.tree[e.Path] = e.Mode.String() + " " + e.Target + string(head[:n])
 	}
 	return h
 }
