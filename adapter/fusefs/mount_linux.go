@@ -33,6 +33,7 @@ var (
 type Mount struct {
 	dir    string
 	files  *fileSystem
+	kernel *fuse.Server
 	device uint64
 	done   chan struct{}
 	close  func() error
@@ -60,7 +61,7 @@ func New(fsys *memvfs.FS, dir string) (*Mount, error) {
 		files.close()
 		return nil, fmt.Errorf("%w: %s could not mount %s: %s", ErrNoFUSE, fusermount, dir, strings.TrimSpace(err.Error()))
 	}
-	m := &Mount{dir: dir, files: files, done: make(chan struct{})}
+	m := &Mount{dir: dir, files: files, kernel: server, done: make(chan struct{})}
 	m.close = sync.OnceValue(m.unmount)
 	go files.stale.notify(server)
 	go func() {
@@ -146,17 +147,26 @@ func (m *Mount) unmount() error {
 	default:
 	}
 	if device, err := deviceOf(m.dir); m.device != 0 && (errors.Is(err, unix.ENOENT) || err == nil && device != m.device) {
+		m.takeBackPages()
 		return nil // someone has unmounted it, and what is there now is not ours
 	}
-	// Pages that were written through a mapping may still be the kernel's.
 	if root, err := os.Open(m.dir); err == nil {
-		_ = unix.Syncfs(int(root.Fd())) // a failure is the writer's to see, through msync
+		_ = unix.Syncfs(int(root.Fd())) // sends dirty pages in bulk, but on FUSE does not wait for them
 		root.Close()
 	}
+	m.takeBackPages()
 	if out, err := exec.Command(fusermount, "-uz", "--", m.dir).CombinedOutput(); err != nil {
 		return fmt.Errorf("unmount %s: %w: %s", m.dir, err, strings.TrimSpace(string(out)))
 	}
 	return nil
+}
+
+// takeBackPages returns once the tree has all that was written through mappings: the kernel
+// writes a dirty page, and waits for that, before it drops it.
+func (m *Mount) takeBackPages() {
+	for _, ino := range m.files.withContent() {
+		m.kernel.InodeNotify(ino, 0, 0) // a length of 0 is to the end
+	}
 }
 
 func deviceOf(name string) (uint64, error) {

@@ -1,6 +1,8 @@
 package fusefs_test
 
 import (
+	"bytes"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -86,15 +88,21 @@ func TestCloseLeavesALaterMountAlone(t *testing.T) {
 
 func TestMappedPagesAreWrittenBeforeUnmounting(t *testing.T) {
 	testenv.NeedPrograms(t, "python3")
-	m := mount(t, memvfs.New(nil))
-	m.sh("echo old >f")
-	const script = `import mmap, sys; f = open(sys.argv[1], "r+b"); m = mmap.mmap(f.fileno(), 3); m[:] = b"new"; print(flush=True); input()`
-	writer := exec.Command("python3", "-c", script, m.path("f"))
-	stdin, stdout := must(writer.StdinPipe()), must(writer.StdoutPipe())
-	require.NoError(t, writer.Start())
-	must(stdout.Read(make([]byte, 1)))
-	require.NoError(t, m.Close())
-	assert.Equal(t, "new\n", string(must(m.tree.ReadFile("/f"))))
-	stdin.Close()
-	_ = writer.Wait()
+	const size = 16 << 20 // so much that writing it back takes longer than unmounting
+	const script = `import mmap, sys; f = open(sys.argv[1], "r+b"); m = mmap.mmap(f.fileno(), 0); m[:] = b"x" * len(m); print(flush=True); input()`
+	for _, detached := range []bool{false, true} {
+		m := mount(t, memvfs.New(nil))
+		m.sh(fmt.Sprint("truncate -s ", size, " f"))
+		writer := exec.Command("python3", "-c", script, m.path("f"))
+		stdin, stdout := must(writer.StdinPipe()), must(writer.StdoutPipe())
+		require.NoError(t, writer.Start())
+		must(stdout.Read(make([]byte, 1)))
+		if detached {
+			require.NoError(t, exec.Command("fusermount3", "-uz", m.Dir()).Run())
+		}
+		require.NoError(t, m.Close())
+		assert.Equal(t, size, bytes.Count(must(m.tree.ReadFile("/f")), []byte("x")), "detached: %v", detached)
+		stdin.Close()
+		_ = writer.Wait()
+	}
 }

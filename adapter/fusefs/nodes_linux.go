@@ -74,6 +74,18 @@ func (f *fileSystem) node(ino uint64) *node {
 	return f.nodes[ino]
 }
 
+// withContent lists the files that the kernel knows and may have pages of.
+func (f *fileSystem) withContent() (inos []uint64) {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	for ino, n := range f.nodes {
+		if n.file.Inode().Content.Size() > 0 {
+			inos = append(inos, ino)
+		}
+	}
+	return inos
+}
+
 // with runs step on the node that a request names.
 func (f *fileSystem) with(ino uint64, step func(*node) error) fuse.Status {
 	n := f.node(ino)
