@@ -130,6 +130,6 @@ func (Locked) Take(s *Subscription) []Commit {
 	if s.overflowed {
 		commits = []Commit{{Overflow: true}}
 	}
-	s.queue, s.bytes, s.overflowed, s.oldest = nil, 0, false, math.MaxUint64
+	s.queue, s.room, s.bytes, s.overflowed, s.oldest = nil, nil, 0, false, math.MaxUint64
 	return commits
 }

@@ -12,7 +12,8 @@ import (
 const (
 	defaultMaxCommits     = 1 << 16
 	defaultMaxQueuedBytes = 256 << 20
-	recordBytes           = 256 // about what a record takes, content aside
+	maxIdleRoom           = 4096 // commits; what a larger burst took is given back
+	recordBytes           = 256  // about what a record takes, content aside
 
 	// stallLimit is how long one delivery may keep a store from reusing more than MaxBytes.
 	stallLimit = 30 * time.Second
@@ -47,9 +48,10 @@ type Subscription struct {
 
 	mu         sync.Mutex
 	queue      []Commit
-	bytes      int64  // of the queue, its first commit aside
-	oldest     uint64 // the first commit whose content it may still read
-	overflowed bool   // the notice is due, and commits are dropped until it is taken
+	room       []Commit // what queue is part of
+	bytes      int64    // of the queue, its first commit aside
+	oldest     uint64   // the first commit whose content it may still read
+	overflowed bool     // the notice is due, and commits are dropped until it is taken
 	running    bool
 	closed     bool
 	stalledOn  uint64
@@ -135,7 +137,7 @@ func (s *Subscription) Close() {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.closed, s.queue = true, nil
+	s.closed, s.queue, s.room = true, nil, nil
 }
 
 func commitBytes(c *Commit) (bytes int64) {
@@ -160,6 +162,9 @@ func (s *Subscription) enqueue(c Commit) {
 	if len(s.queue) > 0 { // one commit of any size is no sign of falling behind
 		s.bytes += bytes
 	}
+	if len(s.queue) == cap(s.queue) {
+		s.makeRoomLocked()
+	}
 	s.queue = append(s.queue, c)
 	s.oldest = min(s.oldest, c.Seq)
 	if !s.running {
@@ -168,8 +173,18 @@ func (s *Subscription) enqueue(c Commit) {
 	}
 }
 
+// makeRoomLocked moves the queue back over the commits that have left it, or else to twice the room.
+func (s *Subscription) makeRoomLocked() {
+	if 2*len(s.queue) >= len(s.room) {
+		s.room = make([]Commit, max(1, 2*len(s.queue), 2*len(s.room)))
+	}
+	waiting := s.queue
+	s.queue = append(s.room[:0], waiting...)
+	clear(waiting)
+}
+
 func (s *Subscription) overflowLocked() {
-	s.overflowed, s.queue, s.bytes = true, nil, 0
+	s.overflowed, s.queue, s.room, s.bytes = true, nil, nil, 0
 }
 
 // deliver runs while there is something to deliver, so an idle subscription has no goroutine.
@@ -187,7 +202,9 @@ func (s *Subscription) next() (c Commit, ok bool) {
 		s.overflowed, s.oldest = false, math.MaxUint64
 		return Commit{Overflow: true}, true
 	case len(s.queue) == 0:
-		s.running, s.oldest = false, math.MaxUint64
+		if s.running, s.oldest = false, math.MaxUint64; len(s.room) > maxIdleRoom {
+			s.queue, s.room = nil, nil
+		}
 		return c, false
 	}
 	c, s.queue[0] = s.queue[0], Commit{}
