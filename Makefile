@@ -1,9 +1,10 @@
 # `make test` needs only Go. Tests that need root, FUSE or another program skip without it.
 
-.PHONY: test test-go test-web lint torture bench bench-go bench-web demo dist clean
-
 GOTESTFLAGS ?=
-PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64
+BINARIES := $(PLATFORMS:%=dist/mirrorctl-%)
+
+.PHONY: test test-go test-web lint torture bench bench-go bench-web demo dist dist-web $(BINARIES) clean
 
 test: test-go test-web
 
@@ -50,12 +51,27 @@ bench-web: web/node_modules
 demo: web/node_modules
 	cd web && npm run demo
 
-dist: web/node_modules
-	mkdir -p dist
-	for p in $(PLATFORMS); do \
-		CGO_ENABLED=0 GOOS=$${p%/*} GOARCH=$${p#*/} go build -trimpath -ldflags=-s -o dist/$${p%/*}-$${p#*/}/ ./cmd/mirrorctl || exit; \
-	done
+# $(call notices,ARGS) prints the licences of Go and of the modules that `go build ARGS` links in.
+notices = { \
+	echo "==> Go <=="; cat "$$(go env GOROOT)/LICENSE"; \
+	go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' $(1) | sort -u | \
+	while read -r module dir; do printf '\n==> %s <==\n' $$module; cat "$$dir"/L[Ii][Cc]* || exit; done; }
+
+dist: $(BINARIES) dist-web
+
+# -buildvcs gives `mirrorctl version` the tag or the commit.
+dist/mirrorctl-%: export GOOS = $(firstword $(subst -, ,$*))
+dist/mirrorctl-%: export GOARCH = $(lastword $(subst -, ,$*))
+dist/mirrorctl-%: export CGO_ENABLED = 0
+$(BINARIES): dist/mirrorctl-%:
+	go build -trimpath -buildvcs=auto -ldflags=-s -o $@/ ./cmd/mirrorctl
+	cp LICENSE $@/
+	$(call notices,./cmd/mirrorctl) >$@/NOTICES
+
+dist-web: web/node_modules
+	mkdir -p dist web/dist
+	export GOOS=js GOARCH=wasm; $(call notices,-tags full ./web/engine) >web/dist/NOTICES
 	cd web && npm pack --pack-destination ../dist
 
 clean:
-	rm -rf dist web/node_modules
+	rm -rf dist web/dist web/node_modules
