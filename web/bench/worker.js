@@ -5,6 +5,9 @@ import * as zenfs from '@zenfs/core'
 import { WebAccess } from '@zenfs/dom'
 import { memfs } from 'memfs'
 import { open } from 'vfsmirror'
+import { check, timed } from './measure.js'
+
+export { grow } from './growth.js'
 
 const files = 2000, folders = 20, stats = 100_000
 const paths = Array.from({ length: files }, (_, i) => `/d${i % folders}/file${i}`)
@@ -24,7 +27,7 @@ const sides = {
     return { ...fs, appendFile, flush: () => fs.flush() }
   },
 
-  async zenfs(name) {
+  async ZenFS(name) {
     const handle = await (await navigator.storage.getDirectory()).getDirectoryHandle(name, { create: true })
     await zenfs.configureSingle({ backend: WebAccess, handle })
     return { ...zenfs.fs.promises, statSync: zenfs.fs.statSync }
@@ -38,16 +41,6 @@ const sides = {
 }
 
 let fs
-
-function check(ok) {
-  if (!ok) throw new Error('a result is wrong')
-}
-
-async function timed(work) {
-  const start = performance.now()
-  await work()
-  return performance.now() - start
-}
 
 export async function write(side, name) {
   fs = await sides[side](name)
