@@ -11,6 +11,8 @@ import (
 // Match reports whether subject holds a match. It fails if ctx ends or the backtracker gives up.
 func (re *Regexp) Match(ctx context.Context, subject []byte) (bool, error) {
 	switch {
+	case re.subjects != nil:
+		return re.subjects[string(subject)], nil
 	case re.literal != nil:
 		return bytes.Contains(subject, re.literal), nil
 	case !re.possible(subject):
@@ -29,7 +31,10 @@ func (re *Regexp) Match(ctx context.Context, subject []byte) (bool, error) {
 // An error ends the sequence.
 func (re *Regexp) All(ctx context.Context, subject []byte, groups bool) iter.Seq2[[]int, error] {
 	return func(yield func([]int, error) bool) {
-		if !re.possible(subject) {
+		if re.subjects[string(subject)] {
+			yield([]int{0, len(subject)}, nil)
+		}
+		if re.subjects != nil || !re.possible(subject) {
 			return
 		}
 		if re.anywhere != nil {

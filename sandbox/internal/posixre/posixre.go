@@ -47,7 +47,8 @@ type Regexp struct {
 	needles []needle
 	span    [2]int // the last match, if it has no groups
 
-	// A pattern has one of these three engines.
+	// A pattern has one of these engines.
+	subjects map[string]bool // all that match
 	literal  []byte
 	tracker  *backtracker
 	anywhere *automaton // says whether there is a match
@@ -74,6 +75,13 @@ func Compile(patterns []string, opts Options) (*Regexp, error) {
 	body, err := t.alternatives(patterns)
 	if err != nil {
 		return nil, err
+	}
+	if opts.Syntax == Fixed && opts.Whole && !opts.IgnoreCase && len(patterns) > 1 {
+		re := &Regexp{subjects: make(map[string]bool, len(patterns))}
+		for _, pattern := range patterns {
+			re.subjects[pattern] = true
+		}
+		return re, opts.Budget.compile(instructionBytes * len(patterns))
 	}
 	flags := "(?s)"
 	if opts.Multiline {

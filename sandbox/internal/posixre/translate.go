@@ -60,7 +60,13 @@ func (t *translator) emitAtom(text string) {
 	t.emit(text)
 }
 
-func (t *translator) emitByte(b byte) { t.emitAtom(fmt.Sprintf(`\x{%x}`, runeOf(b))) }
+func (t *translator) emitByte(b byte) {
+	if Upper(b)-'A' < 26 || b-'0' < 10 {
+		t.emitAtom(string(rune(b)))
+	} else {
+		t.emitAtom(`\x{` + strconv.FormatInt(int64(runeOf(b)), 16) + `}`)
+	}
+}
 
 func (t *translator) emitMarker(name string) {
 	t.fancy = true
