@@ -59,7 +59,9 @@ func run(name string, args ...string) error {
 }
 
 // mount picks a loop device that detaches itself on unmount.
-func (d *Disk) mount() error { return run("mount", "-t", "ext4", "-o", "loop,noatime", d.image, d.mountpoint) }
+func (d *Disk) mount() error {
+	return run("mount", "-t", "ext4", "-o", "loop,noatime", d.image, d.mountpoint)
+}
 
 // unmountAtEnd leaves the unmount to a process that waits for a pipe to close, so that it also
 // happens when the test binary times out or is killed.
