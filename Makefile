@@ -69,6 +69,7 @@ $(BINARIES): dist/mirrorctl-%:
 	$(call notices,./cmd/mirrorctl) >$@/NOTICES
 
 dist-web: web/node_modules
+	rm -rf web/dist # or what earlier builds left is packed too
 	mkdir -p dist web/dist
 	export GOOS=js GOARCH=wasm; $(call notices,-tags full ./web/engine) >web/dist/NOTICES
 	cd web && npm pack --pack-destination ../dist
