@@ -90,7 +90,7 @@ func TestASuspendedOwnerIsNamed(t *testing.T) {
 		_, err := live.Dial(t.Context(), store)
 		return errors.Is(err, live.ErrNoAnswer)
 	}, patience, time.Millisecond)
-	ls, watch := background(t, "ls", store), background(t, "watch", store)
+	ls, watch := launch(t, exec.Command("mirrorctl", "ls", store)), background(t, "watch", store)
 	named := fmt.Sprintf("in use by process %d .*does not answer", owner.Process.Pid)
 	require.Equal(t, exitInUse, ls.wait())
 	require.Regexp(t, named, ls.stderr.String())

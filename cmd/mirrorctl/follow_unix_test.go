@@ -17,10 +17,11 @@ import (
 	"github.com/vfsmirror/vfsmirror/internal/testenv"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
+	"github.com/vfsmirror/vfsmirror/sink/boltstore"
 )
 
 func background(t *testing.T, args ...string) *process {
-	return launch(t, exec.Command("mirrorctl", args...))
+	return launch(t, patiently(args...))
 }
 
 func (p *process) signal(t *testing.T, sig syscall.Signal) { require.NoError(t, p.Process.Signal(sig)) }
@@ -50,7 +51,7 @@ func TestTwoTerminals(t *testing.T) {
 	// A killed owner leaves its socket. Neither that nor the followers keep anyone out.
 	owner.signal(t, syscall.SIGKILL)
 	owner.wait()
-	require.FileExists(t, live.SocketPath(store))
+	require.FileExists(t, store+boltstore.SocketSuffix)
 	require.Equal(t, "hello", ctl(t, "", "cat", store, "/workspace/hello.txt"))
 	ctl(t, "", "mkdir", store, "/offline")
 	watch.stdout.await(t, `^create /offline \(missed\)$`)

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -26,10 +27,18 @@ import (
 // patience is how long a test waits for what must happen.
 const patience = time.Minute
 
+// patientEnv, if set, has the commands of a script run as if by patiently.
+const patientEnv = "MIRRORCTL_TEST_PATIENT"
+
 // TestMain puts this binary on the PATH as mirrorctl.
 func TestMain(m *testing.M) {
 	os.Setenv("GORACE", "atexit_sleep_ms=0")
-	testscript.Main(m, map[string]func(){"mirrorctl": main})
+	testscript.Main(m, map[string]func(){"mirrorctl": func() {
+		if os.Getenv(patientEnv) != "" {
+			os.Args = slices.Insert(os.Args, 1, "--wait", patience.String())
+		}
+		main()
+	}})
 }
 
 // TestScripts runs the scenarios in testdata/script. Beyond testscript's own commands they have:
@@ -75,6 +84,7 @@ func ownInScript(ts *testscript.TestScript, args []string) *mirror.Mirror {
 func serveInScript(ts *testscript.TestScript, m *mirror.Mirror, opts *live.Options) {
 	server, err := live.Serve(m, opts)
 	ts.Check(err)
+	ts.Setenv(patientEnv, "1") // a command's own --wait still wins
 	ts.Defer(func() { ts.Check(server.Close()) })
 }
 
@@ -88,10 +98,15 @@ func codeOf(err error) int {
 	return 0
 }
 
+// patiently is a command that waits for an owner which a busy machine holds up.
+func patiently(args ...string) *exec.Cmd {
+	return exec.Command("mirrorctl", append([]string{"--wait", patience.String()}, args...)...)
+}
+
 // ctl runs mirrorctl, which must succeed, and returns its stdout.
 func ctl(t *testing.T, stdin string, args ...string) string {
 	t.Helper()
-	cmd := exec.Command("mirrorctl", append([]string{"--wait", patience.String()}, args...)...)
+	cmd := patiently(args...)
 	cmd.Stdin = strings.NewReader(stdin)
 	p := launch(t, cmd)
 	require.Equal(t, 0, p.wait(), "%v: %s", args, &p.stderr)

@@ -22,11 +22,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/vfsmirror/vfsmirror/mirror/live"
+	"github.com/vfsmirror/vfsmirror/sink/boltstore"
 )
 
 // startPut returns a put that has taken more input than it keeps in memory, and waits for the rest.
 func startPut(t *testing.T, store string, stderr io.Writer) (*process, io.WriteCloser) {
-	cmd := exec.Command("mirrorctl", "put", store, "/f")
+	cmd := patiently("put", store, "/f")
 	stdin, err := cmd.StdinPipe()
 	require.NoError(t, err)
 	cmd.Stderr = stderr
@@ -199,7 +200,7 @@ func TestAFailingStoreIsNeverCalledDurable(t *testing.T) {
 	owner.stdout.await(t, "^appending")
 	background(t, "tail", "-f", store, "/log.jsonl").stdout.await(t, "line")
 	ctl(t, "", "mkdir", store, "/flushed")
-	requireFailure(exec.Command("mirrorctl", "put", store, "/f"))
+	requireFailure(patiently("put", store, "/f"))
 	require.Regexp(t, `"lag_seconds":[0-9.]*[1-9].*"last_error":".*no space left.*"pending_bytes":[1-9]`, ctl(t, "", "info", "--json", store))
 }
 
@@ -207,7 +208,7 @@ func TestAnOwnerOfAnotherVersionIsNamed(t *testing.T) {
 	dir := t.TempDir()
 	t.Chdir(dir)
 	hold(t, "s.db")
-	newer, err := net.Listen("unix", live.SocketPath("s.db"))
+	newer, err := net.Listen("unix", "s.db"+boltstore.SocketSuffix)
 	require.NoError(t, err)
 	defer newer.Close()
 	go func() {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -35,7 +34,7 @@ func withShellStores(t *testing.T, test func(t *testing.T, store string)) {
 
 // shellOutcome is "STATUS|STDOUT|STDERR".
 func shellOutcome(t *testing.T, stdin string, args ...string) string {
-	cmd := exec.Command("mirrorctl", args...)
+	cmd := patiently(args...)
 	cmd.Stdin = strings.NewReader(stdin)
 	p := launch(t, cmd)
 	return fmt.Sprintf("%d|%s|%s", p.wait(), &p.stdout, &p.stderr)

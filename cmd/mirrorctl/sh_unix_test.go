@@ -5,7 +5,6 @@ package main
 import (
 	"io"
 	"os"
-	"os/exec"
 	"regexp"
 	"syscall"
 	"testing"
@@ -17,7 +16,7 @@ import (
 
 func TestInterruptedScriptKeepsItsWork(t *testing.T) {
 	withShellStores(t, func(t *testing.T, store string) {
-		p := launch(t, exec.Command("mirrorctl", "sh", store, "-c", "echo kept > /f; echo ready; while :; do :; done"))
+		p := launch(t, patiently("sh", store, "-c", "echo kept > /f; echo ready; while :; do :; done"))
 		p.stdout.await(t, "ready")
 		require.NoError(t, p.Process.Signal(os.Interrupt))
 		assert.Equal(t, exitInterrupted, p.wait())
@@ -30,7 +29,7 @@ func TestInteractiveShell(t *testing.T) {
 		keyboard, terminal, err := pty.Open()
 		require.NoError(t, err)
 		defer keyboard.Close()
-		cmd := exec.Command("mirrorctl", "sh", store)
+		cmd := patiently("sh", store)
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = terminal, terminal, terminal
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 		p, screen := launch(t, cmd), new(transcript)

@@ -37,7 +37,11 @@ func Dial(ctx context.Context, path string) (*Client, error) {
 		return nil, ErrNotServing
 	}
 	c := &Client{store: store, patience: dialLimit}
-	if c.Owner, err = c.Info(ctx); err != nil {
+	limited, cancel := context.WithTimeout(ctx, greetingLimit) // it may be suspended just after its greeting
+	defer cancel()
+	if c.Owner, err = c.Info(limited); errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		return nil, ErrNoAnswer
+	} else if err != nil {
 		return nil, err
 	}
 	c.patience = greetingLimit

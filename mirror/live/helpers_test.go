@@ -1,6 +1,7 @@
 package live
 
 import (
+	"errors"
 	"io/fs"
 	"path/filepath"
 	"testing"
@@ -30,9 +31,19 @@ func serve(t testing.TB, m *mirror.Mirror, opts *Options) (*Server, *Client) {
 	server, err := Serve(m, opts)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, server.Close()) })
-	client, err := Dial(t.Context(), m.Path())
+	client, err := dial(t, m.Path())
 	require.NoError(t, err)
 	return server, client
+}
+
+// dial is Dial, but outlasts a machine so busy that the owner seems suspended.
+func dial(t testing.TB, path string) (client *Client, err error) {
+	for range 60 {
+		if client, err = Dial(t.Context(), path); !errors.Is(err, ErrNoAnswer) {
+			break
+		}
+	}
+	return client, err
 }
 
 // both runs a test on a local session and on a client, which must not differ.

@@ -45,7 +45,7 @@ func Serve(m *mirror.Mirror, opts *Options) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("serve: %w", err)
 	}
-	s := &Server{session: newLocal(m, opts), socket: SocketPath(m.Path()), listener: listener, slots: make(chan struct{}, maxCalls)}
+	s := &Server{session: newLocal(m, opts), socket: socketPath(m.Path()), listener: listener, slots: make(chan struct{}, maxCalls)}
 	s.session.opts.StallLimit = cmp.Or(s.session.opts.StallLimit, defaultStallLimit)
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 	s.close = sync.OnceValue(s.stop)

@@ -35,7 +35,7 @@ func TestLongPathsAndSymlinks(t *testing.T) {
 
 	link := filepath.Join(t.TempDir(), "link")
 	require.NoError(t, os.Symlink(m.Path(), link))
-	_, err := Dial(t.Context(), link)
+	_, err := dial(t, link)
 	require.NoError(t, err)
 
 	require.NoError(t, server.Close())
@@ -47,7 +47,7 @@ func TestLongPathsAndSymlinks(t *testing.T) {
 
 func TestWhatIsAtTheSocketsPath(t *testing.T) {
 	m := open(t, nil)
-	socket := SocketPath(m.Path())
+	socket := socketPath(m.Path())
 	requireNotServing := func() {
 		_, err := Dial(t.Context(), m.Path())
 		require.ErrorIs(t, err, ErrNotServing)
@@ -73,21 +73,34 @@ func TestWhatIsAtTheSocketsPath(t *testing.T) {
 	require.NoError(t, err)
 }
 
-func TestAnotherVersionIsNamed(t *testing.T) {
-	m := open(t, nil)
-	newer, err := listen(m.Path())
+// greetOnly stands in for an owner, and says nothing but its version.
+func greetOnly(t *testing.T, m *mirror.Mirror, version int) {
+	owner, err := listen(m.Path())
 	require.NoError(t, err)
+	t.Cleanup(func() { owner.Close() })
 	go func() {
-		defer newer.Close()
-		if c, err := newer.Accept(); err == nil {
-			defer c.Close()
-			fmt.Fprintf(c, greetingFormat, 2)
+		for c, err := owner.Accept(); err == nil; c, err = owner.Accept() {
+			fmt.Fprintf(c, greetingFormat, version)
 			_, _ = io.Copy(io.Discard, c)
+			c.Close()
 		}
 	}()
-	_, err = Dial(t.Context(), m.Path())
+}
+
+func TestAnotherVersionIsNamed(t *testing.T) {
+	m := open(t, nil)
+	greetOnly(t, m, 2)
+	_, err := dial(t, m.Path())
 	require.ErrorIs(t, err, ErrVersion)
 	require.ErrorContains(t, err, "it has 2 and this program 1")
+}
+
+func TestDialGivesUpOnAnOwnerThatOnlyGreets(t *testing.T) {
+	t.Parallel()
+	m := open(t, nil)
+	greetOnly(t, m, version)
+	_, err := Dial(t.Context(), m.Path())
+	require.ErrorIs(t, err, ErrNoAnswer)
 }
 
 // exchange sends bytes to the owner and returns all that it answers.

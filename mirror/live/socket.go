@@ -15,13 +15,13 @@ import (
 // maxAddress is the longest socket path that every platform takes.
 const maxAddress = 103
 
-// SocketPath returns where the owner of a store listens. store must have its symlinks resolved,
+// socketPath returns where the owner of a store listens. store must have its symlinks resolved,
 // as [mirror.Mirror.Path] has.
-func SocketPath(store string) string { return store + boltstore.SocketSuffix }
+func socketPath(store string) string { return store + boltstore.SocketSuffix }
 
 // listen makes the socket of a store, in place of one that a killed owner left.
 func listen(store string) (*net.UnixListener, error) {
-	socket := SocketPath(store)
+	socket := socketPath(store)
 	if info, err := os.Lstat(socket); err == nil && info.Mode().Type() != fs.ModeSocket {
 		return nil, fmt.Errorf("%s is in the way: it is not a socket", socket)
 	}
@@ -58,7 +58,7 @@ func listen(store string) (*net.UnixListener, error) {
 
 // connect opens a connection to the owner of a store.
 func connect(ctx context.Context, store string) (*net.UnixConn, error) {
-	socket := SocketPath(store)
+	socket := socketPath(store)
 	info, err := os.Lstat(socket)
 	if err != nil || info.Mode().Type() != fs.ModeSocket {
 		return nil, ErrNotServing

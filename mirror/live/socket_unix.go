@@ -42,7 +42,7 @@ func checkMaker(store string, socket fs.FileInfo) error {
 		return err
 	}
 	if uid := ownerOf(socket); uid != ownerOf(info) && uid != os.Geteuid() {
-		return fmt.Errorf("%s belongs to user %d, who does not own the store: %w", SocketPath(store), uid, fs.ErrPermission)
+		return fmt.Errorf("%s belongs to user %d, who does not own the store: %w", socketPath(store), uid, fs.ErrPermission)
 	}
 	return nil
 }

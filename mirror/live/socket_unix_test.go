@@ -17,7 +17,7 @@ func TestTheSocketIsPrivateWhateverTheUmask(t *testing.T) {
 	defer syscall.Umask(syscall.Umask(0))
 	m := open(t, nil)
 	serve(t, m, nil)
-	info, err := os.Lstat(SocketPath(m.Path()))
+	info, err := os.Lstat(socketPath(m.Path()))
 	require.NoError(t, err)
 	require.Equal(t, fs.ModeSocket|0o600, info.Mode())
 }
@@ -28,11 +28,11 @@ func TestTheSocketBelongsToTheStoresOwner(t *testing.T) {
 	m := open(t, nil)
 	require.NoError(t, os.Chown(m.Path(), owner, -1))
 	serve(t, m, nil)
-	info, err := os.Lstat(SocketPath(m.Path()))
+	info, err := os.Lstat(socketPath(m.Path()))
 	require.NoError(t, err)
 	require.Equal(t, owner, ownerOf(info))
 
-	require.NoError(t, os.Chown(SocketPath(m.Path()), stranger, -1))
+	require.NoError(t, os.Chown(socketPath(m.Path()), stranger, -1))
 	_, err = Dial(t.Context(), m.Path())
 	require.ErrorIs(t, err, fs.ErrPermission)
 }

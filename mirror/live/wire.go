@@ -2,15 +2,12 @@ package live
 
 import (
 	"bufio"
-	"context"
 	"encoding/gob"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net"
-	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/memvfs"
@@ -132,47 +129,6 @@ func (c *conn) sendWith(m message, raw []byte) error {
 	}
 	_, _ = c.out.Write(raw) // Flush returns the error
 	return c.out.Flush()
-}
-
-// A wireError keeps an error's text and what it matches.
-type wireError struct {
-	Text  string
-	Errno syscall.Errno
-	Known []int // indexes in knownErrors
-}
-
-// knownErrors may only grow at the end.
-var knownErrors = []error{
-	ErrDisconnected, ErrNoHandler, ErrNotDurable, context.Canceled,
-	fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, memvfs.ErrEscapes, memvfs.ErrChanged,
-	mirror.ErrDamaged, mirror.ErrInUse, mirror.ErrNewerFormat, mirror.ErrNotStore,
-}
-
-func toWire(err error) *wireError {
-	if err == nil {
-		return nil
-	}
-	w := &wireError{Text: err.Error()}
-	errors.As(err, &w.Errno)
-	for i, known := range knownErrors {
-		if errors.Is(err, known) {
-			w.Known = append(w.Known, i)
-		}
-	}
-	return w
-}
-
-func (w *wireError) Error() string { return w.Text }
-
-func (w *wireError) Is(target error) bool {
-	return slices.Contains(w.Known, slices.Index(knownErrors, target))
-}
-
-func (w *wireError) Unwrap() error {
-	if w.Errno == 0 {
-		return nil
-	}
-	return w.Errno
 }
 
 // wireContent is content whose bytes travel apart from it, in numbered blocks.
