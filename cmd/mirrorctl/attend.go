@@ -65,7 +65,7 @@ func (t *attendant) poll(ctx context.Context) error {
 			t.say("connected to process %d", client.Owner.PID)
 		}
 		err := t.follow(ctx, client)
-		if !errors.Is(err, live.ErrDisconnected) && !errors.Is(err, live.ErrNotServing) {
+		if !ownerGone(err) {
 			return err
 		}
 		t.say("process %d is gone; waiting", client.Owner.PID)

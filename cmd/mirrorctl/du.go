@@ -43,7 +43,7 @@ func (a *app) duCommand() *cobra.Command {
 					_, err := d.sum(entries, 0, &all)
 					return err
 				})
-				if d.grandTotal {
+				if d.grandTotal && !ownerGone(err) {
 					_ = d.print("total", all) // read reports a failed stdout
 				}
 				return err

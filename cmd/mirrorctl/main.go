@@ -48,10 +48,7 @@ func register(group string, makers ...func(*app) *cobra.Command) {
 
 func main() {
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, signals: make(chan os.Signal, 2)}
-	signal.Notify(a.signals, os.Interrupt, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
-		signal.Notify(a.signals, syscall.SIGHUP)
-	}
+	signal.Notify(a.signals, endingSignals()...)
 	// A closed pipe must fail the write, not kill a process that has yet to flush.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
@@ -66,6 +63,14 @@ func main() {
 		os.Exit(exitInterrupted)
 	}()
 	os.Exit(a.run(ctx, os.Args[1:]))
+}
+
+// endingSignals are those that stop a command.
+func endingSignals() []os.Signal {
+	if signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		return []os.Signal{os.Interrupt, syscall.SIGTERM}
+	}
+	return []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
 }
 
 func (a *app) run(ctx context.Context, args []string) int {

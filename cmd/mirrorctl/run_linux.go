@@ -50,10 +50,7 @@ func (a *app) runNative(ctx context.Context, store string, mode sandbox.Mode, wo
 // divertSignals leaves it to the program what a signal means, until restore is called. It returns
 // those that the program would not get otherwise: a terminal sends its own to both processes.
 func (a *app) divertSignals() (_ <-chan os.Signal, restore func()) {
-	ending := []os.Signal{os.Interrupt, syscall.SIGTERM}
-	if !signal.Ignored(syscall.SIGHUP) {
-		ending = append(ending, syscall.SIGHUP)
-	}
+	ending := endingSignals()
 	caught, passed := make(chan os.Signal, 4), make(chan os.Signal, 4)
 	signal.Notify(caught, append(ending, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)...)
 	signal.Stop(a.signals)

@@ -25,6 +25,8 @@ const (
 	lockTurn = 50 * time.Millisecond
 	// serveAfter is how long a write runs before it lets other commands read.
 	serveAfter = 300 * time.Millisecond
+	// readAttempts bounds how many owners in a row may go away under one reading command.
+	readAttempts = 5
 )
 
 // An access is what a command does to a store.
@@ -50,23 +52,34 @@ func (a *app) options(need access) *mirror.Options {
 
 // read calls do with the session of a store, which it does not change. What do prints does not
 // keep the store held while stdout is stalled.
+//
+// An owner may go at any moment, above all one that only serves during a long write. If do has
+// printed nothing by then, it is called again.
 func (a *app) read(ctx context.Context, store string, do func(live.Session, printer) error) error {
 	out := newSpool(ctx, a.stdout)
-	err := a.session(ctx, store, reading, func(s live.Session) error {
-		if a.at != "" {
-			snapshot := &atSnapshot{Session: s, name: a.at}
-			defer snapshot.close()
-			s = snapshot
+	for left := readAttempts - 1; ; left-- {
+		err := a.session(ctx, store, reading, func(s live.Session) error {
+			if a.at != "" {
+				snapshot := &atSnapshot{Session: s, name: a.at}
+				defer snapshot.close()
+				s = snapshot
+			}
+			return do(s, printer{out, a.json})
+		})
+		if !ownerGone(err) || out.used() || left == 0 {
+			return cmp.Or(out.Close(), err)
 		}
-		return do(s, printer{out, a.json})
-	})
-	return cmp.Or(out.Close(), err)
+	}
+}
+
+func ownerGone(err error) bool {
+	return errors.Is(err, live.ErrDisconnected) || errors.Is(err, live.ErrNotServing)
 }
 
 // session calls do with the session of a store: its owner's if that serves, and otherwise one that
 // is opened for the call.
 func (a *app) session(ctx context.Context, store string, need access, do func(live.Session) error) error {
-	client, m, err := a.reach(ctx, store, need)
+	client, m, err := a.reach(ctx, store, a.options(need))
 	switch {
 	case err != nil:
 		return err
@@ -84,13 +97,13 @@ func (a *app) session(ctx context.Context, store string, need access, do func(li
 }
 
 // reach returns a client of the store's owner, or else the store, opened.
-func (a *app) reach(ctx context.Context, store string, need access) (*live.Client, *mirror.Mirror, error) {
-	opts, deadline := a.options(need), time.Now().Add(a.wait)
+func (a *app) reach(ctx context.Context, store string, opts *mirror.Options) (*live.Client, *mirror.Mirror, error) {
+	deadline := time.Now().Add(a.wait)
 	opts.LockWait = min(opts.LockWait, lockTurn)
 	for {
 		client, dialErr := live.Dial(ctx, store)
 		switch {
-		case dialErr == nil && (need == reading || !client.Owner.ReadOnly):
+		case dialErr == nil && (opts.ReadOnly || !client.Owner.ReadOnly):
 			return client, nil, nil
 		case errors.Is(dialErr, live.ErrVersion):
 			return nil, nil, fmt.Errorf("%s: %w", store, dialErr)
@@ -118,11 +131,21 @@ func explainInUse(err, dialErr error) error {
 
 // own is for a long-running command. It calls do with the store open, and serves it meanwhile.
 func (a *app) own(ctx context.Context, store string, opts *mirror.Options, do func(*mirror.Mirror) error) error {
-	opts.Logger = slog.New(logLines{app: a, all: true})
-	m, err := mirror.Open(ctx, store, opts)
+	m, err := mirror.Open(ctx, store, a.loggingAll(opts))
 	if err != nil {
 		return err
 	}
+	return a.serve(m, do)
+}
+
+// loggingAll has a long-running command tell when its store fails and heals.
+func (a *app) loggingAll(opts *mirror.Options) *mirror.Options {
+	opts.Logger = slog.New(logLines{app: a, all: true})
+	return opts
+}
+
+// serve serves m while do runs, and then closes it.
+func (a *app) serve(m *mirror.Mirror, do func(*mirror.Mirror) error) error {
 	server, err := live.Serve(m, &live.Options{Handlers: handlers})
 	if err != nil {
 		a.warnf("other commands cannot reach the store meanwhile: %v", err)

@@ -96,10 +96,14 @@ func (a *app) converse(ctx context.Context, store string, need access, dir strin
 		}
 		return shellResult(a.runOnTerminal(ctx, s, dir, argv))
 	}
-	if client, err := live.Dial(ctx, store); err == nil && !client.Owner.ReadOnly {
+	client, m, err := a.reach(ctx, store, a.loggingAll(a.options(need)))
+	switch {
+	case err != nil:
+		return err
+	case client != nil:
 		return run(client)
 	}
-	return a.own(ctx, store, a.options(need), func(m *mirror.Mirror) error {
+	return a.serve(m, func(m *mirror.Mirror) error {
 		return run(live.Local(m, &live.Options{Handlers: handlers}))
 	})
 }

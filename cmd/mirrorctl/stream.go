@@ -17,6 +17,7 @@ type spool struct {
 	changed sync.Cond
 	waiting bytes.Buffer
 	writing bool
+	written bool // ever
 	err     error
 	to      io.Writer
 	detach  func() bool
@@ -45,10 +46,16 @@ func (s *spool) Write(data []byte) (int, error) {
 		return 0, s.err
 	}
 	if !s.writing {
-		s.writing = true
+		s.writing, s.written = true, true
 		go s.pass()
 	}
 	return s.waiting.Write(data)
+}
+
+func (s *spool) used() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.written
 }
 
 // pass runs while output waits.

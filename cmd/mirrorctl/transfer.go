@@ -151,7 +151,11 @@ Setuid and setgid bits are never set. In a directory that is not empty, .git is 
 				case archive:
 					return hostdir.WriteFile(dest, opts, pack)
 				}
-				return hostdir.Write(ctx, dest, entries, opts)
+				err := hostdir.Write(ctx, dest, entries, opts)
+				if ownerGone(err) {
+					return fmt.Errorf("%v; %s is incomplete", err, dest) //nolint:errorlint // so that it is not tried again
+				}
+				return err
 			})
 			switch p.stop(); {
 			case errors.Is(err, hostdir.ErrNotEmpty):
