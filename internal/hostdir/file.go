@@ -99,8 +99,8 @@ func Fill(f *os.File, c memvfs.Content, meter *transfer.Meter) (sum Sum, err err
 	return sum, err
 }
 
-// TempName returns a name that nothing has.
-func TempName() string { return ".vfsmirror-" + rand.Text() }
+// tempName returns a name that nothing has.
+func tempName() string { return ".vfsmirror-" + rand.Text() }
 
 // OwnerAll is what the owner needs to change a directory's entries.
 const OwnerAll fs.FileMode = 0o700

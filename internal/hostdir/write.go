@@ -178,7 +178,7 @@ func (w *writer) mkdir(dir *Dir, name string) error {
 func (w *writer) place(dir *Dir, name string, create func(name string) error) error {
 	err := create(name)
 	if errors.Is(err, fs.ErrExist) && w.merging {
-		temp := TempName()
+		temp := tempName()
 		if err = create(temp); err == nil {
 			_ = dir.Rmdir(name) // if that matters and fails, so does the rename
 			if err = dir.Rename(temp, dir, name); err != nil {
@@ -211,7 +211,7 @@ func WriteFile(path string, opts transfer.Options, fill func(io.Writer) error) e
 	} else if what := transfer.Special(st.Mode); what != "" {
 		return dir.fail("export to", name, fmt.Errorf("it is %s", what))
 	}
-	temp := TempName()
+	temp := tempName()
 	f, err := dir.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return dir.fail("create", name, errors.Unwrap(err))
