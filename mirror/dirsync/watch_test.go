@@ -81,7 +81,9 @@ func TestWatchCarriesBothWaysWithNoEcho(t *testing.T) {
 		mu.Lock()
 		defer mu.Unlock()
 		for _, r := range c.Records {
-			records = append(records, fmt.Sprint(r.Kind, " ", r.Path))
+			if r.Path != "/" { // whose mtime follows with the entry or a pass later
+				records = append(records, fmt.Sprint(r.Kind, " ", r.Path))
+			}
 		}
 	}, nil)
 	p.must(err)
@@ -105,8 +107,7 @@ func TestWatchCarriesBothWaysWithNoEcho(t *testing.T) {
 	require.Empty(t, p.trash())
 	p.awaitQuiet()
 	mu.Lock()
-	// The save by rename also gave the top a new mtime.
-	require.Equal(t, []string{"mkdir /a", "mkdir /a/b", "write /a/b/f", "write /f", "chmod /", "write /a/g", "write /last"}, records)
+	require.Equal(t, []string{"mkdir /a", "mkdir /a/b", "write /a/b/f", "write /f", "write /a/g", "write /last"}, records)
 	mu.Unlock()
 	p.reported()
 	p.requireBoth(texts{"f": "3", "a/b/f": "2", "a/g": "4", "last": "5"})
