@@ -162,6 +162,7 @@ compare('times, names, large data and bad arguments', async ({ fs, at, note, att
     () => fs.writeFileSync(at('f'), 5), () => fs.readFileSync(at('f'), 'klingon'), () => fs.chmodSync(at('f'), 'rwx'),
     () => fs.stat(at('f')), () => fs.stat(5, () => {}), () => fs.closeSync(-1), () => fs.readFileSync(new URL('https://localhost/')),
     () => fs.copyFileSync(at('f'), at('d/g'), fs.constants.COPYFILE_EXCL), () => fs.watch(at('missing')), () => fs.watchFile(at('f')),
+    () => fs.watch(at('f'), { signal: 5 }),
   ]) await attempt(call)
   note(Object.keys(fs.constants).filter((name) => /^([FRWX]_OK|S_I|COPYFILE)/.test(name)).sort().map((name) => [name, fs.constants[name]]))
 })

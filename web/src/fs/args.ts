@@ -44,7 +44,8 @@ export function optionsOf<T = Options>(options: unknown): Partial<T> & Options {
   if (options == null || typeof options === 'function') return noOptions
   if (typeof options === 'string') return optionsOf({ encoding: options })
   if (typeof options !== 'object') throw badType('options', 'of type string or object', options)
-  const { encoding } = options as Options
+  const { encoding, signal } = options as Options
+  if (signal != null && typeof signal.addEventListener !== 'function') throw badType('options.signal', 'an instance of AbortSignal', signal)
   if (encoding && encoding !== 'buffer' && !Buffer.isEncoding(encoding)) throw badValue('encoding', 'is invalid encoding', encoding)
   return options
 }

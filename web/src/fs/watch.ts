@@ -24,7 +24,7 @@ abstract class Watcher extends EventEmitter {
     })
     try {
       const { recursive, interval, throwIfNoEntry } = options
-      engine.call(method, { tree: id, listener, path: Buffer.from(name), recursive, interval, wait: throwIfNoEntry === false })
+      engine.call(method, { tree: id, listener, path: Buffer.from(name), recursive: Boolean(recursive), interval, wait: throwIfNoEntry === false })
     } catch (error) {
       engine.forget(listener)
       const { errno } = error as CodedError
