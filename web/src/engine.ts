@@ -62,8 +62,12 @@ export class Engine {
     let printed = ''
     // What Go prints is a panic's text if it then exits, and an error for the console if not.
     function writeSync(_fd: number, data: Uint8Array) {
-      if (printed === '') queueMicrotask(() => ((engine.#fault ?? console.error(printed.trimEnd())), (printed = '')))
+      if (printed === '') queueMicrotask(log)
       printed += utf8.decode(data)
+    }
+    function log() {
+      if (!engine.#fault) console.error(printed.trimEnd())
+      printed = ''
     }
     const constants = new Proxy({}, { get: () => -1 }) // package syscall reads them at the start, and never uses them
     const fs = { constants, writeSync }
@@ -76,8 +80,9 @@ export class Engine {
       throw (engine.#fault = printed.slice(0, 4096) || 'the engine exited')
     }
     const instance = await WebAssembly.instantiate(module, { ...go.importObject, host: engine.#imports(files) })
-    engine.#exports = Object.fromEntries(Object.entries(instance.exports).map(([name, call]) => [name, engine.#watched(call as Export)])) as Exports
-    engine.#memory = instance.exports.mem as WebAssembly.Memory
+    const { mem, ...calls } = instance.exports
+    engine.#exports = Object.fromEntries(Object.entries(calls).map(([name, call]) => [name, engine.#watched(call as Export)])) as Exports
+    engine.#memory = mem as WebAssembly.Memory
     go.run(instance).catch(() => {}) // only a panic ends it, and the next call throws that
     engine.#scratch = engine.#exports.scratch()
     return engine

@@ -1,7 +1,7 @@
 import { Buffer } from 'buffer'
 import { createChildProcess, type ChildProcesses } from './child-process.js'
 import { Engine } from './engine.js'
-import { badType, badValue, coded, errorOf, type Outcome } from './errors.js'
+import { badType, checkKeys, coded, errorOf, type Outcome } from './errors.js'
 import { integer, stringList, type Tree } from './fs/args.js'
 import { createFs, type FileSystem } from './fs/index.js'
 import { atExit, KeepAlive } from './platform.js'
@@ -75,20 +75,13 @@ async function bytesOf(archive: Archive): Promise<Uint8Array> {
   return new Uint8Array(await archive.arrayBuffer())
 }
 
-const optionNames: Record<keyof OpenOptions, true> = {
-  name: true, file: true, roots: true, images: true, shell: true, mustExist: true, readOnly: true, preload: true,
-  maxBytes: true, maxEntries: true, lockWait: true, wasm: true,
-}
-
-/** What the engine takes of the options. A mistake in them must never pass for "keep nothing". */
+/** What the engine takes of the options. */
 function argsOf(options: OpenOptions) {
-  if (Object.prototype.toString.call(options) !== '[object Object]') throw badType('options', 'an object such as { name }', options)
-  const unknown = Object.keys(options).find((name) => !Object.hasOwn(optionNames, name))
-  if (unknown !== undefined) throw badValue('options', `has only the keys ${Object.keys(optionNames).join(', ')}`, unknown)
+  checkKeys(options, ['name', 'file', 'roots', 'images', 'shell', 'mustExist', 'readOnly', 'preload', 'maxBytes', 'maxEntries', 'lockWait', 'wasm'])
   if (!Array.isArray(options.images ?? [])) throw badType('images', 'an array', options.images)
-  const { mustExist, readOnly, preload, shell = false } = options
+  const [mustExist, readOnly, preload, shell] = [options.mustExist, options.readOnly, options.preload, options.shell].map(Boolean)
   return {
-    stored: 'name' in options || 'file' in options, // even if it is undefined
+    stored: 'name' in options || 'file' in options, // a name that is undefined by mistake must not mean "keep nothing"
     mustExist, readOnly, preload, shell,
     roots: stringList('roots', options.roots),
     maxBytes: integer('maxBytes', options.maxBytes ?? 0),

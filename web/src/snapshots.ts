@@ -1,5 +1,5 @@
 import type { Engine } from './engine.js'
-import { coded } from './errors.js'
+import { badType, checkKeys, coded } from './errors.js'
 import { stringList } from './fs/args.js'
 import { createFs, type FileSystem } from './fs/index.js'
 
@@ -38,7 +38,7 @@ export class Snapshots {
 
   /** With no name, one is made of the time. */
   async create(name = ''): Promise<Snapshot> {
-    return this.#engine.call('createSnapshot', String(name))
+    return this.#engine.call('createSnapshot', text('name', name))
   }
 
   /** Oldest first. */
@@ -47,13 +47,13 @@ export class Snapshots {
   }
 
   async delete(name: string): Promise<void> {
-    this.#engine.call('deleteSnapshot', String(name))
+    this.#engine.call('deleteSnapshot', text('name', name))
   }
 
   /** A snapshot as a read-only node:fs. The store reuses no space until it is closed. */
   async open(name: string): Promise<{ fs: FileSystem; close(): void }> {
     const engine = this.#engine
-    let tree: { engine: Engine; id: number } | undefined = { engine, id: engine.call('openSnapshot', String(name)) }
+    let tree: { engine: Engine; id: number } | undefined = { engine, id: engine.call('openSnapshot', text('name', name)) }
     return {
       fs: createFs(() => {
         if (!tree) throw coded('ERR_SESSION_CLOSED', 'the snapshot is closed')
@@ -67,14 +67,21 @@ export class Snapshots {
   }
 
   /** What differs between two snapshots or, without `to`, since one. */
-  async diff(from: string, { to = '', ...selection }: Selection & { to?: string } = {}): Promise<Difference[]> {
-    return this.#engine.call('diff', { ...listsOf(selection), from: String(from), to: String(to) })
+  async diff(from: string, options: Selection & { to?: string } = {}): Promise<Difference[]> {
+    checkKeys(options, ['to', 'paths', 'exclude'])
+    return this.#engine.call('diff', { ...listsOf(options), from: text('from', from), to: text('to', options.to ?? '') })
   }
 
   /** Goes back to a snapshot in one commit. `backup` names a new snapshot of what that replaced. */
   async restore(name: string, options: Selection & { dryRun?: boolean } = {}): Promise<{ differences: Difference[]; backup: string }> {
-    return this.#engine.call('restoreSnapshot', { ...listsOf(options), name: String(name), dryRun: options.dryRun })
+    checkKeys(options, ['paths', 'exclude', 'dryRun'])
+    return this.#engine.call('restoreSnapshot', { ...listsOf(options), name: text('name', name), dryRun: Boolean(options.dryRun) })
   }
+}
+
+function text(name: string, value: unknown): string {
+  if (typeof value !== 'string') throw badType(name, 'of type string', value)
+  return value
 }
 
 const listsOf = ({ paths, exclude }: Selection) => ({ paths: stringList('paths', paths), exclude: stringList('exclude', exclude) })

@@ -41,7 +41,7 @@ function storageAt(where: Location): Storage {
   const { name, file } = where
   if (name !== undefined && file !== undefined) throw badValue('file', 'cannot go with a name', file)
   if (file !== undefined) return files(file)
-  if (typeof name !== 'string' || name === '') throw badValue('name', 'must be a string that is not empty', name)
+  if (typeof name !== 'string' || !/^\P{Surrogate}+$/u.test(name)) throw badValue('name', 'must be well-formed text that is not empty', name)
   return opfs(name)
 }
 
