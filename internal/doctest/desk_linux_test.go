@@ -23,7 +23,7 @@ type desk struct {
 }
 
 func TestEveryCommandRuns(t *testing.T) {
-	testenv.NeedPrograms(t, "bash")
+	testenv.NeedPrograms(t, "bash", "make")
 	bin := t.TempDir()
 	(&desk{T: t, dir: bin, bin: bin}).sh("go install ./cmd/mirrorctl")
 	for _, p := range manual(t) {
