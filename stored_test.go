@@ -108,6 +108,21 @@ func TestStoresOfEveryFormatOpen(t *testing.T) {
 	}
 }
 
+func TestAStoreOfTheOtherKindIsNamed(t *testing.T) {
+	dir := t.TempDir()
+	for _, open := range storeKinds {
+		m, err := open(t, dir, nil)
+		require.NoError(t, err)
+		require.NoError(t, m.Close())
+	}
+	_, err := mirror.Open(t.Context(), filepath.Join(dir, "first"), nil)
+	require.ErrorIs(t, err, mirror.ErrNotStore)
+	require.ErrorContains(t, err, "it is a log")
+	_, err = logstore.Open(openLogFile(t, dir, "session.db"), openLogFile(t, dir, "empty"), nil)
+	require.ErrorIs(t, err, mirror.ErrNotStore)
+	require.ErrorContains(t, err, "it is a bbolt file")
+}
+
 func writeStore(t *testing.T, kind, path string) {
 	dir := t.TempDir()
 	m, err := storeKinds[kind](t, dir, &mirror.Options{Roots: []string{"/home", "/work"}})

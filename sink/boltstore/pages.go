@@ -67,6 +67,8 @@ func readMeta(file []byte) (newest meta, valid int, err error) {
 		valid++
 	}
 	switch {
+	case !marked && bytes.HasPrefix(file, []byte("vfsmirror log\n")):
+		return meta{}, 0, fmt.Errorf("%w of this kind: it is a log of the npm package; move its session as a tar file", sink.ErrNotStore)
 	case !marked:
 		return meta{}, 0, sink.ErrNotStore
 	case valid == 0:

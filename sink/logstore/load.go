@@ -12,12 +12,16 @@ import (
 // newSize is the size of the second file when a new store has its first log there.
 const newSize = logStart + 2*blockSize + int64(len(endMark))
 
+// boltMagic is in a bbolt file of a little-endian machine, after the first page's header.
+const boltMagic = "\xed\xda\x0c\xed"
+
 // start is what the first blocks of a file say.
 type start struct {
 	header
 	size   int64
 	copies int // of the header that are whole
 	marks  int // blocks that have the magic line
+	bolt   bool
 }
 
 func (l *log) readStart(file uint8) (s start, err error) {
@@ -25,6 +29,7 @@ func (l *log) readStart(file uint8) (s start, err error) {
 		return s, err
 	}
 	blocks, err := l.read(file, 0, logStart)
+	s.bolt = len(blocks) == logStart && string(blocks[16:20]) == boltMagic
 	for at := 0; at < len(blocks); at += blockSize {
 		if bytes.HasPrefix(blocks[at:], []byte(magic)) {
 			s.marks++
@@ -59,6 +64,8 @@ func (l *log) load() (err error) {
 	// The first file is written last, so while it is empty no store has been handed out.
 	case starts[0].size == 0 && starts[1].size <= newSize && starts[1].marks < 2:
 		return l.create()
+	case starts[0].bolt:
+		return fmt.Errorf("%w of this kind: it is a bbolt file, such as mirrorctl makes; move its session as a tar file", storeerr.ErrNotStore)
 	case starts[0].marks+starts[1].marks == 0:
 		return storeerr.ErrNotStore
 	default:
