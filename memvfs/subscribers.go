@@ -35,7 +35,7 @@ func (x *subscribers) add(s *Subscription) {
 		}
 		at = at.below[name]
 	}
-	at.here = append(at.here, s)
+	s.slot, at.here = len(at.here), append(at.here, s)
 }
 
 func (x *subscribers) remove(s *Subscription) {
@@ -47,7 +47,9 @@ func (x *subscribers) remove(s *Subscription) {
 
 func (r *route) remove(s *Subscription, rest string) (empty bool) {
 	if name, after, _ := strings.Cut(rest, "/"); name == "" {
-		r.here = slices.DeleteFunc(r.here, func(other *Subscription) bool { return other == s })
+		last := len(r.here) - 1
+		r.here[s.slot], r.here[last].slot = r.here[last], s.slot
+		r.here = slices.Delete(r.here, last, last+1)
 	} else if r.below[name].remove(s, after) {
 		delete(r.below, name)
 	}

@@ -44,6 +44,7 @@ type Subscription struct {
 	handler func(Commit)
 	opts    SubscribeOptions
 	matched []Record // guarded by tree.mu: its share of the commit being published
+	slot    int      // guarded by tree.mu: its index among the subscriptions to its path
 	tracker *tracker // if it is from [FS.Track]
 
 	mu         sync.Mutex

@@ -145,3 +145,19 @@ func TestMustExistRefusesAMissingPath(t *testing.T) {
 	require.ErrorIs(t, err, fs.ErrNotExist)
 	must(fsys.Subscribe(func(memvfs.Commit) {}, &memvfs.SubscribeOptions{Path: "/here", MustExist: true})).Close()
 }
+
+func TestClosingSomeSubscriptionsToOnePathKeepsTheOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fsys := memvfs.New(nil)
+		heard, subs := make([]int, 5), make([]*memvfs.Subscription, 5)
+		for i := range subs {
+			subs[i] = must(fsys.Subscribe(func(memvfs.Commit) { heard[i]++ }, nil))
+		}
+		for _, i := range []int{1, 4, 3, 0, 2} {
+			require.NoError(t, fsys.AppendFile("/f", []byte("x"), 0o644))
+			synctest.Wait()
+			subs[i].Close()
+		}
+		assert.Equal(t, []int{4, 1, 5, 3, 2}, heard)
+	})
+}
