@@ -28,7 +28,7 @@ const heapPerWorker = 300 << 20
 // opening, reading, writing, verifying, salvaging and compacting them to their promises. It watches
 // the heap, so no other test may run beside it.
 func Damages(t *testing.T, boot Boot, stores int, harms []Harm) {
-	perSeed := min(100, (stores+3)/4)
+	perSeed := min(100, (stores+1)/2)
 	var mu sync.Mutex
 	outcomes := make(map[string]int)
 	runtime.GC() // what earlier tests left does not count

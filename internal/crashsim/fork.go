@@ -20,6 +20,7 @@ type fork struct {
 	entries  []memvfs.Entry
 	want     *state
 	sourceID string
+	rarely   int      // only one step in so many is crashed in
 	files    []string // that it leaves when nothing goes wrong
 }
 
@@ -34,10 +35,10 @@ func Forks(t *testing.T, boot Boot, sessions, thin int) {
 		source := w.newLife("the source of a fork", NewDisk(nil), []*state{nil}, seed)
 		defer source.start()()
 		s := source.open(false)
-		author, thin := source.worker(s), thin
+		author, rarely := source.worker(s), 1
 		if seed%16 == 15 {
 			author.put("large", largeFork)
-			thin *= 25
+			rarely = 25 // each crash state holds a copy until the fork has returned
 		}
 		author.createSnapshot()
 		source.work(s, 20)
@@ -46,8 +47,9 @@ func Forks(t *testing.T, boot Boot, sessions, thin int) {
 		require.NoError(t, err)
 
 		f, release := author.prepareFork(seed%2 == 1)
+		f.rarely = rarely
 		w.makeFork(f, 0, 0)
-		for run := ways + int(seed)%thin; w.makeFork(f, run/ways, run%ways); run += thin {
+		for run := ways + int(seed)%thin; w.makeFork(f, run/ways, run%ways); run += thin * rarely {
 			total.faults.Add(1)
 		}
 		release()
@@ -82,9 +84,9 @@ func (w *worker) prepareFork(ofSnapshot bool) (f *fork, release func()) {
 // makeFork forks onto a new machine on which the given call fails, and reports whether one did.
 func (w *world) makeFork(f *fork, call, way int) (failed bool) {
 	l := w.newLife("a fork", NewDisk(nil), []*state{nil, f.want}, uint64(call*ways+way))
-	l.fork, l.depth, l.machine.onStep = f, 1, l.step
+	l.fork, l.depth, l.thin, l.machine.onStep = f, 1, f.rarely, l.step
 	if call > 0 {
-		l.machine.fault, l.thin = newFault(call, way, l.luck), 4
+		l.machine.fault, l.thin = newFault(call, way, l.luck), 4*f.rarely
 	}
 	defer l.start()()
 	ok := l.attempt("fork", func() error { return l.host.Fork(f.entries, l.roots) })

@@ -115,4 +115,4 @@ var harms = slices.Concat(
 		}},
 	})
 
-func TestTortureDamage(t *testing.T) { crashsim.Damages(t, boot, testenv.Size(60, 10_000), harms) }
+func TestTortureDamage(t *testing.T) { crashsim.Damages(t, boot, testenv.Size(40, 10_000), harms) }

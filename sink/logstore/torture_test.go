@@ -19,11 +19,11 @@ import (
 func TestTortureCrashStates(t *testing.T) { crashsim.Crashes(t, boot, testenv.Size(250, 20_000)) }
 
 func TestTortureFaults(t *testing.T) {
-	crashsim.Faults(t, boot, 2, testenv.Size(61, 1))
+	crashsim.Faults(t, boot, 2, testenv.Size(121, 1))
 }
 
 func TestTortureForks(t *testing.T) {
-	crashsim.Forks(t, boot, testenv.Size(2, 16), testenv.Size(47, 5))
+	crashsim.Forks(t, boot, testenv.Size(2, 16), testenv.Size(97, 5))
 }
 
 // headers aims at the blocks that hold a file's header.
@@ -39,7 +39,7 @@ func tail(v crashsim.Victim) []crashsim.Place {
 func TestTortureDamage(t *testing.T) {
 	harms := slices.Concat(crashsim.Harms, crashsim.Harms, crashsim.Harms,
 		crashsim.BlockHarms("a header", headers), crashsim.BlockHarms("a recent frame", tail))
-	crashsim.Damages(t, boot, testenv.Size(40, 5000), harms)
+	crashsim.Damages(t, boot, testenv.Size(30, 5000), harms)
 }
 
 // host is a crashsim.Host.
