@@ -102,9 +102,13 @@ export const scenarios = {
     })
   } },
 
-  processes: { size: 50, unit: 'processes or MiB', async run(n, time, start) {
+  processes: { size: 50, unit: 'processes', async run(n, time, start) {
     const { childProcess: { spawn } } = await start('a', { shell: true })
     await time('spawn at once', () => Promise.all(range(n).map(async () => check((await once(spawn('sh', ['-c', 'echo >> /log']), 'close'))[0] === 0))))
+  } },
+
+  pipe: { size: 20, unit: 'MiB', async run(n, time, start) {
+    const { childProcess: { spawn } } = await start('a', { shell: true })
     await time('pipe through cat', async () => {
       const { stdin, stdout } = spawn('cat')
       const piece = Buffer.alloc(MiB)

@@ -25,6 +25,8 @@ const scratchSize = 256 << 10
 const inHost = -1 // in place of the length of data that is too large for scratch
 const longestName = 4096 // one more than the engine takes, so a name that is cut here is still too long
 const longestLag = 100 // ms; only a retry waits longer
+// 64 MiB, which cost nothing until they are touched. Go would grow 512 KiB at a time, and each step can set off the host's collector.
+const firstPages = 1024
 const encoder = new TextEncoder()
 export const utf8 = new TextDecoder('utf-8', { ignoreBOM: true })
 
@@ -83,6 +85,7 @@ export class Engine {
     const { mem, ...calls } = instance.exports
     engine.#exports = Object.fromEntries(Object.entries(calls).map(([name, call]) => [name, engine.#watched(call as Export)])) as Exports
     engine.#memory = mem as WebAssembly.Memory
+    engine.#memory.grow(firstPages)
     go.run(instance).catch(() => {}) // only a panic ends it, and the next call throws that
     engine.#scratch = engine.#exports.scratch()
     return engine
@@ -139,18 +142,20 @@ export class Engine {
   }
 
   #hasEnded(): Error | undefined {
-    if (this.#fault && !this.#ended) this.end(coded('ERR_ENGINE_PANIC', `the session has ended, and what was not flushed is lost: ${this.#fault}`))
+    if (this.#fault) this.end(coded('ERR_ENGINE_PANIC', `the session has ended, and what was not flushed is lost: ${this.#fault}`))
     return this.#ended
   }
 
-  /** Lets go of everything. Later calls throw reason. */
+  /** Lets go of everything, and later calls throw reason. If the stack runs out half way, the next call goes on. */
   end(reason: Error = coded('ERR_SESSION_CLOSED', 'the session is closed')): void {
-    if (this.#ended) return
-    this.#ended = reason
+    const first = (this.#ended ??= reason)
+    for (; this.#endTasks.length > 0; this.#endTasks.shift()) this.#endTasks[0]()
+    for (const [number, listener] of this.#listeners) {
+      nextTask(() => listener.ended(first))
+      this.#listeners.delete(number)
+    }
     this.#timers.forEach(clearTimeout)
-    this.#endTasks.forEach((task) => task())
-    for (const listener of this.#listeners.values()) nextTask(() => listener.ended(reason))
-    this.#listeners.clear()
+    this.#timers.clear()
   }
 
   /** Runs a task once the instance is done with its files. */

@@ -61,7 +61,9 @@ class HostFile implements StoreFile {
   }
 
   close() {
-    if (this.fd !== undefined) this.#fs.closeSync(this.fd)
+    const { fd } = this
+    this.fd = undefined // its number may soon be another file's
+    if (fd !== undefined) this.#fs.closeSync(fd)
   }
 }
 
