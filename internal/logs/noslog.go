@@ -9,9 +9,13 @@ import (
 
 // Log prints errors only: in a browser, recovering a session that was not closed is the rule.
 func Log(_ *slog.Logger, level slog.Level, message string, args ...any) {
-	if level >= slog.LevelError {
-		print(fmt.Sprintln(append([]any{message}, args...)...)) // os.Stderr would wait, which an export must not
+	if level < slog.LevelError {
+		return
 	}
+	for i := 1; i < len(args); i += 2 {
+		message += fmt.Sprint(": ", args[i])
+	}
+	println(message) // os.Stderr would wait, which an export must not
 }
 
 // With adds nothing.
