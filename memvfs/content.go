@@ -91,8 +91,10 @@ func (c Content) Splice(off int64, part Content) Content {
 
 // append adds a copy of data at the end, in the last block while that can still grow.
 func (c Content) append(data []byte, backing *Backing) Content {
+	streaming := false // a long file is filling one block after another
 	if c.last.Len > 0 && c.last.End() == c.size && c.last.Block.backing == backing {
 		n := c.last.Block.extend(c.last.Start+c.last.Len, data)
+		streaming = n > 0 && c.Allocated() >= 8*BlockSize
 		c.last.Len += int32(n)
 		c.size += int64(n)
 		data = data[n:]
@@ -100,7 +102,9 @@ func (c Content) append(data []byte, backing *Backing) Content {
 	for len(data) > 0 {
 		n := min(len(data), BlockSize)
 		block := copyBlock(data[:n], backing)
-		block.reserve(int(c.last.Len)) // a file that filled one block will probably fill the next
+		if streaming {
+			block.reserve(BlockSize)
+		}
 		c = c.WithPiece(Piece{Off: c.size, Block: block, Len: int32(n)})
 		data = data[n:]
 	}

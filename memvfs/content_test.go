@@ -133,3 +133,24 @@ func TestOverwritingPagesCopiesNothingElse(t *testing.T) {
 		assert.Equal(t, i%2 == 0, p.Block == first, i)
 	}
 }
+
+func TestAnAppendTakesRoomForLittleMoreThanItself(t *testing.T) {
+	for _, size := range []int{memvfs.BlockSize - 10, memvfs.BlockSize, 20*memvfs.BlockSize - 10} {
+		for _, sealed := range []bool{false, true} {
+			fsys := memvfs.New(nil)
+			require.NoError(t, fsys.WriteFile("/f", make([]byte, size), 0o644))
+			for _, p := range pieces(must(fsys.Lookup("/f")).Content) {
+				if sealed {
+					p.Block.Seal()
+				}
+			}
+			require.NoError(t, fsys.AppendFile("/f", make([]byte, 100), 0))
+			all := pieces(must(fsys.Lookup("/f")).Content)
+			limit := 200
+			if !sealed {
+				limit += size / 8
+			}
+			assert.LessOrEqual(t, cap(all[len(all)-1].Block.Resident()), limit, "%d bytes, sealed: %v", size, sealed)
+		}
+	}
+}
