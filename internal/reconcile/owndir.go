@@ -61,7 +61,7 @@ func claim(ctx context.Context, top *hostdir.Dir, cfg *Config) (_ *ownDir, err e
 		o.ids[name] = st.ID()
 	}
 	if st, err := o.dir.Lstat(gitignore); err != nil || st.Size == 0 {
-		if err := cmp.Or(o.write(gitignore, "*\n"), o.dir.Sync(), top.Sync()); err != nil {
+		if err := cmp.Or(o.write(gitignore, "*\n", os.O_CREATE), o.dir.Sync(), top.Sync()); err != nil {
 			return nil, err
 		}
 	}
@@ -89,8 +89,8 @@ func (o *ownDir) takeLock(ctx context.Context, wait time.Duration) (err error) {
 }
 
 // write overwrites a small file, which never gets shorter.
-func (o *ownDir) write(name, text string) error {
-	f, err := o.dir.OpenFile(name, os.O_WRONLY|os.O_CREATE, 0o600)
+func (o *ownDir) write(name, text string, flag int) error {
+	f, err := o.dir.OpenFile(name, os.O_WRONLY|flag, 0o600)
 	if err != nil {
 		return err
 	}
@@ -98,12 +98,17 @@ func (o *ownDir) write(name, text string) error {
 	return errors.Join(err, f.Close())
 }
 
-// mark needs no flush: a marker that is behind or missing can at worst stop a sync.
+// mark needs no flush: a marker that is behind or missing can at worst stop a sync. One that
+// has been removed is not made again, which would fail an `rm -r` that is under way.
 func (o *ownDir) mark(p *pair) error {
 	if p.marked == p.generation {
 		return nil
 	}
-	err := o.write(markerPrefix+p.id, fmt.Sprintf("%020d\n", p.generation))
+	var flag int
+	if p.marked == 0 {
+		flag = os.O_CREATE
+	}
+	err := o.write(markerPrefix+p.id, fmt.Sprintf("%020d\n", p.generation), flag)
 	if err == nil {
 		p.marked = p.generation
 	}

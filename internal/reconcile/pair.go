@@ -192,10 +192,12 @@ func (e *Engine) verify() error {
 // checkOwn notices if the engine's own directory was removed, and verifies the rest.
 func (e *Engine) checkOwn() error {
 	if e.own != nil && e.lostAt.IsZero() && !e.own.intact(e.top) {
-		e.removed, e.lostAt, e.pair.marked = true, time.Now(), 0
+		e.loseOwn()
 	}
 	return e.verify()
 }
+
+func (e *Engine) loseOwn() { e.removed, e.lostAt, e.pair.marked = true, time.Now(), 0 }
 
 // reclaim makes the engine's own directory again if it was removed, as by `git clean -x`. That may
 // also be the work of `rm -r DIR`, which would fail if it came back, so it waits until it is needed.

@@ -138,7 +138,12 @@ func (p *pass) finish() error {
 	if p.pair.outdated = p.pair.outdated && (p.again || len(p.failed) > 0); p.pair.outdated || !p.lostAt.IsZero() {
 		return nil
 	}
-	return p.own.mark(&p.pair)
+	err := p.own.mark(&p.pair)
+	if errors.Is(err, fs.ErrNotExist) && p.own.intact(p.top) { // the marker was the first to go
+		p.loseOwn()
+		return nil
+	}
+	return err
 }
 
 // conclude reports what the pass did, and keeps what it did not for later.

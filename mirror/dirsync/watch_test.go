@@ -184,6 +184,25 @@ func TestWatchStopsWhenTheDirectoryGoes(t *testing.T) {
 	}
 }
 
+// rm fails if an entry that it has removed comes back before it removes the directory.
+func TestAMarkerThatWasRemovedComesBackOnlyWhenNeeded(t *testing.T) {
+	p := agreed(t, "f", "1")
+	s, err := dirsync.Open(t.Context(), p.m, p.dir, &p.opts)
+	p.must(err)
+	defer s.Close()
+	markers, _ := filepath.Glob(p.at(".vfsmirror/pair-*"))
+	require.Len(t, markers, 1)
+	p.must(os.Remove(markers[0]), os.Remove(p.at("f")))
+	p.onHost("g", "2")
+	p.must(s.Sync(t.Context()))
+	require.NoFileExists(t, markers[0])
+
+	p.inSession("/h", "3")
+	p.must(s.Sync(t.Context()))
+	require.FileExists(t, markers[0])
+	require.Equal(t, texts{"g": "2", "h": "3"}, p.hostTexts())
+}
+
 func TestWatchUnderRealTools(t *testing.T) {
 	testenv.NeedPrograms(t, "git", "npm", "sed")
 	p := newPair(t)
