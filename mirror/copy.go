@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/internal/batch"
+	"github.com/vfsmirror/vfsmirror/internal/transfer"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sink"
 )
@@ -16,47 +16,15 @@ import (
 // copyStep is how much content a copy holds in memory before it writes.
 const copyStep = 16 << 20
 
-// smallPiece is the size up to which a piece costs more to keep track of than sharing it can save.
-const smallPiece = 4 << 10
-
 // A copier reads content once, however many files and snapshots share it, and so checks it. If it
 // has a store, it also puts the content there, shared in the same way.
 type copier struct {
 	store  sink.Store // nil to check only
 	staged *batch.Batch
 	joins  bool // runs of small pieces become one
-	done   map[span]copied
+	done   map[transfer.Span]copied
 	bytes  int64 // read and found intact
 	buf    []byte
-}
-
-// A span is a piece at offset 0, wherever it is used, or else a run of pieces in one content.
-type span struct {
-	memvfs.Piece
-	in memvfs.Content
-}
-
-// spans yields the spans of from with their offsets.
-func (c *copier) spans(from memvfs.Content) iter.Seq2[int64, span] {
-	return func(yield func(int64, span) bool) {
-		var last span
-		var off int64
-		var open bool // last may grow
-		for p := range from.Pieces(0, from.Size()) {
-			small := c.joins && p.Len <= smallPiece
-			if open && small && p.Off == off+int64(last.Len) && last.Len+p.Len <= memvfs.BlockSize {
-				last = span{memvfs.Piece{Off: off, Len: last.Len + p.Len}, from}
-				continue
-			}
-			if last.Len > 0 && !yield(off, last) {
-				return
-			}
-			off, last, open = p.Off, span{Piece: memvfs.Piece{Block: p.Block, Start: p.Start, Len: p.Len}}, small
-		}
-		if last.Len > 0 {
-			yield(off, last)
-		}
-	}
 }
 
 type copied struct {
@@ -66,7 +34,7 @@ type copied struct {
 
 // newCopier returns a copier into a new store, or with nil into none.
 func newCopier(store sink.Store) (*copier, error) {
-	c := &copier{store: store, staged: batch.New(), done: make(map[span]copied), buf: make([]byte, memvfs.BlockSize)}
+	c := &copier{store: store, staged: batch.New(), done: make(map[transfer.Span]copied), buf: make([]byte, memvfs.BlockSize)}
 	if store == nil {
 		return c, nil
 	}
@@ -83,7 +51,11 @@ func newCopier(store sink.Store) (*copier, error) {
 
 // content returns the copy of from, with holes for the bytes that are damaged, and counts those.
 func (c *copier) content(ctx context.Context, from memvfs.Content) (to memvfs.Content, damaged int64, err error) {
-	for off, s := range c.spans(from) {
+	var small int32
+	if c.joins {
+		small = transfer.SmallPiece
+	}
+	for off, s := range transfer.Spans(from, small) {
 		result, ok := c.done[s]
 		if !ok {
 			if result, err = c.copy(from, off, c.buf[:s.Len]); err != nil || ctx.Err() != nil {

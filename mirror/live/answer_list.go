@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/vfsmirror/vfsmirror/internal/transfer"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -25,18 +26,18 @@ type offer struct {
 // offers are numbered from 1.
 type offers []offer
 
-// add describes content. Pieces that touch share a block, so a file's history costs the client nothing.
-func (o *offers) add(c *memvfs.Content) wireContent {
+// add describes content. Bytes that were offered before keep their number, which is in ids, and
+// small pieces share a block, so a file's history costs the client little.
+func (o *offers) add(c *memvfs.Content, ids map[transfer.Span]uint64) wireContent {
 	w := wireContent{Size: c.Size()}
-	for p := range c.Pieces(0, c.Size()) {
-		if n := len(w.Blocks) - 1; n >= 0 && w.Blocks[n].Off+int64(w.Blocks[n].Len) == p.Off && w.Blocks[n].Len+p.Len <= memvfs.BlockSize {
-			w.Blocks[n].Len += p.Len
-		} else {
-			w.Blocks = append(w.Blocks, wireBlock{ID: uint64(len(*o) + n + 2), Off: p.Off, Len: p.Len})
+	for off, span := range transfer.Spans(*c, transfer.SmallPiece) {
+		id := ids[span]
+		if id == 0 {
+			*o = append(*o, offer{c, off, span.Len})
+			id = uint64(len(*o))
+			ids[span] = id
 		}
-	}
-	for _, b := range w.Blocks {
-		*o = append(*o, offer{c, b.Off, b.Len})
+		w.Blocks = append(w.Blocks, wireBlock{ID: id, Off: off, Len: span.Len})
 	}
 	return w
 }
@@ -90,13 +91,14 @@ func (c *served) list() error {
 
 func (c *served) sendEntries(entries []memvfs.Entry) (blocks offers, _ error) {
 	m := message{Entries: make([]wireEntry, 0, min(len(entries), entriesPerMessage))}
+	ids := make(map[transfer.Span]uint64, len(entries))
 	for part := range slices.Chunk(entries, entriesPerMessage) {
 		m.Entries = m.Entries[:0]
 		for i := range part {
 			e := &part[i]
 			m.Entries = append(m.Entries, wireEntry{
 				Path: e.Path, Target: e.Target, Parent: e.Parent, Ino: e.Ino, Mode: e.Mode, Links: e.Links,
-				Mtime: e.Mtime, Ctime: e.Ctime, Content: blocks.add(&e.Content),
+				Mtime: e.Mtime, Ctime: e.Ctime, Content: blocks.add(&e.Content, ids),
 			})
 		}
 		if err := c.queue(m); err != nil {

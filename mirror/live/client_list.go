@@ -40,6 +40,16 @@ func remote(backing *memvfs.Backing, id uint64, size int32) memvfs.Content {
 }
 
 func (k *call) receiveEntries(backing *memvfs.Backing) (entries []memvfs.Entry, _ error) {
+	var blocks []memvfs.Content // by id, from 1; files that share one in the session share it here
+	block := func(b wireBlock) (c memvfs.Content) {
+		if b.ID == uint64(len(blocks))+1 {
+			blocks = append(blocks, remote(backing, b.ID, b.Len))
+		}
+		if b.ID-1 < uint64(len(blocks)) {
+			c = blocks[b.ID-1]
+		}
+		return c
+	}
 	for {
 		var m message
 		switch err := k.receive(&m); {
@@ -51,7 +61,7 @@ func (k *call) receiveEntries(backing *memvfs.Backing) (entries []memvfs.Entry, 
 			return nil, errProtocol
 		}
 		for _, w := range m.Entries {
-			content, err := w.Content.assemble(func(b wireBlock) memvfs.Content { return remote(backing, b.ID, b.Len) })
+			content, err := w.Content.assemble(block)
 			if err != nil {
 				return nil, err
 			}

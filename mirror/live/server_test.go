@@ -229,7 +229,7 @@ func TestReadingAheadLeavesDamageToItsOwnFile(t *testing.T) {
 	backing := newBacking(badBlock(3))
 	var blocks offers
 	for id := range uint64(4) {
-		blocks.add(new(remote(backing, id+1, 1)))
+		blocks.add(new(remote(backing, id+1, 1)), map[transfer.Span]uint64{})
 	}
 	data, sizes, err := blocks.read(nil)
 	require.NoError(t, err)

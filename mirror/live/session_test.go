@@ -277,3 +277,21 @@ func TestImportDirRecordsTheStateForASync(t *testing.T) {
 		require.Empty(t, contentOf(t, m, "/w/kept"))
 	})
 }
+
+func TestAForkOfAListingSharesWhatTheSessionDoes(t *testing.T) {
+	both(t, nil, nil, func(t *testing.T, m *mirror.Mirror, s Session) {
+		fsys, data := m.FS(), bytes.Repeat([]byte("0123456789"), 100_000)
+		require.NoError(t, fsys.WriteFile("/f", data, 0o644))
+		original, err := fsys.Lookup("/f")
+		require.NoError(t, err)
+		for _, name := range []string{"/a", "/b", "/c"} {
+			require.NoError(t, errors.Join(fsys.Link("/f", name+"-link"), fsys.WriteContent(name, original.Content, 0o644), fsys.AppendFile(name, []byte(name), 0)))
+		}
+		path := m.Path() + ".fork"
+		require.NoError(t, mirror.Fork(t.Context(), path, list(t, s, "/", Query{Depth: -1}), m.Roots(), nil))
+		report, err := mirror.Verify(t.Context(), path, nil)
+		require.NoError(t, err)
+		require.Less(t, report.Bytes, int64(len(data))*3/2)
+		require.True(t, string(data)+"/b" == contentOf(t, openAt(t, path, nil), "/b"))
+	})
+}
