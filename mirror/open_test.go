@@ -116,9 +116,11 @@ func TestMissingStore(t *testing.T) {
 	require.ErrorIs(t, err, fs.ErrNotExist)
 	_, err = mirror.Open(t.Context(), path, &mirror.Options{Roots: []string{""}})
 	require.ErrorIs(t, err, syscall.EINVAL)
-	_, err = mirror.Open(t.Context(), path+"-wal", nil)
-	require.ErrorIs(t, err, syscall.EINVAL)
-	require.ErrorIs(t, mirror.Fork(t.Context(), path+"-lock", nil, nil, nil), syscall.EINVAL)
+	for _, beside := range mirror.StoreFiles(path)[1:] {
+		_, err = mirror.Open(t.Context(), beside, nil)
+		require.ErrorIs(t, err, syscall.EINVAL, beside)
+		require.ErrorIs(t, mirror.Fork(t.Context(), beside, nil, nil, nil), syscall.EINVAL, beside)
+	}
 	require.ErrorIs(t, mirror.Remove(path), fs.ErrNotExist)
 	require.Empty(t, filesBeside(t, path))
 }

@@ -25,7 +25,7 @@ const SocketSuffix = "-sock"
 const (
 	journalSuffix = "-wal"
 	lockSuffix    = "-lock"
-	newSuffix     = "-vfsmirror-tmp" // a store in the making; deleted on sight, so no name that a user would pick
+	newSuffix     = "-vfsmirror-tmp" // a store in the making; deleted on sight
 )
 
 // Options configure Open. The zero value of each field is its default.
@@ -38,6 +38,7 @@ type Options struct {
 	LockWait time.Duration
 
 	journalBlocks int
+	temporary     bool // a store in the making, under a name that no other may have
 	cachedJournal bool // written through the page cache, as where that cannot be bypassed
 	device        device
 }

@@ -62,7 +62,7 @@ func (db *database) build(fill func(*bbolt.DB, *os.File) error, place func(from,
 
 // checkNewName refuses a name under which the next writer of another store would delete this one.
 func checkNewName(path string) error {
-	for _, suffix := range []string{journalSuffix, lockSuffix, SocketSuffix} {
+	for _, suffix := range []string{journalSuffix, lockSuffix, SocketSuffix, newSuffix} {
 		if strings.HasSuffix(path, suffix) {
 			return fmt.Errorf("names that end in %s are kept for the files beside a store: %w", suffix, syscall.EINVAL)
 		}
@@ -96,7 +96,7 @@ func create(ctx context.Context, path string, device device, fill func(*Store) e
 		if err := removeIfPresent(temporary); err != nil {
 			return err
 		}
-		s, err := Open(ctx, temporary, &Options{device: device})
+		s, err := Open(ctx, temporary, &Options{device: device, temporary: true})
 		if err != nil {
 			return err
 		}

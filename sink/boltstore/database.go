@@ -72,6 +72,8 @@ func openDatabase(ctx context.Context, path string, opts Options) (_ *database, 
 // sniff refuses what is plainly no store, before any file is made or removed beside it.
 func sniff(path string, opts Options) error {
 	switch info, err := os.Stat(path); {
+	case errors.Is(err, fs.ErrNotExist) && opts.temporary:
+		return nil
 	case errors.Is(err, fs.ErrNotExist) && !opts.ReadOnly && !opts.MustExist:
 		return checkNewName(path)
 	case err != nil:
