@@ -15,8 +15,12 @@ import (
 // ErrNotEmpty refuses an export to a directory that is not empty, unless [ExportOptions.Force] is set.
 var ErrNotEmpty = hostdir.ErrNotEmpty
 
+// ErrNotRecorded says that an import is made and durable, but that its state for a later sync was not kept.
+var ErrNotRecorded = reconcile.ErrNotRecorded
+
 // ImportDir is [Mirror.ImportTar] for a directory of the host, which it does not change. It also
-// records the state of each entry, so that a later sync with dir knows which side has changed.
+// records the state of each entry, so that a later sync with dir knows which side has changed. Any
+// error but [ErrNotRecorded] is as from ImportTar.
 func (m *Mirror) ImportDir(ctx context.Context, dir, path string, opts *ImportOptions) error {
 	apply := func(read reconcile.Reader) error {
 		err := m.importFrom(path, opts, func(opts transfer.Options) transfer.Changes {

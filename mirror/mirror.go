@@ -232,6 +232,9 @@ func (m *Mirror) Notes(ctx context.Context, prefix string) (map[string][]byte, e
 
 // SetNotes sets values that are kept beside the tree; nil deletes one. They become durable no
 // earlier than the changes made before them. To tie notes to one commit, see [sink.Noter].
+//
+// Notes hold the state of package dirsync. They are no place for a program's data: snapshots and forks
+// leave them out, and so does the salvage of a damaged store.
 func (m *Mirror) SetNotes(notes map[string][]byte) { m.sink.SetNotes(maps.Clone(notes)) }
 
 // Shutdown makes further changes fail with EROFS, flushes, and closes the store. If the flush

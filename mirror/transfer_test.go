@@ -70,3 +70,13 @@ func TestStoreInsideTheDirectory(t *testing.T) {
 	require.NoError(t, m.FS().WriteFile("/s.db", nil, 0o644))
 	require.ErrorContains(t, m.ExportDir(t.Context(), dir, "/", &mirror.ExportOptions{Force: true}), "the store itself")
 }
+
+func TestAnImportWhoseStateIsNotKeptSaysSo(t *testing.T) {
+	src, m := hosttest.TempDir(t), openUncached(t, filepath.Join(t.TempDir(), "s.db"), 0)
+	hosttest.Write(t, src, "f", "text")
+	m.SetNotes(map[string][]byte{"sync/later": bytes.Repeat([]byte{9}, 64)}) // as from a later version
+	require.ErrorIs(t, m.ImportDir(t.Context(), src, "/", nil), mirror.ErrNotRecorded)
+	data, err := m.FS().ReadFile("/f")
+	require.NoError(t, err)
+	require.Equal(t, "text", string(data))
+}

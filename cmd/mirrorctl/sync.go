@@ -128,8 +128,11 @@ func (s *syncRun) report(e dirsync.Event) {
 	if e.Side != "" {
 		o["side"] = e.Side
 	}
-	if e.Other != "" {
-		o["other"], name = e.Other, quote(e.Other)+" -> "+name
+	if e.From != "" {
+		o["from"], name = e.From, quote(e.From)+" -> "+name
+	}
+	if e.Aside != "" {
+		o["aside"] = e.Aside
 	}
 	if e.Err != nil {
 		o["error"] = e.Err.Error()

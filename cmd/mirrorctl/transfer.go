@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vfsmirror/vfsmirror/internal/hostdir"
-	"github.com/vfsmirror/vfsmirror/internal/reconcile"
 	"github.com/vfsmirror/vfsmirror/internal/tarball"
 	"github.com/vfsmirror/vfsmirror/internal/transfer"
 	"github.com/vfsmirror/vfsmirror/memvfs"
@@ -61,7 +60,7 @@ a tar archive, plain or gzip, or - for one on stdin. A missing store is made.`,
 // importDir succeeds once the files are in, whatever becomes of the state for a later sync.
 func (a *app) importDir(ctx context.Context, s live.Session, dir, root string, opts *mirror.ImportOptions) error {
 	err := s.ImportDir(ctx, dir, root, opts)
-	if errors.Is(err, reconcile.ErrNotRecorded) {
+	if errors.Is(err, mirror.ErrNotRecorded) {
 		a.warnf("%v", err)
 		return nil
 	}

@@ -1,11 +1,14 @@
 package reconcile
 
 import (
+	"compress/gzip"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
 	"math/rand/v2"
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -92,4 +95,28 @@ func TestNotesFollowTheStateInSmallSteps(t *testing.T) {
 	s.remove(".")
 	store()
 	require.Len(t, stored, 2, "the pair, and the empty page above the top")
+}
+
+// The notes are part of the store's format, so the file is never written again.
+func TestStoredNotesOfFormat1Decode(t *testing.T) {
+	want, dir := newState(), facts{tree: attrs{fs.ModeDir | 0o755, 1}, host: stamp{attrs{fs.ModeDir | 0o700, 2}, 3, 4}}
+	want.put(".", dir, memvfs.Content{})
+	want.put("d", dir, memvfs.Content{})
+	for i := range int64(257) { // two pages
+		want.put(fmt.Sprint("d/", i), facts{
+			size: i, sum: 5, tree: attrs{0o644, 6 + i}, version: memvfs.Version{Ino: 7, Ctime: 8}, host: stamp{attrs{0o600, 9}, 10, 11},
+		}, memvfs.Content{})
+	}
+	where := place{"/dir", 12, 13}
+	file, err := os.Open("testdata/notes-1.json.gz")
+	require.NoError(t, err)
+	defer file.Close()
+	text, err := gzip.NewReader(file)
+	require.NoError(t, err)
+	var notes map[string][]byte
+	require.NoError(t, json.NewDecoder(text).Decode(&notes))
+	found, got, err := findPair(notes, "/work", where, none)
+	require.NoError(t, err)
+	require.Equal(t, []any{"ID", where, "/work", uint64(15), uint64(15)}, []any{found.id, found.place, found.path, found.generation, found.synced})
+	require.Equal(t, flatten(want), flatten(got))
 }

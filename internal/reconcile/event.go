@@ -10,9 +10,9 @@ const (
 	Added      Kind = "add"
 	Updated    Kind = "update"
 	Removed    Kind = "remove"
-	Moved      Kind = "move"       // from Other
+	Moved      Kind = "move"       // from From
 	Attributes Kind = "attributes" // the mode or a file's mtime
-	Conflict   Kind = "conflict"   // the version of Side is now at Other; or, without Other, see Err
+	Conflict   Kind = "conflict"   // the version of Side is now at Aside; or, without Aside, see Err
 	Skipped    Kind = "skip"       // a host entry that no tree can hold; see Err
 	Failed     Kind = "fail"       // the entry stays out of step; see Err
 	Warning    Kind = "warning"    // about the sync as a whole; see Err
@@ -32,7 +32,8 @@ type Event struct {
 	Kind  Kind
 	Side  Side   // that was changed
 	Path  string // relative to the top, with slashes
-	Other string
+	From  string // of a move
+	Aside string // of a conflict
 	Err   error
 }
 
@@ -43,9 +44,9 @@ func (e Event) String() string {
 	case e.Err != nil:
 		return fmt.Sprintf("%s %q: %v", e.Kind, e.Path, e.Err)
 	case e.Kind == Conflict:
-		return fmt.Sprintf("conflict %q: both sides changed it; the %s's version is %q", e.Path, e.Side, e.Other)
+		return fmt.Sprintf("conflict %q: both sides changed it; the %s's version is %q", e.Path, e.Side, e.Aside)
 	case e.Kind == Moved:
-		return fmt.Sprintf("move %q to %q in the %s", e.Other, e.Path, e.Side)
+		return fmt.Sprintf("move %q to %q in the %s", e.From, e.Path, e.Side)
 	}
 	return fmt.Sprintf("%s %q in the %s", e.Kind, e.Path, e.Side)
 }

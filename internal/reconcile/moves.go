@@ -111,7 +111,7 @@ func (m *mover) rename(r *record, to string) bool {
 	}
 	m.agreed.move(r, to)
 	m.any = true
-	m.report(Event{Kind: Moved, Side: Directory, Path: to, Other: from})
+	m.report(Event{Kind: Moved, Side: Directory, Path: to, From: from})
 	return true
 }
 
@@ -153,7 +153,7 @@ func (m *mover) renameOnHost(r *record, from, to string, replaced *record) error
 // separate moves one version of each clash aside, and reports whether it changed the host.
 func (p *pass) separate() (changed bool) {
 	for _, it := range p.those(func(it *item) bool { return it.act == clash }) {
-		event := Event{Kind: Conflict, Side: Directory, Path: it.path, Other: asideName(it.path, p.isFree)}
+		event := Event{Kind: Conflict, Side: Directory, Path: it.path, Aside: asideName(it.path, p.isFree)}
 		// An old copy of the store must not displace what is newer, and what is left alone cannot move.
 		if p.pair.outdated || it.hostKeeps {
 			event.Side = Session
@@ -162,16 +162,16 @@ func (p *pass) separate() (changed bool) {
 		case p.cfg.DryRun:
 			it.leaveBeneath()
 		case event.Side == Session:
-			it.err = p.setAsideInTree(it, event.Other)
+			it.err = p.setAsideInTree(it, event.Aside)
 		default:
-			_, aside := hostdir.Split(event.Other)
+			_, aside := hostdir.Split(event.Aside)
 			it.err = p.alterAt(it.path, func(dir *hostdir.Dir, base string) error { return dir.RenameNew(base, dir, aside) })
 			changed = changed || it.err == nil
 		}
 		if it.err == nil {
 			p.report(event)
 			p.agreed.remove(it.path)
-			p.Touch(event.Other, true)
+			p.Touch(event.Aside, true)
 			p.again = !p.cfg.DryRun
 		}
 	}

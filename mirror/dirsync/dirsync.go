@@ -46,9 +46,9 @@ const (
 	Added      = reconcile.Added
 	Updated    = reconcile.Updated
 	Removed    = reconcile.Removed
-	Moved      = reconcile.Moved      // from Event.Other
+	Moved      = reconcile.Moved      // from Event.From
 	Attributes = reconcile.Attributes // the mode or a file's mtime
-	Conflict   = reconcile.Conflict   // the version of Event.Side is now at Event.Other; or see Event.Err
+	Conflict   = reconcile.Conflict   // the version of Event.Side is now at Event.Aside; or see Event.Err
 	Skipped    = reconcile.Skipped    // a socket, FIFO, device or mounted session
 	Failed     = reconcile.Failed     // the entry stays out of step; see Event.Err
 	Warning    = reconcile.Warning    // about the sync as a whole; see Event.Err
