@@ -128,15 +128,17 @@ test('a panic is a thrown error, and the store opens again', async (t) => {
   assert.equal((await opened(t, { file })).fs.readFileSync('/f', 'utf8'), 'kept')
 })
 
-test('a stack overflow inside a call never reaches the store', async (t) => {
+test('a stack overflow inside a call neither reaches the store nor keeps it locked', async (t) => {
   const file = storeIn(t)
-  const session = await open({ file })
-  session.fs.writeFileSync('/kept', 'x', { flush: true })
-  const recurse = (depth) => (session.fs.writeFileSync(`/f${depth % 50}`, 'x'), recurse(depth + 1))
-  assert.throws(() => recurse(0))
-  await session.close().catch((error) => assert.match(`${error.code} ${error.message}`, /ERR_ENGINE_PANIC .*call stack/))
+  for (let padding = 0; padding < 100; padding += 10) { // each overflows at another place
+    const session = await open({ file, lockWait: 0 })
+    assert.equal(session.fs.existsSync('/kept'), padding > 0)
+    session.fs.writeFileSync('/kept', 'x', { flush: true })
+    const recurse = (depth) => (session.fs.writeFileSync(`/f${depth % 50}`, 'x'), recurse(depth + 1))
+    assert.throws(() => recurse(0, ...Array(padding)))
+    await session.close().catch((error) => assert.match(`${error.code} ${error.message}`, /ERR_ENGINE_PANIC .*call stack/))
+  }
   assert.deepEqual((await verify({ file })).damage, [])
-  assert.equal((await opened(t, { file })).fs.readFileSync('/kept', 'utf8'), 'x')
 })
 
 test("reading a large file does not grow the engine's memory, and data over the cap is refused", async (t) => {
@@ -177,6 +179,8 @@ test('snapshots', async (t) => {
   fs.renameSync('/b', '/c')
   assert.deepEqual(await snapshots.diff('first'), [{ kind: 'changed', path: '/a', contentChanged: true }, { kind: 'moved', path: '/c', from: '/b', contentChanged: false }])
 
+  for (const mistake of [snapshots.restore('first', { path: ['/a'] }), snapshots.diff('first', '/a'), snapshots.create(null)]) await assert.rejects(mistake, TypeError)
+
   const past = await snapshots.open('first')
   assert.deepEqual([past.fs.readFileSync('/a', 'utf8'), fs.readFileSync('/a', 'utf8')], ['one', 'two'])
   assert.throws(() => past.fs.unlinkSync('/a'), { code: 'EROFS' })
@@ -204,6 +208,16 @@ test('watchers lose nothing silently while the heap churns, and end with the ses
   await until(() => names.length === want.length)
   assert.deepEqual(names, want)
   await Promise.all([once(watcher, 'close'), session.close()])
+})
+
+test('a watcher that falls far behind gets everything or is told so, and goes on', async (t) => {
+  const { fs } = await opened(t)
+  const names = []
+  fs.watch('/', (_, name) => names.push(name))
+  for (let i = 0; i < 200_000; i++) fs.chmodSync('/', 0o700 + (i % 2))
+  await until(() => names.includes(null) || names.length === 200_000)
+  fs.mkdirSync('/later')
+  await until(() => names.includes('later'))
 })
 
 test('a loop of awaits does not starve timers', async (t) => {
