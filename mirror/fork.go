@@ -11,6 +11,17 @@ import (
 	"github.com/vfsmirror/vfsmirror/sink"
 )
 
+// ForkStore copies the named snapshot, or with "" the tree as it is at one moment, into fresh, a new
+// store of any kind, which it closes whatever the result. Until the copy is whole, fresh has no roots.
+func (m *Mirror) ForkStore(ctx context.Context, fresh sink.Store, snapshot string) error {
+	defer m.fsys.Pin()()
+	entries, err := m.list(snapshot)
+	if err != nil {
+		return cmp.Or(err, fresh.Close())
+	}
+	return ForkStore(ctx, fresh, entries, m.roots, nil)
+}
+
 // ForkStore copies a listing of "/" into fresh, a new store, which it closes whatever the result.
 // The copy keeps what lies in roots, and nothing links it to the original. Damaged content fails it.
 // progress, if not nil, is told the totals so far.

@@ -42,6 +42,7 @@ export class Engine {
   #fault?: unknown
   #waking = false
   #lastListener = 0
+  readonly #files: StoreFile[] = []
   readonly #listeners = new Map<number, Listener>()
   readonly #timers = new Set<ReturnType<typeof setTimeout>>()
   readonly #endTasks: (() => void)[] = []
@@ -61,6 +62,7 @@ export class Engine {
   /** Starts an instance over the files of its stores. */
   static async start(module: WebAssembly.Module, files: StoreFile[]): Promise<Engine> {
     const engine = new Engine()
+    engine.#files.push(...files)
     let printed = ''
     // What Go prints is a panic's text if it then exits, and an error for the console if not.
     function writeSync(_fd: number, data: Uint8Array) {
@@ -81,7 +83,7 @@ export class Engine {
     go.exit = () => {
       throw (engine.#fault = printed.slice(0, 4096) || 'the engine exited')
     }
-    const instance = await WebAssembly.instantiate(module, { ...go.importObject, host: engine.#imports(files) })
+    const instance = await WebAssembly.instantiate(module, { ...go.importObject, host: engine.#imports() })
     const { mem, ...calls } = instance.exports
     engine.#exports = Object.fromEntries(Object.entries(calls).map(([name, call]) => [name, engine.#watched(call as Export)])) as Exports
     engine.#memory = mem as WebAssembly.Memory
@@ -91,7 +93,8 @@ export class Engine {
     return engine
   }
 
-  #imports(files: StoreFile[]) {
+  #imports() {
+    const files = this.#files
     const guarded = (call: Export): Export => (...args) => {
       try {
         return call(...args)
@@ -170,6 +173,17 @@ export class Engine {
     const error = errorOf(outcome)
     if (error) throw error
     return outcome.value as T
+  }
+
+  /** Calls a method with more files, which are numbered after the instance's own. */
+  callWith(files: StoreFile[], method: string, args?: unknown): void {
+    const own = this.#files.length
+    this.#files.push(...files)
+    try {
+      this.call(method, args)
+    } finally {
+      this.#files.length = own
+    }
   }
 
   /** Calls a method that does not matter once the session has ended. */

@@ -65,10 +65,10 @@ export function badValue(name: string, problem: string, value: unknown): CodedEr
 }
 
 /** Refuses options that have a key of no meaning, as the default in place of a mistyped one can lose data. */
-export function checkKeys<T extends object>(options: T, known: (keyof T & string)[]): void {
-  if (Object.prototype.toString.call(options) !== '[object Object]') throw badType('options', `an object such as { ${known[0]} }`, options)
+export function checkKeys<T extends object>(options: T, known: (keyof T & string)[], name = 'options'): void {
+  if (Object.prototype.toString.call(options) !== '[object Object]') throw badType(name, `an object such as { ${known[0]} }`, options)
   const unknown = Object.keys(options).find((key) => !(known as string[]).includes(key))
-  if (unknown !== undefined) throw badValue('options', `has only the keys ${known.join(', ')}`, unknown)
+  if (unknown !== undefined) throw badValue(name, `has only the keys ${known.join(', ')}`, unknown)
 }
 
 export function abortError(signal: AbortSignal): CodedError {

@@ -1,12 +1,13 @@
 import { Buffer } from 'buffer'
 import { createChildProcess, type ChildProcesses } from './child-process.js'
 import { Engine } from './engine.js'
-import { badType, checkKeys, coded, errorOf, type Outcome } from './errors.js'
+import { badType, badValue, checkKeys, coded, errorOf, type Outcome } from './errors.js'
 import { integer, stringList, type Tree } from './fs/args.js'
 import { createFs, type FileSystem } from './fs/index.js'
 import { atExit, KeepAlive } from './platform.js'
 import { Snapshots } from './snapshots.js'
-import { isEmpty, whenFree, type Claim, type Location } from './storage/storage.js'
+import { isEmpty, type Claim, type Location, type Place } from './storage/storage.js'
+import { claimWhole, createWhole } from './storage/whole.js'
 import { compile, type WasmSource } from './wasm.js'
 
 /** A tar archive, plain or gzip. */
@@ -60,6 +61,11 @@ export interface Session extends AsyncDisposable {
   importTar(archive: Archive, path?: string): Promise<void>
   /** A subtree as it is at one moment. */
   exportTar(path?: string): Promise<Uint8Array>
+  /**
+   * Copies the roots as they are at one moment, or the snapshot `at`, to a new store with no snapshots.
+   * It appears whole or not at all, and is durable when this resolves.
+   */
+  fork(place: Place, options?: { at?: string }): Promise<void>
   /** Flushes and lets go of the store. It always lets go, and rejects if changes were lost. */
   close(): Promise<void>
 }
@@ -97,7 +103,7 @@ export async function open(options: OpenOptions = {}): Promise<Session> {
   const loading = Promise.all([compile(args.shell ? 'full' : 'core', options.wasm), Promise.all((options.images ?? []).map(bytesOf))])
   loading.catch(() => {}) // it goes on while the store is claimed, and its failure counts after that
   const access = { create: !args.mustExist && !args.readOnly, readOnly: args.readOnly }
-  const claim = args.stored ? await whenFree(options as Location, (storage) => storage.claim(access)) : noStore
+  const claim = args.stored ? await claimWhole(options as Place, access) : noStore
   let isNew = false
   let engine: Engine | undefined
   try {
@@ -150,6 +156,14 @@ function sessionOver(engine: Engine, shell: boolean, found: Pick<Session, 'creat
       const chunks: Uint8Array[] = []
       engine.call('export', { path: String(path), chunks })
       return Buffer.concat(chunks)
+    },
+
+    async fork(place, options = {}) {
+      checkKeys(place, ['name', 'file', 'lockWait'], 'place')
+      checkKeys(options, ['at'])
+      const { at } = options
+      if (at !== undefined && (typeof at !== 'string' || at === '')) throw badValue('at', 'must be the name of a snapshot', at)
+      await createWhole(place, 'fork', (fresh) => engine.callWith(fresh, 'fork', at ?? ''))
     },
 
     close() {

@@ -1,16 +1,13 @@
 // Work on stored sessions that are not open.
 import { Engine } from './engine.js'
-import { codeOf, EEXIST, systemError } from './errors.js'
+import { codeOf } from './errors.js'
 import { listFiles } from './storage/files.js'
 import { listNames } from './storage/opfs.js'
-import { isEmpty, whenFree, type Location, type StoreFile } from './storage/storage.js'
+import { whenFree, type Location, type Place, type StoreFile } from './storage/storage.js'
+import { claimWhole, createWhole, isUnfinished } from './storage/whole.js'
 import { compile, type Build, type WasmSource } from './wasm.js'
 
-export type StoreOptions = Location & {
-  /** How many milliseconds to wait for a store that is in use. Default 3,000 in OPFS and 1,000 for a file. */
-  lockWait?: number
-  wasm?: WasmSource
-}
+export type StoreOptions = Place & { wasm?: WasmSource }
 
 export interface Report {
   entries: number
@@ -31,8 +28,8 @@ async function runOnce<T>(build: Build, where: StoreOptions, files: StoreFile[],
   }
 }
 
-async function claimed<T>(where: StoreOptions, create: boolean, use: (files: StoreFile[]) => Promise<T>): Promise<T> {
-  const claim = await whenFree(where, (storage) => storage.claim({ create, readOnly: !create }))
+async function claimed<T>(where: StoreOptions, use: (files: StoreFile[]) => Promise<T>): Promise<T> {
+  const claim = await claimWhole(where, { create: false, readOnly: true })
   return use(claim.files).finally(() => claim.release())
 }
 
@@ -45,25 +42,17 @@ export async function list(directory?: string): Promise<string[]> {
 export async function remove(where: StoreOptions): Promise<void> {
   const check = (files: StoreFile[]) =>
     runOnce<void>('core', where, files, 'open', { stored: true, readOnly: true, images: [] }).catch((error) => {
-      if (codeOf(error) === 'ERR_NOT_A_STORE') throw error
+      if (codeOf(error) === 'ERR_NOT_A_STORE' && !isUnfinished(files)) throw error
     })
   await whenFree(where, (storage) => storage.remove(check))
 }
 
 /** Checks every checksum and reference, and changes nothing. Damage is listed, not thrown. */
 export function verify(where: StoreOptions): Promise<Report> {
-  return claimed(where, false, (files) => runOnce('full', where, files, 'verify'))
+  return claimed(where, (files) => runOnce('full', where, files, 'verify'))
 }
 
 /** Copies all that can still be read to a new store, and lists what was lost. */
 export function salvage(from: StoreOptions, to: Location): Promise<Report> {
-  return claimed(from, false, (wreck) =>
-    claimed(to, true, async (fresh) => {
-      if (!isEmpty(fresh)) throw systemError(EEXIST, 'salvage', to.name ?? to.file)
-      return runOnce<Report>('full', from, [...wreck, ...fresh], 'salvage').catch((error) => {
-        fresh.forEach((file) => file.truncate(0)) // a part must not pass for the whole
-        throw error
-      })
-    }),
-  )
+  return claimed(from, (wreck) => createWhole(to, 'salvage', (fresh) => runOnce<Report>('full', from, [...wreck, ...fresh], 'salvage')))
 }

@@ -71,6 +71,28 @@ describe('in Chromium', { skip }, () => {
     assert.equal(await worker.call('holds', '/f', 5000), true)
   })
 
+  test('a fork is whole, or an error until it is repeated', async (t) => {
+    const [source, copy] = [{ name: 'source' }, { name: 'copy', lockWait: 30_000 }]
+    const first = await start(t, source)
+    await first.call('save', '/f', 3 << 20)
+    await first.call('snapshot', 'before')
+    await first.call('save', '/f', 10)
+    await assert.rejects(first.call('fork', { ...source, lockWait: 0 }), { code: 'EEXIST' })
+    await assert.rejects(first.call('fork', copy, { at: 'missing' }), { code: 'ENOENT' })
+    assert.equal((await first.call('list')).includes('copy'), false)
+    await first.call('save', '/g', 3 << 20)
+    await first.call('forkAndHang', copy, 2 << 20)
+    await first.terminate()
+
+    const second = await start(t, source)
+    await assert.rejects(start(t, copy), { code: 'ERR_STORE_UNFINISHED' })
+    await second.call('fork', copy, { at: 'before' })
+    await assert.rejects(second.call('fork', copy), { code: 'EEXIST' })
+    await second.terminate()
+    const third = await start(t, copy)
+    assert.deepEqual([third.created, third.recovery, await third.call('holds', '/f', 3 << 20)], [false, '', true])
+  })
+
   for (const version of [4, 5, 6]) {
     for (const polling of [false, true]) {
       test(`chokidar ${version}, ${polling ? 'polling' : 'watching'}`, async (t) => {

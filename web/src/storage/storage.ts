@@ -5,6 +5,11 @@ import { opfs } from './opfs.js'
 /** Where a session is stored: under a name in OPFS, in a Worker, or in a file, under Node. */
 export type Location = { name: string; file?: undefined } | { file: string | URL; name?: undefined }
 
+export type Place = Location & {
+  /** How many milliseconds to wait for a store that is in use. Default 3,000 in OPFS and 1,000 for a file. */
+  lockWait?: number
+}
+
 /** One of a store's two files, shaped as OPFS has them. */
 export interface StoreFile {
   read(into: Uint8Array, options: { at: number }): number
@@ -47,7 +52,7 @@ function storageAt(where: Location): Storage {
 
 /** Repeats attempt until the store is free or lockWait milliseconds have passed. */
 export async function whenFree<T>(
-  where: Location & { lockWait?: number },
+  where: Place,
   attempt: (storage: Storage) => Promise<T | undefined | false>,
 ): Promise<T> {
   const storage = storageAt(where)

@@ -24,6 +24,8 @@ export async function start(options = {}) {
 }
 
 export const close = () => session.close()
+export const fork = (...args) => session.fork(...args)
+export const snapshot = (name) => session.snapshots.create(name)
 export const call = (name, ...args) => fs[name](...args)
 export const exportTar = async (path) => [...(await session.exportTar(path))]
 export const saved = () => until(() => session.status().pendingBytes === 0)
@@ -39,6 +41,18 @@ export const holds = (path, size) => fs.readFileSync(path).equals(Buffer.alloc(s
 export async function copyByStreams(from, to) {
   await pipeline(fs.createReadStream(from), fs.createWriteStream(to))
   return fs.readFileSync(from).equals(fs.readFileSync(to))
+}
+
+/** Forks, and hangs for good once so many bytes are written, which it tells the page. */
+export function forkAndHang(place, bytes) {
+  const { prototype } = self.FileSystemSyncAccessHandle
+  const { write } = prototype
+  prototype.write = function (data, options) {
+    if ((bytes -= data.length) > 0) return write.call(this, data, options)
+    postMessage({})
+    for (;;);
+  }
+  return session.fork(place)
 }
 
 /** Flips a byte wherever text is in the files of a stored session. */
