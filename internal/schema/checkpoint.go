@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/binary"
 	"maps"
@@ -203,42 +202,69 @@ func (w *rowWriter) inode(n inodeChange, mayExist bool) error {
 		return err
 	}
 	for _, span := range n.spans {
+		var rows []refRow
 		if old != nil {
-			if err := w.dropRefs(n.Ino, span); err != nil {
+			if rows, err = w.takeRefs(n.Ino, span); err != nil {
 				return err
 			}
 		}
-		for p := range n.Content.Pieces(span.Off, span.End()) {
-			r := ref{extent: cmp.Or(p.Block.ID(), w.stored[p.Block]), extentSize: p.Block.Size(), start: p.Start, len: p.Len}
-			w.refs[r.extent]++
-			if err := w.set(Tree, refKey(n.Ino, p.Off), nil, w.value(func(e *encoder) { e.ref(r) })); err != nil {
-				return err
-			}
+		if err := w.putRefs(n, span, rows); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// dropRefs deletes the references of an inode that start in span.
-func (w *rowWriter) dropRefs(ino uint64, span memvfs.Range) error {
-	type row struct{ key, value []byte }
-	var rows []row
+type refRow struct {
+	off   int64
+	value []byte
+}
+
+// takeRefs returns the rows of an inode's references that start in span, which no longer count.
+func (w *rowWriter) takeRefs(ino uint64, span memvfs.Range) (rows []refRow, _ error) {
+	var damage error
 	err := w.Scan(Tree, refKey(ino, span.Off), func(key, value []byte) bool {
-		inside := len(key) == refKeySize && key[0] == inodePrefix && numberOf(key) == ino &&
-			binary.BigEndian.Uint64(key[inodeKeySize:]) < uint64(span.End())
-		if inside {
-			rows = append(rows, row{bytes.Clone(key), value})
+		if len(key) != refKeySize || key[0] != inodePrefix || numberOf(key) != ino {
+			return false
 		}
-		return inside
-	})
-	// Last first: taking the first of a page's rows moves all the others.
-	for _, old := range slices.Backward(rows) {
-		body, intact := unseal(old.key, old.value)
+		off := binary.BigEndian.Uint64(key[inodeKeySize:])
+		if off >= uint64(span.End()) {
+			return false
+		}
+		body, intact := unseal(key, value)
 		d := decoder{rest: body}
 		if w.refs[d.ref().extent]--; !intact || !d.done() {
-			return storeerr.Damaged("a reference of inode %d fails its checksum", ino)
+			damage = storeerr.Damaged("a reference of inode %d fails its checksum", ino)
 		}
-		err = cmp.Or(err, w.set(Tree, old.key, old.value, nil))
+		rows = append(rows, refRow{int64(off), value})
+		return damage == nil
+	})
+	return rows, cmp.Or(err, damage)
+}
+
+// putRefs writes the references of a span in place of rows. One that has not changed costs no write.
+func (w *rowWriter) putRefs(n inodeChange, span memvfs.Range, rows []refRow) error {
+	var gone []refRow
+	for p := range n.Content.Pieces(span.Off, span.End()) {
+		var old []byte
+		for ; len(rows) > 0 && rows[0].off <= p.Off; rows = rows[1:] {
+			if rows[0].off == p.Off {
+				old = rows[0].value
+			} else {
+				gone = append(gone, rows[0])
+			}
+		}
+		r := ref{extent: cmp.Or(p.Block.ID(), w.stored[p.Block]), extentSize: p.Block.Size(), start: p.Start, len: p.Len}
+		w.refs[r.extent]++
+		if err := w.set(Tree, refKey(n.Ino, p.Off), old, w.value(func(e *encoder) { e.ref(r) })); err != nil {
+			return err
+		}
 	}
-	return err
+	// Last first: taking the first of a page's rows moves all the others.
+	for _, row := range slices.Backward(append(gone, rows...)) {
+		if err := w.set(Tree, refKey(n.Ino, row.off), row.value, nil); err != nil {
+			return err
+		}
+	}
+	return nil
 }
