@@ -4,7 +4,7 @@ GOTESTFLAGS ?=
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64
 BINARIES := $(PLATFORMS:%=dist/mirrorctl-%)
 
-.PHONY: test test-go test-web lint torture bench bench-go bench-web demo dist dist-web $(BINARIES) clean
+.PHONY: test test-go test-web lint torture torture-stores torture-models torture-web bench bench-go bench-web demo dist dist-web $(BINARIES) clean
 
 test: test-go test-web
 
@@ -33,11 +33,20 @@ lint: web/node_modules
 	cd bench && go vet ./... && golangci-lint run ./...
 	cd web && npm run build && npm run lint
 
-# The crash, power-cut and damage tests at full size, each with its counts. Run it as root.
-torture: SHELL := bash
-torture:
-	set -o pipefail; VFSMIRROR_TORTURE=1 go test -p 1 -v -timeout 3h -run 'Torture|HeapStaysBounded' ./... | \
+# The crash, power-cut, damage and model tests at full size, each with its counts. Run it as root.
+torture: torture-stores torture-models torture-web
+torture-%: export VFSMIRROR_TORTURE = 1
+
+torture-stores: SHELL := bash
+torture-stores:
+	set -o pipefail; go test -p 1 -v -timeout 3h -run 'Torture|HeapStaysBounded' ./... | \
 		grep --line-buffered -Ev '^=== |^ +--- PASS|^PASS$$|no test'
+
+torture-models:
+	go test -timeout 3h ./memvfs ./watch ./mirror ./mirror/dirsync ./sink/dirstore ./adapter/fusefs
+
+torture-web: web/node_modules
+	cd web && npm run build && node --test test/browser.test.js
 
 bench: bench-go bench-web
 
