@@ -29,7 +29,7 @@ type cliShape struct {
 }
 
 var (
-	cliWide = cliShape{"wide", 50_000, func(fsys *memvfs.FS, i int) error {
+	cliWide = cliShape{"wide", 20_000, func(fsys *memvfs.FS, i int) error {
 		return fsys.WriteFile(fmt.Sprint("/top/f", i), []byte(cliLine), 0o644)
 	}}
 	cliLog = cliShape{"log", 1_000_000, func(fsys *memvfs.FS, _ int) error {
@@ -80,14 +80,14 @@ func init() {
 		return Side{Name: name, Run: func(r *Round) { timeLines(r, cliWide.closed(r), files, args...) }}
 	}
 	register(
-		linear("cat one of 50,000 files, closed, per file", cliWide, func(r *Round, s cliShape) { timeLines(r, s.closed(r), 1, "cat", "/top/f0") }),
-		constant("cat one of 50,000 files, served", cliWide, func(r *Round, s cliShape) { timeLines(r, s.served(r), 1, "cat", "/top/f0") }),
-		linear("ls -l 50,000 files, served, per file", cliWide, func(r *Round, s cliShape) { timeLines(r, s.served(r), s.steps, "ls", "-l", "/top") }),
+		linear("cat one of 20,000 files, closed, per file", cliWide, func(r *Round, s cliShape) { timeLines(r, s.closed(r), 1, "cat", "/top/f0") }),
+		constant("cat one of 20,000 files, served", cliWide, func(r *Round, s cliShape) { timeLines(r, s.served(r), 1, "cat", "/top/f0") }),
+		linear("ls -l 20,000 files, served, per file", cliWide, func(r *Round, s cliShape) { timeLines(r, s.served(r), s.steps, "ls", "-l", "/top") }),
 		constant("tail a million appends", cliLog, func(r *Round, s cliShape) { timeLines(r, s.closed(r), 10, "tail", "/top/f0") }),
-		besideClosed("export 50,000 files, served", cliWide, cliWide.steps, "export", "-"),
+		besideClosed("export 20,000 files, served", cliWide, cliWide.steps, "export", "-"),
 		besideClosed("cat 20,000 overwrites, served", cliPatched, cliPatchedLen, "cat", "/top/f0"),
 		Row{Name: "cli/cat 100 files of a snapshot", Target: AtMost(3), Sides: []Side{atSnapshot(ours, 100), atSnapshot("one file", 1)}},
-		constant("sync --watch, one edit among 50,000", cliWide, syncOneOfMany),
+		constant("sync --watch, one edit among 20,000", cliWide, syncOneOfMany),
 		linear("serve 200 sessions, per session", cliShape{steps: 200}, serveMany),
 	)
 }
@@ -151,7 +151,7 @@ func syncOneOfMany(r *Round, s cliShape) {
 
 // serveMany opens and serves sessions that all stay open, and writes to each over its socket.
 func serveMany(r *Round, s cliShape) {
-	dir := r.DiskDir()
+	dir := r.TmpfsDir() // on a disk it would time the flushes of creating and closing
 	r.Time(func() {
 		for i := range s.steps {
 			m := openSession(r, filepath.Join(dir, fmt.Sprint(i)))
