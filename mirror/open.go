@@ -86,12 +86,7 @@ func Salvage(ctx context.Context, path, newPath string, opts *Options) (*Report,
 // store at newPath, which has its own id and no snapshots. The store appears whole or not at all,
 // and is durable when Fork returns. It is the safe way to back up a running session.
 func (m *Mirror) Fork(ctx context.Context, newPath, snapshot string) error {
-	defer m.fsys.Pin()()
-	entries, err := m.list(snapshot)
-	if err != nil {
-		return err
-	}
-	return Fork(ctx, newPath, entries, m.roots, nil)
+	return boltstore.Create(ctx, newPath, func(fresh *boltstore.Store) error { return m.ForkStore(ctx, fresh, snapshot) })
 }
 
 // Fork is [ForkStore] into a new store at newPath, for a listing that comes from elsewhere. Most
