@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"syscall"
 )
 
@@ -99,10 +100,7 @@ func (k *Backing) Release(unused map[*Block]uint64, seq uint64) []*Block {
 	for b := range unused {
 		waiting += int64(b.size)
 	}
-	oldest := t.subscribers.oldest(waiting)
-	for pin := range t.pins {
-		oldest = min(oldest, *pin)
-	}
+	oldest := min(t.subscribers.oldest(waiting), t.oldestPin())
 	var free []*Block
 	for b, dropped := range unused {
 		if max(dropped, b.usedAt) < oldest && b.usedAt <= seq && !held[b] {
@@ -115,6 +113,21 @@ func (k *Backing) Release(unused map[*Block]uint64, seq uint64) []*Block {
 	t.mu.Unlock()
 	k.cache.remove(free)
 	return free
+}
+
+// OldestPin returns the commit from which on pins keep all content, if there are any.
+func (k *Backing) OldestPin() (seq uint64, ok bool) {
+	k.tree.mu.RLock()
+	defer k.tree.mu.RUnlock()
+	return k.tree.oldestPin(), len(k.tree.pins) > 0
+}
+
+func (t *tree) oldestPin() uint64 {
+	oldest := uint64(math.MaxUint64)
+	for pin := range t.pins {
+		oldest = min(oldest, *pin)
+	}
+	return oldest
 }
 
 // Pin keeps all content that is in the tree now, or is stored from now on, readable until unpin

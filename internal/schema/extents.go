@@ -173,12 +173,26 @@ func (s *Store) countRefs(changes map[uint64]int32, seq uint64) {
 	}
 }
 
+// stuck is what the last reclaim had to leave. A pin, as of an import, keeps all that is staged or
+// dropped while it lasts, and to look at all of that after each write would be quadratic.
+type stuck struct {
+	pin     uint64
+	extents int
+}
+
+// fewExtents cost so little to look at that it is done each time.
+const fewExtents = 1024
+
 // reclaim deletes the extents that nothing uses any more, nor will once next is folded.
 func (s *Store) reclaim(next *change) error {
 	if s.mustSweep {
 		if err := s.sweep(); err != nil {
 			return err
 		}
+	}
+	pin, pinned := s.backing.OldestPin()
+	if pinned && pin == s.stuck.pin && s.stuck.extents > fewExtents && len(s.unused) < 2*s.stuck.extents {
+		return s.deleteDoomed()
 	}
 	if err := s.forgetHeld(); err != nil {
 		return err
@@ -192,6 +206,7 @@ func (s *Store) reclaim(next *change) error {
 			s.doom(block)
 		}
 	}
+	s.stuck = stuck{pin: pin, extents: len(s.unused)}
 	return s.deleteDoomed()
 }
 

@@ -66,6 +66,7 @@ type Store struct {
 	extents     extentTable
 	unused      map[*memvfs.Block]uint64 // extents with no reference, and the commit by which they had none
 	doomed      []uint64                 // released extents that are not yet deleted
+	stuck       stuck
 	nextExtent  uint64
 	catalog     catalog
 	catalogRead bool

@@ -10,6 +10,7 @@ import (
 	"path"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -138,4 +139,27 @@ func TestTortureSessionsShareACache(t *testing.T) {
 		require.NoError(t, m.Close())
 	}
 	require.Zero(t, cache.Used())
+}
+
+func TestWhatAPinKeptIsReusedOnceItIsGone(t *testing.T) {
+	m, err := mirror.Open(t.Context(), filepath.Join(t.TempDir(), "s.db"), nil)
+	require.NoError(t, err)
+	defer m.Close()
+	fsys := m.FS()
+	rewrite := func() int64 {
+		for i := range 2000 {
+			require.NoError(t, fsys.WriteFile(strconv.Itoa(i), make([]byte, 1000), 0o644))
+		}
+		require.NoError(t, fsys.Flush(t.Context()))
+		return m.Info().StoreBytes
+	}
+	unpin := fsys.Pin()
+	for range 5 {
+		rewrite()
+	}
+	unpin()
+	before := rewrite()
+	for range 4 {
+		require.LessOrEqual(t, rewrite(), before*11/10)
+	}
 }
