@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -51,6 +52,9 @@ type Status struct {
 // atomic step, so the store always holds the tree as of some commit. One drain runs at a time,
 // outside mu, on the goroutine of a timer or of a flush; flushes that arrive meanwhile share the
 // next. A batch that fails goes back in front of the dirty one.
+//
+// A step needs room for its new content beside all that it drops. So a batch that drops much is cut
+// off before more is written, and goes ahead as a step of its own.
 type Sink struct {
 	store Store
 	opts  Options
@@ -63,7 +67,8 @@ type Sink struct {
 	durable    uint64 // how many of those are stored
 	drains     uint64
 	running    *drain
-	crowded    bool // the last drain served several flushes
+	ahead      *drain // cut off, and next to run; dirty is then not empty
+	crowded    bool   // the last drain served several flushes
 	lastError  error
 	retry      *backoff.ExponentialBackOff
 	timer      uint64 // the one that counts; earlier ones do nothing when they fire
@@ -102,6 +107,9 @@ func New(store Store, opts *Options) *Sink {
 func (s *Sink) Record(c memvfs.Commit) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.shouldCutLocked() && slices.ContainsFunc(c.Records, storesContent) {
+		s.ahead = s.cutLocked()
+	}
 	if s.dirty.Fold(&c) {
 		s.changedLocked(c.Time)
 	}
@@ -109,6 +117,10 @@ func (s *Sink) Record(c memvfs.Commit) {
 		s.setNotesLocked(noter.Notes())
 	}
 }
+
+func storesContent(r memvfs.Record) bool { return r.Changed.Len > 0 && !r.Volatile }
+
+func (s *Sink) shouldCutLocked() bool { return s.dirty.Freed() >= eagerBytes && s.ahead == nil }
 
 // BorrowsRecords implements [memvfs.Borrower].
 func (*Sink) BorrowsRecords() {}
@@ -145,6 +157,9 @@ func (s *Sink) Stage(c memvfs.Content) (memvfs.Content, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.shouldCutLocked() {
+		s.ahead = s.cutLocked()
+	}
 	s.dirty.Stage(c)
 	s.changedLocked(time.Now().UnixNano())
 	return c, nil
@@ -169,7 +184,7 @@ func (s *Sink) planLocked() {
 		if !s.armed {
 			s.armLocked(s.retry.NextBackOff())
 		}
-	case s.dirty.Bytes >= min(eagerBytes, s.opts.MaxDirtyBytes/2) && !s.hurried:
+	case s.pendingLocked() >= min(eagerBytes, s.opts.MaxDirtyBytes/2) && !s.hurried:
 		s.armLocked(0)
 		s.hurried = true
 	case !s.armed:
@@ -198,17 +213,29 @@ func (s *Sink) armLocked(wait time.Duration) {
 	})
 }
 
-func (s *Sink) pendingLocked() int64 {
-	if s.running != nil {
-		return s.dirty.Bytes + s.running.bytes
+func (s *Sink) pendingLocked() int64 { return s.dirty.Bytes + s.ahead.size() + s.running.size() }
+
+func (d *drain) size() int64 {
+	if d == nil {
+		return 0
 	}
-	return s.dirty.Bytes
+	return d.bytes
+}
+
+// cutLocked takes the dirty batch, for a drain that is yet to start.
+func (s *Sink) cutLocked() *drain {
+	d := &drain{folder: s.dirty, bytes: s.dirty.Bytes, since: s.dirtySince, changes: s.changes, done: make(chan struct{})}
+	s.dirty, s.dirtySince = s.dirty.Next(), 0
+	return d
 }
 
 func (s *Sink) startLocked() *drain {
+	d := s.ahead
+	if d == nil {
+		d = s.cutLocked()
+	}
 	s.drains++
-	d := &drain{number: s.drains, folder: s.dirty, bytes: s.dirty.Bytes, since: s.dirtySince, changes: s.changes, done: make(chan struct{})}
-	s.running, s.dirty, s.dirtySince = d, s.dirty.Next(), 0
+	s.running, s.ahead, d.number = d, nil, s.drains
 	return d
 }
 
@@ -221,10 +248,12 @@ func (s *Sink) run(d *drain) {
 	if d.err == nil {
 		s.durable = d.changes
 	} else {
-		// Staged content is only a hint, and whoever staged it may have given up.
+		if s.ahead != nil {
+			d.folder.Merge(s.ahead.folder.Finish())
+		}
 		d.folder.Merge(s.dirty.Finish())
-		d.folder.Unstage()
-		s.dirty, s.dirtySince = d.folder, d.since
+		d.folder.Unstage() // it is only a hint, and whoever staged it may have given up
+		s.dirty, s.dirtySince, s.ahead = d.folder, d.since, nil
 	}
 	if (d.err == nil) != (before == nil) {
 		s.retry.Reset()
@@ -276,7 +305,8 @@ func (s *Sink) Flush(ctx context.Context) error {
 		case <-ctx.Done():
 			return errors.Join(context.Cause(ctx), s.Status().LastError)
 		}
-		if d.err != nil && d.number > earlier { // an older drain says nothing about the store now
+		// An older drain says nothing about the store now, and one that was cut off may lack the removal that makes room.
+		if d.err != nil && d.number > earlier && d.changes >= wanted {
 			return d.err
 		}
 	}
@@ -311,8 +341,8 @@ func (s *Sink) Status() Status {
 	defer s.mu.Unlock()
 	status := Status{PendingBytes: s.pendingLocked(), LastError: s.lastError}
 	since := s.dirtySince
-	if s.running != nil {
-		since = s.running.since
+	if d := cmp.Or(s.running, s.ahead); d != nil {
+		since = d.since
 	}
 	if since != 0 {
 		status.Lag = max(0, time.Since(time.Unix(0, since)))

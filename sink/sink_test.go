@@ -244,3 +244,53 @@ func TestNotesTravelWithTheirCommit(t *testing.T) {
 		require.Equal(t, map[string][]byte{"state": []byte("1")}, b.Notes)
 	})
 }
+
+// removeMuchThenWrite leaves a large removal waiting, and after it a write.
+func (f fixture) removeMuchThenWrite(t *testing.T) {
+	require.NoError(t, f.WriteFile("/old", make([]byte, 5<<20), 0o644))
+	f.flushed(t)
+	require.NoError(t, errors.Join(f.Remove("/old"), f.Mkdir("/d", 0o755), f.WriteFile("/d/new", []byte("new"), 0o644)))
+}
+
+func TestALargeRemovalIsStoredBeforeTheWritesAfterIt(t *testing.T) {
+	for _, flush := range []bool{true, false} {
+		inBubble(t, 0, time.Millisecond, func(t *testing.T, f fixture) {
+			f.removeMuchThenWrite(t)
+			if flush {
+				f.flushed(t)
+			} else {
+				time.Sleep(100 * time.Millisecond)
+			}
+			require.Equal(t, sink.Status{}, f.sink.Status())
+			batches, _ := f.store.written()
+			require.Len(t, batches, 3)
+			assert.Equal(t, map[sink.Name]uint64{{Parent: 1, Name: "old"}: 0, {Parent: 1, Name: "d"}: 3}, batches[1].Entries)
+			assert.Equal(t, map[sink.Name]uint64{{Parent: 3, Name: "new"}: 4}, batches[2].Entries)
+			assert.Less(t, batches[1].Seq, batches[2].Seq)
+		})
+	}
+}
+
+func TestAFlushTriesEverythingBeforeItFails(t *testing.T) {
+	inBubble(t, 0, time.Millisecond, func(t *testing.T, f fixture) {
+		f.removeMuchThenWrite(t)
+		f.store.fail(errBroken)
+		require.ErrorIs(t, f.Flush(t.Context()), errBroken)
+		_, attempts := f.store.written()
+		require.Equal(t, 3, attempts, "the first write, the removal alone, and the removal with the rest")
+		f.store.fail(nil)
+		require.Len(t, f.flushed(t).Entries, 3)
+	})
+}
+
+func TestACutBatchJoinsOneThatFailsBeforeIt(t *testing.T) {
+	inBubble(t, 0, time.Second, func(t *testing.T, f fixture) {
+		require.NoError(t, f.WriteFile("/old", make([]byte, 5<<20), 0o644))
+		f.store.fail(errBroken)
+		time.Sleep(100 * time.Millisecond) // its drain is under way
+		require.NoError(t, errors.Join(f.Remove("/old"), f.WriteFile("/new", []byte("new"), 0o644)))
+		f.store.fail(nil)
+		assert.Equal(t, map[sink.Name]uint64{{Parent: 1, Name: "old"}: 0, {Parent: 1, Name: "new"}: 3}, f.flushed(t).Entries)
+		assert.Equal(t, sink.Status{}, f.sink.Status())
+	})
+}

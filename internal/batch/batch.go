@@ -34,6 +34,7 @@ type Batch struct {
 	// Bytes estimates the memory that the batch holds on to.
 	Bytes int64
 
+	freed  int64     // about how many bytes of earlier batches its removals drop
 	recent [2]*Inode // the last two that were set, such as a file and its directory
 	spare  []Inode   // allocated together
 }
@@ -118,6 +119,7 @@ func (b *Batch) SetInode(state *memvfs.Inode, changed memvfs.Range) {
 	n := b.inode(state.Ino)
 	b.Bytes -= n.bytes()
 	if state.Links == 0 {
+		b.freed += max(0, state.Content.Allocated()-n.written)
 		*n = Inode{Inode: memvfs.Inode{Ino: state.Ino}}
 		return
 	}

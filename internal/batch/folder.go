@@ -29,6 +29,9 @@ func (f *Folder) Next() *Folder {
 	return &Folder{Batch: &Batch{Seq: f.Seq, Inodes: make(map[uint64]*Inode, min(len(f.Inodes), maxForecast))}}
 }
 
+// Freed is about how many stored bytes the removals so far drop.
+func (f *Folder) Freed() int64 { return f.freed }
+
 // Fold adds a commit, and reports whether any of it is to be stored.
 func (f *Folder) Fold(c *memvfs.Commit) (stored bool) {
 	f.Seq = c.Seq
