@@ -61,10 +61,10 @@ func heldBy(t *testing.T, m *mirror.Mirror) held {
 	notes, err := m.Notes(t.Context(), "")
 	require.NoError(t, err)
 	h := held{Trees: map[string]fstesting.Tree{"": dump(m.FS())}, Notes: notes}
-	snapshots, err := m.Snapshots()
+	snapshots, err := m.Snapshots(t.Context())
 	require.NoError(t, err)
 	for _, s := range snapshots {
-		frozen, err := m.OpenSnapshot(s.Name)
+		frozen, err := m.OpenSnapshot(t.Context(), s.Name)
 		require.NoError(t, err)
 		h.Trees[s.Name] = dump(frozen.FS)
 		require.NoError(t, frozen.Close())

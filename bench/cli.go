@@ -157,7 +157,7 @@ func serveMany(r *Round, s cliShape) {
 			m := openSession(r, filepath.Join(dir, fmt.Sprint(i)))
 			client, err := live.Dial(r.Context(), serveSession(r, m))
 			r.Check(err)
-			r.Check(client.Put(r.Context(), "/f", strings.NewReader(cliLine), live.PutOptions{}))
+			r.Check(client.Put(r.Context(), "/f", strings.NewReader(cliLine), 0o644, nil))
 			require.EqualValues(r, len(cliLine), m.FS().Usage().Bytes)
 		}
 	})

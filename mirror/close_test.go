@@ -52,7 +52,7 @@ func TestShutdownThatFailsCanBeRetried(t *testing.T) {
 	require.ErrorIs(t, err, mirror.ErrInUse)
 
 	rescued := storePath(t)
-	require.NoError(t, m.Fork(t.Context(), rescued, ""))
+	require.NoError(t, m.Fork(t.Context(), rescued, nil))
 	store.failing.Store(false)
 	require.NoError(t, m.Shutdown(t.Context()))
 	for _, path := range []string{m.Path(), rescued} {

@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/internal/ignore"
+	"github.com/vfsmirror/vfsmirror/internal/subtrees"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -113,7 +114,7 @@ func (m *Mirror) compare(from, to string, selection *Selection) (c *comparison, 
 			excluded = name
 			continue
 		}
-		p.selected = chosen && within(name, m.roots)
+		p.selected = chosen && subtrees.Within(name, m.roots)
 	}
 	return c, nil
 }

@@ -12,6 +12,8 @@ import (
 
 // ExportOptions configure an export.
 type ExportOptions struct {
+	// At names a snapshot to export from, instead of the tree.
+	At string
 	// Force lets ExportDir write over a directory that is not empty. It then skips entries named .git.
 	Force bool
 	// IncludeGit has it write those too. A hook that confined code wrote then runs unconfined.
@@ -27,14 +29,23 @@ type ExportOptions struct {
 // ExportTar writes the entry at path, and all beneath it, to a PAX archive as they are at one
 // moment. Setuid and setgid bits are left out. Nil options are the defaults.
 func (m *Mirror) ExportTar(ctx context.Context, w io.Writer, path string, opts *ExportOptions) error {
-	return m.exportTo(path, opts, func(entries []memvfs.Entry, opts transfer.Options) error {
+	return m.exportTo(ctx, path, opts, func(entries []memvfs.Entry, opts transfer.Options) error {
 		return tarball.Write(ctx, w, entries, opts)
 	})
 }
 
-func (m *Mirror) exportTo(path string, opts *ExportOptions, write func([]memvfs.Entry, transfer.Options) error) error {
+func (m *Mirror) exportTo(ctx context.Context, path string, opts *ExportOptions, write func([]memvfs.Entry, transfer.Options) error) error {
 	opts = cmp.Or(opts, &ExportOptions{})
-	return transfer.Export(m.fsys, path, func(entries []memvfs.Entry) error {
+	fsys := m.fsys
+	if opts.At != "" {
+		snapshot, err := m.OpenSnapshot(ctx, opts.At)
+		if err != nil {
+			return err
+		}
+		defer snapshot.Close()
+		fsys = snapshot.FS
+	}
+	return transfer.Export(fsys, path, func(entries []memvfs.Entry) error {
 		return write(entries, transfer.Options{
 			Force: opts.Force, IncludeGit: opts.IncludeGit, Skipped: opts.Skipped, Gzip: opts.Gzip, Progress: opts.Progress,
 		})

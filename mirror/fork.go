@@ -3,56 +3,27 @@ package mirror
 import (
 	"cmp"
 	"context"
-	"io/fs"
-	"slices"
 
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
-	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/internal/storecopy"
 	"github.com/vfsmirror/vfsmirror/sink"
 )
 
-// ForkStore copies the named snapshot, or with "" the tree as it is at one moment, into fresh, a new
-// store of any kind, which it closes whatever the result. Until the copy is whole, fresh has no roots.
-func (m *Mirror) ForkStore(ctx context.Context, fresh sink.Store, snapshot string) error {
+// ForkOptions configure a fork. The zero value copies the tree as it is at one moment.
+type ForkOptions struct {
+	// At names a snapshot to copy instead.
+	At string
+	// Progress is told the totals so far.
+	Progress func(entries, bytes int64)
+}
+
+// ForkStore is [Mirror.Fork] into fresh, a new store of any kind, which it closes whatever the
+// result. Until the copy is whole, fresh has no roots.
+func (m *Mirror) ForkStore(ctx context.Context, fresh sink.Store, opts *ForkOptions) error {
+	opts = cmp.Or(opts, &ForkOptions{})
 	defer m.fsys.Pin()()
-	entries, err := m.list(snapshot)
+	entries, err := m.list(opts.At)
 	if err != nil {
 		return cmp.Or(err, fresh.Close())
 	}
-	return ForkStore(ctx, fresh, entries, m.roots, nil)
-}
-
-// ForkStore copies a listing of "/" into fresh, a new store, which it closes whatever the result.
-// The copy keeps what lies in roots, and nothing links it to the original. Damaged content fails it.
-// progress, if not nil, is told the totals so far.
-func ForkStore(ctx context.Context, fresh sink.Store, entries []memvfs.Entry, roots []string, progress func(entries, bytes int64)) error {
-	return cmp.Or(fork(ctx, transfer.NewMeter(ctx, progress), fresh, entries, roots), fresh.Close())
-}
-
-func fork(ctx context.Context, meter *transfer.Meter, fresh sink.Store, entries []memvfs.Entry, roots []string) error {
-	c, err := newCopier(fresh)
-	if err != nil {
-		return err
-	}
-	c.joins = true
-	var copies []memvfs.Entry
-	for _, e := range entries {
-		if !within(e.Path, roots) {
-			continue
-		}
-		e.Links = max(e.Links, 1) // it may have been above the roots of its day
-		var damaged int64
-		if e.Content, damaged, err = c.content(ctx, e.Content); err == nil && damaged > 0 {
-			err = ErrDamaged
-		}
-		if err != nil {
-			return &fs.PathError{Op: "read", Path: e.Path, Err: err}
-		}
-		if copies = append(copies, e); !slices.Contains(roots, e.Path) {
-			if err := meter.Add(1, e.Content.Allocated()); err != nil {
-				return err
-			}
-		}
-	}
-	return c.writeTree(copies, roots, 0)
+	return storecopy.Fork(ctx, fresh, entries, m.roots, opts.Progress)
 }

@@ -24,20 +24,20 @@ func TestFork(t *testing.T) {
 
 	for snapshot, want := range map[string]fstesting.Tree{"one": then, "": dumpTree(t, m.FS()).Under("/work")} {
 		path := storePath(t)
-		require.NoError(t, m.Fork(t.Context(), path, snapshot))
-		require.ErrorIs(t, m.Fork(t.Context(), path, snapshot), fs.ErrExist)
+		require.NoError(t, m.Fork(t.Context(), path, &mirror.ForkOptions{At: snapshot}))
+		require.ErrorIs(t, m.Fork(t.Context(), path, &mirror.ForkOptions{At: snapshot}), fs.ErrExist)
 		fork := openSession(t, path, mirror.Options{MustExist: true})
 		require.Equal(t, want, dumpTree(t, fork.FS()).Under("/work", "/tmp"))
 		require.Equal(t, []string{"/work"}, fork.Roots())
 		require.NotEqual(t, m.Info().ID, fork.Info().ID)
 		require.False(t, fork.Created())
 	}
-	require.ErrorIs(t, m.Fork(t.Context(), m.Path(), ""), fs.ErrExist)
+	require.ErrorIs(t, m.Fork(t.Context(), m.Path(), nil), fs.ErrExist)
 
 	require.NoError(t, m.Close())
 	used, err := boltstore.Open(t.Context(), m.Path(), nil)
 	require.NoError(t, err)
-	require.ErrorIs(t, mirror.ForkStore(t.Context(), used, nil, nil, nil), fs.ErrExist)
+	require.ErrorIs(t, openSession(t, storePath(t), mirror.Options{}).ForkStore(t.Context(), used, nil), fs.ErrExist)
 }
 
 func TestForkJoinsSmallPieces(t *testing.T) {
@@ -61,7 +61,7 @@ func TestForkJoinsSmallPieces(t *testing.T) {
 	require.Greater(t, pieces(m), 300)
 
 	path := storePath(t)
-	require.NoError(t, m.Fork(t.Context(), path, ""))
+	require.NoError(t, m.Fork(t.Context(), path, nil))
 	fork := openSession(t, path, mirror.Options{})
 	require.Equal(t, dumpTree(t, m.FS()), dumpTree(t, fork.FS()))
 	require.Equal(t, m.FS().Usage().Bytes, fork.FS().Usage().Bytes)

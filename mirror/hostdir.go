@@ -41,7 +41,7 @@ func (m *Mirror) ImportDir(ctx context.Context, dir, path string, opts *ImportOp
 // are at one moment. It is durable when it returns. It writes nothing outside dir, through a
 // link, or over the store, and sets no setuid or setgid bit. Nil options are the defaults.
 func (m *Mirror) ExportDir(ctx context.Context, dir, path string, opts *ExportOptions) error {
-	return m.exportTo(path, opts, func(entries []memvfs.Entry, opts transfer.Options) error {
+	return m.exportTo(ctx, path, opts, func(entries []memvfs.Entry, opts transfer.Options) error {
 		opts.StoreFiles = m.storeFiles()
 		return hostdir.Write(ctx, dir, entries, opts)
 	})

@@ -80,9 +80,11 @@ type Options struct {
 }
 
 type (
-	// Status says how far the store is behind the tree.
+	// Status says how far the store is behind the tree: PendingBytes, the Lag of the oldest unstored
+	// change, and the LastError while the store fails.
 	Status = sink.Status
-	// Info describes a store.
+	// Info describes a store: its ID, Format, Generation, Roots and StoreBytes, and in Recovery what
+	// opening it had to recover from.
 	Info = sink.Info
 )
 

@@ -59,7 +59,7 @@ func TestClosedSessionIsOnePrivateFile(t *testing.T) {
 	require.NoError(t, err)
 	require.True(t, bytes.Equal(before, after), "a session that changes nothing writes nothing")
 
-	require.NoError(t, mirror.Remove(m.Path()))
+	require.NoError(t, mirror.Remove(t.Context(), m.Path(), nil))
 	require.Empty(t, filesBeside(t, m.Path()))
 }
 
@@ -95,7 +95,7 @@ func TestWhatIsNoStoreIsRefusedAndLeftAlone(t *testing.T) {
 			require.ErrorIs(t, err, mirror.ErrNotStore)
 			_, _, err = mirror.Compact(t.Context(), path, nil)
 			require.ErrorIs(t, err, mirror.ErrNotStore)
-			require.ErrorIs(t, mirror.Remove(path), mirror.ErrNotStore)
+			require.ErrorIs(t, mirror.Remove(t.Context(), path, nil), mirror.ErrNotStore)
 			after, err := os.ReadFile(path)
 			require.NoError(t, err)
 			require.True(t, bytes.Equal(data, after))
@@ -116,12 +116,13 @@ func TestMissingStore(t *testing.T) {
 	require.ErrorIs(t, err, fs.ErrNotExist)
 	_, err = mirror.Open(t.Context(), path, &mirror.Options{Roots: []string{""}})
 	require.ErrorIs(t, err, syscall.EINVAL)
+	source := openSession(t, storePath(t), mirror.Options{})
 	for _, beside := range mirror.StoreFiles(path)[1:] {
 		_, err = mirror.Open(t.Context(), beside, nil)
 		require.ErrorIs(t, err, syscall.EINVAL, beside)
-		require.ErrorIs(t, mirror.Fork(t.Context(), beside, nil, nil, nil), syscall.EINVAL, beside)
+		require.ErrorIs(t, source.Fork(t.Context(), beside, nil), syscall.EINVAL, beside)
 	}
-	require.ErrorIs(t, mirror.Remove(path), fs.ErrNotExist)
+	require.ErrorIs(t, mirror.Remove(t.Context(), path, nil), fs.ErrNotExist)
 	require.Empty(t, filesBeside(t, path))
 }
 
@@ -148,7 +149,7 @@ func TestOneWriterOrManyReaders(t *testing.T) {
 	cancel()
 	_, err := mirror.Open(ctx, alias, &mirror.Options{LockWait: time.Hour})
 	require.ErrorIs(t, err, context.Canceled)
-	require.ErrorIs(t, mirror.Remove(alias), mirror.ErrInUse)
+	require.ErrorIs(t, mirror.Remove(t.Context(), alias, nil), mirror.ErrInUse)
 
 	time.AfterFunc(20*time.Millisecond, func() { _ = m.Close() })
 	first := openSession(t, alias, mirror.Options{ReadOnly: true, LockWait: time.Minute})

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"path"
 	"slices"
 	"syscall"
@@ -36,8 +35,8 @@ type Restored struct {
 // replaces. If others keep changing that meanwhile, it fails with [memvfs.ErrChanged]. If only
 // the last flush fails, the tree is restored, and the result comes with the error.
 func (m *Mirror) Restore(ctx context.Context, name string, opts *RestoreOptions) (result *Restored, err error) {
-	if name == "" {
-		return nil, fmt.Errorf("a snapshot has a name: %w", fs.ErrNotExist)
+	if err := needName(name); err != nil {
+		return nil, err
 	}
 	defer m.fsys.Pin()()
 	opts = cmp.Or(opts, &RestoreOptions{})
@@ -95,7 +94,7 @@ func (m *Mirror) restore(ctx context.Context, c *comparison, quiet quietDirs, dr
 		if errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ENOTDIR) {
 			err = fmt.Errorf("%w: %w", memvfs.ErrChanged, err)
 		}
-		return nil, errors.Join(err, m.DeleteSnapshot(backup.Name))
+		return nil, errors.Join(err, m.DeleteSnapshot(context.WithoutCancel(ctx), backup.Name))
 	}
 	result.Backup = backup.Name
 	if err := m.fsys.Flush(context.WithoutCancel(ctx)); err != nil {

@@ -33,7 +33,7 @@ func TestRestoreSparesRootsThatTheSnapshotPredates(t *testing.T) {
 		requireFile(t, m.FS(), "/a/home/deep/notes", "mine")
 
 		path := storePath(t)
-		require.NoError(t, m.Fork(t.Context(), path, "early"))
+		require.NoError(t, m.Fork(t.Context(), path, &mirror.ForkOptions{At: "early"}))
 		requireFile(t, openSession(t, path, mirror.Options{}).FS(), "/a/work/f", "old")
 	}
 }
@@ -102,7 +102,7 @@ func TestRestoreMendsADamagedFile(t *testing.T) {
 	require.ErrorContains(t, err, "/f: in the snapshot")
 	requireFile(t, m.FS(), "/f", string(sound))
 
-	require.NoError(t, m.DeleteSnapshot(restored.Backup))
+	require.NoError(t, m.DeleteSnapshot(t.Context(), restored.Backup))
 	require.NoError(t, m.Close())
 	_, err = mirror.Verify(t.Context(), m.Path(), nil)
 	require.NoError(t, err)

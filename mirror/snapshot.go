@@ -14,10 +14,12 @@ import (
 	"unicode/utf8"
 
 	"github.com/vfsmirror/vfsmirror/internal/schema"
+	"github.com/vfsmirror/vfsmirror/internal/subtrees"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
-// A Snapshot is the durable part of a tree as it was at one moment.
+// A Snapshot is the durable part of a tree as it was at one moment. It has a Name and a Time,
+// and counts its Entries, its Bytes, and the OwnBytes that deleting it would free.
 type Snapshot = schema.Snapshot
 
 // snapshotKeeper is a store that has snapshots.
@@ -50,9 +52,11 @@ func (m *Mirror) list(snapshot string) ([]memvfs.Entry, error) {
 	}
 	entries, err := m.fsys.List("/", -1)
 	if m.roots[0] != "/" {
-		entries = slices.DeleteFunc(entries, func(e memvfs.Entry) bool { return !within(e.Path, m.roots) && !above(e.Path, m.roots) })
+		entries = slices.DeleteFunc(entries, func(e memvfs.Entry) bool {
+			return !subtrees.Within(e.Path, m.roots) && !subtrees.Above(e.Path, m.roots)
+		})
 		for i := range entries {
-			if !within(entries[i].Path, m.roots) {
+			if !subtrees.Within(entries[i].Path, m.roots) {
 				entries[i].Links = 0
 			}
 		}
@@ -62,16 +66,6 @@ func (m *Mirror) list(snapshot string) ([]memvfs.Entry, error) {
 
 // leadsToRoots reports whether e is a directory of which its listing has only the way to the roots.
 func leadsToRoots(e *memvfs.Entry) bool { return e != nil && e.Links == 0 }
-
-// within reports whether path is in one of the subtrees.
-func within(path string, tops []string) bool {
-	return slices.ContainsFunc(tops, func(top string) bool { return memvfs.Within(path, top) })
-}
-
-// above reports whether path is one of the tops or leads to one.
-func above(path string, tops []string) bool {
-	return slices.ContainsFunc(tops, func(top string) bool { return memvfs.Within(top, path) })
-}
 
 // CreateSnapshot records the tree as it is at one moment, and returns once that is durable. It
 // copies no content. A name that is taken is an error that matches [fs.ErrExist]; an empty name
@@ -100,6 +94,14 @@ func checkSnapshotName(name string) error {
 	return nil
 }
 
+// needName refuses "", which elsewhere stands for the tree as it is now.
+func needName(snapshot string) error {
+	if snapshot == "" {
+		return fmt.Errorf("a snapshot has a name: %w", fs.ErrNotExist)
+	}
+	return nil
+}
+
 func (m *Mirror) snapshot(ctx context.Context, name string, entries []memvfs.Entry) (Snapshot, error) {
 	at := time.Now()
 	keeper, err := m.keeper()
@@ -122,9 +124,9 @@ func (m *Mirror) snapshotByTime(ctx context.Context, prefix string, entries []me
 }
 
 // Snapshots lists the snapshots, oldest first.
-func (m *Mirror) Snapshots() ([]Snapshot, error) {
+func (m *Mirror) Snapshots(ctx context.Context) ([]Snapshot, error) {
 	keeper, err := m.keeper()
-	if err != nil {
+	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return nil, err
 	}
 	entries, err := m.list("")
@@ -136,9 +138,9 @@ func (m *Mirror) Snapshots() ([]Snapshot, error) {
 
 // DeleteSnapshot deletes a snapshot, durably. The space that only it held is reused from the next
 // write on. An unknown name is an error that matches [fs.ErrNotExist].
-func (m *Mirror) DeleteSnapshot(name string) error {
+func (m *Mirror) DeleteSnapshot(ctx context.Context, name string) error {
 	keeper, err := m.keeper()
-	if err != nil {
+	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return err
 	}
 	return keeper.DeleteSnapshot(name)
@@ -146,9 +148,9 @@ func (m *Mirror) DeleteSnapshot(name string) error {
 
 // OpenSnapshot returns a snapshot as a read-only tree. It stays readable until it is closed, even
 // if the snapshot is deleted, and the store reuses no space meanwhile.
-func (m *Mirror) OpenSnapshot(name string) (*memvfs.Frozen, error) {
-	if name == "" {
-		return nil, fmt.Errorf("a snapshot has a name: %w", fs.ErrNotExist)
+func (m *Mirror) OpenSnapshot(ctx context.Context, name string) (*memvfs.Frozen, error) {
+	if err := cmp.Or(needName(name), ctx.Err()); err != nil {
+		return nil, err
 	}
 	unpin := m.fsys.Pin()
 	entries, err := m.list(name)

@@ -22,10 +22,10 @@ func TestAnOpenSnapshotOutlivesARemovalInTheJournal(t *testing.T) {
 	require.NoError(t, fsys.Flush(t.Context()))
 	writeFiles(t, fsys, "/big", string(noise(2, 9<<20)))
 
-	view, err := m.OpenSnapshot("one")
+	view, err := m.OpenSnapshot(t.Context(), "one")
 	require.NoError(t, err)
 	defer view.Close()
-	require.NoError(t, m.DeleteSnapshot("one"))
+	require.NoError(t, m.DeleteSnapshot(t.Context(), "one"))
 	require.NoError(t, fsys.Flush(t.Context()))
 	requireFile(t, view.FS, "/f", text)
 }

@@ -25,7 +25,7 @@ func TestSnapshotCallsAllAtOnce(t *testing.T) {
 	m := openSession(t, storePath(t), mirror.Options{Cache: memvfs.NewCache(0)})
 	ctx, fsys := t.Context(), m.FS()
 	read := func(name string) error {
-		view, err := m.OpenSnapshot(name)
+		view, err := m.OpenSnapshot(t.Context(), name)
 		if err != nil {
 			return err
 		}
@@ -44,7 +44,7 @@ func TestSnapshotCallsAllAtOnce(t *testing.T) {
 		func(name string, n int) error { return fsys.WriteFile(name, content(n), 0o644) },
 		func(name string, _ int) error { return errors.Join(fsys.RemoveAll(name), fsys.Flush(ctx)) },
 		func(name string, _ int) error { _, err := m.CreateSnapshot(ctx, name); return err },
-		func(name string, _ int) error { return m.DeleteSnapshot(name) },
+		func(name string, _ int) error { return m.DeleteSnapshot(t.Context(), name) },
 		func(name string, _ int) error { return read(name) },
 		func(name string, _ int) error { _, err := m.Diff(ctx, name, "", nil); return err },
 		func(name string, _ int) error {
@@ -52,7 +52,7 @@ func TestSnapshotCallsAllAtOnce(t *testing.T) {
 			if err != nil || restored.Backup == "" {
 				return err
 			}
-			return errors.Join(read(restored.Backup), m.DeleteSnapshot(restored.Backup))
+			return errors.Join(read(restored.Backup), m.DeleteSnapshot(t.Context(), restored.Backup))
 		},
 		func(_ string, n int) error { // an import that is given up
 			defer fsys.Pin()()

@@ -46,7 +46,7 @@ func takeSnapshot(t *testing.T, m *mirror.Mirror, name string) {
 
 func dumpSnapshot(t *testing.T, m *mirror.Mirror, name string) fstesting.Tree {
 	t.Helper()
-	frozen, err := m.OpenSnapshot(name)
+	frozen, err := m.OpenSnapshot(t.Context(), name)
 	require.NoError(t, err)
 	defer frozen.Close()
 	return dumpTree(t, frozen.FS)
@@ -92,7 +92,7 @@ func TestSnapshotsReadBackExactly(t *testing.T) {
 					taken[snapshot.Name] = now
 				case step < 6:
 					name := names[random.IntN(len(names))]
-					require.NoError(t, m.DeleteSnapshot(name))
+					require.NoError(t, m.DeleteSnapshot(t.Context(), name))
 					delete(taken, name)
 				case step < 9:
 					name := names[random.IntN(len(names))]
@@ -111,7 +111,7 @@ func TestSnapshotsReadBackExactly(t *testing.T) {
 						name = names[random.IntN(len(names))]
 						want = taken[name]
 					}
-					require.NoError(t, m.Fork(t.Context(), path, name))
+					require.NoError(t, m.Fork(t.Context(), path, &mirror.ForkOptions{At: name}))
 					fork := openSession(t, path, mirror.Options{MustExist: true}) // it is verified at the end
 					require.Equal(t, want, dumpTree(t, fork.FS()).Under(roots...))
 					require.NotEqual(t, m.Info().ID, fork.Info().ID)
@@ -137,7 +137,7 @@ func TestSnapshotsReadBackExactly(t *testing.T) {
 			for _, path := range []string{m.Path(), salvaged} {
 				m := openSession(t, path, mirror.Options{})
 				require.Equal(t, tree, dumpTree(t, m.FS()).Under(roots...))
-				list, err := m.Snapshots()
+				list, err := m.Snapshots(t.Context())
 				require.NoError(t, err)
 				require.Len(t, list, len(taken))
 				for name, want := range taken {
@@ -220,7 +220,7 @@ func TestDiffAndRestoreDoNotReadSharedContent(t *testing.T) {
 	restored, err := m.Restore(t.Context(), "one", nil)
 	require.NoError(t, err)
 	require.Equal(t, []string{"moved /big from /renamed", "changed /small (content)"}, describe(restored.Differences))
-	require.ErrorIs(t, m.Fork(t.Context(), path+"2", ""), mirror.ErrDamaged)
+	require.ErrorIs(t, m.Fork(t.Context(), path+"2", nil), mirror.ErrDamaged)
 	require.NoFileExists(t, path+"2")
 }
 
@@ -315,7 +315,7 @@ func TestRestoreLosesNoConcurrentWrite(t *testing.T) {
 		if err != nil {
 			require.ErrorIs(t, err, memvfs.ErrChanged)
 		} else if restored.Backup != "" {
-			backup, err := m.OpenSnapshot(restored.Backup)
+			backup, err := m.OpenSnapshot(t.Context(), restored.Backup)
 			require.NoError(t, err)
 			data, err := backup.ReadFile("/log")
 			require.NoError(t, err)
@@ -337,27 +337,27 @@ func TestSnapshotNames(t *testing.T) {
 		require.ErrorIs(t, err, syscall.EINVAL)
 	}
 	for _, name := range []string{"unknown", ""} {
-		_, err = m.OpenSnapshot(name)
+		_, err = m.OpenSnapshot(t.Context(), name)
 		require.ErrorIs(t, err, fs.ErrNotExist)
 		_, err = m.Restore(t.Context(), name, nil)
 		require.ErrorIs(t, err, fs.ErrNotExist)
-		require.ErrorIs(t, m.DeleteSnapshot(name), fs.ErrNotExist)
+		require.ErrorIs(t, m.DeleteSnapshot(t.Context(), name), fs.ErrNotExist)
 	}
 
 	m = reopenSession(t, m, mirror.Options{ReadOnly: true})
-	list, err := m.Snapshots()
+	list, err := m.Snapshots(t.Context())
 	require.NoError(t, err)
 	require.Len(t, list, 1)
 	_, err = m.CreateSnapshot(t.Context(), "two")
 	require.ErrorIs(t, err, syscall.EROFS)
-	require.ErrorIs(t, m.DeleteSnapshot("step 1/é"), syscall.EROFS)
+	require.ErrorIs(t, m.DeleteSnapshot(t.Context(), "step 1/é"), syscall.EROFS)
 }
 
 func TestDeletingTheLastHolderFreesTheSpace(t *testing.T) {
 	const size = 2 << 20
 	m := openSession(t, storePath(t), mirror.Options{Cache: memvfs.NewCache(0)})
 	own := func() (sizes []int64) {
-		list, err := m.Snapshots()
+		list, err := m.Snapshots(t.Context())
 		require.NoError(t, err)
 		for _, s := range list {
 			sizes = append(sizes, s.OwnBytes)
@@ -370,12 +370,12 @@ func TestDeletingTheLastHolderFreesTheSpace(t *testing.T) {
 	takeSnapshot(t, m, "two")
 	require.NoError(t, m.FS().Remove("/big"))
 	require.Equal(t, []int64{0, 0}, own())
-	require.NoError(t, m.DeleteSnapshot("one"))
+	require.NoError(t, m.DeleteSnapshot(t.Context(), "one"))
 	require.Equal(t, []int64{size}, own())
 
-	view, err := m.OpenSnapshot("two")
+	view, err := m.OpenSnapshot(t.Context(), "two")
 	require.NoError(t, err)
-	require.NoError(t, m.DeleteSnapshot("two"))
+	require.NoError(t, m.DeleteSnapshot(t.Context(), "two"))
 	writeFiles(t, m.FS(), "/other", string(noise(2, size)))
 	require.NoError(t, m.FS().Flush(t.Context()))
 	requireFile(t, view.FS, "/big", string(noise(1, size)))

@@ -5,6 +5,8 @@ package mirror_test
 import (
 	"bytes"
 	"context"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"syscall"
 	"testing"
@@ -79,4 +81,16 @@ func TestAnImportWhoseStateIsNotKeptSaysSo(t *testing.T) {
 	data, err := m.FS().ReadFile("/f")
 	require.NoError(t, err)
 	require.Equal(t, "text", string(data))
+}
+
+func TestExportFromASnapshot(t *testing.T) {
+	m, dir := openSession(t, storePath(t), mirror.Options{}), t.TempDir()
+	writeFiles(t, m.FS(), "/d/f", "old")
+	takeSnapshot(t, m, "one")
+	writeFiles(t, m.FS(), "/d/f", "new")
+	require.ErrorIs(t, m.ExportDir(t.Context(), dir, "/d", &mirror.ExportOptions{At: "typo"}), fs.ErrNotExist)
+	require.NoError(t, m.ExportDir(t.Context(), dir, "/d", &mirror.ExportOptions{At: "one"}))
+	data, err := os.ReadFile(filepath.Join(dir, "f"))
+	require.NoError(t, err)
+	require.Equal(t, "old", string(data))
 }

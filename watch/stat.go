@@ -11,8 +11,8 @@ import (
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
-// DefaultInterval is that of Node's watchFile.
-const DefaultInterval = 5007 * time.Millisecond
+// defaultInterval is that of Node's watchFile.
+const defaultInterval = 5007 * time.Millisecond
 
 // Stats is the metadata of a path. The zero value stands for a missing one.
 type Stats struct {
@@ -88,7 +88,7 @@ func NewStatWatchers(fsys *memvfs.FS) *StatWatchers {
 
 // Watch calls call when the size, mtime, mode, inode or type at name is found to differ, which is
 // checked one interval after a change. A path that is missing at the start gets a first call with
-// zeros. A path's listeners share the interval of its first, where 0 is [DefaultInterval], and run
+// zeros. A path's listeners share the interval of its first, where 0 is 5007 ms, and run
 // one at a time on another goroutine. remove takes this listener away, as [Watcher.Close] would.
 func (set *StatWatchers) Watch(name string, interval time.Duration, call func(current, previous Stats)) (remove func(), err error) {
 	set.mu.Lock()
@@ -96,7 +96,7 @@ func (set *StatWatchers) Watch(name string, interval time.Duration, call func(cu
 	w := set.byName[path.Clean(name)]
 	if w == nil {
 		if interval <= 0 {
-			interval = DefaultInterval
+			interval = defaultInterval
 		}
 		w = &statWatcher{owner: set, name: name, interval: interval}
 		w.tracker, err = set.fsys.Track(w.starter(), memvfs.SubscribeOptions{Path: name, Shallow: true})

@@ -35,7 +35,7 @@ func TestStatWatcherTransitions(t *testing.T) {
 			{func() { fsys.mkdir("/d"); fsys.write("/d/f", "333") }, [][2]int64{{3, 2}}},
 		} {
 			step.change()
-			time.Sleep(watch.DefaultInterval - time.Nanosecond)
+			time.Sleep(5007*time.Millisecond - time.Nanosecond)
 			assert.Empty(t, calls.take())
 			time.Sleep(time.Nanosecond)
 			assert.Equal(t, step.want, calls.take())

@@ -12,7 +12,7 @@ import (
 )
 
 func (a *app) diffCommand() *cobra.Command {
-	var c live.Comparison
+	var selection mirror.Selection
 	var patch bool
 	split := func(cmd *cobra.Command, args []string) (names, paths []string) {
 		if dash := cmd.ArgsLenAtDash(); dash >= 0 {
@@ -35,14 +35,15 @@ the session as it is now. Times do not count.`,
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			names, paths := split(cmd, args)
-			if c.From, c.Paths = names[1], paths; len(names) > 2 {
-				c.To = names[2]
+			from, to := names[1], ""
+			if selection.Paths = paths; len(names) > 2 {
+				to = names[2]
 			}
 			return a.read(cmd.Context(), names[0], func(s live.Session, out printer) error {
 				if patch {
-					return s.Patch(cmd.Context(), c, out)
+					return s.WritePatch(cmd.Context(), out, from, to, &selection)
 				}
-				differences, err := s.Diff(cmd.Context(), c)
+				differences, err := s.Diff(cmd.Context(), from, to, &selection)
 				if err != nil {
 					return err
 				}
@@ -50,7 +51,7 @@ the session as it is now. Times do not count.`,
 			})
 		},
 	}
-	excludeFlag(cmd, &c.Exclude)
+	excludeFlag(cmd, &selection.Exclude)
 	cmd.Flags().BoolVarP(&patch, "patch", "p", false, "print a patch that git apply accepts")
 	return cmd
 }

@@ -39,7 +39,7 @@ func (a *app) duCommand() *cobra.Command {
 			return a.read(cmd.Context(), args[0], func(s live.Session, out printer) error {
 				var all duTotal
 				d.out = out
-				err := listEach(cmd.Context(), s, pathsOrTop(args[1:]), live.Query{Depth: -1}, func(_ string, entries []memvfs.Entry) error {
+				err := listEach(cmd.Context(), s, pathsOrTop(args[1:]), live.Query{Depth: -1, NoContent: true}, func(_ string, entries []memvfs.Entry) error {
 					_, err := d.sum(entries, 0, &all)
 					return err
 				})

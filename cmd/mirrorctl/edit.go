@@ -56,7 +56,8 @@ func modeFlag(cmd *cobra.Command, perm *fs.FileMode) {
 }
 
 func (a *app) putCommand() *cobra.Command {
-	opts := live.PutOptions{Perm: 0o644}
+	var opts live.PutOptions
+	perm := fs.FileMode(0o644)
 	cmd := &cobra.Command{
 		Use:     "put STORE PATH",
 		Short:   "Write stdin to a file",
@@ -77,13 +78,13 @@ func (a *app) putCommand() *cobra.Command {
 				if err := checkWritable(ctx, s, args[1], opts.Parents); err != nil {
 					return err
 				}
-				return s.Put(ctx, args[1], in, opts)
+				return s.Put(ctx, args[1], in, perm, &opts)
 			})
 		},
 	}
 	cmd.Flags().BoolVarP(&opts.Append, "append", "a", false, "add to the end of the file")
 	cmd.Flags().BoolVarP(&opts.Parents, "parents", "p", false, "make missing directories")
-	modeFlag(cmd, &opts.Perm)
+	modeFlag(cmd, &perm)
 	return cmd
 }
 
@@ -218,7 +219,7 @@ func (a *app) chmodCommand() *cobra.Command {
 			if err != nil {
 				return usageError{err}
 			}
-			q := live.Query{Follow: true}
+			q := live.Query{Follow: true, NoContent: true}
 			if recursive {
 				q.Depth = -1
 			}

@@ -37,7 +37,7 @@ func (a *app) treeCommand() *cobra.Command {
 		Example: "  mirrorctl tree -L 2 session.db",
 		Args:    operands,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			q := live.Query{Depth: -1, Follow: true}
+			q := live.Query{Depth: -1, Follow: true, NoContent: true}
 			if cmd.Flags().Changed("level") {
 				q.Depth = int(level)
 			}
@@ -85,7 +85,7 @@ func drawBranches(out printer, entries []memvfs.Entry) error {
 }
 
 func (a *app) statCommand() *cobra.Command {
-	var q live.Query
+	q := live.Query{NoContent: true}
 	cmd := &cobra.Command{
 		Use:     "stat STORE [PATH]...",
 		Short:   "Describe entries",

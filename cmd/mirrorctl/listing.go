@@ -27,9 +27,9 @@ func listEach(ctx context.Context, s live.Session, paths []string, q live.Query,
 	return failed.orNil()
 }
 
-// lookup returns the entry at path, whose content must not be read.
+// lookup returns the entry at path, without its content.
 func lookup(ctx context.Context, s live.Session, path string, follow bool) (memvfs.Entry, error) {
-	listing, err := s.List(ctx, path, live.Query{Follow: follow})
+	listing, err := s.List(ctx, path, live.Query{Follow: follow, NoContent: true})
 	if err != nil {
 		return memvfs.Entry{}, err
 	}

@@ -33,7 +33,7 @@ func (a *app) lsCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			paths := pathsOrTop(args[1:])
 			o.fullPaths = o.recursive || len(paths) > 1
-			q := live.Query{Depth: 1}
+			q := live.Query{Depth: 1, NoContent: true}
 			if o.directory {
 				q.Depth = 0
 			} else if o.recursive {

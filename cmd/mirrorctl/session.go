@@ -167,7 +167,7 @@ func closeAfter(m *mirror.Mirror, err error) error {
 	}
 	if runtime.GOOS == "windows" { // which keeps an open file
 		_ = m.Close()
-		return cmp.Or(mirror.Remove(m.Path()), err)
+		return cmp.Or(mirror.Remove(context.Background(), m.Path(), nil), err)
 	}
 	// Under the lock: once that is gone, the store may hold the work of a command that was waiting.
 	removeErr := os.Remove(m.Path())

@@ -119,23 +119,22 @@ What is replaced is first kept in a snapshot of its own, whose name is printed l
 			if opts.Paths = args[2:]; opts.DryRun {
 				need = reading
 			}
-			var differences []live.Difference
-			var backup string
+			var restored *live.Restored
 			err := a.session(cmd.Context(), args[0], need, func(s live.Session) (err error) {
-				differences, backup, err = s.Restore(cmd.Context(), args[1], opts)
+				restored, err = s.Restore(cmd.Context(), args[1], &opts)
 				return err
 			})
 			if err == nil {
-				err = a.printer().printDifferences(differences)
+				err = a.printer().printDifferences(restored.Differences)
 			}
 			switch {
 			case err != nil || opts.DryRun:
 				return err
-			case backup == "":
+			case restored.Backup == "":
 				return a.printer().print(object{"restored": args[1]}, "already as in %s\n", quote(args[1]))
 			}
-			return a.printer().print(object{"restored": args[1], "backup": backup},
-				"restored %s; what it replaced is in snapshot %s\n", quote(args[1]), quote(backup))
+			return a.printer().print(object{"restored": args[1], "backup": restored.Backup},
+				"restored %s; what it replaced is in snapshot %s\n", quote(args[1]), quote(restored.Backup))
 		},
 	}
 	excludeFlag(cmd, &opts.Exclude)
@@ -155,16 +154,7 @@ snapshots. This is the safe way to back up a running session.`,
 			ctx, p := cmd.Context(), a.progress("forking")
 			defer p.stop()
 			err := a.read(ctx, args[0], func(s live.Session, _ printer) error {
-				info, err := s.Info(ctx)
-				if err != nil {
-					return err
-				}
-				listing, err := s.List(ctx, "/", live.Query{Depth: -1})
-				if err != nil {
-					return err
-				}
-				defer listing.Close()
-				return mirror.Fork(ctx, args[1], listing.Entries, info.Roots, p.set)
+				return s.Fork(ctx, args[1], &mirror.ForkOptions{At: a.at, Progress: p.set})
 			})
 			if p.stop(); err != nil {
 				return err

@@ -77,7 +77,7 @@ func (a *app) withSnapshotFirst(cmd *cobra.Command) *cobra.Command {
 }
 
 // snapshotFirst takes the snapshot, if one was asked for, and names it on stderr.
-func (a *app) snapshotFirst(ctx context.Context, s live.History) error {
+func (a *app) snapshotFirst(ctx context.Context, s live.Session) error {
 	name := a.snapshot
 	switch name {
 	case "":

@@ -97,7 +97,7 @@ func (w *watcher) saw(seen sight) error { return w.catchUp(seen.Listed) }
 
 func (w *watcher) follow(ctx context.Context, s live.Session) error {
 	var listed []live.Event
-	for e, err := range s.Watch(ctx, w.path, w.opts) {
+	for e, err := range s.Watch(ctx, w.path, &w.opts) {
 		switch {
 		case err != nil:
 		case e.Existing:

@@ -1,6 +1,7 @@
 package crashsim
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"maps"
@@ -69,7 +70,7 @@ func (w *worker) prepareFork(ofSnapshot bool) (f *fork, release func()) {
 	f = &fork{want: &state{tree: w.latest().tree, notes: map[string][]byte{}}, sourceID: w.Info().ID}
 	fsys := w.fsys
 	if names := slices.Sorted(maps.Keys(w.snapshots.sure)); ofSnapshot && len(names) > 0 {
-		frozen, err := w.OpenSnapshot(names[0])
+		frozen, err := w.OpenSnapshot(context.Background(), names[0])
 		require.NoError(w.t, err)
 		defer frozen.Close()
 		fsys, f.want.tree = frozen.FS, w.snapshots.sure[names[0]]

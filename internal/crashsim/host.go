@@ -49,10 +49,10 @@ type Session interface {
 	Stage(memvfs.Content) (memvfs.Content, error)
 	Notes(ctx context.Context, prefix string) (map[string][]byte, error)
 	SetNotes(map[string][]byte)
-	Snapshots() ([]schema.Snapshot, error)
+	Snapshots(ctx context.Context) ([]schema.Snapshot, error)
 	CreateSnapshot(ctx context.Context, name string) (schema.Snapshot, error)
-	OpenSnapshot(name string) (*memvfs.Frozen, error)
-	DeleteSnapshot(name string) error
+	OpenSnapshot(ctx context.Context, name string) (*memvfs.Frozen, error)
+	DeleteSnapshot(ctx context.Context, name string) error
 	// RestoreAll is Restore with no options. It returns the name of the backup.
 	RestoreAll(ctx context.Context, name string) (backup string, err error)
 	Close() error

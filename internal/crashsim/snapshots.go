@@ -1,6 +1,7 @@
 package crashsim
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -23,7 +24,7 @@ func (s snapshots) clone() snapshots {
 }
 
 func readSnapshot(s Session, name string) (fstesting.Tree, error) {
-	frozen, err := s.OpenSnapshot(name)
+	frozen, err := s.OpenSnapshot(context.Background(), name)
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +33,7 @@ func readSnapshot(s Session, name string) (fstesting.Tree, error) {
 }
 
 func (l *life) checkSnapshots(s Session) {
-	list, err := s.Snapshots()
+	list, err := s.Snapshots(context.Background())
 	require.NoError(l.t, err, "%v", l)
 	missing := l.snapshots.clone().sure
 	for _, snapshot := range list {
@@ -84,7 +85,7 @@ func (w *worker) useSnapshot() {
 	if !restore {
 		tree := w.snapshots.sure[name]
 		delete(w.snapshots.sure, name)
-		if w.inDoubt("delete a snapshot", tree, func() error { return w.DeleteSnapshot(name) }) {
+		if w.inDoubt("delete a snapshot", tree, func() error { return w.DeleteSnapshot(context.Background(), name) }) {
 			w.cutPower()
 		}
 		return

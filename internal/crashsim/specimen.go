@@ -1,6 +1,7 @@
 package crashsim
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"path"
@@ -51,7 +52,7 @@ func (w *world) newSpecimen(seed uint64, killed bool) *specimen {
 	}
 	for i, name := range slices.Sorted(maps.Keys(l.snapshots.sure)) {
 		if i > 0 { // each takes as long to read as the tree
-			require.NoError(l.t, s.DeleteSnapshot(name))
+			require.NoError(l.t, s.DeleteSnapshot(context.Background(), name))
 			delete(l.snapshots.sure, name)
 		}
 	}

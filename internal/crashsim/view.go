@@ -1,6 +1,7 @@
 package crashsim
 
 import (
+	"context"
 	"maps"
 	"reflect"
 
@@ -49,13 +50,13 @@ func (p *patient) read(s Session) *view {
 	if v.notes, err = s.Notes(p.t.Context(), ""); p.refused("notes", err) {
 		v.unreadable[place{path: allNotes}] = true
 	}
-	list, err := s.Snapshots()
+	list, err := s.Snapshots(context.Background())
 	if p.refused("snapshots", err) {
 		v.unreadable[place{snapshot: allSnapshots}] = true
 		return v
 	}
 	for _, snapshot := range list {
-		frozen, err := s.OpenSnapshot(snapshot.Name)
+		frozen, err := s.OpenSnapshot(context.Background(), snapshot.Name)
 		if v.snapshots[snapshot.Name] = nil; p.refused("a snapshot", err) {
 			v.unreadable[place{snapshot: snapshot.Name}] = true
 			continue

@@ -16,11 +16,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
 	"syscall"
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/reconcile"
+	"github.com/vfsmirror/vfsmirror/internal/subtrees"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sink/boltstore"
 )
@@ -100,7 +100,7 @@ func Open(ctx context.Context, m Mirror, dir string, opts *Options) (*Syncer, er
 		return nil, err
 	case m.ReadOnly() && !opts.DryRun:
 		return nil, &fs.PathError{Op: "sync", Path: path, Err: syscall.EROFS}
-	case !slices.ContainsFunc(m.Roots(), func(root string) bool { return memvfs.Within(path, root) }):
+	case !subtrees.Within(path, m.Roots()):
 		// After a restart it would be empty, and that would be taken as deleting everything.
 		return nil, fmt.Errorf("sync %q: it is not inside one of the durable roots %q", path, m.Roots())
 	}

@@ -20,7 +20,7 @@ func (c *served) answer() (status int, err error) {
 	case "edit":
 		return 0, c.edit()
 	case "put":
-		return 0, c.local.Put(c.ctx, c.Name, &input{served: c}, c.Put)
+		return 0, c.local.Put(c.ctx, c.Name, &input{served: c}, c.Perm, c.Put)
 	case "apply":
 		return 0, c.local.Apply(c.ctx, c.Name, c.changes)
 	case "record-import":

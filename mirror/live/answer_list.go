@@ -91,15 +91,24 @@ func (c *served) list() error {
 
 func (c *served) sendEntries(entries []memvfs.Entry) (blocks offers, _ error) {
 	m := message{Entries: make([]wireEntry, 0, min(len(entries), entriesPerMessage))}
-	ids := make(map[transfer.Span]uint64, len(entries))
+	var ids map[transfer.Span]uint64
+	if !c.Query.NoContent {
+		ids = make(map[transfer.Span]uint64, len(entries))
+	}
 	for part := range slices.Chunk(entries, entriesPerMessage) {
 		m.Entries = m.Entries[:0]
 		for i := range part {
 			e := &part[i]
-			m.Entries = append(m.Entries, wireEntry{
+			w := wireEntry{
 				Path: e.Path, Target: e.Target, Parent: e.Parent, Ino: e.Ino, Mode: e.Mode, Links: e.Links,
-				Mtime: e.Mtime, Ctime: e.Ctime, Content: blocks.add(&e.Content, ids),
-			})
+				Mtime: e.Mtime, Ctime: e.Ctime,
+			}
+			if c.Query.NoContent {
+				w.Content.Size, w.Allocated = e.Content.Size(), e.Content.Allocated()
+			} else {
+				w.Content = blocks.add(&e.Content, ids)
+			}
+			m.Entries = append(m.Entries, w)
 		}
 		if err := c.queue(m); err != nil {
 			return nil, err

@@ -133,7 +133,7 @@ func (c *Client) Edit(ctx context.Context, edits ...Edit) (refused []error, _ er
 }
 
 // Watch implements [Session].
-func (c *Client) Watch(ctx context.Context, name string, opts watch.Options) iter.Seq2[Event, error] {
+func (c *Client) Watch(ctx context.Context, name string, opts *watch.Options) iter.Seq2[Event, error] {
 	return stream(ctx, c, request{Call: "watch", Name: name, Watch: opts}, func(m *message) *Event { return m.Event })
 }
 

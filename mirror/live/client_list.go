@@ -2,6 +2,7 @@ package live
 
 import (
 	"context"
+	"errors"
 	"io"
 	"slices"
 	"sync"
@@ -22,7 +23,11 @@ func (c *Client) List(ctx context.Context, name string, q Query) (*Listing, erro
 	if err != nil {
 		return nil, err
 	}
-	entries, err := k.receiveEntries(newBacking(&fetcher{call: k}))
+	content := fetchedContent(k)
+	if q.NoContent {
+		content = absentContent()
+	}
+	entries, err := k.receiveEntries(content)
 	if err != nil {
 		k.close()
 		return nil, err
@@ -39,7 +44,12 @@ func remote(backing *memvfs.Backing, id uint64, size int32) memvfs.Content {
 	return alone(memvfs.Piece{Block: backing.Block(id, size), Len: size})
 }
 
-func (k *call) receiveEntries(backing *memvfs.Backing) (entries []memvfs.Entry, _ error) {
+// A contentMaker gives the content of each entry of a listing, in their order.
+type contentMaker func(*wireEntry) (memvfs.Content, error)
+
+// fetchedContent makes content that is fetched through k as it is read.
+func fetchedContent(k *call) contentMaker {
+	backing := newBacking(&fetcher{call: k})
 	var blocks []memvfs.Content // by id, from 1; files that share one in the session share it here
 	block := func(b wireBlock) (c memvfs.Content) {
 		if b.ID == uint64(len(blocks))+1 {
@@ -50,6 +60,31 @@ func (k *call) receiveEntries(backing *memvfs.Backing) (entries []memvfs.Entry, 
 		}
 		return c
 	}
+	return func(w *wireEntry) (memvfs.Content, error) { return w.Content.assemble(block) }
+}
+
+// absentContent makes content that has the right Size and Allocated, and whose bytes cannot be read.
+func absentContent() contentMaker {
+	block := newBacking(absent{}).Block(1, memvfs.BlockSize)
+	return func(w *wireEntry) (c memvfs.Content, _ error) {
+		if w.Allocated < 0 || w.Allocated > w.Content.Size || w.Content.Size > memvfs.MaxFileSize {
+			return c, errProtocol
+		}
+		for c.Size() < w.Allocated {
+			c = c.WithPiece(memvfs.Piece{Off: c.Size(), Block: block, Len: int32(min(w.Allocated-c.Size(), memvfs.BlockSize))})
+		}
+		return c.Resize(w.Content.Size), nil
+	}
+}
+
+// absent is the [memvfs.Source] of a listing that has no content.
+type absent struct{}
+
+func (absent) ReadBlock(uint64, func([]byte)) error {
+	return errors.New("the listing was made with NoContent")
+}
+
+func (k *call) receiveEntries(makeContent contentMaker) (entries []memvfs.Entry, _ error) {
 	for {
 		var m message
 		switch err := k.receive(&m); {
@@ -60,8 +95,9 @@ func (k *call) receiveEntries(backing *memvfs.Backing) (entries []memvfs.Entry, 
 		case len(m.Entries) == 0:
 			return nil, errProtocol
 		}
-		for _, w := range m.Entries {
-			content, err := w.Content.assemble(block)
+		for i := range m.Entries {
+			w := &m.Entries[i]
+			content, err := makeContent(w)
 			if err != nil {
 				return nil, err
 			}

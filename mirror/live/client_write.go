@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"sync"
 
 	"github.com/vfsmirror/vfsmirror/memvfs"
@@ -37,8 +38,8 @@ func (c *Client) upload(ctx context.Context, r request, write func(queue func(me
 }
 
 // Put implements [Session].
-func (c *Client) Put(ctx context.Context, name string, r io.Reader, opts PutOptions) error {
-	return c.upload(ctx, request{Call: "put", Name: name, Put: opts}, func(queue func(message) error) error {
+func (c *Client) Put(ctx context.Context, name string, r io.Reader, perm fs.FileMode, opts *PutOptions) error {
+	return c.upload(ctx, request{Call: "put", Name: name, Perm: perm, Put: opts}, func(queue func(message) error) error {
 		w := output(func(data []byte) error { return queue(message{Data: data}) })
 		_, err := io.CopyBuffer(w, struct{ io.Reader }{r}, make([]byte, memvfs.BlockSize))
 		return err

@@ -9,23 +9,10 @@ import (
 	"github.com/vfsmirror/vfsmirror/mirror"
 )
 
-// History is the part of a [Session] that deals with snapshots. Its methods are those of
-// [mirror.Mirror]. To read a snapshot, see [Query].
-type History interface {
-	CreateSnapshot(ctx context.Context, name string) (mirror.Snapshot, error)
-	DeleteSnapshot(ctx context.Context, name string) error
-	Snapshots(ctx context.Context) ([]mirror.Snapshot, error)
-	// Restore returns the differences that it undid, and the name of the backup.
-	Restore(ctx context.Context, name string, opts mirror.RestoreOptions) (_ []Difference, backup string, _ error)
-	Diff(ctx context.Context, c Comparison) ([]Difference, error)
-	// Patch is [mirror.WritePatch] of the differences.
-	Patch(ctx context.Context, c Comparison, w io.Writer) error
-}
-
-// A Comparison is the arguments of [mirror.Mirror.Diff].
-type Comparison struct {
-	From, To string
-	mirror.Selection
+// Restored is a [mirror.Restored] without the content.
+type Restored struct {
+	Differences []Difference
+	Backup      string
 }
 
 // A Difference is a [mirror.Difference] without the content.
@@ -60,35 +47,35 @@ func (l *local) CreateSnapshot(ctx context.Context, name string) (mirror.Snapsho
 }
 
 // DeleteSnapshot does not flush: it may be what makes room for a flush.
-func (l *local) DeleteSnapshot(_ context.Context, name string) error {
+func (l *local) DeleteSnapshot(ctx context.Context, name string) error {
 	if err := l.writable(); err != nil {
 		return err
 	}
-	return l.m.DeleteSnapshot(name)
+	return l.m.DeleteSnapshot(ctx, name)
 }
 
-func (l *local) Snapshots(context.Context) ([]mirror.Snapshot, error) { return l.m.Snapshots() }
+func (l *local) Snapshots(ctx context.Context) ([]mirror.Snapshot, error) { return l.m.Snapshots(ctx) }
 
-func (l *local) Restore(ctx context.Context, name string, opts mirror.RestoreOptions) ([]Difference, string, error) {
-	if err := l.writable(); err != nil && !opts.DryRun {
-		return nil, "", err
+func (l *local) Restore(ctx context.Context, name string, opts *mirror.RestoreOptions) (*Restored, error) {
+	if err := l.writable(); err != nil && (opts == nil || !opts.DryRun) {
+		return nil, err
 	}
-	restored, err := l.m.Restore(ctx, name, &opts)
+	restored, err := l.m.Restore(ctx, name, opts)
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
-	return summarize(restored.Differences), restored.Backup, nil
+	return &Restored{summarize(restored.Differences), restored.Backup}, nil
 }
 
-func (l *local) Diff(ctx context.Context, c Comparison) ([]Difference, error) {
-	differences, err := l.m.Diff(ctx, c.From, c.To, &c.Selection)
+func (l *local) Diff(ctx context.Context, from, to string, selection *mirror.Selection) ([]Difference, error) {
+	differences, err := l.m.Diff(ctx, from, to, selection)
 	return summarize(differences), err
 }
 
-func (l *local) Patch(ctx context.Context, c Comparison, w io.Writer) error {
+func (l *local) WritePatch(ctx context.Context, w io.Writer, from, to string, selection *mirror.Selection) error {
 	lease := newLease(l.opts.StallLimit, l.m.FS().Pin())
 	defer lease.end()
-	differences, err := l.m.Diff(ctx, c.From, c.To, &c.Selection)
+	differences, err := l.m.Diff(ctx, from, to, selection)
 	if err != nil {
 		return err
 	}
@@ -99,7 +86,7 @@ func (l *local) Patch(ctx context.Context, c Comparison, w io.Writer) error {
 	}), differences)
 }
 
-// answerHistory is answer for the calls of History, and for those that nobody knows.
+// answerHistory is answer for the calls about snapshots, and for those that nobody knows.
 func (c *served) answerHistory() (err error) {
 	var m message
 	switch c.Call {
@@ -111,11 +98,12 @@ func (c *served) answerHistory() (err error) {
 	case "snapshots":
 		m.Snapshots, err = c.local.Snapshots(c.ctx)
 	case "restore":
-		m.Differences, m.Backup, err = c.local.Restore(c.ctx, c.Name, c.Restore)
+		m.Restored, err = c.local.Restore(c.ctx, c.Name, c.Restore)
 	case "diff":
-		m.Differences, err = c.local.Diff(c.ctx, c.Compare)
+		m.Differences, err = c.local.Diff(c.ctx, c.Name, c.To, c.Selection)
 	case "patch":
-		return c.local.Patch(c.ctx, c.Compare, output(func(data []byte) error { return c.send(message{Data: data}) }))
+		w := output(func(data []byte) error { return c.send(message{Data: data}) })
+		return c.local.WritePatch(c.ctx, w, c.Name, c.To, c.Selection)
 	default:
 		return fmt.Errorf("%s: %w", c.Call, ErrNoHandler)
 	}
@@ -125,7 +113,7 @@ func (c *served) answerHistory() (err error) {
 	return c.queue(m)
 }
 
-// CreateSnapshot implements [History].
+// CreateSnapshot implements [Session].
 func (c *Client) CreateSnapshot(ctx context.Context, name string) (mirror.Snapshot, error) {
 	switch m, err := c.ask(ctx, request{Call: "snapshot", Name: name}); {
 	case err != nil:
@@ -137,33 +125,36 @@ func (c *Client) CreateSnapshot(ctx context.Context, name string) (mirror.Snapsh
 	}
 }
 
-// DeleteSnapshot implements [History].
+// DeleteSnapshot implements [Session].
 func (c *Client) DeleteSnapshot(ctx context.Context, name string) error {
 	_, err := c.ask(ctx, request{Call: "delete-snapshot", Name: name})
 	return err
 }
 
-// Snapshots implements [History].
+// Snapshots implements [Session].
 func (c *Client) Snapshots(ctx context.Context) ([]mirror.Snapshot, error) {
 	m, err := c.ask(ctx, request{Call: "snapshots"})
 	return m.Snapshots, err
 }
 
-// Restore implements [History].
-func (c *Client) Restore(ctx context.Context, name string, opts mirror.RestoreOptions) ([]Difference, string, error) {
+// Restore implements [Session].
+func (c *Client) Restore(ctx context.Context, name string, opts *mirror.RestoreOptions) (*Restored, error) {
 	m, err := c.ask(ctx, request{Call: "restore", Name: name, Restore: opts})
-	return m.Differences, m.Backup, err
+	if err == nil && m.Restored == nil {
+		err = errProtocol
+	}
+	return m.Restored, err
 }
 
-// Diff implements [History].
-func (c *Client) Diff(ctx context.Context, comparison Comparison) ([]Difference, error) {
-	m, err := c.ask(ctx, request{Call: "diff", Compare: comparison})
+// Diff implements [Session].
+func (c *Client) Diff(ctx context.Context, from, to string, selection *mirror.Selection) ([]Difference, error) {
+	m, err := c.ask(ctx, request{Call: "diff", Name: from, To: to, Selection: selection})
 	return m.Differences, err
 }
 
-// Patch implements [History].
-func (c *Client) Patch(ctx context.Context, comparison Comparison, w io.Writer) error {
-	k, err := c.start(ctx, request{Call: "patch", Compare: comparison})
+// WritePatch implements [Session].
+func (c *Client) WritePatch(ctx context.Context, w io.Writer, from, to string, selection *mirror.Selection) error {
+	k, err := c.start(ctx, request{Call: "patch", Name: from, To: to, Selection: selection})
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/vfsmirror/vfsmirror/internal/subtrees"
 	"github.com/vfsmirror/vfsmirror/internal/transfer"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
@@ -42,7 +44,7 @@ func newLocal(m *mirror.Mirror, opts *Options) *local {
 	l.opts.ReadOnly = l.opts.ReadOnly || m.ReadOnly()
 	if roots := m.Roots(); !slices.Contains(roots, "/") {
 		l.durable = m.FS().WithGuard(func(access memvfs.Access, name string) error {
-			if access == memvfs.Read || slices.ContainsFunc(roots, func(root string) bool { return memvfs.Within(name, root) }) {
+			if access == memvfs.Read || subtrees.Within(name, roots) {
 				return nil
 			}
 			return fmt.Errorf("%w (%s)", ErrNotDurable, strings.Join(roots, ", "))
@@ -63,11 +65,11 @@ func (l *local) Info(context.Context) (Info, error) {
 	return info, nil
 }
 
-func (l *local) List(_ context.Context, name string, q Query) (_ *Listing, err error) {
+func (l *local) List(ctx context.Context, name string, q Query) (_ *Listing, err error) {
 	fsys := l.m.FS()
 	listing := &Listing{close: fsys.Pin()}
 	if q.At != "" {
-		snapshot, err := l.m.OpenSnapshot(q.At)
+		snapshot, err := l.m.OpenSnapshot(ctx, q.At)
 		if err != nil {
 			listing.Close()
 			return nil, err
@@ -145,7 +147,8 @@ func (e Edit) apply(fsys *memvfs.FS) error {
 	return fmt.Errorf("unknown edit %d: %w", e.Op, syscall.EINVAL)
 }
 
-func (l *local) Put(ctx context.Context, name string, r io.Reader, opts PutOptions) error {
+func (l *local) Put(ctx context.Context, name string, r io.Reader, perm fs.FileMode, opts *PutOptions) error {
+	opts = cmp.Or(opts, &PutOptions{})
 	return l.commit(ctx, func() error {
 		s := l.newStager()
 		defer s.close()
@@ -159,9 +162,9 @@ func (l *local) Put(ctx context.Context, name string, r io.Reader, opts PutOptio
 			}
 		}
 		if opts.Append {
-			return l.durable.AppendContent(name, content, opts.Perm)
+			return l.durable.AppendContent(name, content, perm)
 		}
-		return l.durable.WriteContent(name, content, opts.Perm)
+		return l.durable.WriteContent(name, content, perm)
 	})
 }
 
@@ -180,9 +183,9 @@ func (l *local) Apply(ctx context.Context, root string, read ChangeReader) error
 	})
 }
 
-func (l *local) Watch(ctx context.Context, name string, opts watch.Options) iter.Seq2[Event, error] {
+func (l *local) Watch(ctx context.Context, name string, opts *watch.Options) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
-		for e, err := range watch.Events(ctx, l.m.FS(), name, &opts) {
+		for e, err := range watch.Events(ctx, l.m.FS(), name, opts) {
 			if !yield(NewEvent(e), err) {
 				return
 			}

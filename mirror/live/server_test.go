@@ -31,7 +31,7 @@ func TestLongPathsAndSymlinks(t *testing.T) {
 	require.NoError(t, os.MkdirAll(dir, 0o755))
 	m := openAt(t, filepath.Join(dir, strings.Repeat("s", 200)), nil)
 	server, client := serve(t, m, nil)
-	require.NoError(t, client.Put(t.Context(), "/f", strings.NewReader("x"), PutOptions{}))
+	require.NoError(t, client.Put(t.Context(), "/f", strings.NewReader("x"), 0o644, nil))
 
 	link := filepath.Join(t.TempDir(), "link")
 	require.NoError(t, os.Symlink(m.Path(), link))
@@ -168,7 +168,7 @@ func FuzzContent(f *testing.F) {
 func TestAStalledWatcherIsToldThatItOverflowed(t *testing.T) {
 	m := open(t, nil)
 	_, client := serve(t, m, nil)
-	event := pull(t, client.Watch(t.Context(), "/", watch.Options{Existing: true, MaxCommits: 100}))
+	event := pull(t, client.Watch(t.Context(), "/", &watch.Options{Existing: true, MaxCommits: 100}))
 	for event().Type != watch.Ready {
 	}
 	const writes = 20_000 // more than a socket buffers
@@ -253,10 +253,10 @@ func TestAStalledUploadFails(t *testing.T) {
 	m := open(t, nil)
 	_, client := serve(t, m, &Options{StallLimit: 10 * time.Millisecond})
 	stall := slow(300 * time.Millisecond)
-	err := client.Put(t.Context(), "/large", io.MultiReader(io.LimitReader(endless{}, 3*transfer.ChunkSize), stall), PutOptions{})
+	err := client.Put(t.Context(), "/large", io.MultiReader(io.LimitReader(endless{}, 3*transfer.ChunkSize), stall), 0o644, nil)
 	require.ErrorIs(t, err, syscall.ETIMEDOUT)
 	requireMissing(t, m, "/large")
-	require.NoError(t, client.Put(t.Context(), "/small", io.MultiReader(strings.NewReader("holds nothing"), stall), PutOptions{}))
+	require.NoError(t, client.Put(t.Context(), "/small", io.MultiReader(strings.NewReader("holds nothing"), stall), 0o644, nil))
 }
 
 func TestVanishedClientsLeaveNothing(t *testing.T) {
@@ -310,7 +310,7 @@ func TestCloseEndsEveryCall(t *testing.T) {
 	entries := list(t, client, "/f", Query{})
 	pull(t, client.Follow(t.Context(), "/f", watch.Position{}))() // and reads no further
 	var last error
-	for _, last = range client.Watch(t.Context(), "/", watch.Options{Existing: true}) {
+	for _, last = range client.Watch(t.Context(), "/", &watch.Options{Existing: true}) {
 		require.NoError(t, server.Close())
 	}
 	require.ErrorIs(t, last, ErrDisconnected)

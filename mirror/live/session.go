@@ -32,7 +32,8 @@ var (
 	ErrNotDurable   = errors.New("outside the store's durable roots")
 )
 
-// A Session is an open mirror, in this process or another. It is safe for concurrent use.
+// A Session is an open mirror, in this process or another. It is safe for concurrent use, and nil
+// options are the defaults. Only this package implements it, so it may gain methods.
 //
 // Edit, Put, Apply and ImportDir return nil only once their change is durable, so they refuse a path
 // outside the durable roots with [ErrNotDurable]. On a read-only session they fail with EROFS.
@@ -44,20 +45,33 @@ type Session interface {
 	// Edit makes each edit as a commit of its own. One that fails is in refused and does not stop
 	// the rest; err says that none can be relied on.
 	Edit(ctx context.Context, edits ...Edit) (refused []error, err error)
-	// Put writes all of r to a file as one commit, or nothing. r may be larger than memory.
-	Put(ctx context.Context, name string, r io.Reader, opts PutOptions) error
+	// Put writes all of r to a file as one commit, or nothing. r may be larger than memory. perm
+	// is the mode of a new file.
+	Put(ctx context.Context, name string, r io.Reader, perm fs.FileMode, opts *PutOptions) error
 	// Apply makes the changes that read yields, beneath root, as one commit, or none of them.
 	Apply(ctx context.Context, root string, read ChangeReader) error
 	// ImportDir is [mirror.Mirror.ImportDir]. The calling process reads the directory.
 	ImportDir(ctx context.Context, dir, path string, opts *mirror.ImportOptions) error
 	// Watch is [watch.Events]. It also ends with [ErrDisconnected].
-	Watch(ctx context.Context, name string, opts watch.Options) iter.Seq2[Event, error]
+	Watch(ctx context.Context, name string, opts *watch.Options) iter.Seq2[Event, error]
 	// Follow is [watch.Follow]. It also ends with [ErrDisconnected].
 	Follow(ctx context.Context, name string, from watch.Position) iter.Seq2[Chunk, error]
 	// Run calls one of the owner's [Options.Handlers] and returns its exit status, once what it
 	// changed is durable. The end of ctx cancels the handler.
 	Run(ctx context.Context, name string, args []string, stdio Stdio) (status int, err error)
-	History
+
+	// These are the methods of [mirror.Mirror]. To read a snapshot, see [Query].
+
+	CreateSnapshot(ctx context.Context, name string) (mirror.Snapshot, error)
+	DeleteSnapshot(ctx context.Context, name string) error
+	Snapshots(ctx context.Context) ([]mirror.Snapshot, error)
+	Diff(ctx context.Context, from, to string, selection *mirror.Selection) ([]Difference, error)
+	// WritePatch is [mirror.WritePatch] of what Diff finds.
+	WritePatch(ctx context.Context, w io.Writer, from, to string, selection *mirror.Selection) error
+	// Restore gives no result with an error. If only its last flush failed, the error names the backup.
+	Restore(ctx context.Context, name string, opts *mirror.RestoreOptions) (*Restored, error)
+	// Fork writes the new store in the calling process.
+	Fork(ctx context.Context, newPath string, opts *mirror.ForkOptions) error
 }
 
 // Info describes a session at one moment.
@@ -77,6 +91,8 @@ type Query struct {
 	Depth  int    // as for [memvfs.FS.List]
 	Follow bool   // if the name is a symlink, list what it leads to
 	At     string // list this snapshot, not the tree
+	// NoContent saves work for a caller that reads no content. Only its Size and Allocated are then of use.
+	NoContent bool
 }
 
 // A Listing is entries, sorted and parents first, whose content can be read until Close.
@@ -115,8 +131,7 @@ type Edit struct {
 
 // PutOptions configure [Session.Put].
 type PutOptions struct {
-	Perm    fs.FileMode // of a new file
-	Append  bool
+	Append  bool // add to the end of the file
 	Parents bool // make missing directories, with mode 0755
 }
 

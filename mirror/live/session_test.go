@@ -11,6 +11,7 @@ import (
 	"iter"
 	"math/rand/v2"
 	"os"
+	"path"
 	"strings"
 	"syscall"
 	"testing"
@@ -109,15 +110,15 @@ func TestEditsGoOnAfterOneIsRefused(t *testing.T) {
 func TestPutIsAllOrNothing(t *testing.T) {
 	both(t, &mirror.Options{MaxBytes: 3 * transfer.ChunkSize}, nil, func(t *testing.T, m *mirror.Mirror, s Session) {
 		ctx, large := t.Context(), strings.Repeat("abc", transfer.ChunkSize/2)
-		require.ErrorIs(t, s.Put(ctx, "/d/f", strings.NewReader("x"), PutOptions{}), fs.ErrNotExist)
-		require.NoError(t, s.Put(ctx, "/d/f", strings.NewReader(large), PutOptions{Parents: true}))
-		require.NoError(t, s.Put(ctx, "/d/f", strings.NewReader("end"), PutOptions{Append: true}))
+		require.ErrorIs(t, s.Put(ctx, "/d/f", strings.NewReader("x"), 0o644, nil), fs.ErrNotExist)
+		require.NoError(t, s.Put(ctx, "/d/f", strings.NewReader(large), 0o644, &PutOptions{Parents: true}))
+		require.NoError(t, s.Put(ctx, "/d/f", strings.NewReader("end"), 0o644, &PutOptions{Append: true}))
 
-		require.ErrorIs(t, s.Put(ctx, "/d/f", io.MultiReader(strings.NewReader(large), iotest.ErrReader(errBroken)), PutOptions{}), errBroken)
-		require.ErrorIs(t, s.Put(ctx, "/d/f", endless{}, PutOptions{}), syscall.ENOSPC)
+		require.ErrorIs(t, s.Put(ctx, "/d/f", io.MultiReader(strings.NewReader(large), iotest.ErrReader(errBroken)), 0o644, nil), errBroken)
+		require.ErrorIs(t, s.Put(ctx, "/d/f", endless{}, 0o644, nil), syscall.ENOSPC)
 		cancelled, cancel := context.WithCancel(ctx)
 		cancel()
-		require.ErrorIs(t, s.Put(cancelled, "/d/f", strings.NewReader("x"), PutOptions{}), context.Canceled)
+		require.ErrorIs(t, s.Put(cancelled, "/d/f", strings.NewReader("x"), 0o644, nil), context.Canceled)
 		require.True(t, contentOf(t, m, "/d/f") == large+"end")
 	})
 }
@@ -152,7 +153,7 @@ func TestWhatNoStoreKeepsIsRefused(t *testing.T) {
 	both(t, &mirror.Options{Roots: []string{"/kept"}}, nil, func(t *testing.T, m *mirror.Mirror, s Session) {
 		ctx := t.Context()
 		require.NoError(t, m.FS().Symlink("/lost", "/kept/out"))
-		require.ErrorIs(t, s.Put(ctx, "/kept/out", strings.NewReader("x"), PutOptions{}), ErrNotDurable)
+		require.ErrorIs(t, s.Put(ctx, "/kept/out", strings.NewReader("x"), 0o644, nil), ErrNotDurable)
 		require.ErrorIs(t, s.Apply(ctx, "/", changes(putFile("kept/f", "x"), putFile("lost", "x"))), ErrNotDurable)
 		refused, err := s.Edit(ctx, Edit{Op: Mkdir, Path: "/lost"})
 		require.NoError(t, err)
@@ -160,7 +161,7 @@ func TestWhatNoStoreKeepsIsRefused(t *testing.T) {
 		requireMissing(t, m, "/lost")
 
 		require.NoError(t, s.Apply(ctx, "/kept", changes(memvfs.Change{Op: memvfs.PutDir, Path: "."}, putFile("f", "x"))))
-		require.NoError(t, s.Put(ctx, "/kept/d/g", strings.NewReader("x"), PutOptions{Parents: true}))
+		require.NoError(t, s.Put(ctx, "/kept/d/g", strings.NewReader("x"), 0o644, &PutOptions{Parents: true}))
 	})
 }
 
@@ -170,7 +171,7 @@ func TestReadOnly(t *testing.T) {
 	}}
 	both(t, nil, opts, func(t *testing.T, m *mirror.Mirror, s Session) {
 		ctx := t.Context()
-		require.ErrorIs(t, s.Put(ctx, "/f", endless{}, PutOptions{}), syscall.EROFS)
+		require.ErrorIs(t, s.Put(ctx, "/f", endless{}, 0o644, nil), syscall.EROFS)
 		require.ErrorIs(t, s.Apply(ctx, "/", changes(putFile("f", "x"))), syscall.EROFS)
 		_, err := s.Edit(ctx, Edit{Op: Mkdir, Path: "/f"})
 		require.ErrorIs(t, err, syscall.EROFS)
@@ -196,7 +197,7 @@ func TestWatchAndFollow(t *testing.T) {
 	both(t, nil, nil, func(t *testing.T, m *mirror.Mirror, s Session) {
 		fsys, large := m.FS(), bytes.Repeat([]byte("x"), memvfs.BlockSize+3)
 		require.NoError(t, fsys.WriteFile("/log", large, 0o644))
-		event := pull(t, s.Watch(t.Context(), "/", watch.Options{Existing: true}))
+		event := pull(t, s.Watch(t.Context(), "/", &watch.Options{Existing: true}))
 		require.Equal(t, []string{"/", "/log", ""}, []string{event().Path, event().Path, event().Path})
 		chunk := pull(t, s.Follow(t.Context(), "/log", watch.Position{Offset: 1}))
 		require.Len(t, chunk().Data, memvfs.BlockSize)
@@ -213,7 +214,7 @@ func TestWatchAndFollow(t *testing.T) {
 		require.NoError(t, fsys.Rename("/log", "/old"))
 		require.Equal(t, []string{"", "", "/log"}, []string{event().From, event().From, event().From})
 
-		for _, err := range s.Watch(t.Context(), "/none", watch.Options{}) {
+		for _, err := range s.Watch(t.Context(), "/none", nil) {
 			require.ErrorIs(t, err, fs.ErrNotExist)
 		}
 	})
@@ -278,7 +279,7 @@ func TestImportDirRecordsTheStateForASync(t *testing.T) {
 	})
 }
 
-func TestAForkOfAListingSharesWhatTheSessionDoes(t *testing.T) {
+func TestAForkSharesWhatTheSessionDoes(t *testing.T) {
 	both(t, nil, nil, func(t *testing.T, m *mirror.Mirror, s Session) {
 		fsys, data := m.FS(), bytes.Repeat([]byte("0123456789"), 100_000)
 		require.NoError(t, fsys.WriteFile("/f", data, 0o644))
@@ -288,10 +289,69 @@ func TestAForkOfAListingSharesWhatTheSessionDoes(t *testing.T) {
 			require.NoError(t, errors.Join(fsys.Link("/f", name+"-link"), fsys.WriteContent(name, original.Content, 0o644), fsys.AppendFile(name, []byte(name), 0)))
 		}
 		path := m.Path() + ".fork"
-		require.NoError(t, mirror.Fork(t.Context(), path, list(t, s, "/", Query{Depth: -1}), m.Roots(), nil))
+		require.NoError(t, s.Fork(t.Context(), path, nil))
 		report, err := mirror.Verify(t.Context(), path, nil)
 		require.NoError(t, err)
 		require.Less(t, report.Bytes, int64(len(data))*3/2)
 		require.True(t, string(data)+"/b" == contentOf(t, openAt(t, path, nil), "/b"))
+	})
+}
+
+func TestAListingWithNoContentHasItsSizes(t *testing.T) {
+	both(t, nil, nil, func(t *testing.T, m *mirror.Mirror, s Session) {
+		fsys := m.FS()
+		require.NoError(t, errors.Join(
+			fsys.WriteFile("/empty", nil, 0o644), fsys.WriteFile("/small", []byte("x"), 0o644), fsys.Symlink("small", "/link"),
+			fsys.WriteFile("/sparse", make([]byte, 2*memvfs.BlockSize+1), 0o644), fsys.Truncate("/sparse", 1<<40)))
+		want, got := list(t, s, "/", Query{Depth: -1}), list(t, s, "/", Query{Depth: -1, NoContent: true})
+		require.Len(t, got, 5)
+		for i, e := range got {
+			require.Equal(t, []any{want[i].Path, want[i].Size(), want[i].Content.Allocated()}, []any{e.Path, e.Size(), e.Content.Allocated()})
+		}
+		if _, served := s.(*Client); served {
+			_, err := got[4].Content.ReadAt(make([]byte, 1), 0)
+			require.ErrorContains(t, err, "NoContent")
+		}
+	})
+}
+
+func TestSnapshots(t *testing.T) {
+	both(t, nil, nil, func(t *testing.T, m *mirror.Mirror, s Session) {
+		ctx := t.Context()
+		require.NoError(t, s.Put(ctx, "/f", strings.NewReader("old\n"), 0o600, nil))
+		_, err := s.CreateSnapshot(ctx, "one")
+		require.NoError(t, err)
+		require.NoError(t, s.Put(ctx, "/f", strings.NewReader("new\n"), 0o600, nil))
+
+		changed := []Difference{{Kind: mirror.Changed, Path: "/f", Mode: 0o600, OldMode: 0o600, ContentChanged: true}}
+		differences, err := s.Diff(ctx, "one", "", nil)
+		require.NoError(t, err)
+		require.Equal(t, changed, differences)
+		_, err = s.Diff(ctx, "one", "", &mirror.Selection{Exclude: []string{"["}})
+		require.ErrorIs(t, err, path.ErrBadPattern)
+		var patch strings.Builder
+		require.NoError(t, s.WritePatch(ctx, &patch, "one", "", nil))
+		require.Contains(t, patch.String(), "-old\n+new\n")
+
+		var copied [2]int64
+		fork := m.Path() + ".fork"
+		require.NoError(t, s.Fork(ctx, fork, &mirror.ForkOptions{At: "one", Progress: func(entries, bytes int64) { copied = [2]int64{entries, bytes} }}))
+		require.Equal(t, [2]int64{1, 4}, copied)
+		require.Equal(t, "old\n", contentOf(t, openAt(t, fork, nil), "/f"))
+
+		restored, err := s.Restore(ctx, "one", nil)
+		require.NoError(t, err)
+		require.Equal(t, changed, restored.Differences)
+		require.NoError(t, s.DeleteSnapshot(ctx, restored.Backup))
+		restored, err = s.Restore(ctx, "one", nil)
+		require.NoError(t, err)
+		require.Empty(t, restored.Backup)
+
+		cancelled, cancel := context.WithCancel(ctx)
+		cancel()
+		require.ErrorIs(t, s.DeleteSnapshot(cancelled, "one"), context.Canceled)
+		snapshots, err := s.Snapshots(ctx)
+		require.NoError(t, err)
+		require.Len(t, snapshots, 1)
 	})
 }

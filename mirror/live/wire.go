@@ -32,7 +32,8 @@ import (
 //	run     Data, End or Failed per Want    (Data | Stderr | Want) ...
 //	snapshot, snapshots                     Snapshots
 //	delete-snapshot                         an empty message
-//	diff, restore                           Differences, with Backup
+//	diff                                    Differences
+//	restore                                 Restored
 //	patch                                   Data ...
 const (
 	greetingFormat = "vfsmirror-live %d\n"
@@ -47,12 +48,14 @@ type request struct {
 	Call, Name string
 	Query      Query
 	Edits      []Edit
-	Put        PutOptions
-	Watch      watch.Options
+	Perm       fs.FileMode
+	Put        *PutOptions
+	Watch      *watch.Options
 	From       watch.Position
 	Args       []string
-	Compare    Comparison
-	Restore    mirror.RestoreOptions
+	To         string // the snapshot that Name is compared with
+	Selection  *mirror.Selection
+	Restore    *mirror.RestoreOptions
 	State      []byte // of a directory that was imported
 }
 
@@ -75,7 +78,7 @@ type message struct {
 
 	Snapshots   []mirror.Snapshot
 	Differences []Difference
-	Backup      string
+	Restored    *Restored
 }
 
 var errProtocol = errors.New("malformed message from the peer")
@@ -174,6 +177,7 @@ type wireEntry struct {
 	Links        uint32
 	Mtime, Ctime int64
 	Content      wireContent
+	Allocated    int64 // in place of the blocks of Content, for a query with NoContent
 }
 
 type wireChange struct {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"path"
 	"slices"
 	"syscall"
 
@@ -23,6 +24,7 @@ var knownErrors = []error{
 	ErrDisconnected, ErrNoHandler, ErrNotDurable, context.Canceled,
 	fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, memvfs.ErrEscapes, memvfs.ErrChanged,
 	mirror.ErrDamaged, mirror.ErrInUse, mirror.ErrNewerFormat, mirror.ErrNotStore,
+	path.ErrBadPattern, fs.ErrClosed,
 }
 
 func toWire(err error) *wireError {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/crashsim"
+	"github.com/vfsmirror/vfsmirror/internal/storecopy"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/sink/boltstore"
@@ -225,7 +226,7 @@ func (h *host) Salvage() (crashsim.Host, []mirror.Damage, error) {
 
 func (h *host) Fork(entries []memvfs.Entry, roots []string) error {
 	ctx := context.Background()
-	return h.opts.Create(ctx, h.path, func(fresh *boltstore.Store) error { return mirror.ForkStore(ctx, fresh, entries, roots, nil) })
+	return h.opts.Create(ctx, h.path, func(fresh *boltstore.Store) error { return storecopy.Fork(ctx, fresh, entries, roots, nil) })
 }
 
 func (h *host) Compact() error {

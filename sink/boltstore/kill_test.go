@@ -167,8 +167,8 @@ func torture(t *testing.T, dir string, rounds int, cut, reboot func()) {
 			compactions++
 		}
 		if (round+1)%roundsPerLife == 0 {
-			require.NoError(t, mirror.Remove(p.path))
-			_ = mirror.Remove(forkPath(p.path)) // there may be none
+			require.NoError(t, mirror.Remove(t.Context(), p.path, nil))
+			_ = mirror.Remove(t.Context(), forkPath(p.path), nil) // there may be none
 		}
 	}
 	require.Positive(t, acknowledged[flushed])

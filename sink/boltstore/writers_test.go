@@ -207,13 +207,13 @@ func keepSnapshots(m *mirror.Mirror) error {
 			}
 		}
 
-		list, err := m.Snapshots()
+		list, err := m.Snapshots(ctx)
 		if err != nil {
 			return err
 		}
 		for _, old := range list[:max(0, len(list)-3)] {
 			report(event{Kind: deleting, Snapshot: old.Name})
-			if err := m.DeleteSnapshot(old.Name); err != nil {
+			if err := m.DeleteSnapshot(ctx, old.Name); err != nil {
 				return err
 			}
 		}
@@ -232,7 +232,7 @@ func forkPath(store string) string { return store + ".fork" }
 // forkAgain replaces the session's fork with one of a new snapshot, or of the tree just after it.
 func forkAgain(m *mirror.Mirror, of event) error {
 	report(event{Kind: unforking})
-	if err := mirror.Remove(forkPath(m.Path())); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := mirror.Remove(context.Background(), forkPath(m.Path()), nil); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	of.Kind, of.Now = forking, rand.IntN(2) == 0
@@ -240,7 +240,7 @@ func forkAgain(m *mirror.Mirror, of event) error {
 	if of.Now {
 		of.Snapshot = ""
 	}
-	if err := m.Fork(context.Background(), forkPath(m.Path()), of.Snapshot); err != nil {
+	if err := m.Fork(context.Background(), forkPath(m.Path()), &mirror.ForkOptions{At: of.Snapshot}); err != nil {
 		return err
 	}
 	report(event{Kind: forked})
@@ -249,7 +249,7 @@ func forkAgain(m *mirror.Mirror, of event) error {
 }
 
 func snapshotProgress(m *mirror.Mirror, name string) ([writerCount]int, error) {
-	frozen, err := m.OpenSnapshot(name)
+	frozen, err := m.OpenSnapshot(context.Background(), name)
 	if err != nil {
 		return [writerCount]int{}, err
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/vfsmirror/vfsmirror/internal/fstesting"
+	"github.com/vfsmirror/vfsmirror/internal/storecopy"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/sink"
 )
@@ -45,7 +46,7 @@ func salvaged(t *testing.T, d *disk) *mirror.Mirror {
 	target := newDisk(nil, nil)
 	fresh, err := Open(&target.files[0], &target.files[1], nil)
 	require.NoError(t, err)
-	_, err = mirror.SalvageStore(t.Context(), d.wreck(t), fresh)
+	_, err = storecopy.Salvage(t.Context(), d.wreck(t), fresh)
 	require.NoError(t, err)
 	return target.mustOpen(t)
 }
@@ -88,14 +89,14 @@ func TestADeletedSnapshotNeverComesBackUnderItsName(t *testing.T) {
 	_, err := m.CreateSnapshot(t.Context(), "gone")
 	require.NoError(t, err)
 	deletion := len(d.files[home].data) - len(endMark)
-	require.NoError(t, errors.Join(m.DeleteSnapshot("gone"), save(m, "/later", nil)))
+	require.NoError(t, errors.Join(m.DeleteSnapshot(t.Context(), "gone"), save(m, "/later", nil)))
 	cut, zeroed := newDisk(d.files[home].data[:deletion], d.files[1].data), d.killed()
 	clear(zeroed.files[home].data[deletion:])
 
 	for _, d := range []*disk{cut, zeroed} {
 		_, err = d.open()
 		require.ErrorIs(t, err, sink.ErrDamaged)
-		list, err := salvaged(t, d).Snapshots()
+		list, err := salvaged(t, d).Snapshots(t.Context())
 		require.NoError(t, err)
 		require.Len(t, list, 1)
 		require.Equal(t, "lost+found-1-gone", list[0].Name)

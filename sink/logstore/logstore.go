@@ -54,7 +54,7 @@ func Open(first, second File, opts *Options) (*Store, error) {
 	return open(&log{files: [2]File{first, second}, opts: *cmp.Or(opts, &Options{})})
 }
 
-// OpenDamaged opens a store read-only for mirror.VerifyStore and mirror.SalvageStore, however
+// OpenDamaged opens a store read-only for storecopy.Verify and storecopy.Salvage, however
 // damaged it is.
 func OpenDamaged(first, second File) (*Store, error) {
 	return open(&log{files: [2]File{first, second}, opts: Options{ReadOnly: true}, wreck: true})

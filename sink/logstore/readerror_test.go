@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/vfsmirror/vfsmirror/internal/fstesting"
-	"github.com/vfsmirror/vfsmirror/mirror"
+	"github.com/vfsmirror/vfsmirror/internal/storecopy"
 	"github.com/vfsmirror/vfsmirror/sink"
 )
 
@@ -60,10 +60,10 @@ func TestReadErrorsPass(t *testing.T) {
 			retry(read)
 			require.Equal(t, before, tree, story)
 			retry(func() error {
-				_, err := m.OpenSnapshot("snapshot")
+				_, err := m.OpenSnapshot(t.Context(), "snapshot")
 				return err
 			})
-			retry(func() error { return m.DeleteSnapshot("snapshot") })
+			retry(func() error { return m.DeleteSnapshot(t.Context(), "snapshot") })
 			require.NoError(t, m.FS().Remove("/waste"))
 			retry(func() error { return flush(m) })
 			retry(read)
@@ -73,7 +73,7 @@ func TestReadErrorsPass(t *testing.T) {
 			retry(func() error {
 				wreck, err := OpenDamaged(&d.files[0], &d.files[1])
 				if err == nil {
-					_, err = mirror.VerifyStore(t.Context(), wreck)
+					_, err = storecopy.Verify(t.Context(), wreck)
 				}
 				return err
 			})

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/crashsim"
+	"github.com/vfsmirror/vfsmirror/internal/storecopy"
 	"github.com/vfsmirror/vfsmirror/internal/testenv"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
@@ -83,7 +84,7 @@ func (h host) Verify() ([]mirror.Damage, error) {
 	if err != nil {
 		return nil, err
 	}
-	report, err := mirror.VerifyStore(context.Background(), wreck)
+	report, err := storecopy.Verify(context.Background(), wreck)
 	if report == nil {
 		return nil, err
 	}
@@ -97,7 +98,7 @@ func (h host) Salvage() (crashsim.Host, []mirror.Damage, error) {
 	if err = errors.Join(err, freshErr); err != nil {
 		return nil, nil, err
 	}
-	report, err := mirror.SalvageStore(context.Background(), wreck, fresh)
+	report, err := storecopy.Salvage(context.Background(), wreck, fresh)
 	return target, cmp.Or(report, &mirror.Report{}).Damage, err
 }
 
@@ -106,7 +107,7 @@ func (h host) Fork(entries []memvfs.Entry, roots []string) error {
 	if err != nil {
 		return err
 	}
-	return mirror.ForkStore(context.Background(), fresh, entries, roots, nil)
+	return storecopy.Fork(context.Background(), fresh, entries, roots, nil)
 }
 
 func (h host) Compact() error {

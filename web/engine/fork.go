@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"syscall/js"
 
+	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/sink/logstore"
 )
 
@@ -22,5 +23,5 @@ func fork(snapshot js.Value) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return nil, current.mirror.ForkStore(context.Background(), fresh, snapshot.String())
+	return nil, current.mirror.ForkStore(context.Background(), fresh, &mirror.ForkOptions{At: snapshot.String()})
 }

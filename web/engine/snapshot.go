@@ -47,17 +47,17 @@ func createSnapshot(m *mirror.Mirror, name js.Value) (any, error) {
 }
 
 func listSnapshots(m *mirror.Mirror, _ js.Value) (any, error) {
-	list, err := m.Snapshots()
+	list, err := m.Snapshots(context.Background())
 	return arrayOf(list, snapshotTo), err
 }
 
 func deleteSnapshot(m *mirror.Mirror, name js.Value) (any, error) {
-	return nil, m.DeleteSnapshot(name.String())
+	return nil, m.DeleteSnapshot(context.Background(), name.String())
 }
 
 // openSnapshot returns the number of a tree.
 func openSnapshot(m *mirror.Mirror, name js.Value) (any, error) {
-	frozen, err := m.OpenSnapshot(name.String())
+	frozen, err := m.OpenSnapshot(context.Background(), name.String())
 	if err != nil {
 		return nil, err
 	}

@@ -6,7 +6,8 @@ import (
 	"context"
 	"syscall/js"
 
-	"github.com/vfsmirror/vfsmirror/mirror"
+	"github.com/vfsmirror/vfsmirror/internal/schema"
+	"github.com/vfsmirror/vfsmirror/internal/storecopy"
 	"github.com/vfsmirror/vfsmirror/sink/logstore"
 )
 
@@ -16,11 +17,11 @@ func init() {
 }
 
 // reportTo makes damage a result and not an error.
-func reportTo(r *mirror.Report, err error) (any, error) {
+func reportTo(r *storecopy.Report, err error) (any, error) {
 	if r == nil {
 		return nil, err
 	}
-	damage := arrayOf(r.Damage, func(d mirror.Damage) any {
+	damage := arrayOf(r.Damage, func(d schema.Damage) any {
 		return object{"path": d.Path, "problem": d.Problem, "snapshot": d.Snapshot}
 	})
 	return object{"entries": r.Entries, "bytes": r.Bytes, "damage": damage, "recovery": r.Recovery}, nil
@@ -31,7 +32,7 @@ func verify(js.Value) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return reportTo(mirror.VerifyStore(context.Background(), wreck))
+	return reportTo(storecopy.Verify(context.Background(), wreck))
 }
 
 func salvage(js.Value) (any, error) {
@@ -43,5 +44,5 @@ func salvage(js.Value) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return reportTo(mirror.SalvageStore(context.Background(), wreck, fresh))
+	return reportTo(storecopy.Salvage(context.Background(), wreck, fresh))
 }

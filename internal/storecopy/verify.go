@@ -1,4 +1,4 @@
-package mirror
+package storecopy
 
 import (
 	"context"
@@ -8,15 +8,12 @@ import (
 	"github.com/vfsmirror/vfsmirror/internal/storeerr"
 )
 
-// Damage is one thing that is wrong with a store.
-type Damage = schema.Damage
-
 // A Report is the result of verifying or salvaging a store.
 type Report struct {
-	Entries  int64    // found in the tree, the roots aside
-	Bytes    int64    // of content that passed its checksum
-	Damage   []Damage // what is wrong, or was lost
-	Recovery string   // as in [Info]
+	Entries  int64           // found in the tree, the roots aside
+	Bytes    int64           // of content that passed its checksum
+	Damage   []schema.Damage // what is wrong, or was lost
+	Recovery string          // as in [schema.Info]
 }
 
 // A Wreck is a store that is open for reading whatever its state, such as from
@@ -24,11 +21,11 @@ type Report struct {
 type Wreck interface {
 	Survey() (*schema.Survey, error)
 	Faults() []error
-	Info() Info
+	Info() schema.Info
 }
 
-// VerifyStore is [Verify] for any store.
-func VerifyStore(ctx context.Context, store Wreck) (*Report, error) {
+// Verify reads all of a store. If it finds damage, it returns the report together with an error.
+func Verify(ctx context.Context, store Wreck) (*Report, error) {
 	report, err := rescue(ctx, store, nil)
 	if err != nil || len(report.Damage) == 0 {
 		return report, err

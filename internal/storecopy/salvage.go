@@ -1,4 +1,4 @@
-package mirror
+package storecopy
 
 import (
 	"cmp"
@@ -12,15 +12,12 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/internal/schema"
 	"github.com/vfsmirror/vfsmirror/internal/storeerr"
+	"github.com/vfsmirror/vfsmirror/internal/subtrees"
 	"github.com/vfsmirror/vfsmirror/memvfs"
-	"github.com/vfsmirror/vfsmirror/sink"
 )
 
-// SalvageStore is [Salvage] for any stores. fresh must be new; it is closed, whatever the result.
-//
-// No path gets wrong bytes. A file with a damaged part moves to /lost+found, with zeros there, and
-// is left out of the snapshots.
-func SalvageStore(ctx context.Context, store Wreck, fresh sink.Store) (*Report, error) {
+// Salvage copies what is readable into fresh, a new store, which it closes whatever the result.
+func Salvage(ctx context.Context, store Wreck, fresh Store) (*Report, error) {
 	report, err := rescue(ctx, store, fresh)
 	if err = cmp.Or(err, fresh.Close()); err != nil {
 		return nil, err
@@ -35,14 +32,14 @@ type rescuer struct {
 	report Report
 }
 
-func rescue(ctx context.Context, store Wreck, fresh sink.Store) (*Report, error) {
+func rescue(ctx context.Context, store Wreck, fresh Store) (*Report, error) {
 	survey, err := store.Survey()
 	if err != nil {
 		return nil, err
 	}
 	r := rescuer{Survey: survey, report: Report{Entries: int64(len(survey.Entries) - len(survey.Roots)), Recovery: store.Info().Recovery}}
 	for _, fault := range store.Faults() {
-		r.report.Damage = append(r.report.Damage, Damage{Problem: storeerr.Detail(fault)})
+		r.report.Damage = append(r.report.Damage, schema.Damage{Problem: storeerr.Detail(fault)})
 	}
 	r.report.Damage = append(r.report.Damage, survey.Damage...)
 	if r.copier, err = newCopier(fresh); err != nil {
@@ -68,7 +65,7 @@ func (r *rescuer) sort(ctx context.Context, entries []memvfs.Entry, snapshot str
 		if e.Content, damaged, err = r.content(ctx, e.Content); err != nil {
 			return nil, nil, err
 		}
-		damage := Damage{Path: e.Path, Snapshot: snapshot}
+		damage := schema.Damage{Path: e.Path, Snapshot: snapshot}
 		switch {
 		case snapshot == "" && r.Incomplete[e.Ino]:
 			damage.Problem = "part of its content is lost"
@@ -114,11 +111,11 @@ func (r *rescuer) houseOrphans(entries []memvfs.Entry) ([]memvfs.Entry, []string
 	home := memvfs.Entry{Path: schema.LostAndFound, Parent: 1, Inode: memvfs.Inode{
 		Ino: max(r.LastIno, 1) + 1, Mode: fs.ModeDir | 0o700, Links: 2, Mtime: now, Ctime: now,
 	}}
-	for n := 2; slices.ContainsFunc(entries, func(e memvfs.Entry) bool { return e.Path == home.Path }) || above(home.Path, r.Roots); n++ {
+	for n := 2; slices.ContainsFunc(entries, func(e memvfs.Entry) bool { return e.Path == home.Path }) || subtrees.Above(home.Path, r.Roots); n++ {
 		home.Path = fmt.Sprintf("%s.%d", schema.LostAndFound, n)
 	}
 	roots := r.Roots
-	if !within(home.Path, roots) {
+	if !subtrees.Within(home.Path, roots) {
 		roots = append(slices.Clone(roots), home.Path)
 	}
 	for i := range entries {
@@ -131,8 +128,8 @@ func (r *rescuer) houseOrphans(entries []memvfs.Entry) ([]memvfs.Entry, []string
 
 func (r *rescuer) snapshot(ctx context.Context, snapshot schema.SurveyedSnapshot) error {
 	entries, err := snapshot.Entries()
-	if errors.Is(err, ErrDamaged) {
-		r.report.Damage = append(r.report.Damage, Damage{Snapshot: snapshot.Name, Problem: "it is lost: " + storeerr.Detail(err)})
+	if errors.Is(err, storeerr.ErrDamaged) {
+		r.report.Damage = append(r.report.Damage, schema.Damage{Snapshot: snapshot.Name, Problem: "it is lost: " + storeerr.Detail(err)})
 		return nil
 	}
 	if err == nil {

@@ -1,4 +1,4 @@
-package mirror
+package storecopy
 
 import (
 	"cmp"
@@ -8,9 +8,9 @@ import (
 	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/internal/batch"
+	"github.com/vfsmirror/vfsmirror/internal/storeerr"
 	"github.com/vfsmirror/vfsmirror/internal/transfer"
 	"github.com/vfsmirror/vfsmirror/memvfs"
-	"github.com/vfsmirror/vfsmirror/sink"
 )
 
 // copyStep is how much content a copy holds in memory before it writes.
@@ -19,7 +19,7 @@ const copyStep = 16 << 20
 // A copier reads content once, however many files and snapshots share it, and so checks it. If it
 // has a store, it also puts the content there, shared in the same way.
 type copier struct {
-	store  sink.Store // nil to check only
+	store  Store // nil to check only
 	staged *batch.Batch
 	joins  bool // runs of small pieces become one
 	done   map[transfer.Span]copied
@@ -33,7 +33,7 @@ type copied struct {
 }
 
 // newCopier returns a copier into a new store, or with nil into none.
-func newCopier(store sink.Store) (*copier, error) {
+func newCopier(store Store) (*copier, error) {
 	c := &copier{store: store, staged: batch.New(), done: make(map[transfer.Span]copied), buf: make([]byte, memvfs.BlockSize)}
 	if store == nil {
 		return c, nil
@@ -72,7 +72,7 @@ func (c *copier) content(ctx context.Context, from memvfs.Content) (to memvfs.Co
 }
 
 func (c *copier) copy(from memvfs.Content, off int64, data []byte) (copied, error) {
-	if _, err := from.ReadAt(data, off); errors.Is(err, ErrDamaged) {
+	if _, err := from.ReadAt(data, off); errors.Is(err, storeerr.ErrDamaged) {
 		return copied{damage: err}, nil
 	} else if err != nil {
 		return copied{}, err
@@ -81,11 +81,11 @@ func (c *copier) copy(from memvfs.Content, off int64, data []byte) (copied, erro
 		return copied{}, nil
 	}
 	content := memvfs.NewContent(data)
-	stager, ok := c.store.(sink.Stager)
+	lazy, ok := c.store.(stager)
 	if !ok {
 		return copied{content: content}, nil
 	}
-	content, err := stager.Claim(content)
+	content, err := lazy.Claim(content)
 	if c.staged.Stage(content); err == nil && c.staged.Bytes >= copyStep {
 		err = c.store.Write(c.staged)
 		c.staged = batch.New()

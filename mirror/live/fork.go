@@ -1,0 +1,31 @@
+package live
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/vfsmirror/vfsmirror/internal/storecopy"
+	"github.com/vfsmirror/vfsmirror/mirror"
+	"github.com/vfsmirror/vfsmirror/sink/boltstore"
+)
+
+func (l *local) Fork(ctx context.Context, newPath string, opts *mirror.ForkOptions) error {
+	return l.m.Fork(ctx, newPath, opts)
+}
+
+// Fork implements [Session].
+func (c *Client) Fork(ctx context.Context, newPath string, opts *mirror.ForkOptions) error {
+	opts = cmp.Or(opts, &mirror.ForkOptions{})
+	info, err := c.Info(ctx) // not Owner: the store may have another by now, with more roots
+	if err != nil {
+		return err
+	}
+	listing, err := c.List(ctx, "/", Query{Depth: -1, At: opts.At})
+	if err != nil {
+		return err
+	}
+	defer listing.Close()
+	return boltstore.Create(ctx, newPath, func(fresh *boltstore.Store) error {
+		return storecopy.Fork(ctx, fresh, listing.Entries, info.Roots, opts.Progress)
+	})
+}

@@ -1,0 +1,74 @@
+//go:build !js
+
+package mirror
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io/fs"
+
+	"github.com/vfsmirror/vfsmirror/internal/schema"
+	"github.com/vfsmirror/vfsmirror/internal/storecopy"
+	"github.com/vfsmirror/vfsmirror/sink/boltstore"
+)
+
+type (
+	// A Report is the result of [Verify] or [Salvage]. It has the Entries found, the Bytes that passed
+	// their checksums, a list of Damage, and the Recovery of [Info].
+	Report = storecopy.Report
+	// Damage is one Problem of a store. Its Path is empty if it concerns the store as a whole, and its
+	// Snapshot unless the path is in one.
+	Damage = schema.Damage
+)
+
+// Remove deletes the store at path with its journal. It refuses a store that is in use, and a
+// file that is no store.
+func Remove(ctx context.Context, path string, opts *Options) error {
+	return boltstore.Remove(ctx, path)
+}
+
+// StoreFiles returns the paths of the store and of the files that may lie beside it.
+func StoreFiles(path string) []string { return boltstore.Files(path) }
+
+// Compact rewrites the store at path without its free space, and returns its sizes before and
+// after. It needs the store to itself and room for the copy, and survives a crash at any point.
+func Compact(ctx context.Context, path string, opts *Options) (before, after int64, err error) {
+	return boltstore.Compact(ctx, path, opts.bolt())
+}
+
+// Verify checks every page, checksum and reference of the store at path, and changes nothing. If
+// it finds damage, it returns the report together with an error that matches [ErrDamaged].
+func Verify(ctx context.Context, path string, opts *Options) (*Report, error) {
+	store, err := boltstore.OpenDamaged(ctx, path, opts.bolt())
+	if err != nil {
+		return nil, err
+	}
+	report, err := storecopy.Verify(ctx, store)
+	if err = cmp.Or(err, store.Close()); err != nil {
+		return report, &fs.PathError{Op: "verify", Path: path, Err: err}
+	}
+	return report, nil
+}
+
+// Salvage copies all that can still be read of the store at path, which it leaves as it is, to a
+// new store at newPath. The report lists what was lost.
+//
+// No path gets wrong bytes. A file with a damaged part moves to /lost+found, with zeros there, and
+// is left out of the snapshots.
+func Salvage(ctx context.Context, path, newPath string, opts *Options) (*Report, error) {
+	store, err := boltstore.OpenDamaged(ctx, path, opts.bolt())
+	if err != nil {
+		return nil, err
+	}
+	defer store.Close()
+	var report *Report
+	err = boltstore.Create(ctx, newPath, func(fresh *boltstore.Store) (err error) {
+		report, err = storecopy.Salvage(ctx, store, fresh)
+		return err
+	})
+	if errors.Is(err, ErrNewerFormat) {
+		err = &fs.PathError{Op: "salvage", Path: path, Err: err}
+	}
+	return report, err
+}
