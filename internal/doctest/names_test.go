@@ -21,7 +21,7 @@ func identifiers(t *testing.T) map[string]map[string]bool {
 		switch {
 		case err != nil:
 			return err
-		case entry.Name() == "node_modules" || entry.Name() == ".git":
+		case entry.IsDir() && (entry.Name() == "node_modules" || entry.Name() == ".git"): // in a worktree, .git is a file
 			return fs.SkipDir
 		case filepath.Ext(path) != ".go":
 			return nil
