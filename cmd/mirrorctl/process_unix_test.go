@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -21,6 +22,7 @@ import (
 	"github.com/creack/pty"
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/fstesting"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 	"github.com/vfsmirror/vfsmirror/sink/boltstore"
 )
@@ -188,7 +190,7 @@ func TestAFailingStoreIsNeverCalledDurable(t *testing.T) {
 		return exec.Command("sh", append([]string{"-c", `ulimit -f 20000; exec "$@"`, "sh"}, args...)...)
 	}
 	requireFailure := func(put *exec.Cmd) {
-		put.Stdin = strings.NewReader(strings.Repeat("x", 24<<20))
+		put.Stdin = bytes.NewReader(fstesting.Noise(1, 24<<20))
 		p := launch(t, put)
 		require.Equal(t, exitFailed, p.wait())
 		require.Regexp(t, `\Amirrorctl: .*no space left on device\n\z`, p.stderr.String())

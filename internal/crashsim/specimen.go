@@ -102,7 +102,7 @@ func (w *worker) plant(all bool) {
 func (w *worker) write(name string, size int) {
 	name = path.Join(w.roots[0], name)
 	_ = w.fsys.MkdirAll(path.Dir(name), 0o755) // random operations may have put something in the way
-	_ = w.fsys.WriteFile(name, noise(w.random, size), 0o644)
+	_ = w.fsys.WriteFile(name, w.content(size), 0o644)
 }
 
 func (w *worker) put(name string, size int) {

@@ -92,7 +92,12 @@ func (w *worker) path(prefix string) string {
 	return path.Join(pick(w.random, w.roots...), fmt.Sprint(prefix, w.random.IntN(2)))
 }
 
-func (w *worker) data() []byte { return noise(w.random, w.random.IntN(w.maxWrite)) }
+func (w *worker) data() []byte { return w.content(w.random.IntN(w.maxWrite)) }
+
+// content may or may not compress.
+func (w *worker) content(size int) []byte {
+	return pick(w.random, fstesting.Noise[uint64], fstesting.Stutter[uint64])(w.random.Uint64(), size)
+}
 
 func noise(random *rand.Rand, size int) []byte { return fstesting.Noise(random.Uint64(), size) }
 

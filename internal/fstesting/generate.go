@@ -27,11 +27,9 @@ type Options struct {
 
 const hugeOffset = 1 << 33
 
-// noise is what all writes take their bytes from.
+// noise is what all writes take their bytes from. Those that start in its second part compress.
 var noise = sync.OnceValue(func() []byte {
-	data := make([]byte, 4*memvfs.BlockSize)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
-	return data
+	return slices.Concat(Noise(0, memvfs.BlockSize/2), Stutter(1, 3*memvfs.BlockSize/2), Noise(2, 2*memvfs.BlockSize))
 })
 
 // pathKinds and handleKinds list each kind as often as it should come up.

@@ -110,18 +110,18 @@ func (c *change) eachPiece(visit func(memvfs.Piece)) {
 
 // fold stores the content in bounded transactions, of which the last also switches the metadata.
 func (s *Store) fold(c *change) error {
-	fresh, err := s.stage(c.fresh.blocks, c.Seq)
-	if err != nil {
-		return err
-	}
+	return s.stage(c.fresh.blocks, c.Seq, func(last *parcel) error { return s.switchRows(c, last) })
+}
+
+func (s *Store) switchRows(c *change, fresh *parcel) error {
 	s.generation++
 	// A new extent gives the store's reserve away for good, so it may only come with a deletion.
-	return s.update(Purpose(c.frees || len(fresh) == 0), func(tx *txn) error {
-		w := rowWriter{txn: tx, stored: make(map[*memvfs.Block]uint64, len(fresh)), refs: make(map[uint64]int32)}
-		if err := s.putExtents(tx, fresh, c.Seq, w.stored); err != nil {
+	return s.update(Purpose(c.frees || len(fresh.blocks) == 0), func(tx *txn) error {
+		w := rowWriter{txn: tx, stored: fresh.ids(), refs: make(map[uint64]int32)}
+		if err := w.write(c); err != nil { // first, while other cores pack the parcel
 			return err
 		}
-		if err := w.write(c); err != nil {
+		if err := s.put(tx, fresh, c.Seq); err != nil {
 			return err
 		}
 		tx.header.generation = s.generation

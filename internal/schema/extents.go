@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"sync"
 	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/internal/storeerr"
@@ -13,8 +12,6 @@ import (
 )
 
 const (
-	stageBytes = 8 << 20 // of content in one transaction
-
 	// Deleting an extent rewrites its neighbours, so a transaction takes only so many separate runs of ids.
 	deleteRuns    = 64
 	deleteExtents = 1 << 14
@@ -82,11 +79,10 @@ func (s *Store) ReadBlock(id uint64, use func([]byte)) error {
 		switch body, intact := unseal(key, value); {
 		case value == nil:
 			return storeerr.Damaged("extent %d is missing", id)
-		case !intact || len(body) == 0 || body[0] != codecRaw:
+		case !intact:
 			return storeerr.Damaged("extent %d fails its checksum", id)
 		default:
-			use(body[1:])
-			return nil
+			return decodeExtent(id, body, s.opts.Codec, use)
 		}
 	})
 }
@@ -107,56 +103,6 @@ func (f *freshBlocks) add(p memvfs.Piece) {
 	}
 	f.blocks, f.seen[p.Block] = append(f.blocks, p.Block), true
 	f.bytes += int(p.Len)
-}
-
-// stage seals blocks and stores them in bounded transactions, but for the last, which it returns
-// for the caller's own.
-func (s *Store) stage(blocks []*memvfs.Block, seq uint64) (last []*memvfs.Block, err error) {
-	start, bytes := 0, 0
-	for i, block := range blocks {
-		size := len(block.Seal()) + extentOverhead
-		if bytes += size; bytes > stageBytes {
-			if err := s.update(Grow, func(tx *txn) error { return s.putExtents(tx, blocks[start:i], seq, nil) }); err != nil {
-				return nil, err
-			}
-			start, bytes = i, size
-		}
-	}
-	return blocks[start:], nil
-}
-
-const extentOverhead = 1 + checksumSize
-
-var stageBuffers = sync.Pool{New: func() any { return new([]byte) }}
-
-// putExtents stores sealed blocks under new ids, which it adds to ids if that is not nil.
-func (s *Store) putExtents(tx *txn, blocks []*memvfs.Block, seq uint64, ids map[*memvfs.Block]uint64) error {
-	size := 0
-	for _, block := range blocks {
-		size += int(block.Size()) + extentOverhead
-	}
-	buf := tx.buffer(size)
-	first := s.nextExtent
-	s.nextExtent += uint64(len(blocks))
-	for i, block := range blocks {
-		id := first + uint64(i)
-		key := extentKey(id)
-		value := seal(key, append(append(buf, codecRaw), block.Seal()...))
-		if err := tx.Put(Extents, key, value); err != nil {
-			return err
-		}
-		if buf = value[len(value):]; ids != nil {
-			ids[block] = id
-		}
-	}
-	tx.after = append(tx.after, func() {
-		for i, block := range blocks {
-			block.Stored(first + uint64(i))
-			s.extents.slot(first + uint64(i)).block = block
-			s.unused[block] = seq
-		}
-	})
-	return nil
 }
 
 func (s *Store) countRefs(changes map[uint64]int32, seq uint64) {

@@ -30,7 +30,6 @@ const (
 	inodeKeySize = 9
 	refKeySize   = 17
 
-	codecRaw   = 0 // an extent's bytes as they are
 	sourceSelf = 0 // a reference to an extent of this store
 )
 

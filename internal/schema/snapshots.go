@@ -20,7 +20,7 @@ type Snapshot struct {
 	Time     time.Time
 	Entries  int64
 	Bytes    int64 // of its files, holes aside
-	OwnBytes int64 // of content that only it holds, which deleting it would free
+	OwnBytes int64 // of content that only it holds, as stored: what deleting it would free
 }
 
 // snapshot is a row of the catalog. Since that says which extents each snapshot holds, no extent
@@ -132,7 +132,8 @@ func (s *Store) CreateSnapshot(name string, at time.Time, entries []memvfs.Entry
 			fresh.add(p)
 		}
 	}
-	if err := s.stageAll(fresh.blocks); err != nil {
+	err := s.stage(fresh.blocks, whenUnpinned, func(last *parcel) error { return s.putAlone(last, whenUnpinned) })
+	if err != nil {
 		return Snapshot{}, err
 	}
 
@@ -147,28 +148,20 @@ func (s *Store) CreateSnapshot(name string, at time.Time, entries []memvfs.Entry
 	}
 	row.manifest = idRun{s.nextExtent, s.nextExtent + uint64(len(fresh.blocks))}
 	row.holds = union(append(named, row.manifest))
-	last, err := s.stage(fresh.blocks, whenUnpinned)
-	if err != nil {
-		return Snapshot{}, err
-	}
+	return row.Snapshot, s.stage(fresh.blocks, whenUnpinned, func(last *parcel) error { return s.addSnapshot(row, last) })
+}
+
+func (s *Store) addSnapshot(row snapshot, manifest *parcel) error {
 	s.journalOK = false // a frame must not outlive this transaction, should damage take it
-	return row.Snapshot, s.update(Grow, func(tx *txn) error {
+	return s.update(Grow, func(tx *txn) error {
 		tx.after = append(tx.after, func() {
-			s.catalog.snapshots[name] = row
+			s.catalog.snapshots[row.Name] = row
 			s.catalog.held = unite(s.catalog.held, row.holds)
 		})
 		return cmp.Or(
-			s.putExtents(tx, last, whenUnpinned, nil),
-			tx.replace(Notes, snapshotKey(name), tx.value(func(e *encoder) { e.snapshot(&row) })))
+			s.put(tx, manifest, whenUnpinned),
+			tx.replace(Notes, snapshotKey(row.Name), tx.value(func(e *encoder) { e.snapshot(&row) })))
 	})
-}
-
-func (s *Store) stageAll(blocks []*memvfs.Block) error {
-	last, err := s.stage(blocks, whenUnpinned)
-	if err != nil || len(last) == 0 {
-		return err
-	}
-	return s.update(Grow, func(tx *txn) error { return s.putExtents(tx, last, whenUnpinned, nil) })
 }
 
 // DeleteSnapshot forgets a snapshot. What only it held is deleted by a later checkpoint, or Close.

@@ -23,6 +23,8 @@ type Options struct {
 	// Journal is where small writes go. With none, each write is a transaction of the KV.
 	Journal       JournalFile
 	JournalBlocks int
+	// Codec compresses extents. With none, they are stored as they are.
+	Codec Codec
 	// Recovery is what the KV found wrong, and got over, when it was opened.
 	Recovery string
 }

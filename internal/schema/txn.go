@@ -11,7 +11,6 @@ type txn struct {
 	header header
 	after  []func()
 	arena  encoder // holds the small values that were put
-	pooled *[]byte // holds the extents
 }
 
 // update runs one transaction, which also rewrites the header.
@@ -30,10 +29,7 @@ func (s *Store) update(purpose Purpose, change func(*txn) error) error {
 		tx.header.nextExtent = s.nextExtent
 		return tx.header.put(w)
 	})
-	if tx.pooled != nil {
-		stageBuffers.Put(tx.pooled)
-	}
-	tx.Writer, tx.arena, tx.pooled = nil, nil, nil
+	tx.Writer, tx.arena = nil, nil
 	if err != nil {
 		s.unsure, s.journalOK = tx, false
 		return err
@@ -83,15 +79,6 @@ func (tx *txn) value(encode func(*encoder)) []byte {
 	body = slices.Grow(body, checksumSize)
 	tx.arena = body[len(body)+checksumSize : len(body)+checksumSize]
 	return body
-}
-
-// buffer returns room for size bytes that lasts until the transaction ends. It is called once.
-func (tx *txn) buffer(size int) []byte {
-	tx.pooled = stageBuffers.Get().(*[]byte)
-	if cap(*tx.pooled) < size {
-		*tx.pooled = make([]byte, 0, min(2*size, stageBytes))
-	}
-	return *tx.pooled
 }
 
 // set replaces the row at key, whose value is old, and keeps the table's sum. A nil body deletes.

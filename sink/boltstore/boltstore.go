@@ -85,6 +85,7 @@ func open(ctx context.Context, path string, opts Options, load func(*database) e
 		ReadOnly:      opts.ReadOnly,
 		Journal:       journalFile{path: db.path + journalSuffix, readOnly: opts.ReadOnly, cached: opts.cachedJournal, device: opts.device},
 		JournalBlocks: opts.journalBlocks,
+		Codec:         lz4Codec{},
 		Recovery:      db.recovery,
 	})}, nil
 }
