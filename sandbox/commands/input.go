@@ -122,28 +122,42 @@ func (c *call) eachInput(use func(*input) error) error {
 // readAll returns the content of a file, which must not exceed limit.
 func (c *call) readAll(name string, limit int) ([]byte, error) {
 	var data bytes.Buffer
-	err := c.withInput(name, func(in *input) error {
-		offset, size, _ := in.remaining()
-		if size -= offset; size <= int64(limit) {
-			if c.Reserve(int(size)); c.stopped() {
-				return c.ctx.Err()
-			}
-			data.Grow(int(size))
-			err := eachChunk(io.LimitReader(in, int64(limit)+1), func(chunk []byte) error {
-				c.Reserve(data.Len() + len(chunk))
-				_, err := data.Write(chunk)
-				return err
-			})
-			if size = int64(data.Len()); err != nil {
-				return err
-			}
-		}
-		if size > int64(limit) {
+	err := c.readInto(&data, name, limit)
+	return data.Bytes(), err
+}
+
+// growing is a bytes.Buffer or a strings.Builder.
+type growing interface {
+	io.Writer
+	Grow(n int)
+	Len() int
+}
+
+// readInto adds the content of a file to data, which must then not exceed limit.
+func (c *call) readInto(data growing, name string, limit int) error {
+	makeRoom := func(more int64) error {
+		if more > int64(limit-data.Len()) {
 			return tooLarge("the input", limit)
 		}
+		if c.Reserve(data.Len() + int(more)); c.stopped() {
+			return c.ctx.Err()
+		}
+		data.Grow(int(more))
 		return nil
+	}
+	return c.withInput(name, func(in *input) error {
+		offset, size, _ := in.remaining()
+		if err := makeRoom(size - offset); err != nil {
+			return err
+		}
+		return eachChunk(in, func(chunk []byte) error {
+			err := makeRoom(int64(len(chunk)))
+			if err == nil {
+				_, err = data.Write(chunk)
+			}
+			return err
+		})
 	})
-	return data.Bytes(), err
 }
 
 var readBuffers = sync.Pool{New: func() any { return new([memvfs.BlockSize]byte) }}

@@ -2,6 +2,7 @@ package commands
 
 import (
 	"cmp"
+	"math"
 	"regexp"
 	"strings"
 
@@ -30,7 +31,7 @@ const (
 
 var keySyntax = regexp.MustCompile(`^(\d+)(?:\.(\d+))?([a-zA-Z]*)(?:,(\d+)(?:\.(\d+))?([a-zA-Z]*))?$`)
 
-// sortKeys returns at least one key.
+// sortKeys returns at least one key. The last resort is the whole line, unless that is the key already.
 func sortKeys(c *call) (keys []sortKey, err error) {
 	separator := strings.Replace(c.value("t", ""), `\0`, "\x00", 1)
 	if c.has("t") && len(separator) != 1 {
@@ -48,6 +49,9 @@ func sortKeys(c *call) (keys []sortKey, err error) {
 	for i := 0; i < len(keys) && err == nil; i++ {
 		keys[i].separator = separator
 		err = keys[i].parse(specs[i], global)
+	}
+	if !c.has("u", "s") && (c.has("k") || strings.Trim(global, "r") != "") {
+		keys = append(keys, sortKey{from: keyBound{field: 1, char: 1}, order: byteOrder, reverse: c.has("r")})
 	}
 	return keys, err
 }
@@ -90,11 +94,8 @@ func (k *sortKey) parse(spec, global string) error {
 func (k *sortKey) compare(a, b string) int { return reverseIf(k.reverse, k.order.compare(a, b)) }
 
 func (k *sortKey) rankOf(key string) uint64 {
-	switch {
-	case k.order.rank == nil:
-		return 0
-	case k.reverse:
-		return ^k.order.rank(key)
+	if k.reverse {
+		return math.MaxUint64 - inexact - k.order.rank(key) // which is as exact as it was
 	}
 	return k.order.rank(key)
 }

@@ -16,36 +16,56 @@ import (
 type order struct {
 	compare func(a, b string) int
 	rank    func(string) uint64 // may be nil
+	stride  int                 // if set, keys of one inexact rank agree in so many bytes, and the rest decides
 }
 
+// inexact is set in a rank that keys may share although they are not equal.
+const inexact = 1
+
+const rankedBytes = 7
+
 var (
-	byteOrder = order{strings.Compare, rankBytes}
+	byteOrder = order{strings.Compare, rankBytes, rankedBytes}
 	keyOrders = map[rune]order{
-		'g': {compareFloats, rankFloat}, 'n': {compareNumbers, rankNumber},
+		'g': {compare: compareFloats, rank: rankFloat}, 'n': {compare: compareNumbers, rank: rankNumber},
 		'h': {compare: compareSizes}, 'M': {compare: compareMonths}, 'V': {compare: compareVersions},
 	}
 )
 
+// rankBytes has the first bytes of a key, and then how many they are.
 func rankBytes(key string) uint64 {
-	var first [8]byte
+	if len(key) > rankedBytes {
+		return binary.BigEndian.Uint64([]byte(key[:8]))&^0xff | 2*rankedBytes | inexact
+	}
+	first := [8]byte{rankedBytes: byte(2 * len(key))}
 	copy(first[:], key)
 	return binary.BigEndian.Uint64(first[:])
 }
 
 func rankNumber(key string) uint64 {
-	d := parseDecimal(key)
-	whole, _ := strconv.ParseInt(cmp.Or(d.whole, "0"), 10, 64) // out of range is the largest
-	return uint64(whole*int64(d.sign)) ^ 1<<63
+	const maxDigits = 18
+	d, size := parseDecimal(key), int64(0)
+	if len(d.whole) > maxDigits {
+		size = 1<<62 | inexact
+	} else {
+		for _, digit := range []byte(d.whole) {
+			size = 10*size + 2*int64(digit-'0')
+		}
+	}
+	if d.fraction != "" {
+		size |= inexact
+	}
+	return uint64(size*int64(d.sign)) ^ 1<<63
 }
 
 func rankFloat(key string) uint64 {
 	switch f := parseFloat(key); {
 	case math.IsNaN(f):
-		return 0
+		return inexact
 	case f < 0:
-		return ^math.Float64bits(f)
+		return ^math.Float64bits(f) | inexact
 	default:
-		return math.Float64bits(f) | 1<<63 // -0 too
+		return math.Float64bits(f) | 1<<63 | inexact // -0 too
 	}
 }
 
