@@ -20,6 +20,7 @@ type automaton struct {
 	prog       *syntax.Prog
 	class      [256]byte   // bytes that no instruction tells apart share one, which keeps states small
 	anchored   bool        // a match starts at the first byte that is read
+	opens      Set         // the bytes that a match may start at
 	start      *state      // of a subject
 	after      [256]*state // the start after each byte, if anchored
 	states     map[string]*state
@@ -51,6 +52,14 @@ func (re *Regexp) newAutomaton(expr string, anchored bool) (*automaton, error) {
 	}
 	a := &automaton{prog: prog, class: byteClasses(prog), anchored: anchored, budget: re.opts.Budget, seen: make([]uint64, len(prog.Inst))}
 	a.reset()
+	waiting, empty := a.reach(a.start.positions, ^syntax.EmptyOp(0))
+	for b := range a.opens {
+		if b > 0 && a.class[b] == a.class[b-1] {
+			a.opens[b] = a.opens[b-1]
+			continue
+		}
+		a.opens[b] = empty || slices.ContainsFunc(waiting, func(inst *syntax.Inst) bool { return inst.MatchRune(runeOf(byte(b))) })
+	}
 	return a, nil
 }
 
@@ -112,6 +121,9 @@ func (a *automaton) match(ctx context.Context, subject []byte) (bool, error) {
 func (a *automaton) find(ctx context.Context, subject []byte, from int, word bool, steps *int) (start, end int, err error) {
 	joins := func(b byte) bool { return word && syntax.IsWordChar(rune(b)) }
 	for start, end = from, -1; start <= len(subject) && *steps > 0; start++ {
+		for start < len(subject) && !a.opens[subject[start]] {
+			start++
+		}
 		s := a.start
 		if start > 0 {
 			b := subject[start-1]
@@ -201,9 +213,13 @@ func (a *automaton) state(positions []uint32, previous rune, matched bool) *stat
 // follow takes the steps that use no input, from s when r comes next. It returns the instructions
 // that wait for a byte, and whether a match ends here.
 func (a *automaton) follow(s *state, r rune) (waiting []*syntax.Inst, found bool) {
+	return a.reach(s.positions, syntax.EmptyOpContext(s.previous, r))
+}
+
+// reach is follow from some positions, where the given assertions hold.
+func (a *automaton) reach(positions []uint32, holds syntax.EmptyOp) (waiting []*syntax.Inst, found bool) {
 	a.follows++
-	holds := syntax.EmptyOpContext(s.previous, r)
-	for todo := slices.Clone(s.positions); len(todo) > 0; {
+	for todo := slices.Clone(positions); len(todo) > 0; {
 		position := todo[len(todo)-1]
 		if todo = todo[:len(todo)-1]; a.seen[position] == a.follows {
 			continue

@@ -170,13 +170,7 @@ func (s *search) node(re *syntax.Regexp, i int, then func(int) bool) bool {
 	return syntax.EmptyOpContext(s.at(i-1), s.at(i))&assertions[re.Op] != 0 && then(i)
 }
 
-// at is the rune at an offset, or -1 outside the subject.
-func (s *search) at(i int) rune {
-	if i < 0 || i >= len(s.subject) {
-		return -1
-	}
-	return runeOf(s.subject[i])
-}
+func (s *search) at(i int) rune { return runeAt(s.subject, i) }
 
 func (s *search) holds(i int, b byte, flags syntax.Flags) bool {
 	return i < len(s.subject) && (s.subject[i] == b || flags&syntax.FoldCase != 0 && Upper(s.subject[i]) == Upper(b))

@@ -15,6 +15,9 @@ func (re *Regexp) Match(ctx context.Context, subject []byte) (bool, error) {
 		return re.subjects[string(subject)], nil
 	case re.literal != nil:
 		return bytes.Contains(subject, re.literal), nil
+	case re.texts != nil:
+		_, end, err := re.texts.find(ctx, subject, 0, true)
+		return end >= 0, err
 	case !re.possible(subject):
 		return false, nil
 	case re.anywhere != nil:
@@ -31,20 +34,9 @@ func (re *Regexp) Match(ctx context.Context, subject []byte) (bool, error) {
 // An error ends the sequence.
 func (re *Regexp) All(ctx context.Context, subject []byte, groups bool) iter.Seq2[[]int, error] {
 	return func(yield func([]int, error) bool) {
-		if re.subjects[string(subject)] {
-			yield([]int{0, len(subject)}, nil)
-		}
-		if re.subjects != nil || !re.possible(subject) {
-			return
-		}
-		if re.anywhere != nil {
-			if found, err := re.anywhere.match(ctx, subject); !found && err == nil {
-				return
-			}
-		}
-		find := re.finder(ctx, subject, groups && re.groups > 0)
+		f := re.finder(ctx, subject, groups)
 		for from, lastEnd := 0, -1; from <= len(subject); {
-			match, err := find(from)
+			match, err := f.next(from)
 			if err != nil {
 				yield(nil, err)
 			}
@@ -59,49 +51,106 @@ func (re *Regexp) All(ctx context.Context, subject []byte, groups bool) iter.Seq
 	}
 }
 
-// finder returns a function that finds the first match at or after an offset.
-func (re *Regexp) finder(ctx context.Context, subject []byte, groups bool) func(from int) ([]int, error) {
-	if re.tracker != nil {
-		return re.tracker.start(ctx, subject, re.groups).find
-	}
-	if re.literal != nil {
-		return func(from int) ([]int, error) {
-			if i := bytes.Index(subject[from:], re.literal); i >= 0 {
-				re.span = [...]int{from + i, from + i + len(re.literal)}
-				return re.span[:], nil
-			}
-			return nil, nil
-		}
-	}
+// A finder finds the matches in one subject.
+type finder struct {
+	*Regexp
+	ctx     context.Context
+	subject []byte
+	search  *search
 	// Trying each start in turn is fast but can be quadratic, so package regexp takes over after some steps.
-	steps := stepsPerStart * (len(subject) + 32)
+	steps           int
+	captures        bool
+	direct, checked bool // whether the subject is plain, and whether that is known
+}
+
+func (re *Regexp) finder(ctx context.Context, subject []byte, groups bool) finder {
+	f := finder{Regexp: re, ctx: ctx, subject: subject, steps: stepsPerStart * (len(subject) + 32), captures: groups && re.groups > 0}
 	if re.opts.Syntax == Perl { // which does not want the longest match
-		steps = 0
+		f.steps = 0
 	}
-	direct := (groups || steps == 0) && plain(subject)
-	return func(from int) (_ []int, err error) {
-		if re.anchored == nil && steps > 0 {
-			if re.anchored, err = re.newAutomaton(re.body, true); err != nil {
-				return nil, err
-			}
+	return f
+}
+
+// next returns the first match at or after an offset.
+func (f *finder) next(from int) ([]int, error) {
+	switch {
+	case f.subjects != nil:
+		if from == 0 && f.subjects[string(f.subject)] {
+			return f.found(0, len(f.subject), nil)
 		}
-		end := -1
-		if steps > 0 {
-			from, end, err = re.anchored.find(ctx, subject, from, re.opts.Word, &steps)
+		return nil, nil
+	case f.literal != nil:
+		if i := bytes.Index(f.subject[from:], f.literal); i >= 0 {
+			return f.found(from+i, from+i+len(f.literal), nil)
 		}
-		switch {
-		case err != nil || from > len(subject):
+		return nil, nil
+	case f.texts != nil:
+		return f.found(f.texts.find(f.ctx, f.subject, from, false))
+	case from == 0 && !f.promising():
+		return nil, nil
+	case f.tracker != nil:
+		if f.search == nil {
+			f.search = f.tracker.start(f.ctx, f.subject, f.groups)
+		}
+		return f.search.find(from)
+	}
+	match, err := f.byAutomaton(from)
+	if from == 0 {
+		f.lucky = match != nil
+	}
+	return match, err
+}
+
+func (f *finder) found(start, end int, err error) ([]int, error) {
+	if end < 0 {
+		return nil, err
+	}
+	f.spans = append(f.spans[:0], start, end)
+	return f.spans, nil
+}
+
+// promising makes the checks that cost less than a search in vain.
+func (f *finder) promising() bool {
+	if f.lucky && len(f.subject) < longSubject {
+		return true
+	}
+	if possible := f.possible(f.subject); !possible || f.anywhere == nil {
+		return possible
+	}
+	found, err := f.anywhere.match(f.ctx, f.subject)
+	return found || err != nil // the search minds the context too
+}
+
+func (f *finder) byAutomaton(from int) (_ []int, err error) {
+	if f.anchored == nil && f.steps > 0 {
+		if f.anchored, err = f.newAutomaton(f.body, true); err != nil {
 			return nil, err
-		case end >= 0 && !groups:
-			re.span = [...]int{from, end}
-			return re.span[:], nil
-		case end >= 0 && (!re.contextual || end-from == len(subject)):
-			return re.run(ctx, exact, subject[:end], from, direct || plain(subject[from:end]))
-		case from > 0:
-			return re.run(ctx, later, subject, from-1, direct)
 		}
-		return re.run(ctx, first, subject, 0, direct)
 	}
+	end := -1
+	if f.steps > 0 {
+		from, end, err = f.anchored.find(f.ctx, f.subject, from, f.opts.Word, &f.steps)
+	}
+	switch {
+	case err != nil || from > len(f.subject):
+		return nil, err
+	case end >= 0 && !f.captures:
+		return f.found(from, end, nil)
+	case end >= 0:
+		if spans := f.trace(f.subject, from, end); spans != nil {
+			return spans, nil
+		}
+		if !f.contextual || end-from == len(f.subject) {
+			return f.run(f.ctx, exact, f.subject[:end], from, plain(f.subject[from:end]))
+		}
+	}
+	if !f.checked {
+		f.direct, f.checked = plain(f.subject), true
+	}
+	if from > 0 {
+		return f.run(f.ctx, later, f.subject, from-1, f.direct)
+	}
+	return f.run(f.ctx, first, f.subject, 0, f.direct)
 }
 
 const stepsPerStart = 8

@@ -45,11 +45,13 @@ type Regexp struct {
 	opts    Options
 	groups  int
 	needles []needle
-	span    [2]int // the last match, if it has no groups
+	spans   []int // of the last match
+	lucky   bool  // the last subject had a match, so the next is searched without asking first
 
 	// A pattern has one of these engines.
 	subjects map[string]bool // all that match
 	literal  []byte
+	texts    *dictionary
 	tracker  *backtracker
 	anywhere *automaton // says whether there is a match
 
@@ -71,17 +73,29 @@ const (
 
 // Compile returns a Regexp that matches wherever one of the patterns does.
 func Compile(patterns []string, opts Options) (*Regexp, error) {
-	t := translator{Options: opts}
-	body, err := t.alternatives(patterns)
-	if err != nil {
-		return nil, err
+	size := 0
+	for _, pattern := range patterns {
+		size += len(pattern)
 	}
-	if opts.Syntax == Fixed && opts.Whole && !opts.IgnoreCase && len(patterns) > 1 {
+	switch {
+	case size > MaxPatternBytes:
+		return nil, fmt.Errorf("patterns exceed the limit of %d MiB", MaxPatternBytes>>20)
+	case opts.Syntax == Fixed && opts.Whole && !opts.IgnoreCase && len(patterns) > 1:
 		re := &Regexp{subjects: make(map[string]bool, len(patterns))}
 		for _, pattern := range patterns {
 			re.subjects[pattern] = true
 		}
 		return re, opts.Budget.compile(instructionBytes * len(patterns))
+	case len(patterns) > maxNeedles && !opts.Whole && opts.Syntax != Perl && areTexts(patterns, opts.Syntax):
+		if err := opts.Budget.compile(prefixBytes * size); err != nil {
+			return nil, err
+		}
+		return &Regexp{texts: newDictionary(patterns, opts)}, nil
+	}
+	t := translator{Options: opts}
+	body, err := t.alternatives(patterns)
+	if err != nil {
+		return nil, err
 	}
 	flags := "(?s)"
 	if opts.Multiline {

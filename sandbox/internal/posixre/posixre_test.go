@@ -56,7 +56,7 @@ func TestAutomatonAgreesWithRegexp(t *testing.T) {
 		return text
 	}
 	for range 2000 {
-		pattern := pick(6, "a", "B*", ".", "[^a]", "(a|b )+", "^", "$", `\b`, `\B`, `\w{2}`, "|", "\xe9")
+		pattern := pick(6, "a", "B*", ".", "[^a]", "(a|b )+", "^", "$", `\b`, `\B`, `\w{2}`, "(.*)", "(a*|B)*", "(a|ab)(b?)", "|", "\xe9")
 		flag := func() bool { return random.IntN(3) == 0 }
 		re, err := Compile([]string{pattern}, Options{Syntax: Extended, IgnoreCase: flag(), Word: flag(), Whole: flag(), Multiline: flag()})
 		require.NoError(t, err, pattern)
@@ -72,13 +72,45 @@ func TestAutomatonAgreesWithRegexp(t *testing.T) {
 					want, err = re.run(t.Context(), later, []byte(subject), from-1, false)
 					require.NoError(t, err)
 				}
-				match, err := re.finder(t.Context(), []byte(subject), true)(from)
+				f := re.finder(t.Context(), []byte(subject), true)
+				match, err := f.next(from)
 				require.NoError(t, err)
 				if re.opts.Word && want != nil && match != nil {
 					continue // the programs count the bytes beside a word, so they may prefer another match
 				}
 				require.Equal(t, want, match, "%q on %q from %d", pattern, subject, from)
 			}
+		}
+	}
+}
+
+func TestDictionaryAgreesWithTheAutomaton(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	text := func(most int) string {
+		text := make([]byte, 1+random.IntN(most))
+		for i := range text {
+			text[i] = "aabB -\xe9"[random.IntN(7)]
+		}
+		return string(text)
+	}
+	for range 300 {
+		patterns, opts := make([]string, maxNeedles+1), Options{IgnoreCase: random.IntN(2) == 0, Word: random.IntN(2) == 0}
+		for i := range patterns {
+			patterns[i] = text(3) + text(3)
+		}
+		re, err := Compile(patterns, opts)
+		require.NoError(t, err)
+		require.NotNil(t, re.texts)
+		plain, err := Compile([]string{strings.Join(patterns, `\|`)}, opts)
+		require.NoError(t, err)
+		for range 20 {
+			subject := text(30)
+			want, _ := spans(t.Context(), plain, subject)
+			got, err := spans(t.Context(), re, subject)
+			require.NoError(t, err)
+			require.Equal(t, want, got, "%q on %q", patterns, subject)
+			matches, _ := re.Match(t.Context(), []byte(subject))
+			require.Equal(t, want != nil, matches)
 		}
 	}
 }

@@ -18,6 +18,14 @@ func runeOf(b byte) rune {
 	return highRunes + rune(b)
 }
 
+// runeAt is the rune at an offset, or -1 outside the subject.
+func runeAt(subject []byte, i int) rune {
+	if i < 0 || i >= len(subject) {
+		return -1
+	}
+	return runeOf(subject[i])
+}
+
 func runesOf(text string) string {
 	var out strings.Builder
 	for _, b := range []byte(text) {

@@ -30,12 +30,8 @@ func (t *translator) alternatives(patterns []string) (string, error) {
 	if len(patterns) == 0 {
 		return nothing, nil
 	}
-	size := 0
 	// In sorted order, package regexp merges common prefixes.
 	for i, pattern := range slices.Sorted(slices.Values(patterns)) {
-		if size += len(pattern); size > MaxPatternBytes {
-			return "", fmt.Errorf("patterns exceed the limit of %d MiB", MaxPatternBytes>>20)
-		}
 		if i > 0 {
 			t.emit("|")
 		}

@@ -1,0 +1,60 @@
+package posixre
+
+import "regexp/syntax"
+
+// maxTracedBytes bounds the memory for the ways not yet tried.
+const maxTracedBytes = 1 << 10
+
+// A choice is a position in the program and an offset to go on from or, if the position is
+// negative, the old value of the span at its complement.
+type choice struct{ position, at int }
+
+// trace finds the groups of a match whose ends are known, by trying the ways through the program in
+// their order. That is several times as fast as package regexp, but can take exponential time, so
+// it soon gives up and returns nil.
+func (re *Regexp) trace(subject []byte, start, end int) []int {
+	if end-start > maxTracedBytes {
+		return nil
+	}
+	re.spans = append(re.spans[:0], start, end)
+	for range re.groups {
+		re.spans = append(re.spans, -1, -1)
+	}
+	prog, spans, untried := re.anchored.prog, re.spans, make([]choice, 0, 128)
+	position, at := uint32(prog.Start), start
+	for steps := 32 * (end - start + 4); steps > 0; steps-- {
+		inst, holds := &prog.Inst[position], true
+		switch position = inst.Out; inst.Op {
+		case syntax.InstAlt, syntax.InstAltMatch:
+			untried = append(untried, choice{int(inst.Arg), at})
+		case syntax.InstCapture:
+			untried = append(untried, choice{^int(inst.Arg), spans[inst.Arg]})
+			spans[inst.Arg] = at
+		case syntax.InstEmptyWidth:
+			holds = inst.MatchEmptyWidth(runeAt(subject, at-1), runeAt(subject, at))
+		case syntax.InstNop:
+		case syntax.InstFail:
+			holds = false
+		case syntax.InstMatch:
+			if holds = false; at == end {
+				return spans
+			}
+		case syntax.InstRuneAny:
+			holds, at = at < end, at+1
+		default:
+			holds, at = at < end && inst.MatchRune(runeOf(subject[at])), at+1
+		}
+		for !holds && len(untried) > 0 {
+			c := untried[len(untried)-1]
+			if untried, holds = untried[:len(untried)-1], c.position >= 0; holds {
+				position, at = uint32(c.position), c.at
+			} else {
+				spans[^c.position] = c.at
+			}
+		}
+		if !holds {
+			break
+		}
+	}
+	return nil
+}
