@@ -112,7 +112,9 @@ func (sh *shell) assignArray(a assignment) {
 		switch {
 		case e.subscripted:
 		case v.attrs&associative == 0:
-			e.subscript = strconv.FormatInt(next, 10)
+			sh.storeSettled(reference{name: r.name, subscripted: true}, next, e.value)
+			next++
+			continue
 		case len(rest) > 1: // keys and values take turns
 			e.subscript, e.value, rest = e.value, rest[1].value, rest[1:]
 		default:

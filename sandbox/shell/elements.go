@@ -31,7 +31,7 @@ func (l *elements) locate(index int64) (run, at int, found bool) {
 
 // find returns the element with this index, or nil.
 func (l *elements) find(index int64) *element {
-	if l.count > 0 {
+	if l.count > 0 && index <= l.end()-1 {
 		if run, at, found := l.locate(index); found {
 			return &l.runs[run][at]
 		}
@@ -43,6 +43,14 @@ func (l *elements) find(index int64) *element {
 func (l *elements) insert(e element) {
 	if l.count++; l.count == 1 {
 		l.runs = [][]element{{e}}
+		return
+	}
+	if last := &l.runs[len(l.runs)-1]; e.index > l.end()-1 { // as most do
+		if len(*last) < maxRun/2 {
+			*last = append(*last, e)
+		} else {
+			l.runs = append(l.runs, append(make([]element, 0, maxRun/2), e))
+		}
 		return
 	}
 	run, at, _ := l.locate(e.index)

@@ -73,7 +73,7 @@ func (s *source) nextLine() {
 		s.sh.prompt(s.size > 0)
 	}
 	mark := s.sh.scratch
-	line, err := s.sh.readUntil(s.r, '\n', maxCommandSize-s.size+1)
+	line, err := s.sh.readUntil(nil, s.r, '\n', maxCommandSize-s.size+1)
 	s.sh.unreserve(mark) // the command is charged as a whole
 	s.sh.step()
 	if s.size += len(line); s.size > maxCommandSize {

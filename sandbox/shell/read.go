@@ -14,8 +14,9 @@ import (
 	"github.com/vfsmirror/vfsmirror/sandbox"
 )
 
-// readUntil reads up to limit bytes, or through the first delim, and no further.
-func (sh *shell) readUntil(r io.Reader, delim byte, limit int) (line []byte, err error) {
+// readUntil reads up to limit bytes, or through the first delim, and no further. It may use buf.
+func (sh *shell) readUntil(buf []byte, r io.Reader, delim byte, limit int) (line []byte, err error) {
+	line = buf[:0]
 	seeker, _ := r.(io.Seeker)
 	size := 1
 	if seeker != nil { // it can take back what is read too far
@@ -50,6 +51,7 @@ func (sh *shell) readAll(r io.Reader) (string, error) {
 		n, err := r.Read(buf)
 		sh.step()
 		sh.reserve(int64(n))
+		all.Grow(n) // which doubles, where Write would add a quarter
 		if all.Write(buf[:n]); errors.Is(err, io.EOF) {
 			return all.String(), nil
 		} else if err != nil {
@@ -122,7 +124,7 @@ func (sh *shell) readRecord(r io.Reader, delim byte, limit int, raw bool) (line 
 	for escaped := false; len(line.text) < limit && err == nil; {
 		sh.step()
 		var chunk []byte
-		chunk, err = sh.readUntil(r, delim, limit-len(line.text))
+		chunk, err = sh.readUntil(nil, r, delim, limit-len(line.text))
 		sh.reserve(2 * int64(len(chunk)))
 		line.text, line.protected = slices.Grow(line.text, len(chunk)), slices.Grow(line.protected, len(chunk))
 		for _, c := range chunk {
@@ -177,13 +179,23 @@ func (sh *shell) mapfile(args []string) int {
 	flags, args := sh.flags(args, "td:n:s:u:")
 	r, delim := sh.input(flags)
 	skip, count := sh.integer(cmp.Or(flags['s'], "0")), sh.integer(cmp.Or(flags['n'], "0"))
-	var lines []string
-	for ; count == 0 || int64(len(lines)) < count; skip-- {
+	array, _ := sh.follow(sh.mustReference(firstOr(args, "MAPFILE")))
+	if v := sh.find(array.name); v != nil && v.attrs&associative != 0 {
+		return sh.errorf("%s: not an indexed array", array.name)
+	}
+	sh.setArray(array.name, nil)
+	if count == 0 && skip <= 0 { // nothing is left for the next reader, and all is kept
+		all, err := sh.readAll(r)
+		if err != nil {
+			return sh.fail(err, "read error")
+		}
+		r = strings.NewReader(all)
+	}
+	var line []byte
+	for index := -max(skip, 0); count == 0 || index < count; index++ {
 		sh.step()
-		mark := sh.scratch
-		line, err := sh.readUntil(r, delim, math.MaxInt)
-		sh.unreserve(mark)
-		if err != nil && !errors.Is(err, io.EOF) {
+		var err error
+		if line, err = sh.readUntil(line, r, delim, math.MaxInt); err != nil && !errors.Is(err, io.EOF) {
 			return sh.fail(err, "read error")
 		}
 		if len(line) == 0 {
@@ -192,11 +204,9 @@ func (sh *shell) mapfile(args []string) int {
 		if flags.has('t') && err == nil {
 			line = line[:len(line)-1]
 		}
-		if text, _, _ := strings.Cut(string(line), "\x00"); skip <= 0 {
-			sh.reserve(cost(text))
-			lines = append(lines, text)
+		if text, _, _ := bytes.Cut(line, []byte{0}); index >= 0 {
+			sh.storeSettled(reference{name: array.name, subscripted: true}, index, string(text))
 		}
 	}
-	sh.setArray(sh.mustReference(firstOr(args, "MAPFILE")).name, lines)
 	return 0
 }

@@ -130,6 +130,11 @@ func (sh *shell) changeable(name string) *variable {
 // store gives a variable or element a value.
 func (sh *shell) store(r reference, value string) {
 	r, index := sh.settle(r)
+	sh.storeSettled(r, index, value)
+}
+
+// storeSettled is store for what settle returns. For an indexed array, it reads no subscript.
+func (sh *shell) storeSettled(r reference, index int64, value string) {
 	if index < 0 {
 		sh.discard("%s: bad array subscript", r.name)
 	}

@@ -604,6 +604,8 @@ printf 'a\t\tb\n' | { IFS=$'\t' read -r x y z; echo "[$x|$y|$z]"; }
 
 ### mapfile
 mapfile -t a < <(printf 'x y\n\nz'); declare -p a; readarray b <<< q; echo "[${b[0]}]"; mapfile -t -s 1 -n 2 < <(seq 5); echo ${MAPFILE[@]}
+declare -A h; mapfile h <<< x 2> /dev/null; echo $?; declare -ai n=(7 8 9); declare -n r=n; mapfile -t r < <(printf "1+1\n3\n"); declare -p n; mapfile -s 3 a < <(seq 2); echo ${#a[@]}
+mapfile -t a < <(seq 1000); a+=(x y); unset "a[300]"; a[2000]=z; a[1500]=w; a[300]=v; echo "${!a[*]} ${a[*]}"
 
 ### echo: options
 echo -n a; echo -e 'b\tc\\n\x41\0101\101'; echo -E 'd\n'; echo -ne 'e\n'; echo -x -- -n; echo -; echo -e 'f\cg'; echo 'h\n'
