@@ -16,8 +16,9 @@ type Rules []rule
 
 type rule struct {
 	dir      string // with a trailing slash, or empty: where the pattern was written
-	glob     string
-	anchored bool // matches the path below dir rather than the base name
+	glob     string // for the path below dir; empty if tail says all
+	tail     string // for the last names of that path, which spares most paths a look at the rest
+	names    int    // how many; 0 if there is no tail
 	dirsOnly bool
 	negated  bool
 }
@@ -67,22 +68,41 @@ func parseRule(dir, glob string) (rule, bool) {
 	r := rule{dir: dir}
 	glob, r.negated = strings.CutPrefix(glob, "!")
 	glob, r.dirsOnly = strings.CutSuffix(glob, "/")
-	r.anchored = strings.Contains(glob, "/")
+	anchored := strings.Contains(glob, "/")
 	if strings.HasSuffix(glob, "/**") {
 		glob += "/*" // what is inside, not the directory itself
 	}
-	r.glob = strings.TrimPrefix(glob, "/")
-	return r, r.glob != "" && doublestar.ValidatePattern(r.glob)
+	glob = strings.TrimPrefix(glob, "/")
+	switch at := strings.LastIndex("/"+glob, "/**/"); {
+	case !anchored:
+		r.tail, r.names = glob, 1
+	case at < 0 || strings.ContainsAny(glob, "{["): // these may hold slashes
+		r.glob = glob
+	default:
+		r.tail = glob[at+len("**/"):]
+		if r.names = strings.Count(r.tail, "/") + 1; at > 0 {
+			r.glob = glob
+		}
+	}
+	return r, glob != "" && doublestar.ValidatePattern(glob)
+}
+
+func (r *rule) matches(name string) bool {
+	start := len(name)
+	for range r.names {
+		if start < 0 {
+			return false
+		}
+		start = strings.LastIndexByte(name[:start], '/')
+	}
+	return (r.names == 0 || doublestar.MatchUnvalidated(r.tail, name[start+1:])) &&
+		(r.glob == "" || doublestar.MatchUnvalidated(r.glob, name))
 }
 
 // Match reports whether the rules leave out an entry whose parent they keep.
 func (rules Rules) Match(name string, isDir bool) bool {
 	for _, r := range slices.Backward(rules) {
-		rest, below := strings.CutPrefix(name, r.dir)
-		if !r.anchored {
-			rest = path.Base(rest)
-		}
-		if below && (isDir || !r.dirsOnly) && doublestar.MatchUnvalidated(r.glob, rest) {
+		if rest, below := strings.CutPrefix(name, r.dir); below && (isDir || !r.dirsOnly) && r.matches(rest) {
 			return !r.negated
 		}
 	}
@@ -91,10 +111,14 @@ func (rules Rules) Match(name string, isDir bool) bool {
 
 // Covers reports whether the rules leave out an entry or a directory above it.
 func (rules Rules) Covers(name string, isDir bool) bool {
-	for ; len(rules) > 0 && name != "."; name, isDir = path.Dir(name), true {
+	if len(rules) == 0 {
+		return false
+	}
+	for name = path.Clean(name); name != "." && name != ""; isDir = true {
 		if rules.Match(name, isDir) {
 			return true
 		}
+		name = name[:max(strings.LastIndexByte(name, '/'), 0)]
 	}
 	return false
 }
