@@ -13,6 +13,7 @@ const (
 	wideDirectory = `mkdir d e; cd d; seq -f file%05g.txt 20000 | xargs touch`
 	deepDirectory = `d=$(printf 'a/%.0s' {1..500}); mkdir -p $d; echo x > $d/f`
 	largeFile     = `seq 200000 | sed 's/..$/ the quick fox & jumps/' | sed -E 's/(.*)(.) the/\2\1 the/' > f`
+	manyStrings   = `seq 10000 | sed -E 's/(.*)(.)/\2\1 the/' > strings`
 	longLine      = `seq -s ' ' 500000 > f`
 )
 
@@ -27,6 +28,9 @@ func init() {
 		scriptRow("500 levels deep", deepDirectory, `cp -r a b; diff -r a b; find b -type f; rm -rv b | wc`),
 		scriptRow("one large file, sorted", largeFile, `sort f | uniq -c | tail -n 1000; sort -n f | head -n 1000`),
 		scriptRow("one large file, searched", largeFile, `grep -ow '[0-9]*7' f | wc; sed 's/qu[a-z]*/slow/' f | cat -n | tail`),
+		scriptRow("one large file, rearranged", largeFile, `sed -E 's/([0-9]+) (.*) fox ([0-9]+)/\3 \2 \1/' f | tail`),
+		scriptRow("one large file, 10,000 fixed strings", largeFile+"; "+manyStrings, `grep -Ff strings f | tail; grep -cwFf strings f`),
+		scriptRow("one large file, into an array", largeFile, `mapfile -t a < f; echo "${#a[@]} ${a[-1]}"`),
 		scriptRow("one long line", longLine, `grep -o '99[0-9]*' f | wc; sed -E 's/[0-9]+/<&>/g' f | wc; cut -d' ' -f5 f`),
 	)
 }
