@@ -80,6 +80,8 @@ export class Engine {
       clearTimeout(timer)
       engine.#timers.delete(timer)
     })
+    // With one thread, marking bit by bit gains nothing, and slows every store of a pointer while it lasts.
+    go.env = { GODEBUG: 'gcstoptheworld=1' }
     go.exit = () => {
       throw (engine.#fault = printed.slice(0, 4096) || 'the engine exited')
     }

@@ -22,6 +22,16 @@ function survey(fs, dir, note) {
   }
 }
 
+compare('mkdir -p names the first directory that it made', ({ fs, at, note }) => {
+  for (let there = 0; there < 12; there++) {
+    for (let made = 0; made < 12; made++) {
+      const top = at(`${there}-${made}${'/a'.repeat(there)}`)
+      fs.mkdirSync(top, { recursive: true })
+      note(fs.mkdirSync(top + '/b'.repeat(made), { recursive: true }))
+    }
+  }
+})
+
 const unary = [
   ['stat'], ['lstat'], ['stat', { bigint: true }], ['access'], ['access', 1], ['readFile'], ['readFile', 'latin1'], ['readlink'],
   ['writeFile', 'é'], ['writeFile', 'ff00', { encoding: 'hex', mode: 0o600, flag: 'wx' }], ['appendFile', Buffer.from('more')],

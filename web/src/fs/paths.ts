@@ -107,9 +107,15 @@ export function syncCalls(tree: () => Tree) {
 
   /** The directories that mkdir -p would have to make start with this one. */
   function firstMissing(dir: string): string | undefined {
-    let missing
-    for (; dir !== missing && attempt('stat', dir) === -ENOENT; dir = path.dirname(dir)) missing = dir
-    return missing
+    const upward: string[] = []
+    for (; dir !== upward.at(-1); dir = path.dirname(dir)) upward.push(dir)
+    let [missing, found] = [-1, upward.length]
+    while (found - missing > 1) { // in growing steps and then by halves, as each look costs the whole depth
+      const next = Math.min(2 * missing + 2, (missing + found) >> 1)
+      if (attempt('stat', upward[next]) === -ENOENT) missing = next
+      else found = next
+    }
+    return upward[missing]
   }
 
   return {
