@@ -1,19 +1,12 @@
 package main
 
 import (
-	"fmt"
 	"maps"
-	"math"
-	"runtime"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
-
-	"github.com/vfsmirror/vfsmirror/internal/ignore"
 )
 
 // defaultWait leaves time to say who holds a store within a second.
@@ -59,7 +52,7 @@ Exit codes: 0 done, 1 failed, 2 usage, 3 damaged store, 4 store in use,
 	root.AddCommand(a.versionCommand())
 	root.InitDefaultCompletionCmd()
 	markFailures(root)
-	root.Version = buildVersion()
+	root.Version = version
 	return root
 }
 
@@ -90,73 +83,4 @@ func needSubcommand(cmd *cobra.Command, args []string) error {
 		return usagef("unknown command %q; did you mean %s?", args[0], strings.Join(near, " or "))
 	}
 	return usagef("unknown command %q", args[0])
-}
-
-// operands checks the arguments against the command's Use line, such as "mv STORE SRC... DEST" or
-// "ls STORE [PATH]...".
-func operands(cmd *cobra.Command, args []string) error {
-	words := strings.Fields(cmd.Use)[1:]
-	required := slices.DeleteFunc(slices.Clone(words), func(word string) bool { return word[0] == '[' })
-	switch {
-	case len(args) < len(required):
-		return usagef("missing %s", strings.TrimSuffix(required[len(args)], "..."))
-	case len(args) > len(words) && !strings.Contains(cmd.Use, "..."):
-		return usagef("unexpected argument %q", args[len(words)])
-	case slices.Contains(args, ""):
-		return usagef("an argument is empty")
-	}
-	return nil
-}
-
-// pathsOrTop is the paths of a command that defaults to the whole tree.
-func pathsOrTop(paths []string) []string {
-	if len(paths) == 0 {
-		return []string{"/"}
-	}
-	return paths
-}
-
-// excludeFlag adds --exclude, which refuses a bad pattern.
-func excludeFlag(cmd *cobra.Command, patterns *[]string) {
-	cmd.Flags().Func("exclude", "leave out what this `pattern` of .gitignore syntax matches; may be repeated", func(pattern string) error {
-		*patterns = append(*patterns, pattern)
-		_, err := ignore.Parse([]string{pattern})
-		return err
-	})
-}
-
-// byteSize is a flag such as 512MiB.
-type byteSize int64
-
-func (s *byteSize) Type() string   { return "size" }
-func (s *byteSize) String() string { return fmt.Sprint(int64(*s)) }
-
-func (s *byteSize) Set(text string) error {
-	n, err := humanize.ParseBytes(text)
-	if err != nil || n > math.MaxInt64 {
-		return fmt.Errorf("not a size such as 4096 or 512MiB")
-	}
-	*s = byteSize(n)
-	return nil
-}
-
-func (a *app) versionCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "version",
-		Short:   "Print the version",
-		Example: "  mirrorctl version",
-		Args:    operands,
-		RunE: func(*cobra.Command, []string) error {
-			version, platform := buildVersion(), runtime.GOOS+"/"+runtime.GOARCH
-			return a.printer().print(object{"version": version, "go": runtime.Version(), "platform": platform},
-				"mirrorctl %s, %s, %s\n", version, runtime.Version(), platform)
-		},
-	}
-}
-
-func buildVersion() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }

@@ -15,5 +15,5 @@ func TestInstallsFromAGitURL(t *testing.T) {
 	t.Parallel()
 	d := &desk{T: t, dir: t.TempDir(), bin: t.TempDir()}
 	writeProject(t, d.dir)
-	require.Contains(t, d.sh(readText(t, clone, "internal/doctest/testdata/install.sh")), "mirrorctl v0.1.0,")
+	require.Regexp(t, `mirrorctl \d+\.\d+\.\d+, go`, d.sh(readText(t, clone, "internal/doctest/testdata/install.sh")))
 }

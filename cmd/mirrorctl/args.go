@@ -1,0 +1,61 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/vfsmirror/vfsmirror/internal/ignore"
+)
+
+// operands checks the arguments against the command's Use line, such as "mv STORE SRC... DEST" or
+// "ls STORE [PATH]...".
+func operands(cmd *cobra.Command, args []string) error {
+	words := strings.Fields(cmd.Use)[1:]
+	required := slices.DeleteFunc(slices.Clone(words), func(word string) bool { return word[0] == '[' })
+	switch {
+	case len(args) < len(required):
+		return usagef("missing %s", strings.TrimSuffix(required[len(args)], "..."))
+	case len(args) > len(words) && !strings.Contains(cmd.Use, "..."):
+		return usagef("unexpected argument %q", args[len(words)])
+	case slices.Contains(args, ""):
+		return usagef("an argument is empty")
+	}
+	return nil
+}
+
+// pathsOrTop is the paths of a command that defaults to the whole tree.
+func pathsOrTop(paths []string) []string {
+	if len(paths) == 0 {
+		return []string{"/"}
+	}
+	return paths
+}
+
+// excludeFlag adds --exclude, which refuses a bad pattern.
+func excludeFlag(cmd *cobra.Command, patterns *[]string) {
+	cmd.Flags().Func("exclude", "leave out what this `pattern` of .gitignore syntax matches; may be repeated", func(pattern string) error {
+		*patterns = append(*patterns, pattern)
+		_, err := ignore.Parse([]string{pattern})
+		return err
+	})
+}
+
+// byteSize is a flag such as 512MiB.
+type byteSize int64
+
+func (s *byteSize) Type() string   { return "size" }
+func (s *byteSize) String() string { return fmt.Sprint(int64(*s)) }
+
+func (s *byteSize) Set(text string) error {
+	n, err := humanize.ParseBytes(text)
+	if err != nil || n > math.MaxInt64 {
+		return fmt.Errorf("not a size such as 4096 or 512MiB")
+	}
+	*s = byteSize(n)
+	return nil
+}
