@@ -8,6 +8,7 @@ import { atExit, KeepAlive } from './platform.js'
 import { Snapshots } from './snapshots.js'
 import { isEmpty, type Claim, type Location, type Place } from './storage/storage.js'
 import { claimWhole, createWhole } from './storage/whole.js'
+import { checkPlace } from './stores.js'
 import { compile, type WasmSource } from './wasm.js'
 
 /** A tar archive, plain or gzip. */
@@ -57,7 +58,7 @@ export interface Session extends AsyncDisposable {
   /** Resolves once every change made before the call is durable. */
   flush(): Promise<void>
   status(): Status
-  /** Lays an archive over a directory, all of it or none. */
+  /** Lays an archive over a directory, all of it or none, and resolves once that is durable. */
   importTar(archive: Archive, path?: string): Promise<void>
   /** A subtree as it is at one moment. */
   exportTar(path?: string): Promise<Uint8Array>
@@ -150,6 +151,7 @@ function sessionOver(engine: Engine, shell: boolean, found: Pick<Session, 'creat
 
     async importTar(archive, path = '/') {
       engine.call('import', { tar: await bytesOf(archive), path: String(path) })
+      engine.call('flush')
     },
 
     async exportTar(path = '/') {
@@ -159,7 +161,7 @@ function sessionOver(engine: Engine, shell: boolean, found: Pick<Session, 'creat
     },
 
     async fork(place, options = {}) {
-      checkKeys(place, ['name', 'file', 'lockWait'], 'place')
+      checkPlace(place)
       checkKeys(options, ['at'])
       const { at } = options
       if (at !== undefined && (typeof at !== 'string' || at === '')) throw badValue('at', 'must be the name of a snapshot', at)

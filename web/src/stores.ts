@@ -1,9 +1,9 @@
 // Work on stored sessions that are not open.
 import { Engine } from './engine.js'
-import { codeOf } from './errors.js'
+import { checkKeys, codeOf } from './errors.js'
 import { listFiles } from './storage/files.js'
 import { listNames } from './storage/opfs.js'
-import { whenFree, type Location, type Place, type StoreFile } from './storage/storage.js'
+import { whenFree, type Place, type StoreFile } from './storage/storage.js'
 import { claimWhole, createWhole, isUnfinished } from './storage/whole.js'
 import { compile, type Build, type WasmSource } from './wasm.js'
 
@@ -19,6 +19,9 @@ export interface Report {
   recovery: string
 }
 
+export const checkPlace = (place: Place) => checkKeys(place, ['name', 'file', 'lockWait'], 'place')
+const checkStore = (where: StoreOptions) => checkKeys(where, ['name', 'file', 'lockWait', 'wasm'], 'where')
+
 async function runOnce<T>(build: Build, where: StoreOptions, files: StoreFile[], method: string, args?: object): Promise<T> {
   const engine = await Engine.start(await compile(build, where.wasm), files)
   try {
@@ -29,6 +32,7 @@ async function runOnce<T>(build: Build, where: StoreOptions, files: StoreFile[],
 }
 
 async function claimed<T>(where: StoreOptions, use: (files: StoreFile[]) => Promise<T>): Promise<T> {
+  checkStore(where)
   const claim = await claimWhole(where, { create: false, readOnly: true })
   return use(claim.files).finally(() => claim.release())
 }
@@ -40,6 +44,7 @@ export async function list(directory?: string): Promise<string[]> {
 
 /** Deletes a stored session, damaged or not. It refuses one that is in use, and a file that is no store. */
 export async function remove(where: StoreOptions): Promise<void> {
+  checkStore(where)
   const check = (files: StoreFile[]) =>
     runOnce<void>('core', where, files, 'open', { stored: true, readOnly: true, images: [] }).catch((error) => {
       if (codeOf(error) === 'ERR_NOT_A_STORE' && !isUnfinished(files)) throw error
@@ -53,6 +58,7 @@ export function verify(where: StoreOptions): Promise<Report> {
 }
 
 /** Copies all that can still be read to a new store, and lists what was lost. */
-export function salvage(from: StoreOptions, to: Location): Promise<Report> {
+export async function salvage(from: StoreOptions, to: Place): Promise<Report> {
+  checkPlace(to)
   return claimed(from, (wreck) => createWhole(to, 'salvage', (fresh) => runOnce<Report>('full', from, [...wreck, ...fresh], 'salvage')))
 }

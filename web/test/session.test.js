@@ -105,6 +105,7 @@ test('bad options are refused', async (t) => {
   const file = `${dir}/session`
   const mistakes = ['name', new URL('file:///x'), { path: 'x' }, { name: undefined }, { file: '' }, { file, lockWait: 'x' }, { roots: '/one' }, { images: Buffer.alloc(9) }]
   for (const options of mistakes) await assert.rejects(open(options), TypeError)
+  for (const call of [remove, verify, (to) => salvage({ file }, to)]) await assert.rejects(call({ file, lockwait: 0 }), /has only the keys/)
   await assert.rejects(open({ shell: true, wasm: new URL(import.meta.resolve('vfsmirror/core.wasm')) }), /full\.wasm/)
   await assert.rejects(open({ name: 'x' }), { code: 'ERR_NO_OPFS' })
   await assert.rejects(open({ file, images: [Buffer.from('<html>')] }), /image 0: not a tar archive/)
@@ -150,6 +151,13 @@ test("reading a large file does not grow the engine's memory, and data over the 
   assert.equal(session.fs.readFileSync('/hole').length, 100 << 20)
   assert.throws(() => session.fs.writeFileSync('/huge', Buffer.alloc(2.5e9)), { code: 'ENOSPC' })
   assert.ok(memory() - before < 50 << 20)
+})
+
+test('an import is durable when it resolves', async (t) => {
+  const session = await opened(t, { file: `${tempDir(t)}/session` })
+  session.fs.writeFileSync('/f', 'text')
+  await session.importTar(await session.exportTar(), '/copy')
+  assert.equal(session.status().pendingBytes, 0)
 })
 
 test('a session moves to mirrorctl and back', async (t) => {
