@@ -71,13 +71,13 @@ func TestWatchInventsNoWriteForAHardLink(t *testing.T) {
 	watch.stderr.await(t, "watching /")
 	require.NoError(t, errors.Join(fsys.WriteFile("/sly", []byte("a"), 0o644),
 		fsys.WriteFile("/tmp", nil, 0o644), fsys.Link("/tmp", "/object"), fsys.Remove("/tmp")))
-	watch.stdout.await(t, "remove /tmp")
+	watch.stdout.await(t, "removed  /tmp")
 	require.NoError(t, server.Close())
 
 	before, err := fsys.Stat("/sly")
 	require.NoError(t, err)
 	require.NoError(t, errors.Join(fsys.WriteFile("/sly", []byte("b"), 0), fsys.Chtimes("/sly", before.ModTime(), before.ModTime()), m.Close()))
-	watch.stdout.await(t, `remove /tmp\nwrite  /sly \(missed\)\n\z`)
+	watch.stdout.await(t, `removed  /tmp\nchanged  /sly \(missed\)\n\z`)
 }
 
 func TestASuspendedOwnerIsNamed(t *testing.T) {

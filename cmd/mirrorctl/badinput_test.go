@@ -150,7 +150,7 @@ func TestDamagedContent(t *testing.T) {
 
 	verify := launch(t, exec.Command("mirrorctl", "verify", "--json", store))
 	require.Equal(t, exitDamaged, verify.wait())
-	require.Regexp(t, `\A\{"path":"/b","problem":".*\n\{.*"damaged":1,.*\n\z`, verify.stdout.String())
+	require.Regexp(t, `\A\{"kind":"damaged","path":"/b","problem":".*\n\{.*"damaged":1,.*\n\z`, verify.stdout.String())
 	salvage := launch(t, exec.Command("mirrorctl", "salvage", store, store+"2"))
 	require.Equal(t, exitDamaged, salvage.wait())
 	require.Contains(t, salvage.stdout.String(), "lost /b: ")

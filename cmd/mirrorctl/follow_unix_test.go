@@ -39,12 +39,12 @@ func TestTwoTerminals(t *testing.T) {
 	tail.stderr.await(t, "waiting for .* to exist")
 	owner := startOwner()
 	watch := background(t, "watch", store)
-	watch.stdout.await(t, `^append /log.jsonl \+\d+$`)
+	watch.stdout.await(t, `^appended /log.jsonl \+\d+$`)
 	tail.stdout.await(t, `"line":20,`)
 
 	ctl(t, "hello", "put", store, "/workspace/hello.txt")
 	owner.stdout.await(t, `^watcher: write "/workspace/hello.txt"$`)
-	watch.stdout.await(t, `^create /workspace/hello.txt$`)
+	watch.stdout.await(t, `^added    /workspace/hello.txt$`)
 	require.Equal(t, "hello.txt\nlast-run.txt\n", ctl(t, "", "ls", store, "/workspace"))
 	require.Contains(t, ctl(t, "", "info", store), fmt.Sprint("process ", owner.Process.Pid))
 
@@ -54,7 +54,7 @@ func TestTwoTerminals(t *testing.T) {
 	require.FileExists(t, store+boltstore.SocketSuffix)
 	require.Equal(t, "hello", ctl(t, "", "cat", store, "/workspace/hello.txt"))
 	ctl(t, "", "mkdir", store, "/offline")
-	watch.stdout.await(t, `^create /offline \(missed\)$`)
+	watch.stdout.await(t, `^added    /offline \(missed\)$`)
 	owner = startOwner()
 	tail.stderr.await(t, fmt.Sprint("connected to process ", owner.Process.Pid))
 	owner.signal(t, syscall.SIGINT)
@@ -86,24 +86,24 @@ func TestWatchReportsWhatItMissed(t *testing.T) {
 	watch.stderr.await(t, "watching /w")
 	require.NoError(t, fsys.Rename("/w/gone", "/w/moved"))
 	require.NoError(t, fsys.WriteFile("/w/\n", nil, 0o644))
-	watch.stdout.await(t, `create`)
+	watch.stdout.await(t, `added`)
 	require.NoError(t, server.Close())
 
 	require.NoError(t, errors.Join(
 		fsys.RemoveAll("/w/moved"), fsys.AppendFile("/w/grown", []byte("y"), 0), fsys.Chmod("/w/mode", 0o600),
 		fsys.WriteFile("/w/new.tmp", nil, 0o644), fsys.Rename("/w/new.tmp", "/w/replaced"), fsys.WriteFile("/w/ignored.tmp", nil, 0o644),
 		fsys.Remove("/w/to-dir"), fsys.Mkdir("/w/to-dir", 0o755), fsys.Mkdir("/elsewhere", 0o755), m.Close()))
-	watch.stdout.await(t, `create /w/to-dir`)
-	require.Equal(t, `remove /w/gone
-move   /w/moved from /w/gone
-move   /w/moved/deep from /w/gone/deep
-create "/w/\n"
-remove /w/moved (missed)
-remove /w/to-dir (missed)
-write  /w/grown (missed)
-chmod  /w/mode (missed)
-create /w/replaced (missed)
-create /w/to-dir (missed)
+	watch.stdout.await(t, `added    /w/to-dir`)
+	require.Equal(t, `removed  /w/gone
+moved    /w/moved from /w/gone
+moved    /w/moved/deep from /w/gone/deep
+added    "/w/\n"
+removed  /w/moved (missed)
+removed  /w/to-dir (missed)
+changed  /w/grown (missed)
+chmod    /w/mode (missed)
+added    /w/replaced (missed)
+added    /w/to-dir (missed)
 `, watch.stdout.String())
 }
 
@@ -115,7 +115,7 @@ func TestAStalledWatchOverflowsAndCatchesUp(t *testing.T) {
 	require.NoError(t, err)
 	defer server.Close()
 	watch := background(t, "watch", "--json", "--existing", store)
-	watch.stdout.await(t, `"event":"create",.*"path":"/"`)
+	watch.stdout.await(t, `"kind":"added",.*"path":"/"`)
 
 	watch.signal(t, syscall.SIGSTOP)
 	for range 80_000 {
@@ -123,7 +123,7 @@ func TestAStalledWatchOverflowsAndCatchesUp(t *testing.T) {
 	}
 	require.NoError(t, m.FS().Flush(t.Context()))
 	watch.signal(t, syscall.SIGCONT)
-	watch.stdout.await(t, `^\{"event":"overflow"\}\n\{"event":"write",.*"missed":true,.*"path":"/log","size":80000,`)
+	watch.stdout.await(t, `^\{"kind":"overflow"\}\n\{.*"kind":"changed","missed":true,.*"path":"/log","size":80000,`)
 }
 
 func TestTailFollowsAClosedStore(t *testing.T) {

@@ -49,7 +49,7 @@ func printInfo(out printer, info live.Info, served bool) error {
 	row("entries", info.Usage.Entries, "Entries", fmt.Sprint(info.Usage.Entries))
 	row("bytes", info.Usage.Bytes, "Content", humanBytes(info.Usage.Bytes))
 	row("store_bytes", info.StoreBytes, "On disk", humanBytes(info.StoreBytes))
-	if info.Recovery != "" {
+	if o["recovery"] = info.Recovery; info.Recovery != "" {
 		row("recovery", info.Recovery, "Recovery", info.Recovery)
 	}
 	if served {
@@ -57,7 +57,7 @@ func printInfo(out printer, info live.Info, served bool) error {
 		row("read_only", info.ReadOnly, "Read-only", fmt.Sprint(info.ReadOnly))
 		row("handlers", append([]string{}, info.Handlers...), "Handlers", cmp.Or(strings.Join(info.Handlers, ", "), "none"))
 		row("pending_bytes", info.PendingBytes, "Pending", humanBytes(info.PendingBytes))
-		row("lag_seconds", info.Lag.Seconds(), "Lag", info.Lag.String())
+		row("lag_ms", float64(info.Lag.Microseconds())/1000, "Lag", info.Lag.String())
 		row("last_error", info.LastError, "Last error", cmp.Or(info.LastError, "none"))
 	}
 	return out.print(o, "%s", text.String())
@@ -130,15 +130,15 @@ func (a *app) printReport(report *mirror.Report, fate, did string) error {
 		a.warnf("read the store as recovery would: %s", report.Recovery)
 	}
 	for _, d := range report.Damage {
-		o, where := object{"path": d.Path, "problem": d.Problem}, quote(cmp.Or(d.Path, "(no path)"))
+		o, where := object{"kind": "damaged", "path": d.Path, "problem": d.Problem, "snapshot": d.Snapshot}, quote(cmp.Or(d.Path, "(no path)"))
 		if d.Snapshot != "" {
-			o["snapshot"], where = d.Snapshot, where+" in snapshot "+quote(d.Snapshot)
+			where += " in snapshot " + quote(d.Snapshot)
 		}
 		if err := out.print(o, "%s %s: %s\n", fate, where, quote(d.Problem)); err != nil {
 			return err
 		}
 	}
-	return out.print(object{"entries": report.Entries, "bytes": report.Bytes, fate: len(report.Damage), "recovery": report.Recovery},
+	return out.print(object{"kind": kindDone, "entries": report.Entries, "bytes": report.Bytes, "damaged": len(report.Damage), "recovery": report.Recovery},
 		"%s %s; %d %s\n", did, amount(report.Entries, report.Bytes), len(report.Damage), fate)
 }
 
@@ -157,7 +157,8 @@ func (a *app) compactCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.printer().print(object{"before": before, "after": after}, "compacted from %s to %s\n", humanBytes(before), humanBytes(after))
+			return a.printer().print(object{"old_store_bytes": before, "store_bytes": after},
+				"compacted from %s to %s\n", humanBytes(before), humanBytes(after))
 		},
 	}
 }

@@ -40,6 +40,9 @@ func (p printer) print(o object, format string, args ...any) error {
 // An object is one result in JSON.
 type object map[string]any
 
+// kindDone is the "kind" of the totals that end a list of changes or faults.
+const kindDone = "done"
+
 // lossless adds KEY_base64 beside each string that JSON would mangle because it is not UTF-8.
 func (o object) lossless() object {
 	exact := object{}

@@ -203,7 +203,7 @@ func TestAFailingStoreIsNeverCalledDurable(t *testing.T) {
 	background(t, "tail", "-f", store, "/log.jsonl").stdout.await(t, "line")
 	ctl(t, "", "mkdir", store, "/flushed")
 	requireFailure(patiently("put", store, "/f"))
-	require.Regexp(t, `"lag_seconds":[0-9.]*[1-9].*"last_error":".*no space left.*"pending_bytes":[1-9]`, ctl(t, "", "info", "--json", store))
+	require.Regexp(t, `"lag_ms":[0-9.]*[1-9].*"last_error":".*no space left.*"pending_bytes":[1-9]`, ctl(t, "", "info", "--json", store))
 }
 
 func TestAnOwnerOfAnotherVersionIsNamed(t *testing.T) {

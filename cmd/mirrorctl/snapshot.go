@@ -28,7 +28,7 @@ func (a *app) snapshotCommand() *cobra.Command {
 }
 
 func snapshotObject(s mirror.Snapshot) object {
-	return object{"name": s.Name, "time": jsonTime(s.Time.UnixNano()), "entries": s.Entries, "bytes": s.Bytes}
+	return object{"name": s.Name, "time": jsonTime(s.Time.UnixNano()), "entries": s.Entries, "bytes": s.Bytes, "own_bytes": s.OwnBytes}
 }
 
 func (a *app) createSnapshotCommand() *cobra.Command {
@@ -65,9 +65,7 @@ func (a *app) listSnapshotsCommand() *cobra.Command {
 					err = out.print(nil, "NAME\tTIME\tENTRIES\tSIZE\tOWN\n")
 				}
 				for _, snapshot := range list {
-					o := snapshotObject(snapshot)
-					o["own_bytes"] = snapshot.OwnBytes
-					err = cmp.Or(err, out.print(o, "%s\t%s\t%d\t%s\t%s\n", quote(snapshot.Name), snapshot.Time.Local().Format(time.DateTime),
+					err = cmp.Or(err, out.print(snapshotObject(snapshot), "%s\t%s\t%d\t%s\t%s\n", quote(snapshot.Name), snapshot.Time.Local().Format(time.DateTime),
 						snapshot.Entries, humanBytes(snapshot.Bytes), humanBytes(snapshot.OwnBytes)))
 				}
 				return cmp.Or(err, table.Flush())
@@ -124,22 +122,29 @@ What is replaced is first kept in a snapshot of its own, whose name is printed l
 				restored, err = s.Restore(cmd.Context(), args[1], &opts)
 				return err
 			})
-			if err == nil {
-				err = a.printer().printDifferences(restored.Differences)
-			}
-			switch {
-			case err != nil || opts.DryRun:
+			if err != nil {
 				return err
-			case restored.Backup == "":
-				return a.printer().print(object{"restored": args[1]}, "already as in %s\n", quote(args[1]))
 			}
-			return a.printer().print(object{"restored": args[1], "backup": restored.Backup},
-				"restored %s; what it replaced is in snapshot %s\n", quote(args[1]), quote(restored.Backup))
+			return a.printer().printRestored(args[1], restored, opts.DryRun)
 		},
 	}
 	excludeFlag(cmd, &opts.Exclude)
 	cmd.Flags().BoolVarP(&opts.DryRun, "dry-run", "n", false, "only list what would change")
 	return cmd
+}
+
+func (p printer) printRestored(name string, restored *live.Restored, dryRun bool) error {
+	if err := p.printDifferences(restored.Differences); err != nil {
+		return err
+	}
+	o := object{"kind": kindDone, "snapshot": name, "backup": restored.Backup, "dry_run": dryRun}
+	switch {
+	case dryRun:
+		return p.print(o, "")
+	case restored.Backup == "":
+		return p.print(o, "already as in %s\n", quote(name))
+	}
+	return p.print(o, "restored %s; what it replaced is in snapshot %s\n", quote(name), quote(restored.Backup))
 }
 
 func (a *app) forkCommand() *cobra.Command {

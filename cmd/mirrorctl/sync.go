@@ -124,12 +124,12 @@ func (s *syncRun) report(e dirsync.Event) {
 	if !s.json && (trouble || !s.verbose && !s.watch && !s.opts.DryRun) {
 		return
 	}
-	o, name := object{"event": e.Kind, "path": e.Path}, quote(e.Path)
+	o, name := object{"kind": e.Kind, "path": e.Path}, quote(e.Path)
 	if e.Side != "" {
 		o["side"] = e.Side
 	}
 	if e.From != "" {
-		o["from"], name = e.From, quote(e.From)+" -> "+name
+		o["from"], name = e.From, name+" from "+quote(e.From)
 	}
 	if e.Aside != "" {
 		o["aside"] = e.Aside
@@ -137,7 +137,7 @@ func (s *syncRun) report(e dirsync.Event) {
 	if e.Err != nil {
 		o["error"] = e.Err.Error()
 	}
-	_ = s.printer().print(o, "%-10s %-10s %s\n", e.Side, e.Kind, name) // a closed stdout must not stop a sync halfway
+	_ = s.printer().print(o, "%-9s %-7s %s\n", e.Side, e.Kind, name) // a closed stdout must not stop a sync halfway
 }
 
 func (s *syncRun) summarize() error {
@@ -150,6 +150,6 @@ func (s *syncRun) summarize() error {
 	if s.opts.DryRun {
 		did = "dry run"
 	}
-	o := object{"event": "done", "session": inSession, "directory": inDir, "conflicts": s.conflicts, "dry_run": s.opts.DryRun}
+	o := object{"kind": kindDone, "session": inSession, "directory": inDir, "conflicts": s.conflicts, "dry_run": s.opts.DryRun}
 	return s.printer().print(o, "%s: %s\n", did, strings.Join(parts, ", "))
 }

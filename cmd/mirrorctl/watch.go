@@ -12,6 +12,8 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/internal/unixmode"
 	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/mirror"
+	"github.com/vfsmirror/vfsmirror/mirror/dirsync"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 	"github.com/vfsmirror/vfsmirror/watch"
 )
@@ -40,7 +42,7 @@ the store, wait without holding it. What changed meanwhile is reported too, as "
 	}
 	flags := cmd.Flags()
 	excludeFlag(cmd, &w.opts.Exclude)
-	flags.BoolVar(&existing, "existing", false, "start with a create event for each entry that exists")
+	flags.BoolVar(&existing, "existing", false, "start with each entry that exists, as added")
 	flags.BoolVar(&shallow, "shallow", false, "leave out what lies deeper than the children of PATH")
 	flags.BoolVar(&retry, "retry", false, "wait for a store that does not exist yet")
 	return cmd
@@ -105,7 +107,7 @@ func (w *watcher) follow(ctx context.Context, s live.Session) error {
 		case e.Type == watch.Ready:
 			listed, err = nil, w.catchUp(listed)
 		case e.Type == watch.Overflow:
-			err = w.out.print(object{"event": "overflow"}, "overflow\n")
+			err = w.out.print(object{"kind": "overflow"}, "overflow\n")
 		default:
 			w.heard = max(w.heard, e.Version.Ctime)
 			err = w.report(&e, false)
@@ -170,8 +172,8 @@ func (w *watcher) catchUp(listed []live.Event) error {
 
 // report prints one event and remembers its effect.
 func (w *watcher) report(e *live.Event, missed bool) error {
-	verb, text := verbOf(e), quote(e.Path)
-	o := object{"event": verb, "kind": e.Kind.String(), "path": e.Path, "type": typeName(e.Mode)}
+	kind, text := kindOf(e), quote(e.Path)
+	o := object{"kind": kind, "path": e.Path, "type": typeName(e.Mode)}
 	if e.Kind == memvfs.KindRemove {
 		w.known.remove(e.Path)
 	} else {
@@ -190,19 +192,22 @@ func (w *watcher) report(e *live.Event, missed bool) error {
 	if missed {
 		o["missed"], text = true, text+" (missed)"
 	}
-	return w.out.print(o, "%-6s %s\n", verb, text)
+	return w.out.print(o, "%-8s %s\n", kind, text)
 }
 
-func verbOf(e *live.Event) string {
+// kindOf names an event in the words of diff and sync.
+func kindOf(e *live.Event) string {
 	switch {
-	case e.Kind == memvfs.KindRemove || e.Kind == memvfs.KindChmod:
-		return e.Kind.String()
+	case e.Kind == memvfs.KindRemove:
+		return string(mirror.Removed)
+	case e.Kind == memvfs.KindChmod:
+		return string(dirsync.Chmod)
 	case e.From != "":
-		return "move"
+		return string(mirror.Moved)
 	case e.EntryChanged:
-		return "create"
+		return string(mirror.Added)
 	case e.Appended:
-		return "append"
+		return "appended"
 	}
-	return "write"
+	return string(mirror.Changed)
 }

@@ -7,15 +7,15 @@ type Kind string
 
 // The kinds of event.
 const (
-	Added      Kind = "add"
-	Updated    Kind = "update"
-	Removed    Kind = "remove"
-	Moved      Kind = "move"       // from From
-	Attributes Kind = "attributes" // the mode or a file's mtime
-	Conflict   Kind = "conflict"   // the version of Side is now at Aside; or, without Aside, see Err
-	Skipped    Kind = "skip"       // a host entry that no tree can hold; see Err
-	Failed     Kind = "fail"       // the entry stays out of step; see Err
-	Warning    Kind = "warning"    // about the sync as a whole; see Err
+	Added    Kind = "added"
+	Changed  Kind = "changed"
+	Removed  Kind = "removed"
+	Moved    Kind = "moved"    // from From
+	Chmod    Kind = "chmod"    // the mode or a file's mtime
+	Conflict Kind = "conflict" // the version of Side is now at Aside; or, without Aside, see Err
+	Skipped  Kind = "skipped"  // a host entry that no tree can hold; see Err
+	Failed   Kind = "failed"   // the entry stays out of step; see Err
+	Warning  Kind = "warning"  // about the sync as a whole; see Err
 )
 
 // Side is one of the two.
@@ -46,7 +46,7 @@ func (e Event) String() string {
 	case e.Kind == Conflict:
 		return fmt.Sprintf("conflict %q: both sides changed it; the %s's version is %q", e.Path, e.Side, e.Aside)
 	case e.Kind == Moved:
-		return fmt.Sprintf("move %q to %q in the %s", e.From, e.Path, e.Side)
+		return fmt.Sprintf("moved %q to %q in the %s", e.From, e.Path, e.Side)
 	}
 	return fmt.Sprintf("%s %q in the %s", e.Kind, e.Path, e.Side)
 }

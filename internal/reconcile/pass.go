@@ -206,7 +206,7 @@ func (p *pass) unsaved(name string) bool {
 }
 
 func (p *pass) describe(it *item) {
-	event := Event{Kind: Updated, Side: it.side(), Path: it.path}
+	event := Event{Kind: Changed, Side: it.side(), Path: it.path}
 	from, to := it.tree != nil, it.host != nil
 	if it.act == pull {
 		from, to = to, from
@@ -215,7 +215,7 @@ func (p *pass) describe(it *item) {
 	case it.act == keep:
 		for side, changed := range map[Side]bool{Session: it.treeWant.differ(it.tree.Mode, it.tree.Mtime), Directory: it.hostWant.differ(it.host.Mode, it.host.Mtime)} {
 			if changed && it.path != "." {
-				p.report(Event{Kind: Attributes, Side: side, Path: it.path})
+				p.report(Event{Kind: Chmod, Side: side, Path: it.path})
 			}
 		}
 		return

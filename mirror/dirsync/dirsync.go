@@ -33,7 +33,8 @@ type (
 	// A Policy says what is left alone, and who is told of changes and conflicts. Its fields are
 	// Exclude, Gitignore, IncludeGit, TempDir, TrashBytes, Report and Poll; see docs/directories.md.
 	Policy = reconcile.Policy
-	// An Event is what [Policy].Report is told: a Kind, the Side that changed, and a Path.
+	// An Event is what [Policy].Report is told: a Kind, the Side that changed, and a Path, which is
+	// relative to the two tops. Some kinds also have From, Aside or Err.
 	Event = reconcile.Event
 	// Kind says what an event is.
 	Kind = reconcile.Kind
@@ -43,15 +44,15 @@ type (
 
 // The kinds of event.
 const (
-	Added      = reconcile.Added
-	Updated    = reconcile.Updated
-	Removed    = reconcile.Removed
-	Moved      = reconcile.Moved      // from Event.From
-	Attributes = reconcile.Attributes // the mode or a file's mtime
-	Conflict   = reconcile.Conflict   // the version of Event.Side is now at Event.Aside; or see Event.Err
-	Skipped    = reconcile.Skipped    // a socket, FIFO, device or mounted session
-	Failed     = reconcile.Failed     // the entry stays out of step; see Event.Err
-	Warning    = reconcile.Warning    // about the sync as a whole; see Event.Err
+	Added    = reconcile.Added
+	Changed  = reconcile.Changed
+	Removed  = reconcile.Removed
+	Moved    = reconcile.Moved    // from Event.From
+	Chmod    = reconcile.Chmod    // the mode or a file's mtime
+	Conflict = reconcile.Conflict // the version of Event.Side is now at Event.Aside; or see Event.Err
+	Skipped  = reconcile.Skipped  // a socket, FIFO, device or mounted session
+	Failed   = reconcile.Failed   // the entry stays out of step; see Event.Err
+	Warning  = reconcile.Warning  // about the sync as a whole; see Event.Err
 )
 
 // The sides.

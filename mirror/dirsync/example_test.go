@@ -35,6 +35,6 @@ func Example() {
 	check(os.WriteFile(filepath.Join(checkout, "editor.txt"), []byte("from the host\n"), 0o644))
 	check(s.Sync(ctx))
 	// Output:
-	// add "agent.txt" in the directory
-	// add "editor.txt" in the session
+	// added "agent.txt" in the directory
+	// added "editor.txt" in the session
 }

@@ -49,7 +49,7 @@ func TestImportThenEditBothSides(t *testing.T) {
 	p.inSession("/work/edit", "session")
 	p.must(p.Rename("/work/dir/move", "/work/moved"), p.Remove("/work/delete"))
 	p.onHost("other", "host")
-	want := []string{"directory move moved", "directory remove delete", "directory update edit", "session update other"}
+	want := []string{"directory moved moved", "directory removed delete", "directory changed edit", "session changed other"}
 
 	p.opts.DryRun, before = true, hosttest.Describe(t, p.dir)
 	session := p.sessionTexts()
@@ -236,6 +236,6 @@ func TestOneSyncCarriesWhatIsNoLongerIgnored(t *testing.T) {
 		p.inSession("a.log", "a")
 		p.onHost("b.log", "b")
 		edit(p, ".gitignore", "")
-		require.Subset(t, p.sync(), []string{"directory add a.log", "session add b.log"})
+		require.Subset(t, p.sync(), []string{"directory added a.log", "session added b.log"})
 	}
 }

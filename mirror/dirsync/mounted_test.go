@@ -22,7 +22,7 @@ func TestAMountedSessionIsNotCopiedIntoItself(t *testing.T) {
 	require.NoError(t, err)
 	defer func() { p.must(mount.Close()) }()
 
-	require.Equal(t, []string{"skip d/mnt"}, p.sync())
+	require.Equal(t, []string{"skipped d/mnt"}, p.sync())
 	var skipped []string
 	p.must(p.m.ImportDir(t.Context(), p.dir+"/d", "/copy", &mirror.ImportOptions{
 		Skipped: func(path, what string) { skipped = append(skipped, path, what) },

@@ -63,9 +63,9 @@ func TestMovedOrCleanedDirectoryGoesOn(t *testing.T) {
 	p.must(os.Rename(p.dir, p.dir+"2"))
 	p.dir += "2"
 	p.must(os.RemoveAll(p.at(".vfsmirror")), os.Remove(p.at("f")))
-	require.Equal(t, []string{"session remove f"}, p.sync())
+	require.Equal(t, []string{"session removed f"}, p.sync())
 	p.must(os.Remove(p.at("g")))
-	require.Equal(t, []string{"session remove g"}, p.sync())
+	require.Equal(t, []string{"session removed g"}, p.sync())
 }
 
 func TestOldBackupOfTheStoreRevertsNothing(t *testing.T) {
@@ -93,7 +93,7 @@ func TestWhatIsLeftAlone(t *testing.T) {
 	p.onHost(".git/config", "h", "d/.git/HEAD", "h", "d/f", "f", "e/node_modules/x", "h", "e/f", "f")
 	p.inSession("/.git/hooks/pre-commit", "s", "/.GIT/x", "s", "/git~1/x", "s", "/.vfsmirror/lock", "s", "/dsh/tmp/t", "s", "/s.db", "s")
 	p.must(syscall.Mkfifo(p.at("pipe"), 0o600))
-	require.Contains(t, p.sync(), "skip pipe")
+	require.Contains(t, p.sync(), "skipped pipe")
 	p.must(os.Remove(p.at("pipe")))
 	require.NoDirExists(t, p.at("dsh"))
 
@@ -111,7 +111,7 @@ func TestWhatIsLeftAlone(t *testing.T) {
 	}, p.sessionTexts())
 
 	p.opts.IncludeGit = true
-	require.Subset(t, p.sync(), []string{"session add .git/config", "directory add .git/hooks/pre-commit"})
+	require.Subset(t, p.sync(), []string{"session added .git/config", "directory added .git/hooks/pre-commit"})
 }
 
 func TestGitignore(t *testing.T) {
@@ -121,7 +121,7 @@ func TestGitignore(t *testing.T) {
 	hosttest.Run(t, p.dir, "git", "init", "-q")
 	p.onHost(".gitignore", "*.log\r\n!keep.log\r\n", "a.log", "h", "keep.log", "h", "sub/out/h", "h")
 	p.inSession("/sub/.gitignore", "out/\n", "/sub/out/s", "s", "/b.log", "s", "/new/c.log", "s")
-	require.ElementsMatch(t, []string{"session add .gitignore", "session add keep.log", "directory add sub/.gitignore", "directory add new"}, p.sync())
+	require.ElementsMatch(t, []string{"session added .gitignore", "session added keep.log", "directory added sub/.gitignore", "directory added new"}, p.sync())
 	require.Equal(t, "?? .gitignore\n?? keep.log\n?? sub/\n", hosttest.Run(t, p.dir, "git", "status", "--porcelain"))
 }
 
@@ -173,7 +173,7 @@ func TestFailuresDoNotStopTheRest(t *testing.T) {
 		require.ErrorAs(t, err, new(*dirsync.IncompleteError))
 		require.ErrorIs(t, err, fs.ErrPermission)
 		require.ElementsMatch(t, []string{
-			"directory fail closed", "directory fail pipe", "session fail secret", "session add fine", "directory add also",
+			"directory failed closed", "directory failed pipe", "session failed secret", "session added fine", "directory added also",
 		}, p.reported())
 		require.Equal(t, "f", p.sessionTexts()["closed/f"])
 
@@ -254,6 +254,6 @@ func TestFullDisk(t *testing.T) {
 	require.Equal(t, texts{"f": "old", "small": "s"}, p.hostTexts())
 	free()
 	p.reported()
-	require.Equal(t, []string{"directory update f"}, p.sync())
+	require.Equal(t, []string{"directory changed f"}, p.sync())
 	p.requireInStep()
 }
