@@ -23,9 +23,9 @@ type (
 )
 
 // Remove deletes the store at path with its journal. It refuses a store that is in use, and a
-// file that is no store.
+// file that is no store. Of the options, it and the other functions on a closed store use only LockWait.
 func Remove(ctx context.Context, path string, opts *Options) error {
-	return boltstore.Remove(ctx, path)
+	return boltstore.Remove(ctx, path, opts.bolt())
 }
 
 // StoreFiles returns the paths of the store and of the files that may lie beside it.

@@ -149,7 +149,10 @@ func TestOneWriterOrManyReaders(t *testing.T) {
 	cancel()
 	_, err := mirror.Open(ctx, alias, &mirror.Options{LockWait: time.Hour})
 	require.ErrorIs(t, err, context.Canceled)
-	require.ErrorIs(t, mirror.Remove(t.Context(), alias, nil), mirror.ErrInUse)
+	require.ErrorIs(t, mirror.Remove(t.Context(), alias, &mirror.Options{LockWait: -1}), mirror.ErrInUse)
+	ctx, cancel = context.WithTimeout(t.Context(), 1200*time.Millisecond) // past the default wait
+	defer cancel()
+	require.ErrorIs(t, mirror.Remove(ctx, alias, &mirror.Options{LockWait: time.Hour}), context.DeadlineExceeded)
 
 	time.AfterFunc(20*time.Millisecond, func() { _ = m.Close() })
 	first := openSession(t, alias, mirror.Options{ReadOnly: true, LockWait: time.Minute})

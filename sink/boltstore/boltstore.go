@@ -108,8 +108,8 @@ func Files(path string) []string {
 }
 
 // Remove deletes a store that is not in use, with its journal. It refuses a file that is not a store.
-func Remove(ctx context.Context, path string) error {
-	db, err := openDatabase(ctx, path, Options{MustExist: true})
+func Remove(ctx context.Context, path string, opts *Options) error {
+	db, err := openDatabase(ctx, path, Options{MustExist: true, LockWait: cmp.Or(opts, &Options{}).LockWait})
 	if err != nil {
 		return pathError("remove", path, err)
 	}
