@@ -23,7 +23,8 @@ const (
 )
 
 // Follow brings the edits that others make in a loaded store's directory into its tree, until
-// stop is called, which must be before the store is closed.
+// stop is called, which must be before the store is closed. It is for mirror.OpenDir, and is not a
+// stable name.
 func Follow(store *dirstore.Store) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup

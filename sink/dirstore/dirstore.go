@@ -120,7 +120,7 @@ func (s *Store) Info() sink.Info {
 // Path is the directory's absolute path, with symlinks resolved.
 func (s *Store) Path() string { return s.engine.Dir() }
 
-// Engine is for package dirsync, which feeds it the host's events.
+// Engine is for package dirsync, which feeds it the host's events. It is not a stable name.
 func (s *Store) Engine() *reconcile.Engine { return s.engine }
 
 // Close implements [sink.Store].
