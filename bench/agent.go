@@ -54,8 +54,8 @@ func agentSession(r *Round, d disk) {
 			name := sources[step].name
 			dir, log := open(name[:strings.LastIndexByte(name, '/')], os.O_RDONLY), open("/session.jsonl", os.O_CREATE|os.O_WRONLY|os.O_APPEND)
 			d.save(r, dir, d.root+name, slices.Concat(data, marker))
-			for range 3 {
-				_, err = log.Write(logLine)
+			for i := range 3 {
+				_, err = log.Write(logLine(3*step + i))
 				r.Check(err)
 				r.Check(log.Datasync())
 			}
@@ -77,7 +77,7 @@ func agentSession(r *Round, d disk) {
 	})
 	log, err := d.readFile(d.root + "/session.jsonl")
 	r.Check(err)
-	require.Len(r, log, 3*agentSteps*len(logLine))
+	require.Equal(r, logLines(3*agentSteps), log)
 	require.Equal(r, agentSteps, found)
 	installed := 0
 	d.eachFile(r, d.root+"/node_modules", func(data []byte) { installed += len(data) })

@@ -7,13 +7,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/vfsmirror/vfsmirror/internal/fstesting"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
 )
@@ -24,10 +24,23 @@ const (
 	writers   = 16
 )
 
+// Data that is made up is random, so that only real files gain from compression.
 var (
-	logLine  = append(bytes.Repeat([]byte("x"), 199), '\n')
-	document = bytes.Repeat([]byte("d"), 4096)
+	noise    = fstesting.Noise(0, memvfs.BlockSize)
+	document = noise[:4096]
 )
+
+const lineLen = 200
+
+// logLine repeats only after more than a compressor looks back.
+func logLine(i int) []byte { return noise[i%(len(noise)/lineLen)*lineLen:][:lineLen] }
+
+func logLines(count int) (log []byte) {
+	for i := range count {
+		log = append(log, logLine(i)...)
+	}
+	return log
+}
 
 func init() {
 	register(
@@ -36,7 +49,7 @@ func init() {
 			{Name: ext4, Run: func(r *Round) { appendAndSync(r, hostDisk(r), 1) }},
 			{Name: "SQLite", Run: func(r *Round) { appendAndSync(r, sqliteDisk(r), 1) }},
 			{Name: "a bbolt commit", Run: boltCommitPerAppend},
-			{Name: "bare overwrite", Aside: true, Run: bareOverwrite(syncCount, logLine)},
+			{Name: "bare overwrite", Aside: true, Run: bareOverwrite(syncCount, logLine(0))},
 		}},
 		Row{Name: "sync/append and Sync, 16 goroutines", Ops: syncCount, Target: Faster(2), Sides: []Side{
 			{Name: ours, Run: func(r *Round) { appendAndSync(r, newSession(r).disk(), writers) }},
@@ -45,7 +58,7 @@ func init() {
 		Row{Name: "sync/save 4 KiB atomically", Ops: syncCount / 2, Target: Faster(1.5), Sides: []Side{
 			{Name: ours, Run: func(r *Round) { saveAtomically(r, newSession(r).disk()) }},
 			{Name: ext4, Run: func(r *Round) { saveAtomically(r, hostDisk(r)) }},
-			{Name: "two bare overwrites", Aside: true, Run: bareOverwrite(syncCount/2, document, logLine)},
+			{Name: "two bare overwrites", Aside: true, Run: bareOverwrite(syncCount/2, document, logLine(0))},
 		}},
 		Row{Name: "sync/append to 1 GiB, Sync", Ops: syncCount, Target: AtMost(1.1), Sides: []Side{
 			{Name: ours, Run: func(r *Round) { appendAndSync(r, sessionWithLog(r, 1<<30).disk(), 1) }},
@@ -144,7 +157,7 @@ func (s session) disk() disk {
 func sessionWithLog(r *Round, size int) session {
 	s := newSession(r)
 	for range size / memvfs.BlockSize {
-		r.Check(s.FS().AppendFile("/log0", slices.Repeat(document, memvfs.BlockSize/len(document)), 0o644))
+		r.Check(s.FS().AppendFile("/log0", noise, 0o644))
 	}
 	r.Check(s.disk().flush())
 	return s
@@ -178,8 +191,8 @@ func appendAndSync(r *Round, d disk, goroutines int) {
 		files[g] = f
 	}
 	r.Check(d.flush())
-	timeEach(r, goroutines, syncCount/goroutines, func(g, _ int) {
-		_, err := files[g].Write(logLine)
+	timeEach(r, goroutines, syncCount/goroutines, func(g, i int) {
+		_, err := files[g].Write(logLine(i))
 		r.Check(err)
 		r.Check(files[g].Datasync())
 	})
@@ -187,7 +200,7 @@ func appendAndSync(r *Round, d disk, goroutines int) {
 	for g := range files {
 		log, err := d.readFile(fmt.Sprint(d.root, "/log", g))
 		r.Check(err)
-		require.Equal(r, syncCount/goroutines, bytes.Count(log, logLine))
+		require.True(r, bytes.HasSuffix(log, logLines(syncCount/goroutines)))
 	}
 }
 
@@ -226,7 +239,7 @@ func syncBesideBulk(r *Round, d disk) {
 	var samples []time.Duration
 	for finished := false; !finished; {
 		start := time.Now()
-		_, err := log.Write(logLine)
+		_, err := log.Write(logLine(len(samples)))
 		r.Check(err)
 		r.Check(log.Datasync())
 		samples = append(samples, time.Since(start))

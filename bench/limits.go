@@ -109,7 +109,7 @@ func (tree files) column(of func(sourceFile) []byte) (values [][]byte) {
 
 func boltCommitPerAppend(r *Round) {
 	db := newBolt(r)
-	timeEach(r, 1, syncCount, func(_, i int) { boltPut(r, db, i, logLine) })
+	timeEach(r, 1, syncCount, func(_, i int) { boltPut(r, db, i, logLine(i)) })
 	require.Equal(r, syncCount, boltCount(r, db))
 }
 

@@ -28,7 +28,7 @@ const (
 	memoryCreate = os.O_CREATE | os.O_WRONLY | os.O_APPEND
 )
 
-var memoryData = bytes.Repeat([]byte("0123456789abcdef"), 64)
+var memoryData = noise[:1024]
 
 // A memoryFS is the calls that are compared, each made the way its library's users make it.
 type memoryFS struct {
@@ -219,7 +219,7 @@ func memoryReadFile(r *Round, s memoryFS, files []string, ops int) {
 }
 
 func memoryWriteFile(r *Round, s memoryFS, files []string, ops int) {
-	data := bytes.ToUpper(memoryData)
+	data := noise[1024:2048]
 	sumCalls(r, files, ops, func(name string) (int, error) { return 0, s.writeFile(name, data, 0o644) })
 	for _, name := range files {
 		s.requireContent(r, name, data)
@@ -227,17 +227,17 @@ func memoryWriteFile(r *Round, s memoryFS, files []string, ops int) {
 }
 
 func memoryAppend(r *Round, s memoryFS, files []string, ops int) {
-	name, line := files[0]+".log", memoryData[:200]
+	name := files[0] + ".log"
 	f, err := s.create(name)
 	r.Check(err)
 	r.Time(func() {
-		for range ops {
-			_, err := f.Write(line)
+		for i := range ops {
+			_, err := f.Write(logLine(i))
 			r.Check(err)
 		}
 	})
 	r.Check(f.Close())
-	s.requireContent(r, name, bytes.Repeat(line, ops))
+	s.requireContent(r, name, logLines(ops))
 }
 
 func memoryReadDir(r *Round, s memoryFS, files []string, ops int) {

@@ -52,6 +52,7 @@ func (r *Round) clean() {
 	for _, step := range r.cleanups {
 		defer step() // last first, and all of them even if one fails
 	}
+	r.cleanups = nil // the round is kept for its figures, and must not keep its trees
 }
 
 // Context is the round's context.

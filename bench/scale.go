@@ -116,11 +116,11 @@ func scaleWrites(sizePerStep int, offset func(step, size int) int) scaleWork {
 		size, err := f.Write(make([]byte, sizePerStep*steps))
 		r.Check(err)
 		for step := range steps {
-			_, err := f.WriteAt(memoryData[:1], int64(offset(step, size)))
+			_, err := f.WriteAt([]byte("x"), int64(offset(step, size)))
 			r.Check(err)
 		}
 		data, err := restart(fsys).ReadFile("/f")
 		r.Check(err)
-		require.Greater(r, bytes.Count(data, memoryData[:1]), steps*9/10)
+		require.Greater(r, bytes.Count(data, []byte("x")), steps*9/10)
 	}
 }

@@ -114,7 +114,7 @@ func (tree files) goFiles(count int) (picked files) {
 
 func makeEdits(r *Round, d disk) {
 	for _, f := range sourceTree(r).goFiles(editCount) {
-		r.Check(d.writeFile(d.root+f.name, slices.Concat(f.data, logLine), f.mode))
+		r.Check(d.writeFile(d.root+f.name, slices.Concat(f.data, logLine(0)), f.mode))
 	}
 	r.Check(d.flush())
 }
@@ -153,7 +153,7 @@ func pauseDuringSnapshot(r *Round) {
 	var longest time.Duration
 	for {
 		start := time.Now()
-		r.Check(s.FS().WriteFile("/busy", logLine, 0o644))
+		r.Check(s.FS().WriteFile("/busy", logLine(0), 0o644))
 		longest = max(longest, time.Since(start))
 		select {
 		case <-done:
@@ -180,7 +180,7 @@ func storeWithSnapshots(r *Round, count int) string {
 	s := openSession(r, path)
 	sourceTree(r).write(r, s.disk())
 	for i, f := range sourceTree(r).goFiles(1000) {
-		if r.Check(s.FS().WriteFile(f.name, slices.Concat(f.data, logLine), f.mode)); i < count {
+		if r.Check(s.FS().WriteFile(f.name, slices.Concat(f.data, logLine(0)), f.mode)); i < count {
 			s.snapshot(fmt.Sprint(i))
 		}
 	}

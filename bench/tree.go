@@ -200,7 +200,7 @@ func millionEntries(r *Round) string {
 		for dir := range 1000 {
 			r.Check(s.FS().Mkdir(fmt.Sprint("/package-", dir), 0o755))
 			for file := range 1000 {
-				r.Check(s.FS().WriteFile(fmt.Sprint("/package-", dir, "/module-", file, ".js"), logLine[:20], 0o644))
+				r.Check(s.FS().WriteFile(fmt.Sprint("/package-", dir, "/module-", file, ".js"), noise[:20], 0o644))
 			}
 		}
 		r.Check(s.Close())
