@@ -53,7 +53,7 @@ func (d *Difference) Path() string { return cmp.Or(d.New.Path, d.Old.Path) }
 // hold [memvfs.FS.Pin] from before the call.
 func (m *Mirror) Diff(ctx context.Context, from, to string, selection *Selection) ([]Difference, error) {
 	defer m.fsys.Pin()()
-	c, err := m.compare(from, to, selection)
+	c, err := m.compare(ctx, from, to, selection)
 	if err != nil {
 		return nil, err
 	}
@@ -76,17 +76,17 @@ type pair struct {
 
 func (p *pair) path() string { return cmp.Or(p.new, p.old).Path }
 
-func (m *Mirror) compare(from, to string, selection *Selection) (c *comparison, err error) {
+func (m *Mirror) compare(ctx context.Context, from, to string, selection *Selection) (c *comparison, err error) {
 	selection = cmp.Or(selection, &Selection{})
 	exclude, err := ignore.Parse(selection.Exclude)
 	if err != nil {
 		return nil, err
 	}
 	c = new(comparison)
-	if c.old, err = m.list(from); err != nil {
+	if c.old, err = m.list(ctx, from); err != nil {
 		return nil, err
 	}
-	if c.new, err = m.list(to); err != nil {
+	if c.new, err = m.list(ctx, to); err != nil {
 		return nil, err
 	}
 	c.pair()

@@ -21,7 +21,7 @@ type ForkOptions struct {
 func (m *Mirror) ForkStore(ctx context.Context, fresh sink.Store, opts *ForkOptions) error {
 	opts = cmp.Or(opts, &ForkOptions{})
 	defer m.fsys.Pin()()
-	entries, err := m.list(opts.At)
+	entries, err := m.list(ctx, opts.At)
 	if err != nil {
 		return cmp.Or(err, fresh.Close())
 	}

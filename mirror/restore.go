@@ -43,7 +43,7 @@ func (m *Mirror) Restore(ctx context.Context, name string, opts *RestoreOptions)
 	quiet := make(quietDirs)
 	for try := range restoreTries {
 		var c *comparison
-		if c, err = m.compare("", name, &opts.Selection); err != nil {
+		if c, err = m.compare(ctx, "", name, &opts.Selection); err != nil {
 			return nil, err
 		}
 		switch try {

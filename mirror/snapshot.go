@@ -1,7 +1,6 @@
 package mirror
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,21 +29,22 @@ type snapshotKeeper interface {
 	ReadSnapshot(name string) ([]memvfs.Entry, error)
 }
 
-func (m *Mirror) keeper() (snapshotKeeper, error) {
+// keeper returns the store, unless ctx has ended.
+func (m *Mirror) keeper(ctx context.Context) (snapshotKeeper, error) {
 	keeper, ok := m.store.(snapshotKeeper)
 	if !ok {
 		return nil, fmt.Errorf("this kind of store has no snapshots: %w", errors.ErrUnsupported)
 	}
-	return keeper, nil
+	return keeper, ctx.Err()
 }
 
 // list returns the roots, all beneath them and the directories above them, as they are in the
 // named snapshot, or with "" now. The tree must be pinned while their content is in use.
 //
 // The directories above the roots have no links, which is how a snapshot remembers what it covers.
-func (m *Mirror) list(snapshot string) ([]memvfs.Entry, error) {
+func (m *Mirror) list(ctx context.Context, snapshot string) ([]memvfs.Entry, error) {
 	if snapshot != "" {
-		keeper, err := m.keeper()
+		keeper, err := m.keeper(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -75,7 +75,7 @@ func (m *Mirror) CreateSnapshot(ctx context.Context, name string) (Snapshot, err
 		return Snapshot{}, err
 	}
 	defer m.fsys.Pin()()
-	entries, err := m.list("")
+	entries, err := m.list(ctx, "")
 	if err != nil {
 		return Snapshot{}, err
 	}
@@ -104,9 +104,9 @@ func needName(snapshot string) error {
 
 func (m *Mirror) snapshot(ctx context.Context, name string, entries []memvfs.Entry) (Snapshot, error) {
 	at := time.Now()
-	keeper, err := m.keeper()
+	keeper, err := m.keeper(ctx)
 	if err == nil {
-		err = cmp.Or(ctx.Err(), m.fsys.Flush(ctx)) // a snapshot must not outlive a crash that its own past does not
+		err = m.fsys.Flush(ctx) // a snapshot must not outlive a crash that its own past does not
 	}
 	if err != nil {
 		return Snapshot{}, err
@@ -125,11 +125,11 @@ func (m *Mirror) snapshotByTime(ctx context.Context, prefix string, entries []me
 
 // Snapshots lists the snapshots, oldest first.
 func (m *Mirror) Snapshots(ctx context.Context) ([]Snapshot, error) {
-	keeper, err := m.keeper()
-	if err = cmp.Or(err, ctx.Err()); err != nil {
+	keeper, err := m.keeper(ctx)
+	if err != nil {
 		return nil, err
 	}
-	entries, err := m.list("")
+	entries, err := m.list(ctx, "")
 	if err != nil {
 		return nil, err
 	}
@@ -139,8 +139,8 @@ func (m *Mirror) Snapshots(ctx context.Context) ([]Snapshot, error) {
 // DeleteSnapshot deletes a snapshot, durably. The space that only it held is reused from the next
 // write on. An unknown name is an error that matches [fs.ErrNotExist].
 func (m *Mirror) DeleteSnapshot(ctx context.Context, name string) error {
-	keeper, err := m.keeper()
-	if err = cmp.Or(err, ctx.Err()); err != nil {
+	keeper, err := m.keeper(ctx)
+	if err != nil {
 		return err
 	}
 	return keeper.DeleteSnapshot(name)
@@ -149,11 +149,11 @@ func (m *Mirror) DeleteSnapshot(ctx context.Context, name string) error {
 // OpenSnapshot returns a snapshot as a read-only tree. It stays readable until it is closed, even
 // if the snapshot is deleted, and the store reuses no space meanwhile.
 func (m *Mirror) OpenSnapshot(ctx context.Context, name string) (*memvfs.Frozen, error) {
-	if err := cmp.Or(needName(name), ctx.Err()); err != nil {
+	if err := needName(name); err != nil {
 		return nil, err
 	}
 	unpin := m.fsys.Pin()
-	entries, err := m.list(name)
+	entries, err := m.list(ctx, name)
 	if err != nil {
 		unpin()
 		return nil, err
