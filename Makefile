@@ -68,7 +68,7 @@ notices = { \
 
 dist: $(BINARIES) dist-web
 
-# -buildvcs gives `mirrorctl version` the tag or the commit.
+# -buildvcs gives `mirrorctl version` the commit.
 dist/mirrorctl-%: export GOOS = $(firstword $(subst -, ,$*))
 dist/mirrorctl-%: export GOARCH = $(lastword $(subst -, ,$*))
 dist/mirrorctl-%: export CGO_ENABLED = 0

@@ -57,6 +57,17 @@ func (t extentTable) remove(id uint64) {
 	}
 }
 
+func (t extentTable) ids() (ids idSet) {
+	for _, at := range slices.Sorted(maps.Keys(t)) {
+		for i, x := range t[at] {
+			if id := at*extentRun + uint64(i); x.block != nil {
+				ids = ids.extend(idRun{id, id + 1})
+			}
+		}
+	}
+	return ids
+}
+
 // extentFor returns the extent that a stored reference names, with one block for all its users.
 func (s *Store) extentFor(r ref) (*extent, error) {
 	x := s.extents.slot(r.extent)
@@ -186,15 +197,25 @@ func (s *Store) sweep() error {
 	return err
 }
 
-// orphans returns the extents that neither the tree nor a snapshot knows of.
+// orphans returns the extents that neither the tree nor a snapshot knows of. It looks only between
+// the known ids, as a scan of all would read most of the store.
 func (s *Store) orphans() (orphans []uint64, err error) {
-	err = s.kv.View(func(r Reader) error {
-		return r.Scan(Extents, nil, func(key, _ []byte) bool {
-			if len(key) == inodeKeySize && s.extents.get(numberOf(key)).block == nil && !s.catalog.held.has(numberOf(key)) {
-				orphans = append(orphans, numberOf(key))
-			}
-			return true
-		})
+	known := append(unite(s.extents.ids(), s.catalog.held), idRun{math.MaxUint64, math.MaxUint64})
+	err = s.kv.View(func(r Reader) (err error) {
+		for from := uint64(0); len(known) > 0 && err == nil; from, known = known[0].end, known[1:] {
+			err = r.Scan(Extents, extentKey(from), func(key, _ []byte) bool {
+				if len(key) != inodeKeySize {
+					return true
+				}
+				if id := numberOf(key); id >= known[0].first {
+					return false
+				} else if id >= from { // damage can put a key out of order
+					orphans = append(orphans, id)
+				}
+				return true
+			})
+		}
+		return err
 	})
 	return orphans, err
 }

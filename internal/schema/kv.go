@@ -30,7 +30,9 @@ type Reader interface {
 
 // A Writer changes the store. It may keep the slices that it is given until the transaction ends.
 type Writer interface {
-	Reader
+	// Get and Scan are those of a Reader, but not for Extents.
+	Get(t Table, key []byte) ([]byte, error)
+	Scan(t Table, from []byte, visit func(key, value []byte) bool) error
 	Put(t Table, key, value []byte) error
 	Delete(t Table, key []byte) error
 }

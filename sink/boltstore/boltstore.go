@@ -3,7 +3,7 @@
 // Package boltstore keeps a tree in one bbolt file, with a journal beside it while it is open.
 //
 // bbolt trusts its file: it follows any page number, and overwrites any page that the freelist
-// names. So the file is read through a mapping of our own, which checks each step, and bbolt is
+// names. So the file is read by a reader of our own, which checks each step, and bbolt is
 // let near a page only after that page has been checked.
 package boltstore
 

@@ -21,6 +21,9 @@ type checker struct {
 	used, free, entered []bool
 	faults              []error
 	leaf                func(id uint64, p page) // if not nil, is given each leaf that is reached
+
+	unread    []bool // by page: it starts a leaf that is yet to be checked
+	leafDepth int    // if not 0, the pages this deep are left unread
 }
 
 func newChecker(f *pages) *checker {
@@ -49,13 +52,12 @@ func (c *checker) checkTree() {
 	c.try(c.freePages)
 	if root, err := c.node(c.root, 0); err == nil {
 		c.claim(c.root, c.trim(c.root, root))
-		c.elements(c.root, root, nil, nil)
+		c.elements(c.root, root, keyRange{})
 	}
 	c.bucket(schema.Tree)
 }
 
-// checkRest follows checkTree. It touches a page or two for each extent, so it waits until the
-// file is to be written.
+// checkRest follows checkTree. It touches a page or two for each extent.
 func (c *checker) checkRest() {
 	c.bucket(schema.Notes)
 	c.bucket(schema.Extents)
@@ -66,17 +68,20 @@ func (c *checker) checkRest() {
 	}
 }
 
-// checkForWriting runs checkRest until it has passed once. What it finds may be a passing read error.
-func (db *database) checkForWriting() error {
+// checkForWriting runs a check until it has passed once. What it finds may be a passing read error.
+func (db *database) checkForWriting(check func(*checker)) error {
 	if db.checker == nil {
 		return nil
 	}
 	c := *db.checker
 	c.used, c.entered = slices.Clone(c.used), slices.Clone(c.entered)
-	if c.try(c.checkRest); len(c.faults) == 0 {
-		db.checker = nil
+	if c.try(func() { check(&c) }); len(c.faults) > 0 {
+		return c.err()
 	}
-	return c.err()
+	if db.checker = nil; slices.Contains(c.unread, true) {
+		db.leaves = &checker{used: c.used, free: c.free, unread: c.unread}
+	}
+	return nil
 }
 
 // try makes a page that the device cannot read one fault among others.
@@ -141,17 +146,21 @@ func (c *checker) freePages() {
 func (c *checker) bucket(t schema.Table) {
 	b := c.buckets[t]
 	if b.root != 0 {
-		c.try(func() { c.subtree(b.root, nil, nil, 0) })
+		c.try(func() { c.subtree(b.root, keyRange{}, 0) })
 	} else if p, err := c.top(b); err != nil {
 		c.fault(err)
 	} else {
-		c.elements(c.root, p, nil, nil)
+		c.elements(c.root, p, keyRange{})
 		c.reached(c.root, p)
 	}
 }
 
-// subtree checks the pages under id, whose keys start with first and stay below limit.
-func (c *checker) subtree(id uint64, first, limit []byte, depth int) {
+// subtree checks the pages under id.
+func (c *checker) subtree(id uint64, keys keyRange, depth int) {
+	if depth == c.leafDepth && depth > 0 {
+		c.putOff(id)
+		return
+	}
 	p, err := c.node(id, depth)
 	if c.fault(err); err != nil {
 		return
@@ -159,18 +168,13 @@ func (c *checker) subtree(id uint64, first, limit []byte, depth int) {
 	if !c.claim(id, c.trim(id, p)) {
 		return
 	}
-	c.elements(id, p, first, limit)
+	c.elements(id, p, keys)
 	if p.flags() == leafFlag {
 		c.reached(id, p)
 		return
 	}
 	for i := range p.count() {
-		key, _ := p.element(i)
-		next := limit
-		if i+1 < p.count() {
-			next, _ = p.element(i + 1)
-		}
-		c.try(func() { c.subtree(p.child(i), key, next, depth+1) })
+		c.try(func() { c.subtree(p.child(i), p.childKeys(i, keys.limit), depth+1) })
 	}
 }
 
@@ -188,15 +192,15 @@ func (c *checker) trim(id uint64, p page) page {
 	return p[:(end+pageSize-1)/pageSize*pageSize]
 }
 
-func (c *checker) elements(id uint64, p page, first, limit []byte) {
+func (c *checker) elements(id uint64, p page, keys keyRange) {
 	var previous []byte
-	sound := first == nil || p.count() > 0
+	sound := keys.first == nil || p.count() > 0
 	for i := 0; sound && i < p.count(); i++ {
 		key, _ := p.element(i)
-		sound = bytes.Compare(previous, key) < 0 && (i > 0 || first == nil || bytes.Equal(key, first))
+		sound = bytes.Compare(previous, key) < 0 && (i > 0 || keys.first == nil || bytes.Equal(key, keys.first))
 		previous = key
 	}
-	if !sound || limit != nil && bytes.Compare(previous, limit) >= 0 {
+	if !sound || keys.limit != nil && bytes.Compare(previous, keys.limit) >= 0 {
 		c.fault(damagedPage(id, "has keys out of place"))
 	}
 }

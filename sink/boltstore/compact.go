@@ -27,6 +27,9 @@ func Compact(ctx context.Context, path string, opts *Options) (before, after int
 	}
 	before = s.db.Size()
 	if err = s.Load(memvfs.NewBuilder(nil)); err == nil {
+		err = s.db.checkForWriting((*checker).checkRest) // the copy would lose what a salvage could still find
+	}
+	if err == nil {
 		err = s.Finish()
 	}
 	if err == nil {
@@ -39,9 +42,6 @@ func Compact(ctx context.Context, path string, opts *Options) (before, after int
 }
 
 func (db *database) compact(ctx context.Context) error {
-	if err := db.checkForWriting(); err != nil {
-		return err
-	}
 	info, err := db.file.Stat()
 	if err != nil {
 		return err

@@ -29,8 +29,8 @@ import (
 
 // database is the bbolt file. It implements schema.KV.
 //
-// Until the first write, reads go through mapping. That write checks the remaining pages and hands
-// the file, with its lock, over to bbolt.
+// Until the first write, reads go through mapping. That write checks more pages and hands the
+// file, with its lock, over to bbolt.
 type database struct {
 	path     string
 	opts     Options
@@ -46,6 +46,7 @@ type database struct {
 	checker *checker      // what is left to check before writing
 	closed  bool
 
+	leaves  *checker // knows those that are still unread, once bbolt has the file
 	created bool
 	named   bool // the file's name is known to be durable
 	written bool
@@ -175,9 +176,13 @@ func (db *database) View(read func(schema.Reader) error) error {
 	}
 	return guarded(func() error {
 		return db.bolt.View(func(tx *bbolt.Tx) error {
-			t := &transaction{tx: tx, file: db.file}
-			defer t.release()
-			return read(t)
+			now, err := committed(tx)
+			if err != nil {
+				return err
+			}
+			r := &boltReader{pages: now, source: db.file}
+			defer r.release()
+			return read(r)
 		})
 	})
 }
@@ -215,7 +220,7 @@ func (db *database) Settle() error {
 
 // startWriting hands the file to bbolt.
 func (db *database) startWriting() error {
-	if err := db.checkForWriting(); err != nil {
+	if err := db.checkForWriting((*checker).checkOutline); err != nil {
 		return err
 	}
 	if err := db.Settle(); err != nil || db.bolt != nil {

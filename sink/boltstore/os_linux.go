@@ -44,3 +44,6 @@ func writeBehind(file *os.File) (stop func()) {
 		kicking.Wait()
 	}
 }
+
+// stopReadAhead tells the kernel that only single pages of a mapping will be read.
+func stopReadAhead(mapping []byte) { _ = unix.Madvise(mapping, unix.MADV_RANDOM) }

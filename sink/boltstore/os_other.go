@@ -14,3 +14,5 @@ func datasync(file *os.File) error { return file.Sync() }
 func allocate(*os.File, int64, int64) error { return errors.ErrUnsupported }
 
 func writeBehind(*os.File) (stop func()) { return func() {} }
+
+func stopReadAhead([]byte) {}

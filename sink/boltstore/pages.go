@@ -113,11 +113,32 @@ func (p page) isNode() bool {
 }
 
 // search returns the last element whose key is at most key, or else 0.
-func (p page) search(key []byte) int {
+func (p page) search(key []byte) int { return p.lastBefore(key, 1) }
+
+// searchBelow returns the last element whose key is less than key, or else 0.
+func (p page) searchBelow(key []byte) int { return p.lastBefore(key, 0) }
+
+func (p page) lastBefore(key []byte, order int) int {
 	return max(0, sort.Search(p.count(), func(i int) bool {
 		k, _ := p.element(i)
-		return bytes.Compare(k, key) > 0
+		return bytes.Compare(k, key) >= order
 	})-1)
+}
+
+// A keyRange is the keys under a page: they start with first and stay below limit. Nil is no bound.
+type keyRange struct{ first, limit []byte }
+
+func (r *keyRange) has(key []byte) bool {
+	return r != nil && bytes.Compare(r.first, key) <= 0 && (r.limit == nil || bytes.Compare(key, r.limit) < 0)
+}
+
+// childKeys is the range of a branch's child, given the branch's own limit.
+func (p page) childKeys(i int, limit []byte) keyRange {
+	first, _ := p.element(i)
+	if i+1 < p.count() {
+		limit, _ = p.element(i + 1)
+	}
+	return keyRange{first, limit}
 }
 
 type bucket struct {

@@ -82,7 +82,7 @@ func FuzzPages(f *testing.F) {
 			noPanic(db.View(readAll))
 		}
 		db := &database{mapping: file}
-		if !noPanic(db.load()) || !noPanic(db.View(readAll)) || !noPanic(db.checkForWriting()) {
+		if !noPanic(db.load()) || !noPanic(db.View(readAll)) || !noPanic(db.checkForWriting((*checker).checkOutline)) {
 			require.NotEmpty(t, patches, "a sound file is refused")
 			return
 		}

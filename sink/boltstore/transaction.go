@@ -6,10 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
-	"sync"
 	"syscall"
-	"unsafe"
 
 	"go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
@@ -23,8 +20,8 @@ type transaction struct {
 	buckets [schema.Tables]*bbolt.Bucket
 	bytes   int64 // that were put
 
-	file     *os.File // if not nil, large values are read from it
-	borrowed []*[]byte
+	checker *checker  // nil if the file has no unread leaves
+	checked *keyRange // around the last extent
 }
 
 // fill is how full pages are left when they split. Extents are only ever added at the end.
@@ -38,29 +35,20 @@ func (t *transaction) bucket(table schema.Table) *bbolt.Bucket {
 	return t.buckets[table]
 }
 
-var readBuffers = sync.Pool{New: func() any { return new([]byte) }}
+// approach must come before bbolt is given the key of a row.
+func (t *transaction) approach(table schema.Table, key []byte) error {
+	if table != schema.Extents || t.checker == nil || t.checked.has(key) {
+		return nil
+	}
+	now, err := committed(t.tx)
+	if err == nil {
+		t.checked, err = t.checker.checkAround(now, key)
+	}
+	return err
+}
 
 func (t *transaction) Get(table schema.Table, key []byte) ([]byte, error) {
-	value := t.bucket(table).Get(key)
-	if t.file == nil || len(value) <= 2*pageSize {
-		return value, nil
-	}
-	// bbolt turns read-ahead off, so its mapping would fetch a cold value one page at a time.
-	buf := readBuffers.Get().(*[]byte)
-	t.borrowed = append(t.borrowed, buf)
-	*buf = slices.Grow((*buf)[:0], len(value))[:len(value)]
-	_, err := t.file.ReadAt(*buf, int64(uintptr(unsafe.Pointer(&value[0]))-t.tx.DB().Info().Data))
-	return *buf, err
-}
-
-func (t *transaction) Size(table schema.Table, key []byte) (int, error) {
-	return len(t.bucket(table).Get(key)), nil
-}
-
-func (t *transaction) release() {
-	for _, buf := range t.borrowed {
-		readBuffers.Put(buf)
-	}
+	return t.bucket(table).Get(key), nil
 }
 
 func (t *transaction) Scan(table schema.Table, from []byte, visit func(key, value []byte) bool) error {
@@ -72,11 +60,17 @@ func (t *transaction) Scan(table schema.Table, from []byte, visit func(key, valu
 }
 
 func (t *transaction) Put(table schema.Table, key, value []byte) error {
+	if err := t.approach(table, key); err != nil {
+		return err
+	}
 	t.bytes += int64(elementSize + len(key) + len(value))
 	return t.bucket(table).Put(key, value)
 }
 
 func (t *transaction) Delete(table schema.Table, key []byte) error {
+	if err := t.approach(table, key); err != nil {
+		return err
+	}
 	return t.bucket(table).Delete(key)
 }
 
@@ -90,7 +84,7 @@ func (db *database) commit(bolt *bbolt.DB, file *os.File, purpose schema.Purpose
 		return err
 	}
 	defer tx.Rollback() //nolint:errcheck // it only ever says that the transaction was committed
-	t := &transaction{tx: tx}
+	t := &transaction{tx: tx, checker: db.leaves}
 	for _, name := range bucketNames {
 		if _, err := tx.CreateBucketIfNotExists(name); err != nil {
 			return err
