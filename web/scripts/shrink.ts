@@ -53,7 +53,7 @@ function segmentsOf(memory: Buffer): Buffer {
 }
 
 // The layouts of pcHeader and _func in Go's runtime. The magic changes when they do.
-const header = { magic: Buffer.from([0xf1, 0xff, 0xff, 0xff, 0, 0, 1, 8]), functions: 8, tables: 56, index: 64 }
+const header = { magic: Buffer.from([0xf1, 0xff, 0xff, 0xff, 0, 0, 1, 8]), functions: 8, files: 40, tables: 56, index: 64 }
 const func = { pcsp: 16, pcfile: 20, pcln: 24, npcdata: 28, startLine: 36, pcdata: 44 }
 
 /** Leaves every function without tables of files and lines, so that a panic's trace has names only. */
@@ -62,6 +62,7 @@ function dropLineNumbers(memory: Buffer): void {
   if (start < 0) throw new Error('this version of Go has a function table of an unknown kind')
   const word = (at: number) => memory.readUInt32LE(at)
   const [tables, index] = [start + word(start + header.tables), start + word(start + header.index)]
+  memory.fill(0, start + word(start + header.files), tables)
 
   const needed = new Set([0]), lines = new Set<number>() // offsets of tables, which functions share when they are equal
   for (let i = 0; i < word(start + header.functions); i++) {
