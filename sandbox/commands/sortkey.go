@@ -24,6 +24,8 @@ type keyBound struct {
 	skipBlanks  bool
 }
 
+var lineStart = keyBound{field: 1, char: 1}
+
 const (
 	blanks      = " \t\n"
 	keyModifier = "bdfghMnrV"
@@ -51,7 +53,7 @@ func sortKeys(c *call) (keys []sortKey, err error) {
 		err = keys[i].parse(specs[i], global)
 	}
 	if !c.has("u", "s") && (c.has("k") || strings.Trim(global, "r") != "") {
-		keys = append(keys, sortKey{from: keyBound{field: 1, char: 1}, order: byteOrder, reverse: c.has("r")})
+		keys = append(keys, sortKey{from: lineStart, order: byteOrder, reverse: c.has("r")})
 	}
 	return keys, err
 }
@@ -102,7 +104,10 @@ func (k *sortKey) rankOf(key string) uint64 {
 
 // of returns the key of a line.
 func (k *sortKey) of(line string) string {
-	start, end := k.locate(line, k.from, k.from.char-1), len(line)
+	start, end := 0, len(line)
+	if k.from != lineStart {
+		start = k.locate(line, k.from, k.from.char-1)
+	}
 	if k.to.char > 0 {
 		end = k.locate(line, k.to, k.to.char)
 	} else if k.to.field > 0 {
