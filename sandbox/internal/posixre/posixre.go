@@ -3,7 +3,7 @@
 //
 // A pattern is translated to the syntax of package regexp, which matches in linear time, and
 // faster automata find where most matches lie. The few features that package regexp lacks
-// run on a backtracker with a budget of steps.
+// run on a backtracker with a budget of steps. Many plain texts go in a dictionary instead.
 package posixre
 
 import (
