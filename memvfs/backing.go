@@ -1,7 +1,6 @@
 package memvfs
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -11,9 +10,9 @@ import (
 
 // A Source reads stored blocks.
 type Source interface {
-	// ReadBlock passes a block's bytes to use, which does not keep them. It is called from any
-	// goroutine, never under the tree's lock. Its error should wrap a syscall.Errno.
-	ReadBlock(id uint64, use func(data []byte)) error
+	// AppendBlock appends a block's bytes, of which there should be size, to dst. It is called from
+	// any goroutine, never under the tree's lock. Its error should wrap a syscall.Errno.
+	AppendBlock(dst []byte, id uint64, size int) ([]byte, error)
 }
 
 // A Backing ties a tree's content to the store that holds it. See [Builder.Backing].
@@ -32,17 +31,20 @@ func (k *Backing) Block(id uint64, size int32) *Block {
 // Close takes the tree's content out of the cache.
 func (k *Backing) Close() { k.cache.close(k) }
 
-func (k *Backing) load(p Piece, dst []byte, keep bool) ([]byte, error) {
-	b, size := p.Block, 0
-	err := k.source.ReadBlock(b.ID(), func(data []byte) {
-		if size = len(data); size != int(b.size) {
-			return
-		}
-		dst = append(dst, data[p.Start:p.Start+p.Len]...)
-		if keep {
-			k.cache.add(b, bytes.Clone(data))
-		}
-	})
+// load appends a piece to dst by way of the cache.
+func (k *Backing) load(p Piece, dst []byte) ([]byte, error) {
+	data, err := k.appendBlock(nil, p.Block)
+	if err != nil {
+		return nil, err
+	}
+	k.cache.add(p.Block, data)
+	return append(dst, data[p.Start:p.Start+p.Len]...), nil
+}
+
+func (k *Backing) appendBlock(dst []byte, b *Block) ([]byte, error) {
+	start := len(dst)
+	dst = dst[:start:min(cap(dst), start+int(b.size))] // a block that is too long must not spill over
+	dst, err := k.source.AppendBlock(dst, b.ID(), int(b.size))
 	switch {
 	case err != nil && b.isReleased():
 		return nil, errReleased
@@ -50,8 +52,8 @@ func (k *Backing) load(p Piece, dst []byte, keep bool) ([]byte, error) {
 		return nil, fmt.Errorf("stored block is cut short: %w", syscall.EIO)
 	case err != nil:
 		return nil, err
-	case size != int(b.size):
-		return nil, fmt.Errorf("stored block has %d bytes, not %d: %w", size, b.size, syscall.EIO)
+	case len(dst)-start != int(b.size):
+		return nil, fmt.Errorf("stored block has %d bytes, not %d: %w", len(dst)-start, b.size, syscall.EIO)
 	}
 	return dst, nil
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -48,11 +49,14 @@ func newStore(t *testing.T, cache *memvfs.Cache, entries ...string) *store {
 	return s
 }
 
-func (s *store) ReadBlock(id uint64, use func([]byte)) error {
-	if hook := s.beforeRead; hook != nil {
-		s.beforeRead = nil
+func (s *store) AppendBlock(dst []byte, id uint64, _ int) ([]byte, error) {
+	s.blockMu.Lock()
+	hook := s.beforeRead
+	s.beforeRead = nil
+	s.blockMu.Unlock()
+	if hook != nil {
 		if err := hook(); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	s.blockMu.Lock()
@@ -60,10 +64,9 @@ func (s *store) ReadBlock(id uint64, use func([]byte)) error {
 	s.reads++
 	data, ok := s.blocks[id]
 	if !ok {
-		return syscall.EIO
+		return nil, syscall.EIO
 	}
-	use(data)
-	return nil
+	return append(dst, data...), nil
 }
 
 // drain stores what was recorded, deletes what the tree lets go, and returns how many blocks are left.
@@ -322,5 +325,24 @@ func TestStoreNeverShows(t *testing.T) {
 			_ = s.RemoveAll(e.Path)
 		}
 		require.Zero(t, s.drain(), "seed %d", seed)
+	}
+}
+
+func TestALargeStoredFileIsReadOnSeveralCores(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(5))
+	for _, size := range []int{memvfs.BlockSize + 1, 2 * memvfs.BlockSize, 3*memvfs.BlockSize - 1, 9*memvfs.BlockSize + 7} {
+		s, want := newStore(t, memvfs.NewCache(0)), fstesting.Noise(size, size)
+		require.NoError(t, s.WriteFile("/s/f", want, 0o644))
+		blocks := s.drain()
+		got, err := s.ReadFile("/s/f")
+		require.NoError(t, err)
+		require.True(t, slices.Equal(want, got), size)
+		require.Equal(t, blocks, s.reads)
+		for id, data := range s.blocks {
+			s.blocks[id] = append(slices.Clone(data), 'x')
+			_, err := s.ReadFile("/s/f")
+			require.ErrorIs(t, err, syscall.EIO, "a block that is too long")
+			s.blocks[id] = data
+		}
 	}
 }

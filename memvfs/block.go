@@ -84,7 +84,7 @@ func (b *Block) Size() int32 {
 // Preload brings the block into its tree's cache, if it is not in memory.
 func (b *Block) Preload() (err error) {
 	if b.Resident() == nil {
-		_, err = b.backing.load(Piece{Block: b}, nil, true)
+		_, err = b.backing.load(Piece{Block: b}, nil)
 	}
 	return err
 }
@@ -121,6 +121,9 @@ func (p Piece) appendTo(dst []byte) ([]byte, error) {
 	if data != nil {
 		return append(dst, data[p.Start:p.Start+p.Len]...), nil
 	}
-	// A block that is read once and whole skips the cache: a scan then costs one copy and evicts nothing.
-	return b.backing.load(p, dst, again || p.Len < b.size)
+	if again || p.Len < b.size {
+		return b.backing.load(p, dst)
+	}
+	// A block that is read once and whole skips the cache: a scan then costs no copy and evicts nothing.
+	return b.backing.appendBlock(dst, b)
 }

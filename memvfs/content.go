@@ -1,8 +1,10 @@
 package memvfs
 
 import (
+	"cmp"
 	"io"
 	"iter"
+	"runtime"
 	"slices"
 	"sync"
 	"syscall"
@@ -142,11 +144,26 @@ func (c Content) Bytes() ([]byte, error) {
 	if c.size > MaxReadFileSize {
 		return nil, syscall.EFBIG
 	}
-	buf := make([]byte, c.size)
-	if _, err := c.ReadAt(buf, 0); err != nil {
+	buf, cores := make([]byte, c.size), 1
+	if c.size > BlockSize && c.anyBlock(func(b *Block) bool { return b.Resident() == nil }) {
+		cores = runtime.GOMAXPROCS(0) // a store has to check and expand each block
+	}
+	if err := c.fill(buf, 0, cores); err != nil {
 		return nil, err
 	}
 	return buf, nil
+}
+
+// fill is ReadAt on several cores.
+func (c Content) fill(buf []byte, off int64, cores int) error {
+	if cores < 2 || len(buf) <= BlockSize {
+		_, err := c.ReadAt(buf, off)
+		return err
+	}
+	half := (len(buf) + BlockSize) / (2 * BlockSize) * BlockSize
+	second := make(chan error)
+	go func() { second <- c.fill(buf[half:], off+int64(half), cores/2) }()
+	return cmp.Or(c.fill(buf[:half], off, cores-cores/2), <-second)
 }
 
 // WriteTo implements [io.WriterTo].

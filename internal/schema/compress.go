@@ -1,11 +1,6 @@
 package schema
 
-import (
-	"sync"
-
-	"github.com/vfsmirror/vfsmirror/internal/storeerr"
-	"github.com/vfsmirror/vfsmirror/memvfs"
-)
+import "slices"
 
 // The first byte of an extent says how the content follows.
 const (
@@ -37,21 +32,16 @@ func encodeExtent(room, data []byte, codec Codec) []byte {
 	return append(append(room[:0], codecRaw), data...)
 }
 
-var expandBuffers = sync.Pool{New: func() any { return new([memvfs.BlockSize]byte) }}
-
-// decodeExtent passes the content in an extent's body to use.
-func decodeExtent(id uint64, body []byte, codec Codec, use func([]byte)) error {
+// decodeExtent appends the content in an extent's body to dst. It expands to at most size bytes.
+func decodeExtent(dst, body []byte, size int, codec Codec) (_ []byte, ok bool) {
 	switch {
 	case len(body) > 0 && body[0] == codecRaw:
-		use(body[1:])
-		return nil
+		return append(dst, body[1:]...), true
 	case len(body) > 0 && body[0] == codecLZ4 && codec != nil:
-		buf := expandBuffers.Get().(*[memvfs.BlockSize]byte)
-		defer expandBuffers.Put(buf)
-		if n, err := codec.Expand(buf[:], body[1:]); err == nil {
-			use(buf[:n])
-			return nil
+		dst = slices.Grow(dst, size)
+		if n, err := codec.Expand(dst[len(dst):][:size:size], body[1:]); err == nil {
+			return dst[:len(dst)+n], true
 		}
 	}
-	return storeerr.Damaged("extent %d cannot be decoded", id)
+	return nil, false
 }

@@ -16,9 +16,11 @@ func (refusingCodec) Expand(_, _ []byte) (int, error) { return 1, errors.New("no
 func TestAnExtentThatCannotBeDecodedIsDamaged(t *testing.T) {
 	for _, codec := range []Codec{nil, refusingCodec{}} {
 		for _, body := range [][]byte{{}, {codecLZ4, 'x'}, {codecLZ4 + 1, 'x'}} {
-			err := decodeExtent(7, body, codec, func([]byte) { require.Fail(t, "it was served") })
+			kv := rows{string(extentKey(7)): seal(extentKey(7), body)}
+			data, err := New(kv, Options{Codec: codec}).AppendBlock(nil, 7, 1)
 			require.ErrorIs(t, err, storeerr.ErrDamaged)
-			require.ErrorContains(t, err, "extent 7")
+			require.ErrorContains(t, err, "extent 7 cannot be decoded")
+			require.Empty(t, data)
 		}
 	}
 }

@@ -79,9 +79,9 @@ func (s *Store) extentFor(r ref) (*extent, error) {
 	return x, nil
 }
 
-// ReadBlock implements [memvfs.Source].
-func (s *Store) ReadBlock(id uint64, use func([]byte)) error {
-	return s.kv.View(func(r Reader) error {
+// AppendBlock implements [memvfs.Source].
+func (s *Store) AppendBlock(dst []byte, id uint64, size int) ([]byte, error) {
+	err := s.kv.View(func(r Reader) error {
 		key := extentKey(id)
 		value, err := r.Get(Extents, key)
 		if err != nil {
@@ -93,9 +93,13 @@ func (s *Store) ReadBlock(id uint64, use func([]byte)) error {
 		case !intact:
 			return storeerr.Damaged("extent %d fails its checksum", id)
 		default:
-			return decodeExtent(id, body, s.opts.Codec, use)
+			if dst, intact = decodeExtent(dst, body, size, s.opts.Codec); !intact {
+				return storeerr.Damaged("extent %d cannot be decoded", id)
+			}
+			return nil
 		}
 	})
+	return dst, err
 }
 
 // freshBlocks collects the blocks that are not stored yet, once each and in order.

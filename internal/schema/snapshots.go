@@ -251,7 +251,8 @@ func (s *Store) ReadSnapshot(name string) ([]memvfs.Entry, error) {
 func (s *Store) readManifest(row snapshot) ([]memvfs.Entry, error) {
 	manifest := make([]byte, 0, min(row.manifest.end-row.manifest.first, 64)*memvfs.BlockSize)
 	for id := row.manifest.first; id < row.manifest.end; id++ {
-		if err := s.ReadBlock(id, func(data []byte) { manifest = append(manifest, data...) }); err != nil {
+		var err error
+		if manifest, err = s.AppendBlock(manifest, id, memvfs.BlockSize); err != nil {
 			return nil, err
 		}
 	}

@@ -80,8 +80,8 @@ func absentContent() contentMaker {
 // absent is the [memvfs.Source] of a listing that has no content.
 type absent struct{}
 
-func (absent) ReadBlock(uint64, func([]byte)) error {
-	return errors.New("the listing was made with NoContent")
+func (absent) AppendBlock([]byte, uint64, int) ([]byte, error) {
+	return nil, errors.New("the listing was made with NoContent")
 }
 
 func (k *call) receiveEntries(makeContent contentMaker) (entries []memvfs.Entry, _ error) {
@@ -123,22 +123,20 @@ type reply struct {
 	buf    []byte
 }
 
-func (f *fetcher) ReadBlock(id uint64, use func(data []byte)) error {
+func (f *fetcher) AppendBlock(dst []byte, id uint64, _ int) ([]byte, error) {
 	f.turn.Lock()
 	defer f.turn.Unlock()
 	for i := range f.replies {
 		if r := &f.replies[i]; id-r.first < uint64(len(r.blocks)) {
-			use(r.blocks[id-r.first])
-			return nil
+			return append(dst, r.blocks[id-r.first]...), nil
 		}
 	}
 	r := &f.replies[f.oldest]
 	if err := f.fetch(r, id); err != nil {
-		return err
+		return nil, err
 	}
 	f.oldest = (f.oldest + 1) % keptReplies
-	use(r.blocks[0])
-	return nil
+	return append(dst, r.blocks[0]...), nil
 }
 
 // fetch overwrites r with the block id and those that the owner sends along.

@@ -122,7 +122,7 @@ func describe(c memvfs.Content, id func(memvfs.Piece) (uint64, error)) (wireCont
 	return w, nil
 }
 
-// ReadBlock makes the uploader the [memvfs.Source] of what it staged.
-func (u *uploader) ReadBlock(uint64, func([]byte)) error {
-	return errors.New("staged content cannot be read or cut")
+// AppendBlock makes the uploader the [memvfs.Source] of what it staged.
+func (u *uploader) AppendBlock([]byte, uint64, int) ([]byte, error) {
+	return nil, errors.New("staged content cannot be read or cut")
 }

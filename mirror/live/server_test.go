@@ -217,12 +217,11 @@ func TestAStalledReaderLosesItsHoldButGetsNoWrongByte(t *testing.T) {
 // badBlock is a store in which one block cannot be read. Each of the others holds its id.
 type badBlock uint64
 
-func (bad badBlock) ReadBlock(id uint64, use func([]byte)) error {
+func (bad badBlock) AppendBlock(dst []byte, id uint64, _ int) ([]byte, error) {
 	if id == uint64(bad) {
-		return syscall.EIO
+		return nil, syscall.EIO
 	}
-	use([]byte{byte(id)})
-	return nil
+	return append(dst, byte(id)), nil
 }
 
 func TestReadingAheadLeavesDamageToItsOwnFile(t *testing.T) {
