@@ -156,11 +156,15 @@ func (s session) disk() disk {
 
 func sessionWithLog(r *Round, size int) session {
 	s := newSession(r)
-	for range size / memvfs.BlockSize {
-		r.Check(s.FS().AppendFile("/log0", noise, 0o644))
-	}
-	r.Check(s.disk().flush())
+	s.fillLog(size)
 	return s
+}
+
+func (s session) fillLog(size int) {
+	for range size / len(noise) {
+		s.round.Check(s.FS().AppendFile("/log0", noise, 0o644))
+	}
+	s.round.Check(s.disk().flush())
 }
 
 // timeEach times count calls on each of so many goroutines, and reports their 99th percentile.

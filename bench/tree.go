@@ -5,23 +5,29 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/fstesting"
 	"github.com/vfsmirror/vfsmirror/mirror"
 )
 
 func init() {
 	register(
-		Row{Name: "tree/write Go's src, flush", Target: Faster(1.5), Sides: []Side{
-			{Name: ours, Run: func(r *Round) { writeTree(r, newSession(r).disk()) }},
-			{Name: ext4, Run: func(r *Round) { writeTree(r, hostDisk(r)) }},
-			{Name: "SQLite", Run: func(r *Round) { writeTree(r, sqliteDisk(r)) }},
+		Row{Name: "tree/write Go's src, flush", Target: Faster(2), Sides: []Side{
+			{Name: ours, Run: func(r *Round) { sourceTree(r).timeWriting(r, newSession(r).disk()) }},
+			{Name: ext4, Run: func(r *Round) { sourceTree(r).timeWriting(r, hostDisk(r)) }},
+			{Name: "SQLite", Run: func(r *Round) { sourceTree(r).timeWriting(r, sqliteDisk(r)) }},
 			{Name: "one bbolt transaction", Aside: true, Run: boltWriteTree},
 			{Name: "one file", Aside: true, Run: writeOneFile},
 		}},
-		Row{Name: "tree/open it", Target: Faster(2), Sides: []Side{
+		Row{Name: "tree/the same with random content", Target: Faster(1.5), Sides: []Side{
+			{Name: ours, Run: func(r *Round) { sourceTree(r).scrambled().timeWriting(r, newSession(r).disk()) }},
+			{Name: ext4, Run: func(r *Round) { sourceTree(r).scrambled().timeWriting(r, hostDisk(r)) }},
+		}},
+		Row{Name: "tree/open Go's src", Target: Faster(2), Sides: []Side{
 			{Name: ours, Run: func(r *Round) {
 				var s session
 				path := storedTree(r)
@@ -49,7 +55,7 @@ func init() {
 			}},
 			{Name: "one file", Aside: true, Run: readOneFile},
 		}},
-		Row{Name: "tree/its size, compacted", Unit: "bytes", Target: AtMost(1.2), Sides: []Side{
+		Row{Name: "tree/its size, compacted", Unit: "B", Target: AtMost(1.2), Sides: []Side{
 			{Name: ours, Run: func(r *Round) {
 				_, after, err := mirror.Compact(r.Context(), storedTree(r), nil)
 				r.Check(err)
@@ -130,8 +136,16 @@ func (tree files) write(r *Round, d disk) {
 	}
 }
 
-func writeTree(r *Round, d disk) {
-	tree := sourceTree(r)
+// scrambled returns the tree with content that does not compress.
+func (tree files) scrambled() files {
+	tree = slices.Clone(tree)
+	for i, f := range tree {
+		tree[i].data = fstesting.Noise(i, len(f.data))
+	}
+	return tree
+}
+
+func (tree files) timeWriting(r *Round, d disk) {
 	r.Time(func() {
 		tree.write(r, d)
 		r.Check(d.flush())
