@@ -82,7 +82,7 @@ func (p *patient) String() string { return p.story }
 func (sp *specimen) harm(random *rand.Rand, harms []Harm) *patient {
 	p := &patient{specimen: sp, image: sp.image.Clone(), random: random, story: fmt.Sprintf("killed: %t", sp.killed)}
 	count := pick(random, 1, 1, 1, 1, 2, 4)
-	victim, before := Victim{random, p.image, sp.past}, sp.image
+	victim, before := Victim{random, p.image, sp.image, sp.past}, sp.image
 	for left := count; left > 0 && len(victim.anyBlock()) > 0; {
 		harm := pick(random, harms...)
 		if harm.Stale && (left > 1 || p.wide) {

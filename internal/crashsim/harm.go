@@ -25,6 +25,7 @@ type Harm struct {
 type Victim struct {
 	*rand.Rand
 	Image Image
+	Sound Image   // before any harm; not to be changed
 	Past  []Image // the same store at earlier times; not to be changed
 }
 

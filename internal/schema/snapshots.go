@@ -2,6 +2,7 @@ package schema
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -215,8 +216,9 @@ func (s *Store) Snapshots(tree []memvfs.Entry) ([]Snapshot, error) {
 	err := s.kv.View(func(r Reader) error {
 		for _, row := range s.catalog.sorted() {
 			for id := range row.holds.without(shared) {
+				// Damaged content takes no room here: it must not hide the snapshots that could replace it.
 				size, err := r.Size(Extents, extentKey(id))
-				if err != nil {
+				if err != nil && !errors.Is(err, storeerr.ErrDamaged) {
 					return err
 				}
 				if id < row.manifest.first || id >= row.manifest.end {

@@ -6,11 +6,17 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/vfsmirror/vfsmirror/internal/crashsim"
 	"github.com/vfsmirror/vfsmirror/internal/testenv"
+	"github.com/vfsmirror/vfsmirror/mirror"
 )
 
 // The flags of bbolt's pages.
@@ -109,10 +115,28 @@ var harms = slices.Concat(
 		{Name: "a missing journal", Wide: true, Apply: func(v crashsim.Victim) { delete(v.Image, journalName) }},
 		{Name: "the journal of another session", Wide: true, Apply: func(v crashsim.Victim) {
 			foreign := v.Past[v.IntN(len(v.Past))][journalName]
-			if len(foreign) > 0 && !bytes.HasPrefix(v.Image[journalName], foreign[:pageSize]) {
+			if len(foreign) > 0 && !bytes.HasPrefix(v.Sound[journalName], foreign[:pageSize]) {
 				v.Image[journalName] = bytes.Clone(foreign)
 			}
 		}},
 	})
 
 func TestTortureDamage(t *testing.T) { crashsim.Damages(t, boot, testenv.Size(40, 10_000), harms) }
+
+func TestSnapshotsAreListedThoughTheirContentIsDamaged(t *testing.T) {
+	m := openSession(t, filepath.Join(t.TempDir(), "s.db"), mirror.Options{})
+	require.NoError(t, m.FS().WriteFile("/f", noise(1, 2*mebibyte), 0o644))
+	_, err := m.CreateSnapshot(t.Context(), "old")
+	require.NoError(t, err)
+	require.NoError(t, errors.Join(m.FS().Remove("/f"), m.Close()))
+	file, err := os.ReadFile(m.Path())
+	require.NoError(t, err)
+	clear(file[mebibyte/2 : 3*mebibyte/2])
+	require.NoError(t, os.WriteFile(m.Path(), file, 0o600))
+
+	m = openSession(t, m.Path(), mirror.Options{ReadOnly: true})
+	list, err := m.Snapshots(t.Context())
+	require.NoError(t, err)
+	require.Len(t, list, 1)
+	require.Less(t, list[0].OwnBytes, list[0].Bytes)
+}
