@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"math"
+	"math/big"
 	"regexp"
 	"strconv"
 	"strings"
@@ -59,7 +60,7 @@ func rankNumber(key string) uint64 {
 }
 
 func rankFloat(key string) uint64 {
-	switch f := parseFloat(key); {
+	switch f := parseFloat(leadingFloat(key)); {
 	case math.IsNaN(f):
 		return inexact
 	case f < 0:
@@ -113,16 +114,50 @@ func compareSizes(a, b string) int {
 	return cmp.Or(magnitude(a)-magnitude(b), compareNumbers(a, b))
 }
 
-var floatPrefix = regexp.MustCompile(`^[-+]?((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|(?i:inf))`)
+var floatPrefix = regexp.MustCompile(`(?i)^[-+]?(0x([\da-f]+\.?[\da-f]*|\.[\da-f]+)(p[-+]?\d+)?|(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|nan)`)
 
-func compareFloats(a, b string) int { return cmp.Compare(parseFloat(a), parseFloat(b)) }
+// maxLongFloat bounds the text given to package big, whose time is quadratic in it.
+const maxLongFloat = 100
 
-func parseFloat(text string) float64 {
-	if text = floatPrefix.FindString(strings.TrimLeft(text, blanks)); text == "" {
+func compareFloats(a, b string) int {
+	if a == b {
+		return 0
+	}
+	a, b = leadingFloat(a), leadingFloat(b)
+	x, y := parseFloat(a), parseFloat(b)
+	if order := cmp.Compare(x, y); order != 0 || a == b {
+		return order
+	} else if math.IsNaN(x) {
+		return min(len(a), 1) - min(len(b), 1) // no number comes before "nan"
+	}
+	return parseLongFloat(a).Cmp(parseLongFloat(b))
+}
+
+// leadingFloat returns the number that text starts with, as Go spells it, or "".
+func leadingFloat(text string) string {
+	text = floatPrefix.FindString(strings.TrimLeft(text, blanks))
+	if strings.ContainsAny(text, "xX") && !strings.ContainsAny(text, "pP") {
+		text += "p0"
+	}
+	return text
+}
+
+func parseFloat(number string) float64 {
+	if number == "" || strings.ContainsAny(number[len(number)-1:], "nN") {
 		return math.NaN() // which sorts first
 	}
-	f, _ := strconv.ParseFloat(text, 64) // out of range is infinite
+	f, _ := strconv.ParseFloat(number, 64) // out of range is infinite
 	return f
+}
+
+// parseLongFloat has the 64 bits of the long double that GNU compares, which tell nanosecond times apart.
+func parseLongFloat(number string) *big.Float {
+	if len(number) <= maxLongFloat {
+		if f, ok := new(big.Float).SetPrec(64).SetString(number); ok {
+			return f
+		}
+	}
+	return big.NewFloat(parseFloat(number))
 }
 
 func compareMonths(a, b string) int {
