@@ -69,7 +69,32 @@ func (sh *shell) input(flags flags) (io.Reader, byte) {
 	if flags.has('d') {
 		delim = (flags['d'] + "\x00")[0]
 	}
-	return sh.reader(int(sh.integer(cmp.Or(flags['u'], "0")))), delim
+	fd := int(sh.count(flags['u']))
+	if flags.has('u') && sh.fds[fd] == nil {
+		sh.discard("%d: invalid file descriptor", fd)
+	}
+	return sh.reader(fd), delim
+}
+
+// count is the value of an option that cannot be negative, or 0 if there is none.
+func (sh *shell) count(text string) int64 {
+	n := sh.integer(cmp.Or(text, "0"))
+	if n < 0 {
+		sh.discard("%s: invalid number", text)
+	}
+	return n
+}
+
+// wholeArray returns the variable that read -a or mapfile is to fill.
+func (sh *shell) wholeArray(name string) string {
+	array, v := sh.follow(sh.mustReference(name))
+	if array.subscripted {
+		sh.discard("`%s': not a valid identifier", name)
+	}
+	if v != nil && v.attrs&associative != 0 {
+		sh.discard("%s: not an indexed array", array.name)
+	}
+	return array.name
 }
 
 // A record is a line of input, with a mark on each byte that a backslash protects.
@@ -92,7 +117,7 @@ func (sh *shell) read(args []string) int {
 	}
 	limit, ifs := math.MaxInt, sh.separators()
 	if count := cmp.Or(flags['N'], flags['n']); count != "" {
-		limit = int(sh.integer(count))
+		limit = int(sh.count(count))
 	}
 	if flags.has('N') {
 		delim, ifs = 0, ""
@@ -105,7 +130,7 @@ func (sh *shell) read(args []string) int {
 	}
 	switch {
 	case flags.has('a'):
-		sh.setArray(sh.mustReference(flags['a']).name, line.split(sh, ifs, math.MaxInt))
+		sh.setArray(sh.wholeArray(flags['a']), line.split(sh, ifs, math.MaxInt))
 	case len(names) == 0:
 		sh.set("REPLY", string(line.text))
 	default:
@@ -178,13 +203,10 @@ func (r record) split(sh *shell, ifs string, count int) (fields []string) {
 func (sh *shell) mapfile(args []string) int {
 	flags, args := sh.flags(args, "td:n:s:u:")
 	r, delim := sh.input(flags)
-	skip, count := sh.integer(cmp.Or(flags['s'], "0")), sh.integer(cmp.Or(flags['n'], "0"))
-	array, _ := sh.follow(sh.mustReference(firstOr(args, "MAPFILE")))
-	if v := sh.find(array.name); v != nil && v.attrs&associative != 0 {
-		return sh.errorf("%s: not an indexed array", array.name)
-	}
-	sh.setArray(array.name, nil)
-	if count == 0 && skip <= 0 { // nothing is left for the next reader, and all is kept
+	skip, count := sh.count(flags['s']), sh.count(flags['n'])
+	array := sh.wholeArray(firstOr(args, "MAPFILE"))
+	sh.setArray(array, nil)
+	if count == 0 && skip == 0 { // nothing is left for the next reader, and all is kept
 		all, err := sh.readAll(r)
 		if err != nil {
 			return sh.fail(err, "read error")
@@ -192,7 +214,7 @@ func (sh *shell) mapfile(args []string) int {
 		r = strings.NewReader(all)
 	}
 	var line []byte
-	for index := -max(skip, 0); count == 0 || index < count; index++ {
+	for index := -skip; count == 0 || index < count; index++ {
 		sh.step()
 		var err error
 		if line, err = sh.readUntil(line, r, delim, math.MaxInt); err != nil && !errors.Is(err, io.EOF) {
@@ -205,7 +227,7 @@ func (sh *shell) mapfile(args []string) int {
 			line = line[:len(line)-1]
 		}
 		if text, _, _ := bytes.Cut(line, []byte{0}); index >= 0 {
-			sh.storeSettled(reference{name: array.name, subscripted: true}, index, string(text))
+			sh.storeSettled(reference{name: array, subscripted: true}, index, string(text))
 		}
 	}
 	return 0

@@ -607,6 +607,11 @@ mapfile -t a < <(printf 'x y\n\nz'); declare -p a; readarray b <<< q; echo "[${b
 declare -A h; mapfile h <<< x 2> /dev/null; echo $?; declare -ai n=(7 8 9); declare -n r=n; mapfile -t r < <(printf "1+1\n3\n"); declare -p n; mapfile -s 3 a < <(seq 2); echo ${#a[@]}
 mapfile -t a < <(seq 1000); a+=(x y); unset "a[300]"; a[2000]=z; a[1500]=w; a[300]=v; echo "${!a[*]} ${a[*]}"
 
+### mapfile and read: bad arguments change nothing
+a=(old); declare -n r='a[1]'; declare -A h=([k]=v)
+for args in '-n -1 a' '-s -1 a' '-u 7 a' 'a[1]' r; do mapfile $args <<< new 2> /dev/null; echo $? "${a[@]}"; done
+for args in '-n -1 a' '-N -1 a' '-u 7 a' '-a a[1]' '-a h'; do read $args <<< new 2> /dev/null; echo $? "${a[@]}" "${h[@]}"; done
+
 ### echo: options
 echo -n a; echo -e 'b\tc\\n\x41\0101\101'; echo -E 'd\n'; echo -ne 'e\n'; echo -x -- -n; echo -; echo -e 'f\cg'; echo 'h\n'
 
