@@ -69,6 +69,13 @@ func parseRule(dir, glob string) (rule, bool) {
 	glob, r.negated = strings.CutPrefix(glob, "!")
 	glob, r.dirsOnly = strings.CutSuffix(glob, "/")
 	anchored := strings.Contains(glob, "/")
+	names := strings.Split(glob, "/")
+	for i, name := range names {
+		if len(name) > 2 && strings.Trim(name, "*") == "" {
+			names[i] = "**" // as git reads a longer run
+		}
+	}
+	glob = strings.Join(names, "/")
 	if strings.HasSuffix(glob, "/**") {
 		glob += "/*" // what is inside, not the directory itself
 	}

@@ -27,6 +27,7 @@ func TestGitAgrees(t *testing.T) {
 		{"\ufeffa  \r\n# top\r\n\r\ntop\r\n", ""}, {"{a,b}\n\\#x\n\\!x\nsp\\ \n[\n#x", ""}, {"v[[:digit:]]\n[!a-u]op\n?", ""},
 		{"doc/**/c.md", "**/a.o"}, {"build/**\n!build/keep.log", ""}, {"*\n!*/\n!*.md", ""}, {"/*\n!/src", "/\n!"}, {"d**c\n.h*", ""},
 		{"**/b/c.md", "**/deep/top"}, {"**/doc/c.md\n**/x/top", "**/src/a.log"}, {"**/a/**", "**"}, {"doc/**/a/*/c.md\n**/[bx]/c.md", ""},
+		{"doc/***/c.md", "***/top"}, {"build/***\n!build/keep.log", "/****"},
 	} {
 		hosttest.Write(t, dir, ".gitignore", texts[0], "src/.gitignore", texts[1])
 		ignored := strings.Split(hosttest.Run(t, dir, "git", "-c", "core.excludesFile=", "ls-files", "-zoi", "--exclude-standard"), "\x00")
