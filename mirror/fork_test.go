@@ -61,9 +61,11 @@ func TestForkJoinsSmallPieces(t *testing.T) {
 	require.Greater(t, pieces(m), 300)
 
 	path := storePath(t)
-	require.NoError(t, m.Fork(t.Context(), path, nil))
+	var counted int64
+	require.NoError(t, m.Fork(t.Context(), path, &mirror.ForkOptions{Progress: func(_, bytes int64) { counted = bytes }}))
 	fork := openSession(t, path, mirror.Options{})
 	require.Equal(t, dumpTree(t, m.FS()), dumpTree(t, fork.FS()))
 	require.Equal(t, m.FS().Usage().Bytes, fork.FS().Usage().Bytes)
+	require.Equal(t, m.FS().Usage().Bytes, counted, "a hard-linked file counts once")
 	require.LessOrEqual(t, pieces(fork), 4)
 }
