@@ -16,6 +16,7 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/internal/crashsim"
 	"github.com/vfsmirror/vfsmirror/internal/testenv"
+	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
 )
 
@@ -139,4 +140,35 @@ func TestSnapshotsAreListedThoughTheirContentIsDamaged(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, list, 1)
 	require.Less(t, list[0].OwnBytes, list[0].Bytes)
+}
+
+// Both flushes succeed before any write comes near the leaf: one is journaled, and the other frees
+// its space only once it is durable.
+func TestWhatWasFlushedBeforeADamagedLeafShowsIsKept(t *testing.T) {
+	for name, change := range map[string]func(*memvfs.FS) error{
+		"adding":   func(fsys *memvfs.FS) error { return fsys.WriteFile("/new", []byte("kept"), 0o644) },
+		"deleting": func(fsys *memvfs.FS) error { return fsys.Remove("/f") },
+	} {
+		m := openSession(t, filepath.Join(t.TempDir(), "s.db"), mirror.Options{})
+		require.NoError(t, errors.Join(m.FS().WriteFile("/f", noise(1, mebibyte), 0o644), m.Close()))
+		file, err := os.ReadFile(m.Path())
+		require.NoError(t, err)
+		lastLeaf := bytes.Index(file, noise(1, mebibyte)[mebibyte/2:][:64]) / pageSize * pageSize
+		file[lastLeaf+16] = 1 // its first value claims to be a bucket, which no read minds
+		require.NoError(t, os.WriteFile(m.Path(), file, 0o600))
+
+		m = openSession(t, m.Path(), mirror.Options{})
+		require.NoError(t, errors.Join(m.FS().Mkdir("/d", 0o755), m.FS().Flush(t.Context())), name)
+		require.NoError(t, errors.Join(change(m.FS()), m.FS().Flush(t.Context())), name)
+		want := dump(t, m)
+		require.ErrorIs(t, m.Close(), mirror.ErrDamaged, name)
+
+		m = openSession(t, m.Path(), mirror.Options{})
+		require.Equal(t, want, dump(t, m), name)
+		require.NoError(t, m.FS().Mkdir("/later", 0o755))
+		require.ErrorIs(t, m.Close(), mirror.ErrDamaged, name)
+		_, err = mirror.Salvage(t.Context(), m.Path(), m.Path()+"2", nil)
+		require.NoError(t, err, name)
+		require.Equal(t, want, dump(t, openSession(t, m.Path()+"2", mirror.Options{})), name)
+	}
 }
