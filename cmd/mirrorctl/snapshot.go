@@ -54,7 +54,7 @@ func (a *app) listSnapshotsCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "list STORE",
 		Short:   "List the snapshots, oldest first",
-		Long:    "List the snapshots, oldest first. OWN is the content that only that snapshot holds.",
+		Long:    "List the snapshots, oldest first. OWN is the content that only that snapshot holds, after compression.",
 		Example: "  mirrorctl snapshot list session.db",
 		Args:    operands,
 		RunE: func(cmd *cobra.Command, args []string) error {
