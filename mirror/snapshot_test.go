@@ -353,6 +353,15 @@ func TestSnapshotNames(t *testing.T) {
 	require.ErrorIs(t, m.DeleteSnapshot(t.Context(), "step 1/é"), syscall.EROFS)
 }
 
+func TestASnapshotCountsAFileOnceHoweverManyNamesItHas(t *testing.T) {
+	m := openSession(t, storePath(t), mirror.Options{})
+	writeFiles(t, m.FS(), "/a", "12345")
+	require.NoError(t, m.FS().Link("/a", "/b"))
+	snapshot, err := m.CreateSnapshot(t.Context(), "")
+	require.NoError(t, err)
+	require.EqualValues(t, 5, snapshot.Bytes)
+}
+
 func TestDeletingTheLastHolderFreesTheSpace(t *testing.T) {
 	const size = 2 << 20
 	m := openSession(t, storePath(t), mirror.Options{Cache: memvfs.NewCache(0)})

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/storeerr"
+	"github.com/vfsmirror/vfsmirror/internal/transfer"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -20,7 +21,7 @@ type Snapshot struct {
 	Name     string
 	Time     time.Time
 	Entries  int64
-	Bytes    int64 // of its files, holes aside
+	Bytes    int64 // of its files, each once, holes aside
 	OwnBytes int64 // of content that only it holds, as stored: what deleting it would free
 }
 
@@ -126,7 +127,11 @@ func (s *Store) CreateSnapshot(name string, at time.Time, entries []memvfs.Entry
 	// Content that only the journal has, or that was overwritten before any write, is no extent yet.
 	row := snapshot{Snapshot: Snapshot{Name: name, Time: at, Entries: int64(len(entries) - 1)}}
 	var fresh freshBlocks
+	seen := make(transfer.FirstNames)
 	for i := range entries {
+		if seen.Earlier(&entries[i], entries[i].Path) != "" {
+			continue
+		}
 		content := entries[i].Content
 		row.Bytes += content.Allocated()
 		for p := range content.Pieces(0, content.Size()) {
