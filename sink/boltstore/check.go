@@ -21,6 +21,7 @@ type checker struct {
 	used, free, entered []bool
 	faults              []error
 	leaf                func(id uint64, p page) // if not nil, is given each leaf that is reached
+	table               schema.Table            // the one being checked
 
 	unread    []bool // by page: it starts a leaf that is yet to be checked
 	leafDepth int    // if not 0, the pages this deep are left unread
@@ -145,6 +146,7 @@ func (c *checker) freePages() {
 
 func (c *checker) bucket(t schema.Table) {
 	b := c.buckets[t]
+	c.table = t
 	if b.root != 0 {
 		c.try(func() { c.subtree(b.root, keyRange{}, 0) })
 	} else if p, err := c.top(b); err != nil {

@@ -5,6 +5,7 @@ package boltstore
 import (
 	"encoding/binary"
 	"errors"
+	"hash/crc32"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -141,4 +142,20 @@ func TestAFreelistThatNamesAnyPageOfALeafIsRefused(t *testing.T) {
 		}
 	}
 	require.Greater(t, tried, 50)
+}
+
+// A lost write can leave rows of the tree, with checksums that hold, where content should be.
+func TestASalvageTakesNoRowFromAnotherTablesLeaf(t *testing.T) {
+	path, stale := storeOfLeaves(t), []byte("n an entry")
+	db := openSample(t, path)
+	require.NoError(t, db.Update(schema.Grow, func(w schema.Writer) error {
+		return w.Put(schema.Extents, stale, binary.BigEndian.AppendUint32(nil, crc32.Checksum(stale, crc32.MakeTable(crc32.Castagnoli))))
+	}))
+	require.NoError(t, db.Close())
+	f, _ := leavesOf(t, path)
+	db = &database{mapping: f.file}
+	require.NoError(t, db.loadWreck())
+	value, err := db.reader.Get(schema.Tree, stale)
+	require.NoError(t, err)
+	require.Nil(t, value)
 }

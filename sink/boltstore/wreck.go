@@ -29,7 +29,7 @@ type origin uint8
 const (
 	sure      origin = iota // in a leaf that a branch leads to
 	disputed                // the same, but the leaf is listed as free
-	unreached               // in a leaf that no branch leads to, and that is not listed as free
+	unreached               // in a leaf that no branch of its table leads to, and that is not listed as free
 )
 
 // loadWreck checks every page, and lists its faults instead of stopping at the first.
@@ -55,9 +55,9 @@ func (db *database) loadWreck() error {
 		}
 		c.leaf = func(id uint64, p page) {
 			if id < uint64(len(c.free)) && c.free[id] {
-				w.add(p, disputed)
+				w.add(p, disputed, c.table)
 			} else {
-				w.add(p, sure)
+				w.add(p, sure, c.table)
 			}
 		}
 		c.checkTree()
@@ -91,11 +91,15 @@ func newestRoot(file []byte) (newest *pages, ok bool) {
 	return newest, newest != nil
 }
 
-// add takes the rows of a leaf. Their checksums are left to whoever reads them, if a branch leads there.
-func (w *wreck) add(leaf page, from origin) {
+// add takes the rows of a leaf that was found in a table. Their checksums are left to whoever reads
+// them, if a branch leads there.
+func (w *wreck) add(leaf page, found origin, in schema.Table) {
 	for i := range leaf.count() {
 		key, value := leaf.element(i)
-		table := schema.TableOf(key)
+		table, from := schema.TableOf(key), found
+		if table != in && from == sure { // it may be what the page held in an earlier use
+			from = unreached
+		}
 		if table != schema.Extents {
 			value = bytes.Clone(value) // a read error must cost this leaf, not a whole scan
 		}
@@ -112,7 +116,7 @@ func (w *wreck) addUnreached(c *checker) {
 		}
 		c.try(func() {
 			if p, err := c.node(id, 0); err == nil && p.flags() == leafFlag {
-				w.add(p, unreached)
+				w.add(p, unreached, schema.Tables)
 				id += uint64(len(c.trim(id, p))/pageSize - 1) // file content can look like pages
 			}
 		})
