@@ -24,7 +24,7 @@ const (
 	writers   = 16
 )
 
-// Data that is made up is random, so that only real files gain from compression.
+// Made-up data is random where peers are timed on it, so that only real files gain from compression.
 var (
 	noise    = fstesting.Noise(0, memvfs.BlockSize)
 	document = noise[:4096]
