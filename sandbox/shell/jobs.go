@@ -158,8 +158,12 @@ func (sh *shell) trap(args []string) (status int) {
 	flags, args := sh.flags(args, "p")
 	if flags.has('p') || len(args) == 0 {
 		var lines []string
+		traps := sh.traps
+		if sh.outerTraps != nil {
+			traps = sh.outerTraps
+		}
 		for i, name := range append(slices.Clone(signals), "ERR") {
-			if action, ok := sh.traps[name]; ok && (len(args) == 0 || slices.Contains(args, name)) {
+			if action, ok := traps[name]; ok && (len(args) == 0 || slices.Contains(args, name)) {
 				if i > 0 && name != "ERR" {
 					name = "SIG" + name
 				}
@@ -169,7 +173,7 @@ func (sh *shell) trap(args []string) (status int) {
 		return sh.printLines(lines)
 	}
 	action := "-"
-	if len(args) > 1 {
+	if sh.outerTraps = nil; len(args) > 1 {
 		action, args = args[0], args[1:]
 	}
 	for _, name := range args {

@@ -29,11 +29,13 @@ type shell struct {
 	exports   []string // the functions that go to other shells
 	options   option
 	traps     map[string]string
-	dir       string // the working directory as it was spelled
-	dirStack  []string
-	jobs      []*job
-	lastJob   int
-	started   time.Time
+	// outerTraps are what a subshell lists, but never runs, until it sets a trap. $(trap -p) relies on that.
+	outerTraps map[string]string
+	dir        string // the working directory as it was spelled
+	dirStack   []string
+	jobs       []*job
+	lastJob    int
+	started    time.Time
 
 	status        int
 	pipeStatus    []int
@@ -178,7 +180,9 @@ func (sh *shell) fork(detached bool) *shell {
 			}
 		}
 	}
-	sub.traps = map[string]string{}
+	if sub.traps = map[string]string{}; sh.outerTraps == nil && len(sh.traps) > 0 {
+		sub.outerTraps = maps.Clone(sh.traps)
+	}
 	if sh.options&errTrace != 0 {
 		sub.traps["ERR"] = sh.traps["ERR"]
 	}

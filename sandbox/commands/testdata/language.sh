@@ -409,7 +409,11 @@ trap 'echo err $? $LINENO' ERR
 false; false || true; f() { false; true; }; f; set -E; f; trap - ERR; false
 
 ### traps: print and subshell
-trap 'echo x' INT; trap -p; (trap 'echo inner' EXIT; :); trap 'exit 9' 0
+trap 'echo x' INT; trap -p | grep -v SIGHUP; (trap 'echo inner' EXIT; :); trap 'exit 9' 0
+
+### traps: saved from a subshell and put back
+trap 'echo first' EXIT; saved=$(trap -p EXIT); trap 'echo second' EXIT; eval "$saved"
+( (trap -p EXIT); trap : TERM; trap -p EXIT TERM )
 
 ### traps: exit with no argument
 trap 'false; exit' EXIT; exit 3
