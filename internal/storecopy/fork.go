@@ -26,7 +26,7 @@ func fork(ctx context.Context, meter *transfer.Meter, fresh Store, entries []mem
 	}
 	c.joins = true
 	var copies []memvfs.Entry
-	linked := make(map[uint64]bool) // by inode, the files with several names whose bytes are counted
+	seen := make(transfer.FirstNames)
 	for _, e := range entries {
 		if !subtrees.Within(e.Path, roots) {
 			continue
@@ -40,10 +40,8 @@ func fork(ctx context.Context, meter *transfer.Meter, fresh Store, entries []mem
 			return &fs.PathError{Op: "read", Path: e.Path, Err: err}
 		}
 		size := e.Content.Allocated()
-		if linked[e.Ino] {
+		if seen.Earlier(&e, e.Path) != "" {
 			size = 0
-		} else if size > 0 && e.Links > 1 {
-			linked[e.Ino] = true
 		}
 		if copies = append(copies, e); !slices.Contains(roots, e.Path) {
 			if err := meter.Add(1, size); err != nil {
