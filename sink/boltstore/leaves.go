@@ -18,7 +18,6 @@ func (c *checker) checkOutline() {
 	stopReadAhead(c.file) // the branches lie far apart
 	c.leafDepth = c.depthOf(schema.Extents)
 	c.bucket(schema.Extents)
-	c.leafDepth = 0
 	// A leaf ends before the next page that has a use. Only its header can say so of a free page.
 	for id, leaf := 2, 0; id < len(c.used); id++ {
 		if c.free[id] && leaf != 0 {
