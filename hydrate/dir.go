@@ -5,7 +5,7 @@ package hydrate
 import (
 	"context"
 
-	"github.com/vfsmirror/vfsmirror/internal/hostdir"
+	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
 	"github.com/vfsmirror/vfsmirror/internal/transfer"
 )
 

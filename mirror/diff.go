@@ -12,8 +12,8 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/vfsmirror/vfsmirror/internal/ignore"
 	"github.com/vfsmirror/vfsmirror/internal/subtrees"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/ignore"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 

@@ -5,8 +5,8 @@ import (
 	"context"
 	"io"
 
-	"github.com/vfsmirror/vfsmirror/internal/tarball"
 	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/tarball"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 

@@ -6,8 +6,8 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/vfsmirror/vfsmirror/internal/hostdir"
-	"github.com/vfsmirror/vfsmirror/internal/reconcile"
+	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
+	"github.com/vfsmirror/vfsmirror/internal/host/reconcile"
 	"github.com/vfsmirror/vfsmirror/internal/transfer"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )

@@ -7,8 +7,8 @@ import (
 	"io"
 	"syscall"
 
-	"github.com/vfsmirror/vfsmirror/internal/tarball"
 	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/tarball"
 )
 
 // ImportOptions configure an import. No two of the callbacks run at once.

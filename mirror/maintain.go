@@ -8,8 +8,8 @@ import (
 	"errors"
 	"io/fs"
 
-	"github.com/vfsmirror/vfsmirror/internal/schema"
-	"github.com/vfsmirror/vfsmirror/internal/storecopy"
+	"github.com/vfsmirror/vfsmirror/internal/store/schema"
+	"github.com/vfsmirror/vfsmirror/internal/store/storecopy"
 	"github.com/vfsmirror/vfsmirror/sink/boltstore"
 )
 

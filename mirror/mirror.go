@@ -23,8 +23,8 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/vfsmirror/vfsmirror/hydrate"
-	"github.com/vfsmirror/vfsmirror/internal/batch"
 	"github.com/vfsmirror/vfsmirror/internal/logs"
+	"github.com/vfsmirror/vfsmirror/internal/store/batch"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sink"
 )

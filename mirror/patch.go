@@ -14,7 +14,7 @@ import (
 	"io/fs"
 	"strings"
 
-	"github.com/vfsmirror/vfsmirror/internal/unified"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/unified"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 

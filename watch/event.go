@@ -4,7 +4,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/vfsmirror/vfsmirror/internal/ignore"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/ignore"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/vfsmirror/vfsmirror/internal/ignore"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/ignore"
 )
 
 // operands checks the arguments against the command's Use line, such as "mv STORE SRC... DEST" or

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/vfsmirror/vfsmirror/adapter/fusefs"
-	"github.com/vfsmirror/vfsmirror/internal/hostdir"
+	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
 	"github.com/vfsmirror/vfsmirror/mirror"
 )
 

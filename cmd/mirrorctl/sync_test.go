@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/vfsmirror/vfsmirror/internal/hostdir/hosttest"
+	"github.com/vfsmirror/vfsmirror/internal/testing/hosttest"
 )
 
 func TestSyncWatchServesAnImportAndFlushesOnASignal(t *testing.T) {

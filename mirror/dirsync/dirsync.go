@@ -19,7 +19,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/vfsmirror/vfsmirror/internal/reconcile"
+	"github.com/vfsmirror/vfsmirror/internal/host/reconcile"
 	"github.com/vfsmirror/vfsmirror/internal/subtrees"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sink/boltstore"

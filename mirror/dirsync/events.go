@@ -11,8 +11,8 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 
-	"github.com/vfsmirror/vfsmirror/internal/hostdir"
-	"github.com/vfsmirror/vfsmirror/internal/reconcile"
+	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
+	"github.com/vfsmirror/vfsmirror/internal/host/reconcile"
 )
 
 // addWatch is replaced by tests, which cannot lower the host's limit.

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/vfsmirror/vfsmirror/internal/hostdir"
-	"github.com/vfsmirror/vfsmirror/internal/reconcile"
+	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
+	"github.com/vfsmirror/vfsmirror/internal/host/reconcile"
 	"github.com/vfsmirror/vfsmirror/sink/dirstore"
 )
 

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/vfsmirror/vfsmirror/internal/storecopy"
+	"github.com/vfsmirror/vfsmirror/internal/store/storecopy"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/sink/boltstore"
 )

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/vfsmirror/vfsmirror/internal/reconcile"
+	"github.com/vfsmirror/vfsmirror/internal/host/reconcile"
 	"github.com/vfsmirror/vfsmirror/internal/transfer"
 	"github.com/vfsmirror/vfsmirror/mirror"
 )

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vfsmirror/vfsmirror/internal/unified"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/unified"
 )
 
 var diffUtility = utility{run: diff, usage: "FILE1 FILE2", trouble: 2,

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/vfsmirror/vfsmirror/internal/unified"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/unified"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
 

@@ -6,8 +6,8 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/vfsmirror/vfsmirror/internal/schema"
-	"github.com/vfsmirror/vfsmirror/internal/storeerr"
+	"github.com/vfsmirror/vfsmirror/internal/store/schema"
+	"github.com/vfsmirror/vfsmirror/internal/store/storeerr"
 )
 
 // maxFaults bounds what a wrecked file can make a check collect.

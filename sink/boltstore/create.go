@@ -14,7 +14,7 @@ import (
 
 	"go.etcd.io/bbolt"
 
-	"github.com/vfsmirror/vfsmirror/internal/schema"
+	"github.com/vfsmirror/vfsmirror/internal/store/schema"
 )
 
 // prepareDirectory runs once the writer's lock is held. It creates the store if it is missing.

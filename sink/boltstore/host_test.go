@@ -12,8 +12,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/vfsmirror/vfsmirror/internal/crashsim"
-	"github.com/vfsmirror/vfsmirror/internal/storecopy"
+	"github.com/vfsmirror/vfsmirror/internal/store/storecopy"
+	"github.com/vfsmirror/vfsmirror/internal/testing/crashsim"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/sink/boltstore"

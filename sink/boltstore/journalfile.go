@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/vfsmirror/vfsmirror/internal/journal"
+	"github.com/vfsmirror/vfsmirror/internal/store/journal"
 )
 
 // journalFile is STORE-wal. It implements schema.JournalFile.

@@ -5,7 +5,7 @@ package boltstore
 import (
 	"slices"
 
-	"github.com/vfsmirror/vfsmirror/internal/schema"
+	"github.com/vfsmirror/vfsmirror/internal/store/schema"
 )
 
 // The leaves that hold content are nearly all of a file, and to check them before the first write

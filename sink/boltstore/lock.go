@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/vfsmirror/vfsmirror/internal/filelock"
+	"github.com/vfsmirror/vfsmirror/internal/host/filelock"
 	"github.com/vfsmirror/vfsmirror/sink"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/vfsmirror/vfsmirror/internal/powercut"
-	"github.com/vfsmirror/vfsmirror/internal/testenv"
+	"github.com/vfsmirror/vfsmirror/internal/testing/powercut"
+	"github.com/vfsmirror/vfsmirror/internal/testing/testenv"
 )
 
 func TestTorturePowerCuts(t *testing.T) {

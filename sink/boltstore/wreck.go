@@ -9,8 +9,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/vfsmirror/vfsmirror/internal/schema"
-	"github.com/vfsmirror/vfsmirror/internal/storeerr"
+	"github.com/vfsmirror/vfsmirror/internal/store/schema"
+	"github.com/vfsmirror/vfsmirror/internal/store/storeerr"
 	"github.com/vfsmirror/vfsmirror/sink"
 )
 

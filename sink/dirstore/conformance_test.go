@@ -5,7 +5,7 @@ package dirstore_test
 import (
 	"testing"
 
-	"github.com/vfsmirror/vfsmirror/internal/hostdir/hosttest"
+	"github.com/vfsmirror/vfsmirror/internal/testing/hosttest"
 	"github.com/vfsmirror/vfsmirror/sink"
 	"github.com/vfsmirror/vfsmirror/sink/dirstore"
 	"github.com/vfsmirror/vfsmirror/sink/sinktest"

@@ -15,10 +15,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/vfsmirror/vfsmirror/internal/fstesting"
-	"github.com/vfsmirror/vfsmirror/internal/hostdir/hosttest"
-	"github.com/vfsmirror/vfsmirror/internal/powercut"
-	"github.com/vfsmirror/vfsmirror/internal/testenv"
+	"github.com/vfsmirror/vfsmirror/internal/testing/fstesting"
+	"github.com/vfsmirror/vfsmirror/internal/testing/hosttest"
+	"github.com/vfsmirror/vfsmirror/internal/testing/powercut"
+	"github.com/vfsmirror/vfsmirror/internal/testing/testenv"
 	"github.com/vfsmirror/vfsmirror/mirror"
 )
 

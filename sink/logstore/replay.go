@@ -3,7 +3,7 @@ package logstore
 import (
 	"bytes"
 
-	"github.com/vfsmirror/vfsmirror/internal/schema"
+	"github.com/vfsmirror/vfsmirror/internal/store/schema"
 )
 
 // placed is a frame and its offset. Past the last frame, that is the size of the file.

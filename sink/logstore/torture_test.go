@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/vfsmirror/vfsmirror/internal/crashsim"
-	"github.com/vfsmirror/vfsmirror/internal/storecopy"
-	"github.com/vfsmirror/vfsmirror/internal/testenv"
+	"github.com/vfsmirror/vfsmirror/internal/store/storecopy"
+	"github.com/vfsmirror/vfsmirror/internal/testing/crashsim"
+	"github.com/vfsmirror/vfsmirror/internal/testing/testenv"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/sink/logstore"

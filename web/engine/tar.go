@@ -6,8 +6,8 @@ import (
 	"context"
 	"syscall/js"
 
-	"github.com/vfsmirror/vfsmirror/internal/tarball"
 	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/tarball"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 

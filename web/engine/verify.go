@@ -6,8 +6,8 @@ import (
 	"context"
 	"syscall/js"
 
-	"github.com/vfsmirror/vfsmirror/internal/schema"
-	"github.com/vfsmirror/vfsmirror/internal/storecopy"
+	"github.com/vfsmirror/vfsmirror/internal/store/schema"
+	"github.com/vfsmirror/vfsmirror/internal/store/storecopy"
 	"github.com/vfsmirror/vfsmirror/sink/logstore"
 )
 

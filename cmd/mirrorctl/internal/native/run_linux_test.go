@@ -17,7 +17,7 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/adapter/fusefs"
 	"github.com/vfsmirror/vfsmirror/cmd/mirrorctl/internal/native"
-	"github.com/vfsmirror/vfsmirror/internal/testenv"
+	"github.com/vfsmirror/vfsmirror/internal/testing/testenv"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sandbox"
 )

@@ -1,0 +1,220 @@
+package reconcile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
+	"github.com/vfsmirror/vfsmirror/memvfs"
+)
+
+// writtenBack is an age by which any host has put a change on its disk unasked.
+const writtenBack = 5 * time.Minute
+
+// alter runs op, which changes the entries of dirs, even if they are read-only. It leaves their
+// modes and mtimes as they were, so that the change is not taken for one of the host's own.
+func alter(op func() error, dirs ...*hostdir.Dir) error {
+	before := make([]hostdir.Stat, len(dirs))
+	for i, dir := range dirs {
+		var err error
+		if before[i], err = dir.Lstat("."); err != nil {
+			return err
+		}
+	}
+	// Only a directory's owner can do these, and op may well succeed for another.
+	for i, dir := range dirs {
+		if mode := before[i].Mode; mode&hostdir.OwnerAll != hostdir.OwnerAll && dir.Chmod(".", mode|hostdir.OwnerAll) == nil {
+			defer func() { _ = dir.Chmod(".", mode) }()
+		}
+	}
+	err := op()
+	for i, dir := range dirs {
+		if now, statErr := dir.Lstat("."); statErr == nil && now.Mtime != before[i].Mtime {
+			_ = dir.SetMtime(".", before[i].Mtime)
+		}
+	}
+	return err
+}
+
+// alterAt runs op, which adds, removes or replaces the host's entry at a path.
+func (p *pass) alterAt(name string, op func(dir *hostdir.Dir, base string) error) error {
+	parent, _ := hostdir.Split(name)
+	p.unsynced[parent] = true
+	return p.at.In(name, func(dir *hostdir.Dir, base string) error {
+		return alter(func() error { return op(dir, base) }, dir)
+	})
+}
+
+// sameFile is true unless the content may differ. Renames and links change the ctime, so that is left out.
+func sameFile(a, b *hostdir.Stat) bool {
+	return a.Ino == b.Ino && a.Size == b.Size && a.Mtime == b.Mtime && a.Mode.Type() == b.Mode.Type()
+}
+
+// expect fails unless a file is still as it was seen.
+func expect(dir *hostdir.Dir, base string, seen *hostdir.Stat) error {
+	now, err := dir.Lstat(base)
+	if err == nil && (!sameFile(&now, seen) || now.Ctime != seen.Ctime && seen.Links == 1 && now.Links == 1) {
+		return errRaced
+	}
+	return err
+}
+
+// restamp returns the stamp of a file that was as seen before we renamed or linked it.
+func restamp(dir *hostdir.Dir, base string, seen *hostdir.Stat) stamp {
+	s := stampOf(seen)
+	if now, err := dir.Lstat(base); err == nil && sameFile(&now, seen) {
+		s.ctime = now.Ctime
+	} else {
+		s.ctime = unsure
+	}
+	return s
+}
+
+// swapIn moves an entry to the path name, in place of old, which is nil for nothing.
+func (p *pass) swapIn(from *hostdir.Dir, fromBase string, dir *hostdir.Dir, name string, old *hostdir.Stat) error {
+	_, base := hostdir.Split(name)
+	if old == nil {
+		return explainTaken(dir, base, from.RenameNew(fromBase, dir, base))
+	}
+	if err := expect(dir, base, old); err != nil {
+		return err
+	}
+	err := from.Exchange(fromBase, dir, base)
+	if errors.Is(err, errors.ErrUnsupported) {
+		return p.swapInSteps(from, fromBase, dir, name, old)
+	} else if err != nil {
+		return err
+	}
+	if got, err := from.Lstat(fromBase); err == nil && !sameFile(&got, old) { // saved since the check
+		return cmp.Or(from.Exchange(fromBase, dir, base), p.trashIfFile(from, fromBase, name), errRaced)
+	}
+	_, _, err = p.own.trash.take(from, fromBase, name)
+	return err
+}
+
+// trashIfFile keeps what came back from an exchange that was undone: for a moment it had the name.
+func (p *pass) trashIfFile(from *hostdir.Dir, base, name string) error {
+	st, err := from.Lstat(base)
+	if err != nil || st.Mode.IsDir() {
+		return err
+	}
+	kept := p.own.trash.name(name)
+	if err := from.Link(base, p.own.trash.dir, kept); err != nil {
+		return err
+	}
+	_, err = p.own.trash.add(kept)
+	return err
+}
+
+// swapInSteps is swapIn on a host that cannot exchange two entries.
+func (p *pass) swapInSteps(from *hostdir.Dir, fromBase string, dir *hostdir.Dir, name string, old *hostdir.Stat) error {
+	_, base := hostdir.Split(name)
+	if st, err := from.Lstat(fromBase); err == nil && !st.Mode.IsDir() && p.trashIfFile(dir, base, name) == nil {
+		return from.Rename(fromBase, dir, base)
+	}
+	if err := p.discard(dir, name, old); err != nil {
+		return err
+	}
+	return from.RenameNew(fromBase, dir, base)
+}
+
+// discard moves the file old to the trash.
+func (p *pass) discard(dir *hostdir.Dir, name string, old *hostdir.Stat) error {
+	_, base := hostdir.Split(name)
+	if err := expect(dir, base, old); err != nil {
+		return err
+	}
+	kept, got, err := p.own.trash.take(dir, base, name)
+	if err == nil && !sameFile(&got, old) { // saved since the check
+		return cmp.Or(p.own.trash.dir.RenameNew(kept, dir, base), errRaced)
+	}
+	return err
+}
+
+// explainTaken says so if a name is taken only because the host cannot tell it from another.
+func explainTaken(dir *hostdir.Dir, base string, err error) error {
+	if !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	if names, listErr := dir.Names(); listErr == nil && !slices.Contains(names, base) {
+		return fmt.Errorf("the host cannot tell the name from another in its directory: %w", err)
+	}
+	return err
+}
+
+// asideName returns a name for the version that loses a conflict, which free reports to be free.
+func asideName(name string, free func(string) bool) string {
+	dir, base := hostdir.Split(name)
+	suffix := time.Now().UTC().Format(".conflict-20060102T150405Z")
+	for n, end := 2, suffix; ; n, end = n+1, fmt.Sprintf("%s-%d", suffix, n) {
+		if aside := hostdir.Join(dir, base[:min(len(base), memvfs.MaxNameLen-len(end))]+end); free(aside) {
+			return aside
+		}
+	}
+}
+
+// noteUnsynced has an entry that the host changed made durable before it counts as agreed.
+// Otherwise a power cut could undo the change, which would then look like a new one.
+func noteUnsynced(unsynced map[string]bool, name string, st *hostdir.Stat) {
+	if st != nil && time.Since(time.Unix(0, cmp.Or(st.Ctime, st.Mtime))) > writtenBack {
+		return
+	}
+	parent, _ := hostdir.Split(name)
+	if unsynced[parent] = true; st != nil && st.Mode.Type() != fs.ModeSymlink {
+		unsynced[name] = st.Mode.IsDir()
+	}
+}
+
+// flushHost makes durable all that is about to be agreed.
+func (p *pass) flushHost() error {
+	if p.own == nil {
+		return nil
+	}
+	for _, it := range p.those(func(it *item) bool { return it.act != push && !it.held }) {
+		if it.act != keep || it.base == nil || it.base.host.attrs != it.stamp.attrs || it.hostEdited {
+			noteUnsynced(p.unsynced, it.path, it.host)
+		}
+	}
+	if err := flush(p.top, p.unsynced); err != nil {
+		return err
+	}
+	p.unsynced = make(map[string]bool)
+	return nil
+}
+
+// flush makes entries durable, those of them that are still there. True marks a directory.
+func flush(top *hostdir.Dir, entries map[string]bool) error {
+	c, flusher := top.Cursor(), hostdir.NewFlusher(len(entries))
+	defer c.Close()
+	defer flusher.Close()
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		var err error
+		if entries[name] {
+			var dir *hostdir.Dir
+			if dir, err = c.Dir(name); err == nil {
+				err = flusher.Dir(dir, nil)
+			}
+		} else if flusher.EachFile() {
+			err = c.In(name, syncFile)
+		}
+		if err != nil && !transient(err) && !errors.Is(err, fs.ErrPermission) {
+			return err
+		}
+	}
+	return flusher.Wait()
+}
+
+func syncFile(dir *hostdir.Dir, base string) error {
+	f, err := dir.OpenFile(base, os.O_RDONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return f.Sync()
+}

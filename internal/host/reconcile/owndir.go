@@ -1,0 +1,190 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/vfsmirror/vfsmirror/internal/host/filelock"
+	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
+	"github.com/vfsmirror/vfsmirror/internal/store/storeerr"
+)
+
+const (
+	lockName     = "lock"
+	markerPrefix = "pair-"
+)
+
+// ownDir is DIR/.vfsmirror, locked.
+type ownDir struct {
+	dir, tmp *hostdir.Dir
+	trash    trash
+	lock     *os.File
+	ids      map[string]hostdir.ID // of the entries that must stay
+	temps    int
+}
+
+func claim(ctx context.Context, top *hostdir.Dir, cfg *Config) (_ *ownDir, err error) {
+	o := &ownDir{ids: make(map[string]hostdir.ID)}
+	o.trash.limit = cmp.Or(cfg.TrashBytes, defaultTrashBytes)
+	defer func() {
+		if err != nil {
+			o.close()
+		}
+	}()
+	err = alter(func() (err error) {
+		o.dir, err = subdir(top, hostdir.StateDir)
+		return err
+	}, top)
+	if err != nil {
+		return nil, err
+	}
+	if err := o.takeLock(ctx, cfg.LockWait); err != nil {
+		return nil, &fs.PathError{Op: "lock", Path: top.Path("."), Err: err}
+	}
+	if o.tmp, err = subdir(o.dir, "tmp"); err != nil {
+		return nil, err
+	}
+	if o.trash.dir, err = subdir(o.dir, "trash"); err != nil {
+		return nil, err
+	}
+	for _, name := range []string{lockName, "tmp", "trash"} {
+		st, err := o.dir.Lstat(name)
+		if err != nil {
+			return nil, err
+		}
+		o.ids[name] = st.ID()
+	}
+	if st, err := o.dir.Lstat(gitignore); err != nil || st.Size == 0 {
+		if err := cmp.Or(o.write(gitignore, "*\n", os.O_CREATE), o.dir.Sync(), top.Sync()); err != nil {
+			return nil, err
+		}
+	}
+	return o, o.sweep(true)
+}
+
+// subdir opens a directory that only its owner can enter, which it makes if need be.
+func subdir(parent *hostdir.Dir, name string) (*hostdir.Dir, error) {
+	if err := parent.Mkdir(name, hostdir.OwnerAll); err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, err
+	}
+	return parent.Sub(name)
+}
+
+func (o *ownDir) takeLock(ctx context.Context, wait time.Duration) (err error) {
+	if o.lock, err = o.dir.OpenFile(lockName, os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+		return err
+	}
+	return filelock.WhileInUse(ctx, wait, func() error {
+		if locked, err := filelock.Try(o.lock, true); locked || err != nil {
+			return err
+		}
+		return fmt.Errorf("%w: another sync or session has the directory", storeerr.ErrInUse)
+	})
+}
+
+// write overwrites a small file, which never gets shorter.
+func (o *ownDir) write(name, text string, flag int) error {
+	f, err := o.dir.OpenFile(name, os.O_WRONLY|flag, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.WriteString(text)
+	return errors.Join(err, f.Close())
+}
+
+// mark needs no flush: a marker that is behind or missing can at worst stop a sync. One that
+// has been removed is not made again, which would fail an `rm -r` that is under way.
+func (o *ownDir) mark(p *pair) error {
+	if p.marked == p.generation {
+		return nil
+	}
+	var flag int
+	if p.marked == 0 {
+		flag = os.O_CREATE
+	}
+	err := o.write(markerPrefix+p.id, fmt.Sprintf("%020d\n", p.generation), flag)
+	if err == nil {
+		p.marked = p.generation
+	}
+	return err
+}
+
+func readMarker(top *hostdir.Dir, id string) (generation uint64) {
+	c := top.Cursor()
+	defer c.Close()
+	if dir, err := c.Dir(hostdir.StateDir); err == nil {
+		_, _ = fmt.Sscanf(string(readSmall(dir, markerPrefix+id)), "%d", &generation)
+	}
+	return generation
+}
+
+// intact reports whether the directory is still where it was claimed.
+func (o *ownDir) intact(top *hostdir.Dir) bool {
+	c := top.Cursor()
+	defer c.Close()
+	for name, id := range o.ids {
+		if st, err := c.Lstat(hostdir.StateDir + "/" + name); err != nil || st.ID() != id {
+			return false
+		}
+	}
+	return true
+}
+
+// tempName returns a free name in tmp.
+func (o *ownDir) tempName() string {
+	o.temps++
+	return strconv.Itoa(o.temps)
+}
+
+// sweep empties tmp. After a crash a file there may be one that had just been replaced, so
+// with rescue those go to the trash.
+func (o *ownDir) sweep(rescue bool) error {
+	left, err := o.tmp.List()
+	for i := 0; err == nil && i < len(left); i++ {
+		if n := left[i]; rescue && !n.Mode.IsDir() {
+			_, _, err = o.trash.take(o.tmp, n.Name, "interrupted")
+		} else {
+			err = removeAll(o.tmp, n)
+		}
+	}
+	return err
+}
+
+func removeAll(parent *hostdir.Dir, n hostdir.Node) error {
+	if !n.Mode.IsDir() {
+		return parent.Unlink(n.Name)
+	}
+	dir, err := parent.Sub(n.Name)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	entries, err := dir.List()
+	for _, entry := range entries {
+		err = cmp.Or(err, removeAll(dir, entry))
+	}
+	return cmp.Or(err, parent.Rmdir(n.Name))
+}
+
+func (o *ownDir) unlock() {
+	if o.lock != nil {
+		_ = filelock.Unlock(o.lock) // if this fails, closing lets go
+		o.lock.Close()
+		o.lock = nil
+	}
+}
+
+func (o *ownDir) close() {
+	for _, dir := range []*hostdir.Dir{o.dir, o.tmp, o.trash.dir} {
+		if dir != nil {
+			dir.Close()
+		}
+	}
+	o.unlock()
+}

@@ -1,0 +1,270 @@
+package schema
+
+import (
+	"cmp"
+	"encoding/binary"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/vfsmirror/vfsmirror/internal/store/batch"
+	"github.com/vfsmirror/vfsmirror/internal/store/storeerr"
+	"github.com/vfsmirror/vfsmirror/memvfs"
+)
+
+// checkpoint folds the journal's frames and b into the rows.
+func (s *Store) checkpoint(b *batch.Batch) error {
+	s.journalOK = false
+	if err := s.resolve(); err != nil {
+		return err
+	}
+	all := b
+	if s.pending.ChangesTree() {
+		all = batch.New()
+		all.Merge(s.pending)
+		all.Merge(b)
+	}
+	next := plan(all)
+	if next.fresh.bytes > stageBytes && next.frees && s.pending.ChangesTree() {
+		// What the journal deleted must be gone before more is staged, or its space is not reused.
+		if err := s.fold(plan(s.pending)); err != nil {
+			return err
+		}
+		next = plan(b)
+	}
+	if err := s.reclaim(next); err != nil {
+		return err
+	}
+	if err := s.fold(next); err != nil {
+		return err
+	}
+	s.journalOK = true
+	// b is durable. If this fails, it is tried again, and reported, by the next write.
+	_ = s.reclaim(&change{Batch: &batch.Batch{Seq: all.Seq}})
+	return nil
+}
+
+// change is a batch in the order of its keys.
+type change struct {
+	*batch.Batch
+	inodes []inodeChange
+	fresh  freshBlocks
+	frees  bool // it may drop content
+}
+
+type inodeChange struct {
+	*batch.Inode
+	spans []memvfs.Range // the references that start in these are rewritten
+}
+
+func plan(b *batch.Batch) *change {
+	c := &change{Batch: b, inodes: make([]inodeChange, 0, len(b.Inodes))}
+	for _, ino := range slices.Sorted(maps.Keys(b.Inodes)) {
+		n := b.Inodes[ino]
+		spans := spansOf(n)
+		c.inodes = append(c.inodes, inodeChange{n, spans})
+		c.frees = c.frees || n.Links == 0 || len(spans) > 0 && spans[len(spans)-1].End() > n.Content.Size()
+	}
+	c.eachPiece(c.fresh.add)
+	return c
+}
+
+// spansOf widens an inode's changed ranges to whole pieces, and to the pieces next to them, which
+// a write may have cut.
+func spansOf(n *batch.Inode) (spans []memvfs.Range) {
+	if n.Links == 0 {
+		return []memvfs.Range{{Len: memvfs.MaxFileSize}}
+	}
+	for _, r := range n.Changed() {
+		from, to := r.Off, r.End()
+		for p := range n.Content.Pieces(r.Off-1, r.Off) {
+			from = p.Off
+		}
+		for p := range n.Content.Pieces(r.End(), r.End()+1) {
+			to = p.End()
+		}
+		if last := len(spans) - 1; last >= 0 && from <= spans[last].End() {
+			spans[last].Len = to - spans[last].Off
+		} else {
+			spans = append(spans, memvfs.Range{Off: from, Len: to - from})
+		}
+	}
+	return spans
+}
+
+// eachPiece visits the pieces that the change will refer to or stage.
+func (c *change) eachPiece(visit func(memvfs.Piece)) {
+	for _, content := range c.Staged {
+		for p := range content.Pieces(0, content.Size()) {
+			visit(p)
+		}
+	}
+	for _, n := range c.inodes {
+		for _, span := range n.spans {
+			for p := range n.Content.Pieces(span.Off, span.End()) {
+				visit(p)
+			}
+		}
+	}
+}
+
+// fold stores the content in bounded transactions, of which the last also switches the metadata.
+func (s *Store) fold(c *change) error {
+	return s.stage(c.fresh.blocks, c.Seq, func(last *parcel) error { return s.switchRows(c, last) })
+}
+
+func (s *Store) switchRows(c *change, fresh *parcel) error {
+	s.generation++
+	// A new extent gives the store's reserve away for good, so it may only come with a deletion.
+	return s.update(Purpose(c.frees || len(fresh.blocks) == 0), func(tx *txn) error {
+		w := rowWriter{txn: tx, stored: fresh.ids(), refs: make(map[uint64]int32)}
+		if err := w.write(c); err != nil { // first, while other cores pack the parcel
+			return err
+		}
+		if err := s.put(tx, fresh, c.Seq); err != nil {
+			return err
+		}
+		tx.header.generation = s.generation
+		if len(c.inodes) > 0 {
+			tx.header.nextIno = max(tx.header.nextIno, c.inodes[len(c.inodes)-1].Ino+1)
+		}
+		if c.Roots != nil {
+			tx.header.roots = maps.Clone(c.Roots)
+		}
+		tx.after = append(tx.after, func() {
+			s.countRefs(w.refs, c.Seq)
+			s.pending = batch.New()
+			if s.journal != nil {
+				s.journal.Rewind()
+			}
+		})
+		return nil
+	})
+}
+
+// rowWriter turns a change into rows.
+type rowWriter struct {
+	*txn
+	stored map[*memvfs.Block]uint64 // by this transaction
+	refs   map[uint64]int32         // the references that each extent gains or loses
+}
+
+func (w *rowWriter) write(c *change) error {
+	known := w.header.nextIno // later inodes have no rows yet, which saves looking
+	for _, n := range c.inodes {
+		if err := w.inode(n, n.Ino < known); err != nil {
+			return err
+		}
+	}
+	names := slices.SortedFunc(maps.Keys(c.Entries), func(a, b batch.Name) int {
+		return cmp.Or(cmp.Compare(a.Parent, b.Parent), strings.Compare(a.Name, b.Name))
+	})
+	for _, name := range names {
+		key := entryKey(name)
+		old, err := w.old(key, name.Parent < known)
+		if err != nil {
+			return err
+		}
+		var body []byte
+		if ino := c.Entries[name]; ino != 0 {
+			body = w.value(func(e *encoder) { e.uint(ino) })
+		}
+		if err := w.set(Tree, key, old, body); err != nil {
+			return err
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(c.Notes)) {
+		if err := w.replace(Notes, noteKey(key), slices.Clip(c.Notes[key])); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *rowWriter) old(key []byte, mayExist bool) ([]byte, error) {
+	if !mayExist {
+		return nil, nil
+	}
+	return w.Get(Tree, key)
+}
+
+func (w *rowWriter) inode(n inodeChange, mayExist bool) error {
+	key := inodeKey(n.Ino)
+	old, err := w.old(key, mayExist)
+	if err != nil {
+		return err
+	}
+	var body []byte
+	if n.Links > 0 {
+		body = w.value(func(e *encoder) { e.inode(&n.Inode.Inode) })
+	}
+	if err := w.set(Tree, key, old, body); err != nil {
+		return err
+	}
+	for _, span := range n.spans {
+		var rows []refRow
+		if old != nil {
+			if rows, err = w.takeRefs(n.Ino, span); err != nil {
+				return err
+			}
+		}
+		if err := w.putRefs(n, span, rows); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type refRow struct {
+	off   int64
+	value []byte
+}
+
+// takeRefs returns the rows of an inode's references that start in span, which no longer count.
+func (w *rowWriter) takeRefs(ino uint64, span memvfs.Range) (rows []refRow, _ error) {
+	var damage error
+	err := w.Scan(Tree, refKey(ino, span.Off), func(key, value []byte) bool {
+		if len(key) != refKeySize || key[0] != inodePrefix || numberOf(key) != ino {
+			return false
+		}
+		off := binary.BigEndian.Uint64(key[inodeKeySize:])
+		if off >= uint64(span.End()) {
+			return false
+		}
+		body, intact := unseal(key, value)
+		d := decoder{rest: body}
+		if w.refs[d.ref().extent]--; !intact || !d.done() {
+			damage = storeerr.Damaged("a reference of inode %d fails its checksum", ino)
+		}
+		rows = append(rows, refRow{int64(off), value})
+		return damage == nil
+	})
+	return rows, cmp.Or(err, damage)
+}
+
+// putRefs writes the references of a span in place of rows. One that has not changed costs no write.
+func (w *rowWriter) putRefs(n inodeChange, span memvfs.Range, rows []refRow) error {
+	var gone []refRow
+	for p := range n.Content.Pieces(span.Off, span.End()) {
+		var old []byte
+		for ; len(rows) > 0 && rows[0].off <= p.Off; rows = rows[1:] {
+			if rows[0].off == p.Off {
+				old = rows[0].value
+			} else {
+				gone = append(gone, rows[0])
+			}
+		}
+		r := ref{extent: cmp.Or(p.Block.ID(), w.stored[p.Block]), extentSize: p.Block.Size(), start: p.Start, len: p.Len}
+		w.refs[r.extent]++
+		if err := w.set(Tree, refKey(n.Ino, p.Off), old, w.value(func(e *encoder) { e.ref(r) })); err != nil {
+			return err
+		}
+	}
+	// Last first: taking the first of a page's rows moves all the others.
+	for _, row := range slices.Backward(append(gone, rows...)) {
+		if err := w.set(Tree, refKey(n.Ino, row.off), row.value, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}

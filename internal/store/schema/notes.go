@@ -1,0 +1,51 @@
+package schema
+
+import (
+	"bytes"
+	"cmp"
+	"io/fs"
+	"strings"
+
+	"github.com/vfsmirror/vfsmirror/internal/store/storeerr"
+)
+
+// Notes returns the written notes whose keys start with prefix.
+func (s *Store) Notes(prefix string) (map[string][]byte, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.extents == nil {
+		return nil, fs.ErrClosed
+	}
+	notes := make(map[string][]byte)
+	err := s.scanNotes(noteKey(prefix), func(key string, body []byte) { notes[key] = append([]byte{}, body...) })
+	if err != nil {
+		return nil, err
+	}
+	for key, value := range s.pending.Notes {
+		if delete(notes, key); value != nil && strings.HasPrefix(key, prefix) {
+			notes[key] = bytes.Clone(value)
+		}
+	}
+	return notes, nil
+}
+
+// scanNotes visits the intact rows of the Notes table that start with prefix, by their keys
+// without the first byte. It reads the whole table, since only that shows that no row is missing.
+func (s *Store) scanNotes(prefix []byte, visit func(key string, body []byte)) error {
+	return s.kv.View(func(r Reader) error {
+		h, headerErr := readHeader(r)
+		var sum uint64
+		scanErr := r.Scan(Notes, nil, func(key, value []byte) bool {
+			if body, intact := unseal(key, value); intact {
+				if sum += uint64(sumOf(value)); bytes.HasPrefix(key, prefix) {
+					visit(string(key[1:]), body)
+				}
+			}
+			return true
+		})
+		if err := cmp.Or(headerErr, scanErr); err != nil || sum == h.sums[Notes] {
+			return err
+		}
+		return storeerr.Damaged("snapshots or notes that are kept beside its tree are missing or fail their checksum")
+	})
+}

@@ -1,0 +1,189 @@
+package schema
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/vfsmirror/vfsmirror/internal/store/batch"
+	"github.com/vfsmirror/vfsmirror/internal/store/storeerr"
+	"github.com/vfsmirror/vfsmirror/memvfs"
+)
+
+// LostAndFound is the directory that takes what has lost its name or part of its content.
+const LostAndFound = "/lost+found"
+
+// NoParent is the Parent of the entries directly in LostAndFound, which itself is not listed.
+const NoParent = math.MaxUint64
+
+// maxProblems bounds the problems that belong to no path.
+const maxProblems = 100
+
+// Damage is one thing that is wrong with a store.
+type Damage struct {
+	Path     string // in the tree; empty if it concerns the store as a whole
+	Problem  string
+	Snapshot string // if the path is in a snapshot
+}
+
+func (d Damage) String() string {
+	text := d.Problem
+	if d.Path != "" {
+		text = fmt.Sprintf("%q: %s", d.Path, text)
+	}
+	if d.Snapshot != "" {
+		text = fmt.Sprintf("snapshot %q: %s", d.Snapshot, text)
+	}
+	return text
+}
+
+// A Survey is what is left of a store's tree.
+type Survey struct {
+	// Entries lists the roots and all beneath them, parents first. What has lost its name is under
+	// LostAndFound. Content is read, and checked, on use.
+	Entries []memvfs.Entry
+	// Incomplete holds the inodes that have holes where their content should be.
+	Incomplete map[uint64]bool
+	Roots      []string
+	LastIno    uint64 // no inode that the store has held has a higher number
+	Notes      map[string][]byte
+	Snapshots  []SurveyedSnapshot // oldest first
+	Damage     []Damage
+}
+
+// A SurveyedSnapshot is a snapshot whose manifest is read on demand.
+type SurveyedSnapshot struct {
+	Snapshot
+	Entries func() ([]memvfs.Entry, error)
+}
+
+// Survey is Load for a store that may be damaged: it reads all that it can and lists the rest.
+func (s *Store) Survey() (*Survey, error) {
+	v := &surveyor{
+		Survey:   Survey{Incomplete: make(map[uint64]bool)},
+		inodes:   make(map[uint64]memvfs.Inode),
+		children: make(map[uint64][]child),
+		placed:   make(map[uint64]bool),
+		named:    make(map[uint64]bool),
+	}
+	// Each block is read once, so there is nothing to cache.
+	if err := s.load(memvfs.NewBuilder(&memvfs.Options{Cache: memvfs.NewCache(0)}), v); err != nil {
+		return nil, err
+	}
+	var err error
+	if v.Notes, err = s.Notes(""); err != nil {
+		_ = v.damage(err)
+	}
+	if catalogErr := s.readCatalog(); catalogErr != nil && err == nil {
+		_ = v.damage(catalogErr)
+	}
+	for _, row := range s.catalog.sorted() {
+		v.Snapshots = append(v.Snapshots, SurveyedSnapshot{row.Snapshot, func() ([]memvfs.Entry, error) { return s.readManifest(row) }})
+	}
+	if !s.header.open && len(v.Damage) == 0 {
+		if orphans, err := s.orphans(); err != nil {
+			_ = v.damage(err)
+		} else if len(orphans) > 0 {
+			v.report("", fmt.Sprintf("%d extents belong to nothing", len(orphans)))
+		}
+	}
+	roots := s.header.roots
+	v.LastIno = max(v.LastIno+1, s.header.nextIno) - 1
+	if len(roots) == 0 { // the header is lost, or the store is new
+		roots = map[string]uint64{"/": 1}
+	}
+	v.Roots = slices.Sorted(maps.Keys(roots))
+	for _, root := range v.Roots {
+		v.place(root, 0, roots[root])
+	}
+	v.placeOrphans()
+	return &v.Survey, nil
+}
+
+// surveyor is the target that takes whatever there is.
+type surveyor struct {
+	Survey
+	inodes   map[uint64]memvfs.Inode
+	children map[uint64][]child
+	named    map[uint64]bool
+	placed   map[uint64]bool
+}
+
+type child struct {
+	name string
+	ino  uint64
+}
+
+func (v *surveyor) damage(err error) error {
+	if len(v.Damage) < maxProblems {
+		v.report("", storeerr.Detail(err))
+	}
+	return nil
+}
+
+func (v *surveyor) report(path, problem string) {
+	v.Damage = append(v.Damage, Damage{Path: path, Problem: problem})
+}
+
+func (v *surveyor) inode(row *inodeRow) error {
+	v.inodes[row.Ino], v.LastIno = row.Inode, max(v.LastIno, row.Ino)
+	if row.Content.Allocated() != row.allocated {
+		v.Incomplete[row.Ino] = true
+	}
+	return nil
+}
+
+func (v *surveyor) entry(name batch.Name, ino uint64) error {
+	v.children[name.Parent] = append(v.children[name.Parent], child{name.Name, ino})
+	v.named[ino], v.LastIno = true, max(v.LastIno, ino, name.Parent)
+	return nil
+}
+
+func (v *surveyor) place(path string, parent, ino uint64) {
+	inode, found := v.inodes[ino]
+	switch {
+	case !found && (parent == 0 || len(v.children[ino]) > 0):
+		if len(v.inodes)+len(v.Damage) > 0 { // a store that was never written has no root yet
+			v.report(path, "its mode and times are lost")
+		}
+		inode = memvfs.Inode{Ino: ino, Mode: fs.ModeDir | 0o755, Links: 2}
+	case !found:
+		v.report(path, "it is lost")
+		return
+	}
+	if inode.Mode.IsDir() && v.placed[ino] || len(path) > memvfs.MaxPathLen {
+		v.report(path, "it is a second name for a directory, or too long a path")
+		return
+	}
+	v.placed[ino] = true
+	v.Entries = append(v.Entries, memvfs.Entry{Path: path, Parent: parent, Inode: inode})
+	if !inode.Mode.IsDir() {
+		return
+	}
+	if path == "/" {
+		path = ""
+	}
+	slices.SortFunc(v.children[ino], func(a, b child) int { return cmp.Compare(a.name, b.name) })
+	for _, c := range v.children[ino] {
+		v.place(path+"/"+c.name, ino, c.ino)
+	}
+}
+
+// placeOrphans starts with the tops of the subtrees that were cut off.
+func (v *surveyor) placeOrphans() {
+	all := slices.AppendSeq(slices.Collect(maps.Keys(v.inodes)), maps.Keys(v.children))
+	slices.Sort(all)
+	for _, named := range []bool{false, true} {
+		for _, ino := range slices.Compact(slices.Clone(all)) {
+			if !v.placed[ino] && v.named[ino] == named {
+				path := LostAndFound + "/" + strconv.FormatUint(ino, 10)
+				v.report(path, fmt.Sprintf("inode %d has lost its name", ino))
+				v.place(path, NoParent, ino)
+			}
+		}
+	}
+}

@@ -1,0 +1,142 @@
+package storecopy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/vfsmirror/vfsmirror/internal/store/schema"
+	"github.com/vfsmirror/vfsmirror/internal/store/storeerr"
+	"github.com/vfsmirror/vfsmirror/internal/subtrees"
+	"github.com/vfsmirror/vfsmirror/memvfs"
+)
+
+// Salvage copies what is readable into fresh, a new store, which it closes whatever the result.
+func Salvage(ctx context.Context, store Wreck, fresh Store) (*Report, error) {
+	report, err := rescue(ctx, store, fresh)
+	if err = cmp.Or(err, fresh.Close()); err != nil {
+		return nil, err
+	}
+	return report, nil
+}
+
+// rescuer reads all that a survey found, and copies it if it has a store to copy to.
+type rescuer struct {
+	*schema.Survey
+	*copier
+	report Report
+}
+
+func rescue(ctx context.Context, store Wreck, fresh Store) (*Report, error) {
+	survey, err := store.Survey()
+	if err != nil {
+		return nil, err
+	}
+	r := rescuer{Survey: survey, report: Report{Entries: int64(len(survey.Entries) - len(survey.Roots)), Recovery: store.Info().Recovery}}
+	for _, fault := range store.Faults() {
+		r.report.Damage = append(r.report.Damage, schema.Damage{Problem: storeerr.Detail(fault)})
+	}
+	r.report.Damage = append(r.report.Damage, survey.Damage...)
+	if r.copier, err = newCopier(fresh); err != nil {
+		return nil, err
+	}
+	if err := r.tree(ctx); err != nil {
+		return nil, err
+	}
+	for _, snapshot := range survey.Snapshots {
+		if err := r.snapshot(ctx, snapshot); err != nil {
+			return nil, err
+		}
+	}
+	r.report.Bytes = r.bytes
+	return &r.report, nil
+}
+
+// sort copies the entries' content, and parts the entries that are whole from those that are not.
+func (r *rescuer) sort(ctx context.Context, entries []memvfs.Entry, snapshot string) (whole, broken []memvfs.Entry, err error) {
+	whole = entries[:0]
+	for _, e := range entries {
+		var damaged int64
+		if e.Content, damaged, err = r.content(ctx, e.Content); err != nil {
+			return nil, nil, err
+		}
+		damage := schema.Damage{Path: e.Path, Snapshot: snapshot}
+		switch {
+		case snapshot == "" && r.Incomplete[e.Ino]:
+			damage.Problem = "part of its content is lost"
+		case damaged > 0:
+			damage.Problem = fmt.Sprintf("%d of its %d bytes are damaged", damaged, e.Size())
+		default:
+			whole = append(whole, e)
+			continue
+		}
+		r.report.Damage, broken = append(r.report.Damage, damage), append(broken, e)
+	}
+	return whole, broken, nil
+}
+
+func (r *rescuer) tree(ctx context.Context) error {
+	entries, broken, err := r.sort(ctx, r.Entries, "")
+	if err != nil || r.store == nil {
+		return err
+	}
+	// Notes describe the tree as it was. With files gone they would pass the loss off as deletions.
+	for key, value := range r.Notes {
+		if len(r.report.Damage) == 0 {
+			r.staged.SetNote(key, value)
+		}
+	}
+	for _, e := range broken {
+		if e.Content.Allocated() > 0 {
+			name := fmt.Sprintf("%d-%s", e.Ino, path.Base(e.Path))
+			e.Path, e.Parent = schema.LostAndFound+"/"+name[:min(len(name), memvfs.MaxNameLen)], schema.NoParent
+			entries = append(entries, e)
+		}
+	}
+	entries, roots := r.houseOrphans(entries)
+	return r.writeTree(entries, roots, r.LastIno)
+}
+
+// houseOrphans makes a directory for the entries that have none, under a name that is free.
+func (r *rescuer) houseOrphans(entries []memvfs.Entry) ([]memvfs.Entry, []string) {
+	if !slices.ContainsFunc(entries, func(e memvfs.Entry) bool { return e.Parent == schema.NoParent }) {
+		return entries, r.Roots
+	}
+	now := time.Now().UnixNano()
+	home := memvfs.Entry{Path: schema.LostAndFound, Parent: 1, Inode: memvfs.Inode{
+		Ino: max(r.LastIno, 1) + 1, Mode: fs.ModeDir | 0o700, Links: 2, Mtime: now, Ctime: now,
+	}}
+	for n := 2; slices.ContainsFunc(entries, func(e memvfs.Entry) bool { return e.Path == home.Path }) || subtrees.Above(home.Path, r.Roots); n++ {
+		home.Path = fmt.Sprintf("%s.%d", schema.LostAndFound, n)
+	}
+	roots := r.Roots
+	if !subtrees.Within(home.Path, roots) {
+		roots = append(slices.Clone(roots), home.Path)
+	}
+	for i := range entries {
+		if entries[i].Parent == schema.NoParent {
+			entries[i].Parent = home.Ino
+		}
+	}
+	return append(entries, home), roots
+}
+
+func (r *rescuer) snapshot(ctx context.Context, snapshot schema.SurveyedSnapshot) error {
+	entries, err := snapshot.Entries()
+	if errors.Is(err, storeerr.ErrDamaged) {
+		r.report.Damage = append(r.report.Damage, schema.Damage{Snapshot: snapshot.Name, Problem: "it is lost: " + storeerr.Detail(err)})
+		return nil
+	}
+	if err == nil {
+		entries, _, err = r.sort(ctx, entries, snapshot.Name)
+	}
+	if keeper, ok := r.store.(snapshotKeeper); ok && err == nil {
+		_, err = keeper.CreateSnapshot(snapshot.Name, snapshot.Time, entries)
+	}
+	return err
+}
