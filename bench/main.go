@@ -37,7 +37,8 @@ func run(pattern string, rounds int, dir, profile string) error {
 	if rounds < 1 {
 		return errors.New("-rounds must be at least 1")
 	}
-	if scratch, err = os.MkdirTemp(dir, "vfsmirror-bench-"); err != nil {
+	scratch, err = os.MkdirTemp(dir, "vfsmirror-bench-")
+	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(scratch)

@@ -21,7 +21,8 @@ func newReport(out io.Writer, verdicts bool) *report {
 }
 
 func (p *report) line(name, first, others, target, verdict string) {
-	if p.lines++; p.lines == 1 {
+	p.lines++
+	if p.lines == 1 {
 		fmt.Fprintf(p.out, "| Workload | %s | Others (their figure over ours) | Target | Result |\n|---|---|---|---|---|\n", ours)
 	}
 	fmt.Fprintf(p.out, "| %s | %s | %s | %s | %s |\n", name, first, others, target, verdict)

@@ -39,7 +39,8 @@ func play(side Side) *Round {
 		pprof.Do(context.Background(), pprof.Labels("side", side.Name), func(ctx context.Context) {
 			r.ctx = ctx
 			defer r.clean()
-			if side.Run(r); !r.measured {
+			side.Run(r)
+			if !r.measured {
 				r.Errorf("measured nothing")
 			}
 		})

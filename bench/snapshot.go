@@ -180,7 +180,8 @@ func storeWithSnapshots(r *Round, count int) string {
 	s := openSession(r, path)
 	sourceTree(r).write(r, s.disk())
 	for i, f := range sourceTree(r).goFiles(1000) {
-		if r.Check(s.FS().WriteFile(f.name, slices.Concat(f.data, logLine(0)), f.mode)); i < count {
+		r.Check(s.FS().WriteFile(f.name, slices.Concat(f.data, logLine(0)), f.mode))
+		if i < count {
 			s.snapshot(fmt.Sprint(i))
 		}
 	}

@@ -99,7 +99,8 @@ func (s *sqliteFS) readFile(name string) (all []byte, err error) {
 	defer rows.Close()
 	for rows.Next() {
 		var part sql.RawBytes // the driver has already copied it
-		if s.round.Check(rows.Scan(&part)); all == nil {
+		s.round.Check(rows.Scan(&part))
+		if all == nil {
 			all = part
 		} else {
 			all = append(all, part...)

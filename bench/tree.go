@@ -174,7 +174,8 @@ func lstatWalk(r *Round, dir string) (count int) {
 	for _, e := range entries {
 		info, err := os.Lstat(dir + "/" + e.Name())
 		r.Check(err)
-		if count++; info.IsDir() {
+		count++
+		if info.IsDir() {
 			count += lstatWalk(r, dir+"/"+e.Name())
 		}
 	}

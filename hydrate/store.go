@@ -18,7 +18,8 @@ import (
 // Adding a root is fine, and leaving one out is an error. It returns all the roots, and those of
 // them that are new to the store.
 func Store(b *memvfs.Builder, store sink.Store, roots []string) (all, added []string, err error) {
-	if all, err = cleanRoots(roots); err != nil {
+	all, err = cleanRoots(roots)
+	if err != nil {
 		return nil, nil, err
 	}
 	if err := store.Load(b); err != nil {

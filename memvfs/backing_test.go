@@ -75,7 +75,8 @@ func (s *store) drain() int {
 		s.seq = c.Seq
 		for _, r := range c.Records {
 			for _, e := range append(slices.Clone(r.Unlinked), r.Entry) {
-				if s.files[e.Ino] = e.Content; r.Volatile || e.Links == 0 {
+				s.files[e.Ino] = e.Content
+				if r.Volatile || e.Links == 0 {
 					delete(s.files, e.Ino)
 				}
 			}
@@ -105,7 +106,8 @@ func (s *store) drain() int {
 }
 
 func (s *store) keep(b *memvfs.Block) {
-	if delete(s.unused, b); b.ID() == 0 {
+	delete(s.unused, b)
+	if b.ID() == 0 {
 		data := b.Seal()
 		s.blockMu.Lock()
 		s.lastID++

@@ -68,7 +68,8 @@ func (b *Block) Resident() []byte {
 func (b *Block) Seal() []byte {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.sealed = true; cap(b.data) > 2*len(b.data) {
+	b.sealed = true
+	if cap(b.data) > 2*len(b.data) {
 		b.data = bytes.Clone(b.data)
 	}
 	return b.data

@@ -114,7 +114,8 @@ func (b *Builder) attach(dir *node, name string, ino uint64) error {
 		return fmt.Errorf("entry %q is a second name for a directory", name)
 	}
 	n.newLink(dir, name).insert()
-	if n.Links++; n.dir != nil {
+	n.Links++
+	if n.dir != nil {
 		dir.Links++
 	}
 	n.root = 1

@@ -148,7 +148,8 @@ func (a *applier) absolute(name string) string {
 
 // locate resolves a name inside the root, making its parents if asked.
 func (a *applier) locate(p *place, name string, makeParents bool) error {
-	if name = path.Clean(strings.TrimLeft(name, "/")); name == ".." || strings.HasPrefix(name, "../") {
+	name = path.Clean(strings.TrimLeft(name, "/"))
+	if name == ".." || strings.HasPrefix(name, "../") {
 		return ErrEscapes
 	}
 	full := a.absolute(name)
@@ -247,7 +248,8 @@ func (a *applier) putFile(p *place, meta Meta, content Content) error {
 		return err
 	}
 	if n := p.node; n != nil && n.Mode.IsRegular() && n.Links == 1 {
-		if err = a.mayChange(p.path()); err == nil {
+		err = a.mayChange(p.path())
+		if err == nil {
 			meta.Mode &= modeBits
 			err = t.setContentAndMeta(p, content, meta)
 		}

@@ -40,7 +40,8 @@ func (fsys *FS) end() {
 	t := fsys.tree
 	defer t.mu.Unlock()
 	if len(t.records) == 0 {
-		if t.now = 0; cap(t.records) > spareRecords {
+		t.now = 0
+		if cap(t.records) > spareRecords {
 			t.records = nil
 		}
 		return

@@ -131,7 +131,8 @@ func (f *File) readLocked(buf []byte, off int64) (int, error) {
 			return n, err
 		}
 		tried := content
-		if content = f.inode().Content; content == tried || !errors.Is(err, errReleased) {
+		content = f.inode().Content
+		if content == tried || !errors.Is(err, errReleased) {
 			return n, pathError("read", f.name, err)
 		}
 	}

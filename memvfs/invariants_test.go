@@ -43,7 +43,8 @@ func (fsys *FS) CheckInvariants() error {
 			want.bytes += n.Content.Allocated()
 		}
 	}
-	if want.nextIno = t.nextIno; want != t.counters {
+	want.nextIno = t.nextIno
+	if want != t.counters {
 		return fmt.Errorf("the counters are %+v, not %+v", t.counters, want)
 	}
 	return nil
@@ -56,7 +57,8 @@ func checkDirectory(n *node, path string, names map[*node][]*link, dirs map[stri
 		if l != n.dir.children[l.name] || l.parent != n || l.node.dir != nil && l.node.dir.parent != n {
 			return fmt.Errorf("%q in %q is misplaced", l.name, path)
 		}
-		if names[l.node] = append(names[l.node], l); l.node.dir != nil {
+		names[l.node] = append(names[l.node], l)
+		if l.node.dir != nil {
 			links++
 			if err := checkDirectory(l.node, n.dir.join(l.name), names, dirs); err != nil {
 				return err

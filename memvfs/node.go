@@ -45,7 +45,8 @@ type link struct {
 
 // makeNode returns a node with no name yet.
 func makeNode(inode Inode) *node {
-	if inode.Links = 0; !inode.Mode.IsDir() {
+	inode.Links = 0
+	if !inode.Mode.IsDir() {
 		return &node{Inode: inode}
 	}
 	both := &struct { // side by side, as a lookup needs both
@@ -133,11 +134,13 @@ func (l *link) insert() {
 
 func (l *link) erase() {
 	d := l.parent.dir
-	if delete(d.children, l.name); len(d.children) == 0 {
+	delete(d.children, l.name)
+	if len(d.children) == 0 {
 		d.children = nil // a map never shrinks
 	}
 	d.relist(l)
-	if *l.prev = l.next; l.next != nil {
+	*l.prev = l.next
+	if l.next != nil {
 		l.next.prev = l.prev
 	}
 	l.next, l.prev = nil, nil

@@ -58,7 +58,8 @@ func (fsys *FS) open(p *place, name string, flag int, perm fs.FileMode) error {
 	case create && flag&OpenDirectory != 0:
 		return syscall.EINVAL
 	case create && (stay || flag&os.O_EXCL != 0):
-		if err = fsys.resolve(p, name, asEntry); err == nil && p.slash && p.isEntry() {
+		err = fsys.resolve(p, name, asEntry)
+		if err == nil && p.slash && p.isEntry() {
 			err = syscall.EISDIR
 		}
 	case create:

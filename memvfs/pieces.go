@@ -21,7 +21,8 @@ func (p Piece) slice(from, to int64) Piece {
 // own, so that a few live bytes cannot keep many dead ones in memory and in the store. It must be
 // smaller than the cut, or small writes would each store more than they wrote.
 func (p Piece) remnant(from, to int64, cut Range) Piece {
-	if p = p.slice(from, to); int64(p.Len) >= cut.Len {
+	p = p.slice(from, to)
+	if int64(p.Len) >= cut.Len {
 		return p
 	}
 	if data := p.Block.Resident(); int(p.Len) < len(data)/4 {

@@ -31,7 +31,8 @@ func (a *auditor) Record(c memvfs.Commit) {
 	a.commits++
 	for _, r := range c.Records {
 		before := a.contents[r.Ino]
-		if a.contents[r.Ino] = r.Content; r.Content.Size() > 1<<22 || before.Size() > 1<<22 || before == r.Content {
+		a.contents[r.Ino] = r.Content
+		if r.Content.Size() > 1<<22 || before.Size() > 1<<22 || before == r.Content {
 			continue
 		}
 		now := must(r.Content.Bytes())
@@ -82,7 +83,8 @@ func TestRecordsRebuildTheTree(t *testing.T) {
 				require.LessOrEqual(t, sink.commits, 1, "step %d: %v", i, op)
 				require.Equal(t, sink.commits == 0, maps.Equal(before, after), "step %d: %v", i, op)
 				require.False(t, err != nil && sink.commits > 0, "step %d: %v: %v", i, op, err)
-				if before = after; i%50 == 49 {
+				before = after
+				if i%50 == 49 {
 					require.Equal(t, dump(fsys), must(sink.Dump()), "step %d", i)
 				}
 			}
@@ -110,7 +112,8 @@ func TestConcurrentUseKeepsOneOrder(t *testing.T) {
 	require.NoError(t, subscriber.Start(fsys))
 	done := make(chan struct{})
 	sub := must(fsys.Subscribe(func(c memvfs.Commit) {
-		if subscriber.Record(c); c.Origin != nil {
+		subscriber.Record(c)
+		if c.Origin != nil {
 			close(done)
 		}
 	}, &memvfs.SubscribeOptions{MaxBytes: 1 << 40}))
@@ -123,7 +126,8 @@ func TestConcurrentUseKeepsOneOrder(t *testing.T) {
 			runner := fstesting.NewRunner(fsys)
 			defer runner.Close()
 			for i, op := range ops {
-				if _, _ = runner.Do(op); i%100 == 0 {
+				_, _ = runner.Do(op)
+				if i%100 == 0 {
 					frozen := must(fsys.Freeze())
 					assert.NoError(t, frozen.CheckInvariants())
 					frozen.Close()

@@ -121,7 +121,8 @@ func (t *tree) lookup(p *place, name string, last lastName) bool {
 		if slash < 2 {
 			return false
 		}
-		if dir = t.dirs[name[:slash]]; dir == nil {
+		dir = t.dirs[name[:slash]]
+		if dir == nil {
 			return false
 		}
 	}
@@ -153,7 +154,8 @@ func (fsys *FS) walkPath(p *place, rest string, last lastName) error {
 		final := strings.TrimLeft(after, "/") == ""
 		*p = place{dir: dir, name: name, rest: after, slash: slash}
 		if dir == top && name == fsys.alias.name && name != "" {
-			if hops++; hops > MaxSymlinkHops {
+			hops++
+			if hops > MaxSymlinkHops {
 				return syscall.ELOOP
 			}
 			rest = fsys.alias.target + strings.TrimLeft(rest, "/")[len(name):]
@@ -173,7 +175,8 @@ func (fsys *FS) walkPath(p *place, rest string, last lastName) error {
 			if final && slash && last == creatable {
 				return syscall.EISDIR
 			}
-			if p.link = dir.dir.children[name]; p.link != nil {
+			p.link = dir.dir.children[name]
+			if p.link != nil {
 				p.node = p.link.node
 			}
 		}
@@ -181,10 +184,12 @@ func (fsys *FS) walkPath(p *place, rest string, last lastName) error {
 		isSymlink := p.node != nil && p.node.Mode&fs.ModeSymlink != 0
 		switch {
 		case isSymlink && (!final || last >= follow || last == noFollow && slash):
-			if hops++; hops > MaxSymlinkHops {
+			hops++
+			if hops > MaxSymlinkHops {
 				return syscall.ELOOP
 			}
-			if rest = p.node.Target; slash {
+			rest = p.node.Target
+			if slash {
 				rest += "/" + after
 			}
 			if rest[0] == '/' {

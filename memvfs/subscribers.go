@@ -86,7 +86,8 @@ func (x *subscribers) route(records []Record, i int) {
 		if name == "" {
 			break
 		}
-		if at, rest = at.below[name], after; at == nil {
+		at, rest = at.below[name], after
+		if at == nil {
 			return
 		}
 	}

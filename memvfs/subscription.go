@@ -70,7 +70,8 @@ func (fsys *FS) Subscribe(handler func(Commit), opts *SubscribeOptions) (*Subscr
 	defer t.mu.Unlock()
 	var p place
 	var err error
-	if s.opts.Path, err = s.resolve(&p, cmp.Or(s.opts.Path, "/")); err != nil {
+	s.opts.Path, err = s.resolve(&p, cmp.Or(s.opts.Path, "/"))
+	if err != nil {
 		return nil, err
 	}
 	t.subscribers.add(s)
@@ -203,13 +204,15 @@ func (s *Subscription) next() (c Commit, ok bool) {
 		s.overflowed, s.oldest = false, math.MaxUint64
 		return Commit{Overflow: true}, true
 	case len(s.queue) == 0:
-		if s.running, s.oldest = false, math.MaxUint64; len(s.room) > maxIdleRoom {
+		s.running, s.oldest = false, math.MaxUint64
+		if len(s.room) > maxIdleRoom {
 			s.queue, s.room = nil, nil
 		}
 		return c, false
 	}
 	c, s.queue[0] = s.queue[0], Commit{}
-	if s.oldest = c.Seq; len(s.queue) == 1 {
+	s.oldest = c.Seq
+	if len(s.queue) == 1 {
 		s.queue = s.queue[:0]
 	} else {
 		s.queue = s.queue[1:]

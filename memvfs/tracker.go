@@ -97,7 +97,8 @@ func (k *tracker) startLegLocked(listed, overflow bool) {
 	s, t := k.main, k.main.fsys.tree
 	var p place
 	t.subscribers.remove(s)
-	if s.opts.Path = k.traceLocked(&p); s.opts.Path != "" {
+	s.opts.Path = k.traceLocked(&p)
+	if s.opts.Path != "" {
 		t.subscribers.add(s)
 	}
 	c := Commit{Seq: t.seq, Origin: leg(s.opts.Path), Overflow: overflow}
@@ -140,7 +141,8 @@ func (fsys *FS) turns(name string) map[string]bool {
 		if walker.find(&p, cmp.Or(step, "/"), asEntry) != nil {
 			break
 		}
-		switch name = strings.TrimLeft(rest, "/"); {
+		name = strings.TrimLeft(rest, "/")
+		switch {
 		case p.node.Target != "":
 			turns[p.path()], name, walker.start = true, p.node.Target+"/"+name, p.dir
 			hops++

@@ -119,7 +119,8 @@ func TestFrozenCopyStandsStill(t *testing.T) {
 	runner := fstesting.NewRunner(fsys)
 	copies := make(map[*memvfs.Frozen]fstesting.Tree)
 	for i, op := range fstesting.Generate(1, 1000, nil) {
-		if _, _ = runner.Do(op); i%100 == 0 {
+		_, _ = runner.Do(op)
+		if i%100 == 0 {
 			copies[must(fsys.Freeze())] = dump(fsys)
 		}
 	}

@@ -182,7 +182,8 @@ func (t *tree) setMtime(p *place, mtime time.Time) {
 
 func (t *tree) setMeta(p *place, mode fs.FileMode, mtime int64) {
 	n := p.node
-	if mode = n.Mode.Type() | mode&modeBits; mode == n.Mode && mtime == n.Mtime {
+	mode = n.Mode.Type() | mode&modeBits
+	if mode == n.Mode && mtime == n.Mtime {
 		return
 	}
 	t.touch(n)

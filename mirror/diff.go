@@ -83,10 +83,12 @@ func (m *Mirror) compare(ctx context.Context, from, to string, selection *Select
 		return nil, err
 	}
 	c = new(comparison)
-	if c.old, err = m.list(ctx, from); err != nil {
+	c.old, err = m.list(ctx, from)
+	if err != nil {
 		return nil, err
 	}
-	if c.new, err = m.list(ctx, to); err != nil {
+	c.new, err = m.list(ctx, to)
+	if err != nil {
 		return nil, err
 	}
 	c.pair()
@@ -107,7 +109,8 @@ func (m *Mirror) compare(ctx context.Context, from, to string, selection *Select
 		if p.selected && !chosen {
 			top, chosen = name, true
 		}
-		if p.selected = false; excluded != "" && memvfs.Within(name, excluded) {
+		p.selected = false
+		if excluded != "" && memvfs.Within(name, excluded) {
 			continue
 		}
 		if len(exclude) > 0 && name != "/" && exclude.Match(name[1:], isDir(p.old) || isDir(p.new)) {
@@ -170,7 +173,8 @@ func (c *comparison) differences(ctx context.Context) (list []Difference, err er
 		case p.new == nil:
 			list = append(list, Difference{Kind: Removed, Old: *p.old})
 		default:
-			if p.same, err = c.same(ctx, p.old, p.new); err != nil {
+			p.same, err = c.same(ctx, p.old, p.new)
+			if err != nil {
 				return nil, err
 			}
 			if !p.same || p.old.Mode != p.new.Mode {
@@ -223,7 +227,8 @@ func (c *comparison) joinMoves(ctx context.Context, list []Difference) ([]Differ
 func (c *comparison) same(ctx context.Context, old, new *memvfs.Entry) (bool, error) {
 	same, err := sameContent(ctx, old, new)
 	if c.mends && errors.Is(err, ErrDamaged) {
-		if _, err = new.Content.WriteTo(untilDone{ctx, io.Discard}); err != nil {
+		_, err = new.Content.WriteTo(untilDone{ctx, io.Discard})
+		if err != nil {
 			err = fmt.Errorf("in the snapshot: %w", err)
 		}
 	}

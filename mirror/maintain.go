@@ -45,7 +45,8 @@ func Verify(ctx context.Context, path string, opts *Options) (*Report, error) {
 		return nil, err
 	}
 	report, err := storecopy.Verify(ctx, store)
-	if err = cmp.Or(err, store.Close()); err != nil {
+	err = cmp.Or(err, store.Close())
+	if err != nil {
 		return report, &fs.PathError{Op: "verify", Path: path, Err: err}
 	}
 	return report, nil

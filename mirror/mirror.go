@@ -126,7 +126,8 @@ func (m *Mirror) hydrate(ctx context.Context, opts *Options) (err error) {
 	}
 	b := memvfs.NewBuilder(&memvfs.Options{Sink: m.sink, MaxBytes: opts.MaxBytes, MaxEntries: opts.MaxEntries, Cache: cache})
 	var added []string
-	if m.roots, added, err = hydrate.Store(b, m.store, opts.Roots); err != nil {
+	m.roots, added, err = hydrate.Store(b, m.store, opts.Roots)
+	if err != nil {
 		return err
 	}
 	m.created = len(m.store.Info().Roots) == 0 && !opts.ReadOnly

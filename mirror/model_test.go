@@ -50,7 +50,8 @@ func TestStoreEqualsTree(t *testing.T) {
 				require.NoError(t, reader.Close())
 
 				runner.Close()
-				if m = reopenSession(t, m, options()); random.IntN(2) == 0 {
+				m = reopenSession(t, m, options())
+				if random.IntN(2) == 0 {
 					require.Equal(t, want, dumpTree(t, m.FS()).Under(roots...))
 					m = openSession(t, killed, options())
 				}

@@ -32,7 +32,8 @@ func WritePatch(ctx context.Context, w io.Writer, differences []Difference) erro
 		} else {
 			err = writeFilePatch(ctx, out, before, after, d.ContentChanged || before.exists() != after.exists())
 		}
-		if err = cmp.Or(err, ctx.Err()); err != nil {
+		err = cmp.Or(err, ctx.Err())
+		if err != nil {
 			return &fs.PathError{Op: "diff", Path: d.Path(), Err: err}
 		}
 	}
@@ -158,7 +159,8 @@ type base85Lines struct {
 func (l *base85Lines) Write(data []byte) (int, error) {
 	for _, c := range data {
 		l.line[l.n] = c
-		if l.n++; l.n == len(l.line) {
+		l.n++
+		if l.n == len(l.line) {
 			l.flush()
 		}
 	}

@@ -43,7 +43,8 @@ func (m *Mirror) Restore(ctx context.Context, name string, opts *RestoreOptions)
 	quiet := make(quietDirs)
 	for try := range restoreTries {
 		var c *comparison
-		if c, err = m.compare(ctx, "", name, &opts.Selection); err != nil {
+		c, err = m.compare(ctx, "", name, &opts.Selection)
+		if err != nil {
 			return nil, err
 		}
 		switch try {
@@ -52,7 +53,8 @@ func (m *Mirror) Restore(ctx context.Context, name string, opts *RestoreOptions)
 		case restoreTries - 1: // a writer may go from one directory to the next
 			clear(quiet)
 		}
-		if result, err = m.restore(ctx, c, quiet, opts.DryRun); !errors.Is(err, memvfs.ErrChanged) {
+		result, err = m.restore(ctx, c, quiet, opts.DryRun)
+		if !errors.Is(err, memvfs.ErrChanged) {
 			return result, err
 		}
 	}
@@ -78,7 +80,8 @@ func (m *Mirror) restore(ctx context.Context, c *comparison, quiet quietDirs, dr
 	c.spareWhatIsNotCovered()
 	c.selectWhatIsPossible()
 	result := new(Restored)
-	if result.Differences, err = c.differences(ctx); err != nil {
+	result.Differences, err = c.differences(ctx)
+	if err != nil {
 		return nil, err
 	}
 	set := c.changeSet(quiet)

@@ -100,7 +100,8 @@ func (c *Cmd) prepare() (run func(), err error) {
 		close(c.done)
 	}
 	p := c.sandbox.newProcess(abort)
-	if p.Args, p.Env = c.Args, c.Env; c.Dir != "" {
+	p.Args, p.Env = c.Args, c.Env
+	if c.Dir != "" {
 		if err := p.Chdir(c.Dir); err != nil {
 			finish(StatusCannotRun, err)
 			return nil, err

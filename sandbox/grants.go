@@ -99,7 +99,8 @@ func (f *FS) confine(g Grants) error {
 	roots := slices.Concat(g.ReadOnly, g.ReadWrite)
 	for i, root := range roots {
 		var err error
-		if roots[i], err = f.resolveRoot(root); err != nil {
+		roots[i], err = f.resolveRoot(root)
+		if err != nil {
 			return &fs.PathError{Op: "grant", Path: root, Err: cause(err)}
 		}
 	}

@@ -177,7 +177,8 @@ func (p *Process) connect(ctx context.Context, broken func()) *output {
 // Only one goroutine of a process may call it.
 func (p *Process) Reserve(bytes int) {
 	if more, limit := int64(bytes)-p.reserved, p.job.sandbox.opts.MaxBuffered; more > 0 {
-		if p.reserved += more; p.job.reserved.Add(more) > limit {
+		p.reserved += more
+		if p.job.reserved.Add(more) > limit {
 			p.Abort(fmt.Errorf("%w: more than %d bytes of input held in memory", ErrLimit, limit))
 		}
 	}

@@ -145,7 +145,8 @@ func (p *Process) interpreter(file string) (Command, []string, error) {
 	words := []string{"sh"}
 	if shebang, ok := strings.CutPrefix(line, "#!"); ok && strings.TrimSpace(shebang) != "" {
 		name, arg, _ := strings.Cut(strings.Trim(strings.ReplaceAll(shebang, "\t", " "), " "), " ")
-		if words = []string{name}; arg != "" {
+		words = []string{name}
+		if arg != "" {
 			words = append(words, strings.TrimSpace(arg))
 		}
 	}

@@ -192,7 +192,8 @@ func (s slowReader) Read(buf []byte) (int, error) {
 		}
 		var err error
 		n := copy(buf, s.rest)
-		if s.rest = s.rest[n:]; n == 0 {
+		s.rest = s.rest[n:]
+		if n == 0 {
 			err, s.err = s.err, nil
 		}
 		s.idle <- struct{}{}

@@ -87,7 +87,8 @@ func (m *mapper) mapRecords(c *memvfs.Commit, existing bool, emit func(Event)) {
 		// The tracker passes only paths at, beneath or above the root, so the length tells which.
 		switch {
 		case len(e.Path) > len(m.root):
-			if e.Name = strings.TrimPrefix(e.Path[len(m.root):], "/"); !m.ignore.Covers(e.Name, e.Mode.IsDir()) {
+			e.Name = strings.TrimPrefix(e.Path[len(m.root):], "/")
+			if !m.ignore.Covers(e.Name, e.Mode.IsDir()) {
 				emit(e)
 			}
 		case len(e.Path) == len(m.root):

@@ -45,7 +45,8 @@ func Follow(ctx context.Context, fsys *memvfs.FS, name string, from Position) it
 				continue
 			}
 			chunk := at.next(&e.Record)
-			if at = chunk.End; (chunk.Restarted || chunk.Data.Size() > 0) && !yield(chunk, nil) {
+			at = chunk.End
+			if (chunk.Restarted || chunk.Data.Size() > 0) && !yield(chunk, nil) {
 				return
 			}
 		}

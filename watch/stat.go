@@ -48,7 +48,8 @@ func (s *statState) next(current Stats) (previous Stats, fire bool) {
 		fire = current.Ino != previous.Ino || current.Mode != previous.Mode ||
 			current.Size != previous.Size || current.Mtime != previous.Mtime
 	}
-	if s.started, s.missing = true, missing; !missing {
+	s.started, s.missing = true, missing
+	if !missing {
 		s.last = current
 	}
 	return previous, fire

@@ -70,7 +70,8 @@ func (a *adapter) create(name string, step func(string) error) error {
 	return a.do(name, func(full string) error {
 		err := step(full)
 		if errors.Is(err, fs.ErrNotExist) {
-			if err = a.mkdirAll(path.Dir(full), parentMode); err == nil {
+			err = a.mkdirAll(path.Dir(full), parentMode)
+			if err == nil {
 				err = step(full)
 			}
 		}
@@ -147,7 +148,8 @@ func (a *adapter) ReadDir(name string) ([]fs.FileInfo, error) {
 
 // Symlink starts an absolute target at the root, and Readlink takes that back.
 func (a *adapter) Symlink(target, name string) error {
-	if target = filepath.ToSlash(target); path.IsAbs(target) {
+	target = filepath.ToSlash(target)
+	if path.IsAbs(target) {
 		target = a.root + target
 	}
 	return a.create(name, func(full string) error { return a.tree.Symlink(target, full) })

@@ -78,7 +78,8 @@ func (f *file) Close() error {
 func (f *file) release(closing bool) {
 	locks.mu.Lock()
 	defer locks.mu.Unlock()
-	if f.closed = f.closed || closing; f.locked {
+	f.closed = f.closed || closing
+	if f.locked {
 		key := f.key()
 		close(locks.held[key])
 		delete(locks.held, key)

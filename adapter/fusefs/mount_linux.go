@@ -69,7 +69,8 @@ func New(fsys *memvfs.FS, dir string) (*Mount, error) {
 		files.close()
 		close(m.done)
 	}()
-	if err = server.WaitMount(); err == nil {
+	err = server.WaitMount()
+	if err == nil {
 		m.device, err = deviceOf(dir)
 	}
 	if err != nil {

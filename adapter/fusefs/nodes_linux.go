@@ -50,7 +50,8 @@ func newFileSystem(tree *memvfs.FS) (*fileSystem, error) {
 		return nil, err
 	}
 	f.remember(root, new(fuse.EntryOut))
-	if f.stale, err = newStaleSet(f); err != nil {
+	f.stale, err = newStaleSet(f)
+	if err != nil {
 		root.Close()
 		return nil, err
 	}
@@ -154,7 +155,8 @@ func (f *fileSystem) Forget(ino, lookups uint64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if n := f.nodes[ino]; n != nil {
-		if n.lookups -= lookups; n.lookups == 0 {
+		n.lookups -= lookups
+		if n.lookups == 0 {
 			delete(f.nodes, ino)
 			n.file.Close()
 		}

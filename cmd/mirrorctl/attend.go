@@ -95,7 +95,8 @@ func (t *attendant) look(ctx context.Context, dialErr error) error {
 	case errors.Is(err, errGaveWay):
 		return nil
 	case errors.Is(err, mirror.ErrInUse):
-		if t.read = ""; t.heldSince.IsZero() {
+		t.read = ""
+		if t.heldSince.IsZero() {
 			t.heldSince = time.Now()
 		}
 		// An owner that has only just opened the store may be about to serve.

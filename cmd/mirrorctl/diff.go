@@ -36,7 +36,8 @@ the session as it is now. Times do not count.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			names, paths := split(cmd, args)
 			from, to := names[1], ""
-			if selection.Paths = paths; len(names) > 2 {
+			selection.Paths = paths
+			if len(names) > 2 {
 				to = names[2]
 			}
 			return a.read(cmd.Context(), names[0], func(s live.Session, out printer) error {

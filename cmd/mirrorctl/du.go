@@ -84,7 +84,8 @@ func (d *du) sum(entries []memvfs.Entry, depth uint, parent *duTotal) (rest []me
 		total.bytes = e.Size()
 	}
 	for len(rest) > 0 && rest[0].Parent == e.Ino {
-		if rest, err = d.sum(rest, depth+1, &total); err != nil {
+		rest, err = d.sum(rest, depth+1, &total)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -31,12 +31,14 @@ func (a *app) edit(cmd *cobra.Command, store string, need access, operands []str
 		var edits []live.Edit
 		for _, operand := range operands {
 			more, err := plan(ctx, s, operand)
-			if edits = append(edits, more...); err != nil {
+			edits = append(edits, more...)
+			if err != nil {
 				failed = append(failed, err)
 			}
 		}
 		refused, err := s.Edit(ctx, edits...)
-		if failed = append(failed, refused...); err != nil {
+		failed = append(failed, refused...)
+		if err != nil {
 			failed = append(failed, err)
 		}
 		return failed.orNil()

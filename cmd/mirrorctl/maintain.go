@@ -49,7 +49,8 @@ func printInfo(out printer, info live.Info, served bool) error {
 	row("entries", info.Usage.Entries, "Entries", fmt.Sprint(info.Usage.Entries))
 	row("bytes", info.Usage.Bytes, "Content", humanBytes(info.Usage.Bytes))
 	row("store_bytes", info.StoreBytes, "On disk", humanBytes(info.StoreBytes))
-	if o["recovery"] = info.Recovery; info.Recovery != "" {
+	o["recovery"] = info.Recovery
+	if info.Recovery != "" {
 		row("recovery", info.Recovery, "Recovery", info.Recovery)
 	}
 	if served {

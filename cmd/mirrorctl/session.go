@@ -150,7 +150,8 @@ func (a *app) serve(m *mirror.Mirror, do func(*mirror.Mirror) error) error {
 	if err != nil {
 		a.warnf("other commands cannot reach the store meanwhile: %v", err)
 	}
-	if err = do(m); server != nil {
+	err = do(m)
+	if server != nil {
 		server.Close()
 	}
 	if m.FS().Usage().Entries > 0 { // however new the store is, it holds work

@@ -100,7 +100,8 @@ func (e *lineEditor) Read(buf []byte) (int, error) {
 			return 0, err
 		}
 		line, err := e.editor.ReadLine()
-		if e.restore(); errors.Is(err, io.EOF) {
+		e.restore()
+		if errors.Is(err, io.EOF) {
 			fresh := e.newTerminal() // the old one would find the same Ctrl-D again
 			fresh.History, e.editor = e.editor.History, fresh
 			_, _ = e.Write([]byte("\n"))
@@ -124,7 +125,8 @@ func (e *lineEditor) startEditing() (err error) {
 	}
 	e.editor.SetPrompt(string(e.prompt))
 	e.prompt = nil
-	if e.cooked, err = term.MakeRaw(fd); err == nil {
+	e.cooked, err = term.MakeRaw(fd)
+	if err == nil {
 		_, err = io.WriteString(e.screen, "\r")
 	}
 	return err

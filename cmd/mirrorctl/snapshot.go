@@ -61,7 +61,8 @@ func (a *app) listSnapshotsCommand() *cobra.Command {
 			return a.read(cmd.Context(), args[0], func(s live.Session, out printer) error {
 				list, err := s.Snapshots(cmd.Context())
 				table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-				if out = (printer{table, out.json}); len(list) > 0 && !out.json {
+				out = (printer{table, out.json})
+				if len(list) > 0 && !out.json {
 					err = out.print(nil, "NAME\tTIME\tENTRIES\tSIZE\tOWN\n")
 				}
 				for _, snapshot := range list {
@@ -114,7 +115,8 @@ What is replaced is first kept in a snapshot of its own, whose name is printed l
 		Args:    operands,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			need := editing
-			if opts.Paths = args[2:]; opts.DryRun {
+			opts.Paths = args[2:]
+			if opts.DryRun {
 				need = reading
 			}
 			var restored *live.Restored
@@ -161,7 +163,8 @@ snapshots. This is the safe way to back up a running session.`,
 			err := a.read(ctx, args[0], func(s live.Session, _ printer) error {
 				return s.Fork(ctx, args[1], &mirror.ForkOptions{At: a.at, Progress: p.set})
 			})
-			if p.stop(); err != nil {
+			p.stop()
+			if err != nil {
 				return err
 			}
 			return a.summarize("forked", p, object{})

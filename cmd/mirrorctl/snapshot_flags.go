@@ -59,7 +59,8 @@ func (s *atSnapshot) close() {
 // snapshotFlag refuses an empty name, so that an unset shell variable does not pass for no flag.
 func snapshotFlag(cmd *cobra.Command, to *string, flag, usage string) {
 	cmd.Flags().Func(flag, usage, func(name string) error {
-		if *to = name; name == "" {
+		*to = name
+		if name == "" {
 			return errors.New("a snapshot has a name")
 		}
 		return nil

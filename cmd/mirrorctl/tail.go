@@ -56,7 +56,8 @@ after the file is replaced. While no program serves the store, wait without hold
 		Args:    operands,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
-			if t.path = args[1]; follow || retry {
+			t.path = args[1]
+			if follow || retry {
 				out := newSpool(ctx, a.stdout)
 				defer out.Close()
 				t.out = printer{out, a.json}
@@ -116,7 +117,8 @@ func afterLines(c memvfs.Content, count int64) (off int64, _ error) {
 		for line := range bytes.Lines(data) {
 			off += int64(len(line))
 			if line[len(line)-1] == '\n' {
-				if count--; count == 0 {
+				count--
+				if count == 0 {
 					break
 				}
 			}
@@ -138,7 +140,8 @@ func beforeLines(c memvfs.Content, count int64) (int64, error) {
 			return 0, err
 		}
 		for i := bytes.LastIndexByte(data, '\n'); i >= 0; i = bytes.LastIndexByte(data[:i], '\n') {
-			if count--; count == 0 {
+			count--
+			if count == 0 {
 				return off + int64(i) + 1, nil
 			}
 		}
@@ -154,7 +157,8 @@ func (t *tailer) unread(e *memvfs.Entry) (_ *io.SectionReader, err error) {
 	}
 	offset, known := t.At.Offset, t.Landmark
 	if !t.Started {
-		if offset, err = t.start(e.Content); err != nil {
+		offset, err = t.start(e.Content)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -211,7 +215,8 @@ func (t *tailer) follow(ctx context.Context, s live.Session) error {
 		if err != nil {
 			return err
 		}
-		if t.At.Ino = chunk.End.Ino; chunk.Restarted {
+		t.At.Ino = chunk.End.Ino
+		if chunk.Restarted {
 			t.noteRestart()
 		}
 		if err := t.print(chunk.Data); err != nil {

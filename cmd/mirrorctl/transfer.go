@@ -47,7 +47,8 @@ a tar archive, plain or gzip, or - for one on stdin. A missing store is made.`,
 					return readArchive(ctx, src, archive, transfer.Options{Exclude: opts.Exclude, Skipped: opts.Skipped, Progress: opts.Progress, Stage: stage})
 				})
 			})
-			if p.stop(); err != nil {
+			p.stop()
+			if err != nil {
 				return err
 			}
 			return a.summarize("imported", p, object{"skipped": skipped})
@@ -156,7 +157,8 @@ Setuid and setgid bits are never set. In a directory that is not empty, .git is 
 				}
 				return err
 			})
-			switch p.stop(); {
+			p.stop()
+			switch {
 			case errors.Is(err, hostdir.ErrNotEmpty):
 				return fmt.Errorf("%s: %w; --force writes over it", dest, hostdir.ErrNotEmpty)
 			case err != nil || dest == "-":

@@ -149,7 +149,8 @@ func (w *watcher) catchUp(listed []live.Event) error {
 	}
 	for _, e := range listed {
 		old := w.known[e.Path]
-		switch e.EntryChanged = old == nil || old.version.Ino != e.Version.Ino; {
+		e.EntryChanged = old == nil || old.version.Ino != e.Version.Ino
+		switch {
 		case e.EntryChanged:
 		case e.Mode.IsRegular() && (old.size != e.Size || old.mtime != e.Mtime):
 			e.Type = watch.Change

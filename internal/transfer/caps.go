@@ -12,7 +12,8 @@ type ByteCap struct{ Max, Used int64 }
 
 // Add counts content, and fails with ENOSPC once there is too much.
 func (b *ByteCap) Add(c memvfs.Content) error {
-	if b.Used += c.Allocated(); b.Used > b.Max {
+	b.Used += c.Allocated()
+	if b.Used > b.Max {
 		return overCap(b.Max, "bytes")
 	}
 	return nil
@@ -23,7 +24,8 @@ func CapEntries(changes Changes, limit int64) Changes {
 	return func(yield func(memvfs.Change, error) bool) {
 		count := int64(-1) // the top is no entry
 		for c, err := range changes {
-			if count++; count > limit {
+			count++
+			if count > limit {
 				err = overCap(limit, "entries")
 			}
 			if !yield(c, err) || err != nil {

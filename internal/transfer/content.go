@@ -103,7 +103,8 @@ func readContent(r io.Reader, size int64) (memvfs.Content, error) {
 		}
 		for at := 0; at < len(data); {
 			start := skipPages(data, at, true)
-			if at = skipPages(data, start, false); at > start {
+			at = skipPages(data, start, false)
+			if at > start {
 				c = c.Splice(off+int64(start), memvfs.NewContent(data[start:at]))
 			}
 		}

@@ -143,7 +143,8 @@ func (a action) apply(old, umask uint32, isDir bool) uint32 {
 	if isDir && !a.exact {
 		who &^= (setuid | setgid) &^ bits
 	}
-	switch bits &= who; a.op {
+	bits &= who
+	switch a.op {
 	case '+':
 		return old | bits
 	case '-':

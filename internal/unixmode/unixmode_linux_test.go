@@ -20,7 +20,8 @@ func TestAgreesWithCoreutils(t *testing.T) {
 	var names []string
 	for _, start := range starts {
 		name := filepath.Join(dir, start.String())
-		if names = append(names, name); start.IsDir() {
+		names = append(names, name)
+		if start.IsDir() {
 			require.NoError(t, os.Mkdir(name, 0o700))
 		} else {
 			require.NoError(t, os.WriteFile(name, nil, 0o600))
@@ -33,7 +34,8 @@ func TestAgreesWithCoreutils(t *testing.T) {
 		script := `umask 0; mode=$1; shift; chmod -- "$mode" "$@" && stat -c '%04a %A' "$@"`
 		want, failed := exec.Command("sh", append([]string{"-c", script, "sh", text}, names...)...).Output()
 		change, err := Parse(text)
-		if require.Equal(t, failed != nil, err != nil, text); err != nil {
+		require.Equal(t, failed != nil, err != nil, text)
+		if err != nil {
 			continue
 		}
 		var got string

@@ -34,7 +34,8 @@ type events struct {
 func listen(engine *reconcile.Engine, wake func()) *events {
 	e := &events{engine: engine, ids: make(map[string]hostdir.ID), paths: make(map[hostdir.ID]string)}
 	var err error
-	if e.host, err = fsnotify.NewWatcher(); err != nil {
+	e.host, err = fsnotify.NewWatcher()
+	if err != nil {
 		e.fail(err, "fs.inotify.max_user_instances or ulimit -n")
 		return e
 	}

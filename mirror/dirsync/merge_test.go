@@ -222,7 +222,8 @@ func TestImportsDoNotPileUp(t *testing.T) {
 		p.must(p.m.ImportDir(t.Context(), source, root, nil))
 		notes, err := p.m.Notes(t.Context(), "")
 		p.must(err)
-		if sizes[len(notes)] = true; i > 0 {
+		sizes[len(notes)] = true
+		if i > 0 {
 			p.must(p.RemoveAll(root))
 		}
 	}

@@ -158,7 +158,8 @@ func (e *editor) editHost(t *testing.T, dir, grave string) {
 		if f, err := os.OpenFile(name, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644); err == nil {
 			_, err = f.WriteString(text)
 			require.NoError(t, errors.Join(err, f.Close()))
-			if e.note(made, text); e.atOnce {
+			e.note(made, text)
+			if e.atOnce {
 				e.note(racing, text)
 			}
 		}

@@ -32,7 +32,8 @@ func TestVanishedSideStopsTheSync(t *testing.T) {
 		for _, imported := range []bool{false, true} {
 			t.Run(fmt.Sprint(name, imported), func(t *testing.T) {
 				p := newPair(t)
-				if p.onHost("f", "f", "g", "g"); imported {
+				p.onHost("f", "f", "g", "g")
+				if imported {
 					p.must(p.m.ImportDir(t.Context(), p.dir, "/", nil))
 				} else {
 					p.sync()

@@ -84,7 +84,8 @@ func (w *watcher) run(ctx context.Context, fatal func(error) bool) error {
 			w.engine.Touch(".", true)
 			scanned = time.Now()
 		}
-		if longest = max(longest, took); time.Since(retried) >= max(retryEvery, retryShare*longest) {
+		longest = max(longest, took)
+		if time.Since(retried) >= max(retryEvery, retryShare*longest) {
 			w.engine.Retry()
 			retried, longest = time.Now(), 0
 		}

@@ -82,7 +82,8 @@ func (c *served) changes(stage Stage) transfer.Changes {
 				return err
 			case m.Change != nil:
 				w := m.Change
-				if content, err = w.Content.assemble(uploaded); err == nil {
+				content, err = w.Content.assemble(uploaded)
+				if err == nil {
 					err = emit(memvfs.Change{Op: w.Op, Path: w.Path, Target: w.Target, Meta: w.Meta, Content: content})
 				}
 			case len(m.Data) > 0:

@@ -72,7 +72,8 @@ func (c *served) list() error {
 	var buf []byte
 	for err == nil {
 		var m *message
-		if m, err = c.receive(); err != nil {
+		m, err = c.receive()
+		if err != nil {
 			break
 		}
 		if m.Want == 0 || m.Want > uint64(len(blocks)) {

@@ -39,7 +39,8 @@ func Dial(ctx context.Context, path string) (*Client, error) {
 	c := &Client{store: store, patience: dialLimit}
 	limited, cancel := context.WithTimeout(ctx, greetingLimit) // it may be suspended just after its greeting
 	defer cancel()
-	if c.Owner, err = c.Info(limited); errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+	c.Owner, err = c.Info(limited)
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 		return nil, ErrNoAnswer
 	} else if err != nil {
 		return nil, err
@@ -62,7 +63,8 @@ func (c *Client) start(ctx context.Context, r request) (*call, error) {
 	}
 	k := &call{ctx: ctx, detach: context.AfterFunc(ctx, func() { raw.Close() })}
 	_ = raw.SetReadDeadline(time.Now().Add(c.patience))
-	if k.conn, err = greet(raw); err == nil {
+	k.conn, err = greet(raw)
+	if err == nil {
 		_ = raw.SetReadDeadline(time.Time{})
 		err = k.send(message{Request: &r})
 	}
@@ -150,7 +152,8 @@ func stream[T any](ctx context.Context, c *Client, r request, unwrap func(*messa
 		}
 		for err == nil {
 			var m message
-			if err = k.receive(&m); err != nil {
+			err = k.receive(&m)
+			if err != nil {
 				break
 			}
 			if item := unwrap(&m); item == nil {

@@ -39,7 +39,8 @@ func serve(t testing.TB, m *mirror.Mirror, opts *Options) (*Server, *Client) {
 // dial is Dial, but outlasts a machine so busy that the owner seems suspended.
 func dial(t testing.TB, path string) (client *Client, err error) {
 	for range 60 {
-		if client, err = Dial(t.Context(), path); !errors.Is(err, ErrNoAnswer) {
+		client, err = Dial(t.Context(), path)
+		if !errors.Is(err, ErrNoAnswer) {
 			break
 		}
 	}

@@ -80,7 +80,8 @@ func (l *local) List(ctx context.Context, name string, q Query) (_ *Listing, err
 	listing.Entries, err = fsys.List(name, q.Depth)
 	if err == nil && q.Follow && listing.Entries[0].Target != "" {
 		var e memvfs.Entry
-		if e, err = fsys.Lookup(name); err == nil {
+		e, err = fsys.Lookup(name)
+		if err == nil {
 			listing.Entries, err = fsys.List(e.Path, q.Depth)
 		}
 	}

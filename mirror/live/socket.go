@@ -46,7 +46,8 @@ func listen(store string) (*net.UnixListener, error) {
 		return nil, err
 	}
 	listener.SetUnlinkOnClose(false)
-	if err = reserveFor(store, bound); err == nil {
+	err = reserveFor(store, bound)
+	if err == nil {
 		err = os.Rename(bound, socket)
 	}
 	if err != nil {

@@ -47,14 +47,16 @@ func (u *utility) main(ctx context.Context, p *sandbox.Process) int {
 	defer c.out.Reset(nil)
 
 	var err error
-	if c.options, err = u.parse(p.Args[1:]); errors.Is(err, errHelp) {
+	c.options, err = u.parse(p.Args[1:])
+	if errors.Is(err, errHelp) {
 		c.printf("Usage: %s %s\n%s", c.Name(), u.usage, u.help())
 	} else if err != nil {
 		c.report(err)
 	} else {
 		c.report(u.run(c))
 	}
-	if c.flush(); c.stopped() {
+	c.flush()
+	if c.stopped() {
 		p.Fail(context.Cause(ctx), "write error")
 		return c.trouble
 	}
@@ -168,7 +170,8 @@ func (c *call) report(err error) {
 	if err == nil {
 		return
 	}
-	if c.flush(); c.stopped() {
+	c.flush()
+	if c.stopped() {
 		return // main reports the reason, once
 	}
 	if f, ok := errors.AsType[*failure](err); ok {

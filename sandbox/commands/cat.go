@@ -43,7 +43,8 @@ func catDecorator(c *call) func([]byte) error {
 				c.printNumber(line, 6)
 				c.writeByte('\t')
 			}
-			if newlines++; b != '\n' {
+			newlines++
+			if b != '\n' {
 				newlines = 0
 			}
 			switch {
@@ -119,7 +120,8 @@ func tee(c *call) error {
 	outputs := []output{{c.Stdout, "standard output"}}
 	for _, name := range c.operands {
 		file, err := c.FS.OpenFile(name, os.O_WRONLY|os.O_CREATE|flag, 0o666&^c.Umask)
-		if c.report(about(name, err)); err == nil {
+		c.report(about(name, err))
+		if err == nil {
 			defer file.Close()
 			outputs = append(outputs, output{file, name})
 		}

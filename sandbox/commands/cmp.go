@@ -13,7 +13,8 @@ var cmpUtility = utility{run: runCmp, usage: "FILE1 [FILE2]", flags: "l|verbose 
 
 func runCmp(c *call) error {
 	limit, err := parseSize(c.value("n", strconv.Itoa(math.MaxInt)))
-	if err = cmp.Or(err, c.expect(1, 2)); err != nil {
+	err = cmp.Or(err, c.expect(1, 2))
+	if err != nil {
 		return err
 	}
 	names := append(c.operands, "-")
@@ -26,7 +27,8 @@ func runCmp(c *call) error {
 		}
 		width := len(strconv.FormatInt(widest, 10))
 		shorter, err := compareStreams(a, b, limit, func(offset, line int64, x, y byte) bool {
-			if c.status = 1; c.has("l") {
+			c.status = 1
+			if c.has("l") {
 				c.printf("%*d %3o %3o\n", width, offset+1, x, y)
 			} else if !c.has("s") {
 				c.printf("%s %s differ: char %d, line %d\n", a.name, b.name, offset+1, line+1)
@@ -34,7 +36,8 @@ func runCmp(c *call) error {
 			return c.has("l")
 		})
 		if shorter != nil {
-			if c.status = 1; !c.has("s") {
+			c.status = 1
+			if !c.has("s") {
 				c.note("EOF on %s", shorter.name)
 			}
 		}

@@ -106,7 +106,8 @@ func (cp *copier) enterEntry(n *node) bool {
 	dest, place := destination{name: cp.dirs[0].name}, cp.place
 	if n.depth > 0 {
 		parent, base := cp.dirs[n.depth-1], path.Base(n.name)
-		if dest.name, dest.path = join(parent.name, base), join(parent.path, base); parent.pending {
+		dest.name, dest.path = join(parent.name, base), join(parent.path, base)
+		if parent.pending {
 			place = cp.create
 		}
 	}
@@ -161,7 +162,8 @@ func (cp *copier) place(n *node, dest *destination) error {
 	}
 	replace := !n.Mode.IsDir() && (n.isSymlink() || cp.has("remove-destination") || cp.linking && cp.has("f") || cp.firstNames[n.Ino] != "")
 	if old.isSymlink() && !replace && !n.Mode.IsDir() {
-		if old, err = cp.stat(dest.name, true); isMissing(err) {
+		old, err = cp.stat(dest.name, true)
+		if isMissing(err) {
 			return errors.New("not writing through a dangling symlink")
 		} else if err != nil {
 			return err
@@ -170,7 +172,8 @@ func (cp *copier) place(n *node, dest *destination) error {
 	if cp.leadsTo(n, old) {
 		old.Ino = n.Ino
 	}
-	switch dest.path, err = old.Path, mayReplace(n, old); {
+	dest.path, err = old.Path, mayReplace(n, old)
+	switch {
 	case err != nil || n.Mode.IsDir():
 		return err
 	case replace:
@@ -183,7 +186,8 @@ func (cp *copier) place(n *node, dest *destination) error {
 	case !old.Mode.IsRegular() || !n.Mode.IsRegular():
 		return cp.copyBytes(n, dest.name, os.O_TRUNC)
 	}
-	if err = cp.FS.WriteContent(dest.name, n.Content, n.Mode.Perm()&^cp.Umask); err == nil {
+	err = cp.FS.WriteContent(dest.name, n.Content, n.Mode.Perm()&^cp.Umask)
+	if err == nil {
 		err = cp.preserve(n, dest.name)
 	}
 	if err == nil {
@@ -244,7 +248,8 @@ func (cp *copier) copied(n *node, dest *destination) {
 func (cp *copier) link(n *node, first, name string) error {
 	link, target := cp.FS.Link, cmp.Or(first, n.Path)
 	if cp.has("s") {
-		if link, target = cp.FS.Symlink, n.name; !path.IsAbs(target) && dirname(name) != "." {
+		link, target = cp.FS.Symlink, n.name
+		if !path.IsAbs(target) && dirname(name) != "." {
 			return errors.New("can make relative symbolic links only in the current directory")
 		}
 	}
@@ -308,7 +313,8 @@ func (cp *copier) copyBytes(n *node, name string, flag int) error {
 		return err
 	}
 	defer out.Close()
-	if err = copyStream(out, in); err == nil && regularFile(out) != nil {
+	err = copyStream(out, in)
+	if err == nil && regularFile(out) != nil {
 		err = cp.preserve(n, name)
 	}
 	if err == nil {

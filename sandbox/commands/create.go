@@ -68,7 +68,8 @@ func touch(c *call) error {
 		case missing && c.has("c"):
 			return nil
 		case missing && !c.has("h"):
-			if err = c.createEmpty(name, 0, 0o666); err == nil && c.has("d", "r", "t") {
+			err = c.createEmpty(name, 0, 0o666)
+			if err == nil && c.has("d", "r", "t") {
 				err = setTime(name, when, when)
 			}
 		}

@@ -38,7 +38,8 @@ func cut(c *call) error {
 		gap = between
 	}
 	cutLine := func(line []byte) error {
-		switch gap = ""; {
+		gap = ""
+		switch {
 		case !byFields:
 			for i := 0; i < len(spans) && spans[i].from < len(line); i++ {
 				put(line[spans[i].from:min(spans[i].to, len(line))])
@@ -59,7 +60,8 @@ func cut(c *call) error {
 func cutFields(line []byte, delimiter byte, spans []span, put func([]byte)) {
 	for n, more := 0, true; more && len(spans) > 0; n++ {
 		var field []byte
-		if field, line, more = bytes.Cut(line, []byte{delimiter}); n >= spans[0].from {
+		field, line, more = bytes.Cut(line, []byte{delimiter})
+		if n >= spans[0].from {
 			put(field)
 		}
 		if n+1 == spans[0].to {

@@ -28,7 +28,8 @@ func date(c *call) error {
 		return problem("unsupported time zone %s: there is only UTC", zone)
 	}
 	when, err := chosenTime(c)
-	if err = cmp.Or(err, c.expect(0, 1)); err != nil {
+	err = cmp.Or(err, c.expect(0, 1))
+	if err != nil {
 		return err
 	}
 	style := c.last("I", "R", "rfc-3339")
@@ -37,7 +38,8 @@ func date(c *call) error {
 		return problem("invalid precision %s", style.value)
 	}
 	if len(c.operands) > 0 {
-		if format, known = strings.CutPrefix(c.operands[0], "+"); !known {
+		format, known = strings.CutPrefix(c.operands[0], "+")
+		if !known {
 			return problem("invalid format %s: it must start with +, and the clock cannot be set", format)
 		}
 	}
@@ -102,7 +104,8 @@ func parseDate(text string, now time.Time) (time.Time, error) {
 	}
 	items := relativeDate.FindAllStringSubmatch(strings.ToLower(rest), -1)
 	when, ok := now, true
-	if rest = strings.TrimSpace(relativeDate.ReplaceAllString(rest, "")); rest != "" || items == nil {
+	rest = strings.TrimSpace(relativeDate.ReplaceAllString(rest, ""))
+	if rest != "" || items == nil {
 		when, ok = parseAbsolute(rest, now)
 	}
 	if !ok {

@@ -37,7 +37,8 @@ type differ struct {
 func diff(c *call) (err error) {
 	d := &differ{call: c, context: 3}
 	d.excluded, err = c.compileGlobs(c.values("x"))
-	if err = cmp.Or(err, c.expect(2, 2), c.count("U", &d.context), c.noColor()); err != nil {
+	err = cmp.Or(err, c.expect(2, 2), c.count("U", &d.context), c.noColor())
+	if err != nil {
 		return err
 	}
 	a, b := c.operands[0], c.operands[1]
@@ -138,7 +139,8 @@ func (d *differ) compareFiles(a, b *node, inDir bool) error {
 func (d *differ) showChanges(a, b *node, names [2]string, heading func()) (same bool, err error) {
 	exact := !d.has("b", "B", "i", "w", "Z", "strip-trailing-cr")
 	if a.Ino != 0 && b.Ino != 0 { // files of the tree, which can be read twice, and so at any size
-		if same, err = d.identical(a, b); same || err != nil || exact && d.has("q") {
+		same, err = d.identical(a, b)
+		if same || err != nil || exact && d.has("q") {
 			return same, err
 		}
 	}
@@ -148,7 +150,8 @@ func (d *differ) showChanges(a, b *node, names [2]string, heading func()) (same 
 			texts[i], err = d.readAll(n.name, unified.MaxBytes)
 		}
 	}
-	if same = bytes.Equal(texts[0], texts[1]) || a.Path == b.Path; same || err != nil {
+	same = bytes.Equal(texts[0], texts[1]) || a.Path == b.Path
+	if same || err != nil {
 		return same, err
 	}
 	if !d.has("a") && (unified.IsBinary(texts[0]) || unified.IsBinary(texts[1])) {
@@ -161,7 +164,8 @@ func (d *differ) showChanges(a, b *node, names [2]string, heading func()) (same 
 	if count > maxLines {
 		return false, errTooManyLines
 	}
-	if d.Reserve(len(texts[0]) + len(texts[1]) + count*lineOverhead); d.stopped() {
+	d.Reserve(len(texts[0]) + len(texts[1]) + count*lineOverhead)
+	if d.stopped() {
 		return false, d.ctx.Err()
 	}
 	before, after := d.lines(texts[0]), d.lines(texts[1])
@@ -181,7 +185,8 @@ func (d *differ) showChanges(a, b *node, names [2]string, heading func()) (same 
 }
 
 func (d *differ) identical(a, b *node) (same bool, err error) {
-	if same = a.Size() == b.Size(); !same || a.Ino == b.Ino || a.Content == b.Content {
+	same = a.Size() == b.Size()
+	if !same || a.Ino == b.Ino || a.Content == b.Content {
 		return same, nil
 	}
 	err = d.withInputs(a.name, b.name, func(x, y *input) error {

@@ -41,7 +41,8 @@ func du(c *call) error {
 		maxDepth = 0
 	}
 	excluded, err := c.compileGlobs(c.values("exclude"))
-	if err = cmp.Or(err, c.count("d", &maxDepth)); err != nil {
+	err = cmp.Or(err, c.count("d", &maxDepth))
+	if err != nil {
 		return err
 	}
 	unit := cmp.Or(map[string]int64{"b": 1, "m": 1 << 20}[c.last("b", "k", "m").name], 1024)
@@ -52,11 +53,13 @@ func du(c *call) error {
 	)
 	w := &walker{call: c, follow: following(c.last("L").name)}
 	w.enter = func(n *node) bool {
-		if starts = append(starts[:n.depth], total); seen[n.Ino] || excluded.matchTail(n.name) {
+		starts = append(starts[:n.depth], total)
+		if seen[n.Ino] || excluded.matchTail(n.name) {
 			starts[n.depth] = -1
 			return false
 		}
-		if seen[n.Ino] = true; c.has("b", "apparent-size") {
+		seen[n.Ino] = true
+		if c.has("b", "apparent-size") {
 			total += n.Size()
 		} else {
 			total += n.diskUsage()

@@ -47,7 +47,8 @@ func (w *wrapper) Write(data []byte) (int, error) {
 	for rest := data; len(rest) > 0; {
 		n := min(len(rest), w.width-w.column)
 		w.write(rest[:n])
-		if rest, w.column = rest[n:], (w.column+n)%w.width; w.column == 0 {
+		rest, w.column = rest[n:], (w.column+n)%w.width
+		if w.column == 0 {
 			w.writeByte('\n')
 		}
 	}
@@ -75,7 +76,8 @@ func decodeBase64(c *call, in *input) error {
 			}
 			text, _, crlf := bytes.Cut(held[:n], []byte{'\r'}) // the library would skip it
 			data, err := base64.StdEncoding.AppendDecode(c.out.AvailableBuffer(), text)
-			if c.write(data); crlf {
+			c.write(data)
+			if crlf {
 				return errors.New("invalid input: it has CRLF line ends, which -i skips")
 			} else if err != nil {
 				return errInvalid
@@ -151,7 +153,8 @@ func checkSums(c *call, list *input) error {
 			return nil
 		}
 		verdict := "OK"
-		if checked++; err != nil {
+		checked++
+		if err != nil {
 			c.report(err)
 			verdict = "FAILED open or read"
 		} else if !strings.EqualFold(sum, m[2]+m[5]) {

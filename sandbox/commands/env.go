@@ -19,7 +19,8 @@ var envUtility = utility{run: env, usage: "[NAME=VALUE]... [COMMAND [ARG]...]", 
 
 func env(c *call) error {
 	child, args := c.Child(), c.operands
-	if child.Env = slices.Clone(c.Env); c.has("i") {
+	child.Env = slices.Clone(c.Env)
+	if c.has("i") {
 		child.Env = nil
 	}
 	if len(args) > 0 && args[0] == "-" {

@@ -46,7 +46,8 @@ func find(c *call) error {
 		}
 	}
 	f.enter = func(n *node) bool {
-		if f.pruned = false; !f.depthFirst {
+		f.pruned = false
+		if !f.depthFirst {
 			evaluate(n)
 		}
 		return !f.pruned && n.depth < f.maxDepth
@@ -79,7 +80,8 @@ func (f *finder) parse() (roots []string, expression predicate, err error) {
 		return roots, always, nil
 	}
 	explicitDepth := slices.Contains(f.args, "-depth")
-	switch expression, err = f.alternatives(); {
+	expression, err = f.alternatives()
+	switch {
 	case err != nil:
 	case len(f.args) > 0:
 		err = problem("unexpected %s", f.args[0])
@@ -153,7 +155,8 @@ func (f *finder) operand() (predicate, error) {
 		return p, err
 	}
 	name := f.args[0]
-	if f.args = f.args[1:]; !strings.HasPrefix(name, "-") {
+	f.args = f.args[1:]
+	if !strings.HasPrefix(name, "-") {
 		return nil, problem("paths must precede the expression: %s; is a pattern unquoted?", name)
 	}
 	if name == "-exec" || name == "-execdir" {

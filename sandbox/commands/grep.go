@@ -119,7 +119,8 @@ func (g *grepper) searchOperands() error {
 		dirs[i] = strings.TrimRight(dirs[i], "/")
 	}
 	skipped, dirErr := g.compileGlobs(dirs)
-	if err = cmp.Or(err, dirErr); err != nil {
+	err = cmp.Or(err, dirErr)
+	if err != nil {
 		return err
 	}
 	recursive, naming := g.has("r", "R"), g.last("h", "H").name
@@ -158,10 +159,12 @@ func (g *grepper) searchOperands() error {
 		if len(g.operands) == 0 && recursive {
 			n.name = "" // so that names do not start with "./"
 		}
-		if g.complain(about(name, err)); err == nil {
+		g.complain(about(name, err))
+		if err == nil {
 			w.visit(n)
 		}
-		if err = nil; w.quit || g.stopped() {
+		err = nil
+		if w.quit || g.stopped() {
 			break
 		}
 	}

@@ -84,7 +84,8 @@ func (s *fileSearch) scan(lines []byte) error {
 	for from, candidate := 0, -1; from < len(lines) && !s.done(); {
 		if candidate < from && !s.invert && s.owed == 0 {
 			candidate = skipper.Next(from)
-			if from += s.skip(lines[from:], candidate-from); from == len(lines) {
+			from += s.skip(lines[from:], candidate-from)
+			if from == len(lines) {
 				break
 			}
 		}
@@ -94,7 +95,8 @@ func (s *fileSearch) scan(lines []byte) error {
 		var matches bool
 		if possible {
 			var err error
-			if matches, err = s.re.Match(s.ctx, withoutEnd(line, s.end)); err != nil {
+			matches, err = s.re.Match(s.ctx, withoutEnd(line, s.end))
+			if err != nil {
 				return err
 			}
 		}
@@ -153,7 +155,8 @@ func (s *fileSearch) take(line []byte, selected bool) error {
 		}
 		s.held = append(s.held, heldLine{s.at, bytes.Clone(line)})
 		s.heldBytes += len(line) + lineOverhead
-		if s.Reserve(s.heldBytes); s.heldBytes > maxBuffered {
+		s.Reserve(s.heldBytes)
+		if s.heldBytes > maxBuffered {
 			return tooLarge("the context", maxBuffered)
 		}
 	}
@@ -166,7 +169,8 @@ func (s *fileSearch) show(at position, line []byte, mark byte) error {
 		s.print(s.value("group-separator", "--") + "\n")
 	}
 	s.printed, s.lastShown = true, at.offset+int64(len(line))
-	if line = withoutEnd(line, s.end); !s.only {
+	line = withoutEnd(line, s.end)
+	if !s.only {
 		s.printText(at, line, mark)
 		return nil
 	}

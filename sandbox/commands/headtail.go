@@ -37,7 +37,8 @@ func eachPart(c *call, show func(*input, amount) error) (err error) {
 	if strings.IndexAny(given.value, "+-") == 0 {
 		a.sign = given.value[:1]
 	}
-	if a.n, err = parseSize(given.value[len(a.sign):]); err != nil {
+	a.n, err = parseSize(given.value[len(a.sign):])
+	if err != nil {
 		return err
 	}
 	mode, gap := c.last("q", "v").name, ""
@@ -74,7 +75,8 @@ func tail(c *call) error {
 			first, err = a.pass(io.Discard, in)
 		case regular:
 			var start int64
-			if start, err = a.fromEnd(c, io.NewSectionReader(in.file, offset, size-offset)); err == nil {
+			start, err = a.fromEnd(c, io.NewSectionReader(in.file, offset, size-offset))
+			if err == nil {
 				_, err = in.file.Seek(offset+start, io.SeekStart)
 			}
 		default:
@@ -82,7 +84,8 @@ func tail(c *call) error {
 			c.write(first)
 			return err
 		}
-		if c.write(first); err != nil {
+		c.write(first)
+		if err != nil {
 			return err
 		}
 		if regular { // the output may be the same file
@@ -101,7 +104,8 @@ func (a amount) pass(w io.Writer, in *input) (extra []byte, err error) {
 	err = eachChunk(in, func(chunk []byte) error {
 		length := 0
 		for a.n > 0 && length < len(chunk) {
-			if length += len(firstLine(chunk[length:], a.end)); chunk[length-1] == a.end {
+			length += len(firstLine(chunk[length:], a.end))
+			if chunk[length-1] == a.end {
 				a.n--
 			}
 		}
@@ -125,7 +129,8 @@ func (a amount) holdBack(w io.Writer, in *input) (held []byte, err error) {
 		if _, err := w.Write(held[:start]); err != nil {
 			return err
 		}
-		if held = append(held[:0], held[start:]...); len(held) > maxBuffered {
+		held = append(held[:0], held[start:]...)
+		if len(held) > maxBuffered {
 			return tooLarge("the part to keep", maxBuffered)
 		}
 		threshold = len(held) * 3 / 2
@@ -133,7 +138,8 @@ func (a amount) holdBack(w io.Writer, in *input) (held []byte, err error) {
 	}
 	err = eachChunk(in, func(chunk []byte) error {
 		in.call.Reserve(len(held) + len(chunk))
-		if held = append(held, chunk...); len(held) < threshold {
+		held = append(held, chunk...)
+		if len(held) < threshold {
 			return nil
 		}
 		return release()
@@ -160,7 +166,8 @@ func (a amount) fromEnd(c *call, r *io.SectionReader) (int64, error) {
 			return 0, err
 		}
 		for i := bytes.LastIndexByte(part, a.end); i >= 0; i = bytes.LastIndexByte(part[:i], a.end) {
-			if a.n--; a.n == 0 {
+			a.n--
+			if a.n == 0 {
 				return start + int64(i) + 1, nil
 			}
 		}

@@ -139,7 +139,8 @@ func (c *call) readInto(data growing, name string, limit int) error {
 		if more > int64(limit-data.Len()) {
 			return tooLarge("the input", limit)
 		}
-		if c.Reserve(data.Len() + int(more)); c.stopped() {
+		c.Reserve(data.Len() + int(more))
+		if c.stopped() {
 			return c.ctx.Err()
 		}
 		data.Grow(int(more))

@@ -29,7 +29,8 @@ func ln(c *call) error {
 		if c.has("r") {
 			from, err := c.FS.Resolve(dirname(name))
 			to, toErr := c.FS.Resolve(source)
-			if err = cmp.Or(err, toErr); err != nil {
+			err = cmp.Or(err, toErr)
+			if err != nil {
 				return while(err, doing, name, source)
 			}
 			target = relativePath(from, to)

@@ -29,12 +29,14 @@ func ls(c *call) (err error) {
 	if style := c.last("time-style", "full-time"); style.name != "" {
 		named := map[string]string{"": fullTime, "full-iso": fullTime, "long-iso": "%F %R"}[style.value]
 		format, custom := strings.CutPrefix(style.value, "+")
-		if l.timeStyle = cmp.Or(named, format); named == "" && !custom {
+		l.timeStyle = cmp.Or(named, format)
+		if named == "" && !custom {
 			return problem("unsupported option %s", "--time-style="+style.value)
 		}
 	}
 	l.ignored, err = c.compileGlobs(c.values("I"))
-	if err = cmp.Or(err, c.noColor()); err != nil {
+	err = cmp.Or(err, c.noColor())
+	if err != nil {
 		return err
 	}
 	var files, dirs []*node
@@ -63,13 +65,15 @@ func (l *lister) listDir(dir *node, ancestors []uint64) {
 		return
 	}
 	nodes, err := l.visible(dir)
-	if l.report(err); err != nil {
+	l.report(err)
+	if err != nil {
 		return
 	}
 	if l.started {
 		l.print("\n")
 	}
-	if l.started = true; len(l.operands) > 1 || l.has("R") {
+	l.started = true
+	if len(l.operands) > 1 || l.has("R") {
 		l.print(l.shown(dir.name) + ":\n")
 	}
 	if l.long || l.has("s") {
@@ -165,7 +169,8 @@ func (l *lister) show(nodes, others []*node) {
 		for i, cell := range rows[r] {
 			l.printf("%*s ", widths[i], cell)
 		}
-		if l.print(l.shown(n.name)); l.long && n.isSymlink() {
+		l.print(l.shown(n.name))
+		if l.long && n.isSymlink() {
 			l.print(" -> " + l.shown(n.Target))
 			if target, err := l.stat(n.Path, true); err == nil && l.has("F") {
 				l.print(l.indicator(target))

@@ -36,7 +36,8 @@ func (c *call) move(from, to string) error {
 		}
 	}
 	rename := func(name string) error { return c.FS.RenameAt(name, c.FS.FS, to, !errors.Is(absent, syscall.ENOENT)) }
-	if err = rename(from); errors.Is(err, syscall.EXDEV) {
+	err = rename(from)
+	if errors.Is(err, syscall.EXDEV) {
 		err = moveByCopy(c, source, to, rename)
 	}
 	switch {
@@ -71,7 +72,8 @@ func moveByCopy(c *call, source *node, to string, rename func(string) error) err
 	if err == nil {
 		err = cp.copy(source.name, temp)
 	}
-	if err = cmp.Or(err, c.ctx.Err()); err == nil && step.status != 0 {
+	err = cmp.Or(err, c.ctx.Err())
+	if err == nil && step.status != 0 {
 		err = errors.New("not all was copied, so the source stays")
 	}
 	if err == nil {
@@ -81,7 +83,8 @@ func moveByCopy(c *call, source *node, to string, rename func(string) error) err
 		_ = c.FS.RemoveAll(temp) // the first error is the one that matters
 		return err
 	}
-	if err = c.FS.Apply(removal); errors.Is(err, memvfs.ErrChanged) {
+	err = c.FS.Apply(removal)
+	if errors.Is(err, memvfs.ErrChanged) {
 		return errors.New("the source changed while it was copied, so it stays")
 	}
 	return err

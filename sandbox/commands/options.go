@@ -69,7 +69,8 @@ func (u *utility) parse(args []string) (o options, err error) {
 			}
 			var words []string
 			words, args = u.firstOption(set, args)
-			if err = set.ParseAll(words, o.add); err != nil {
+			err = set.ParseAll(words, o.add)
+			if err != nil {
 				if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown || errors.Is(err, pflag.ErrHelp) {
 					name, _, _ := strings.Cut(words[0], "=")
 					err = problem("unsupported option %s; --help lists the others", name)

@@ -106,7 +106,8 @@ func realpath(c *call) error {
 	}
 	from := base
 	if c.has("relative-to") {
-		if from, err = resolve(c.value("relative-to", "")); err != nil {
+		from, err = resolve(c.value("relative-to", ""))
+		if err != nil {
 			return err
 		}
 	}

@@ -18,7 +18,8 @@ func rm(c *call) error {
 		if isMissing(err) && c.has("f") {
 			return
 		}
-		if c.report(while(err, "cannot remove %s", n.name)); err == nil && n.Mode.IsDir() {
+		c.report(while(err, "cannot remove %s", n.name))
+		if err == nil && n.Mode.IsDir() {
 			c.verbose("removed directory %s", n.name)
 		} else if err == nil {
 			c.verbose("removed %s", n.name)

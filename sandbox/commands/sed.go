@@ -128,7 +128,8 @@ func editInPlace(c *call, machine *sed.Machine, name string) error {
 		return while(deniedAs(err, "open", name), "couldn't open a temporary file for %s", name)
 	}
 	defer temp.Close()
-	if err = fillAndReplace(c, machine, temp, old, name); err != nil {
+	err = fillAndReplace(c, machine, temp, old, name)
+	if err != nil {
 		_ = c.FS.Remove(temp.Name()) // the first error is the one that matters
 	}
 	return about(name, err)

@@ -52,7 +52,8 @@ func timeout(c *call) error {
 	}
 	limit, err := parseInterval(c.operands[0])
 	_, graceErr := parseInterval(c.values("k")...)
-	if err = cmp.Or(err, graceErr); err != nil {
+	err = cmp.Or(err, graceErr)
+	if err != nil {
 		return err
 	}
 	signal := c.value("s", "TERM")
@@ -66,8 +67,10 @@ func timeout(c *call) error {
 		ctx, cancel = context.WithTimeout(ctx, limit)
 		defer cancel()
 	}
-	if c.status = c.runChild(ctx, c.Child(c.operands[1:]...)); ctx.Err() != nil {
-		if c.status = statusTimedOut; c.has("preserve-status") || killed == sandbox.StatusKilled {
+	c.status = c.runChild(ctx, c.Child(c.operands[1:]...))
+	if ctx.Err() != nil {
+		c.status = statusTimedOut
+		if c.has("preserve-status") || killed == sandbox.StatusKilled {
 			c.status = killed
 		}
 	}

@@ -24,7 +24,8 @@ func runSort(c *call) error {
 	if c.has("c", "C") {
 		for i := 1; i < len(lines) && c.status == 0; i++ {
 			if order := s.compare(s.keys, lines[i-1], lines[i]); order > 0 || order == 0 && unique {
-				if c.status = 1; c.has("c") {
+				c.status = 1
+				if c.has("c") {
 					c.note("%s:%d: disorder: %s", c.operandsOr("-")[0], i+1, s.textOf(lines[i]))
 				}
 			}
@@ -32,7 +33,8 @@ func runSort(c *call) error {
 		return c.expect(0, 1)
 	}
 	s.spare = make([]sortLine, len(lines))
-	if s.sort(lines, s.keys, 0, maxRounds); unique {
+	s.sort(lines, s.keys, 0, maxRounds)
+	if unique {
 		lines = slices.CompactFunc(lines, func(a, b sortLine) bool { return s.compare(s.keys, a, b) == 0 })
 	}
 	return c.toFile(c.value("o", "-"), func() error {
@@ -60,7 +62,8 @@ func (s *sorter) read() ([]sortLine, error) {
 	if count > maxLines {
 		return nil, errTooManyLines
 	}
-	if s.Reserve(len(s.text) + count*lineOverhead); s.stopped() {
+	s.Reserve(len(s.text) + count*lineOverhead)
+	if s.stopped() {
 		return nil, s.ctx.Err()
 	}
 	lines, start := make([]sortLine, count), 0

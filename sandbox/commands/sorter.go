@@ -31,7 +31,8 @@ func (s *sorter) textOf(line sortLine) string { return s.text[line.start:line.en
 
 // givenUp counts a step, and now and then asks whether the call has stopped.
 func (s *sorter) givenUp() bool {
-	if s.steps++; s.steps%4096 == 0 {
+	s.steps++
+	if s.steps%4096 == 0 {
 		s.ended = s.stopped()
 	}
 	return s.ended

@@ -82,11 +82,13 @@ func parseDecimal(text string) (d decimal) {
 	}
 	text, negative := strings.CutPrefix(text, "-")
 	d.whole = leadingDigits(text)
-	if d.rest = text[len(d.whole):]; strings.HasPrefix(d.rest, ".") {
+	d.rest = text[len(d.whole):]
+	if strings.HasPrefix(d.rest, ".") {
 		d.fraction = leadingDigits(d.rest[1:])
 		d.rest = d.rest[1+len(d.fraction):]
 	}
-	if d.whole, d.fraction = strings.TrimLeft(d.whole, "0"), strings.TrimRight(d.fraction, "0"); d.whole != "" || d.fraction != "" {
+	d.whole, d.fraction = strings.TrimLeft(d.whole, "0"), strings.TrimRight(d.fraction, "0")
+	if d.whole != "" || d.fraction != "" {
 		d.sign = reverseIf(negative, 1)
 	}
 	return d

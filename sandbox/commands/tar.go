@@ -28,7 +28,8 @@ func expandTarKey(args []string) (expanded []string) {
 	}
 	key, args := args[0], args[1:]
 	for _, letter := range key {
-		if expanded = append(expanded, "-"+string(letter)); strings.ContainsRune("CfT", letter) && len(args) > 0 {
+		expanded = append(expanded, "-"+string(letter))
+		if strings.ContainsRune("CfT", letter) && len(args) > 0 {
 			expanded, args = append(expanded, args[0]), args[1:]
 		}
 	}
@@ -131,7 +132,8 @@ func (a *archiver) write(c *call) (failure error) {
 			w.quit = failure != nil
 			return true
 		}
-		if c.report(w.walk(root)); failure != nil {
+		c.report(w.walk(root))
+		if failure != nil {
 			return failure
 		}
 	}

@@ -66,7 +66,8 @@ func newTranslation(o *options) (*translation, error) {
 	}
 	t := &translation{to: [256]byte(bytesWhere(func(byte) bool { return true }))}
 	for i, b := range from {
-		if t.deleted[b] = remove; !remove && len(to) == 0 {
+		t.deleted[b] = remove
+		if !remove && len(to) == 0 {
 			return nil, errors.New("when not truncating set1, string2 must be non-empty")
 		} else if !remove {
 			t.to[b] = to[min(i, len(to)-1)]
@@ -129,7 +130,8 @@ func expandSet(spec string, length int) (set []byte, err error) {
 		first, rest := unescape(spec)
 		last := first
 		if len(rest) > 1 && rest[0] == '-' {
-			if last, rest = unescape(rest[1:]); last < first {
+			last, rest = unescape(rest[1:])
+			if last < first {
 				return nil, problem("the range %s is in reverse order", spec[:len(spec)-len(rest)])
 			}
 		}

@@ -61,14 +61,16 @@ func uniqLines(c *call, in *input, same func(a, b []byte) bool) error {
 	}
 	err := c.eachLine(in, end, func(line []byte) error {
 		if run > 0 && same(kept, line) {
-			if run++; all {
+			run++
+			if all {
 				show()
 				kept = append(kept[:0], line...)
 			}
 			return nil
 		}
 		endRun()
-		if kept, run = append(kept[:0], line...), 1; eager {
+		kept, run = append(kept[:0], line...), 1
+		if eager {
 			show()
 		}
 		return nil

@@ -43,7 +43,8 @@ func readArchive(c *call, in *input, excluded globs) error {
 	case err != nil:
 		return cmp.Or(unlessEOF(err), tarball.ErrNotTar)
 	case string(magic) == "\x1f\x8b" || c.has("z"):
-		if stream, err = gzip.NewReader(buffered); err != nil {
+		stream, err = gzip.NewReader(buffered)
+		if err != nil {
 			return err
 		}
 	}
@@ -77,7 +78,8 @@ func (x *extractor) configure() error {
 	}
 	var patterns []string
 	for _, member := range x.operands {
-		if member = strings.TrimRight(member, "/"); !x.has("wildcards") {
+		member = strings.TrimRight(member, "/")
+		if !x.has("wildcards") {
 			member = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(member)
 		}
 		patterns = append(patterns, member)
@@ -191,7 +193,8 @@ func (x *extractor) extract(h *tar.Header) (err error) {
 	default:
 		refusal = deniedAs(x.put(change), "open", h.Name)
 	}
-	if x.report(about(h.Name, refusal)); refusal == nil && change.Op == memvfs.PutDir {
+	x.report(about(h.Name, refusal))
+	if refusal == nil && change.Op == memvfs.PutDir {
 		x.dirs = append(x.dirs, change)
 	}
 	return nil

@@ -110,7 +110,8 @@ func join(dir, name string) string {
 // dirname is the path without its last name. It is not cleaned.
 func dirname(name string) string {
 	dir, _ := path.Split(strings.TrimRight(name, "/"))
-	if dir = strings.TrimRight(dir, "/"); dir != "" {
+	dir = strings.TrimRight(dir, "/")
+	if dir != "" {
 		return dir
 	}
 	if path.IsAbs(name) {

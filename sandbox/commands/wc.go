@@ -81,7 +81,8 @@ func count(in *input, columns []string) (counts, error) {
 		for i := 0; byteByByte && i < len(chunk); i++ {
 			switch b := chunk[i]; {
 			case b > ' ' && b <= '~':
-				if column++; !inWord {
+				column++
+				if !inWord {
 					words, inWord = words+1, true
 				}
 			case b == ' ':

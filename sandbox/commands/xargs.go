@@ -51,7 +51,8 @@ func (c *call) runChild(ctx context.Context, child *sandbox.Process) int {
 func replaceInAll(words []string, old, with string) ([]string, error) {
 	words, added := slices.Clone(words), int64(0)
 	for i, word := range words {
-		if added += int64(strings.Count(word, old)) * int64(len(with)); added > maxFilledIn {
+		added += int64(strings.Count(word, old)) * int64(len(with))
+		if added > maxFilledIn {
 			return nil, tooLarge("a command line", maxFilledIn)
 		}
 		words[i] = strings.ReplaceAll(word, old, with)
@@ -83,7 +84,8 @@ func xargs(c *call) error {
 	items := &itemReader{delimiter: -1, wholeLines: c.has("i", "I")}
 	if given := c.last("0", "d"); given.name != "" {
 		b, rest := unescape(cmp.Or(given.value, "\x00"))
-		if items.delimiter = int(b); rest != "" {
+		items.delimiter = int(b)
+		if rest != "" {
 			return problem("the delimiter %s is not one byte", given.value)
 		}
 	}
@@ -125,7 +127,8 @@ func (l *launcher) feed(items *itemReader, maxArgs, maxLines int) error {
 		if size+len(item) >= maxCommandLine && len(args) > 0 {
 			flush()
 		}
-		if args, size = append(args, item), size+len(item)+1; endsLine {
+		args, size = append(args, item), size+len(item)+1
+		if endsLine {
 			lines++
 		}
 		if len(args) == maxArgs || lines == maxLines {
@@ -142,7 +145,8 @@ func (l *launcher) aborted() bool {
 }
 
 func (l *launcher) launch(argv []string) {
-	if l.ran = true; l.aborted() {
+	l.ran = true
+	if l.aborted() {
 		return
 	}
 	if l.has("t") {

@@ -126,12 +126,14 @@ const digits = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ@_
 func (sh *shell) number(text string) (n int64) {
 	base, rest := 10, text
 	if prefix, after, ok := strings.Cut(text, "#"); ok {
-		if base, _ = strconv.Atoi(prefix); base < 2 || base > len(digits) {
+		base, _ = strconv.Atoi(prefix)
+		if base < 2 || base > len(digits) {
 			sh.discard("%s: invalid arithmetic base", text)
 		}
 		rest = after
 	} else if len(text) > 1 && text[0] == '0' {
-		if base = 8; toLower(text[1]) == 'x' {
+		base = 8
+		if toLower(text[1]) == 'x' {
 			base, rest = 16, text[2:]
 		}
 	}

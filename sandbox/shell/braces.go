@@ -61,7 +61,8 @@ func sequence(ends []string) (from, step int64, steps uint64, format string) {
 	from, err := strconv.ParseInt(ends[0], 10, 64)
 	to, _ := strconv.ParseInt(ends[1], 10, 64)
 	padded := func(end string) bool { end = strings.TrimPrefix(end, "-"); return len(end) > 1 && end[0] == '0' }
-	switch format = "%d"; {
+	format = "%d"
+	switch {
 	case err != nil:
 		from, to, format = int64(ends[0][0]), int64(ends[1][0]), "%c"
 	case padded(ends[0]) || padded(ends[1]):

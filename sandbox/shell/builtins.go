@@ -70,7 +70,8 @@ func (sh *shell) source(args []string) int {
 }
 
 func (sh *shell) exec(args []string) int {
-	if _, args = sh.flags(args, ""); len(args) > 0 {
+	_, args = sh.flags(args, "")
+	if len(args) > 0 {
 		delete(sh.traps, "EXIT")
 		sh.leave(jumpExit, sh.callProgram(args))
 	}
@@ -82,7 +83,8 @@ func (sh *shell) exec(args []string) int {
 func (sh *shell) exit(args []string) int {
 	kind := jumpExit
 	if sh.builtin == "return" {
-		if kind = jumpReturn; len(sh.calls) == 0 && sh.sourcing == 0 {
+		kind = jumpReturn
+		if len(sh.calls) == 0 && sh.sourcing == 0 {
 			return sh.usage("can only `return' from a function or sourced script")
 		}
 	}
@@ -123,7 +125,8 @@ func (sh *shell) shift(args []string) int {
 }
 
 func (sh *shell) umask(args []string) int {
-	if _, args = sh.flags(args, ""); len(args) == 0 {
+	_, args = sh.flags(args, "")
+	if len(args) == 0 {
 		return sh.print(fmt.Sprintf("%04o\n", uint32(sh.proc.Umask)))
 	}
 	mask, err := strconv.ParseUint(args[0], 8, 12)
@@ -195,7 +198,8 @@ func (sh *shell) typeBuiltin(args []string) (status int) {
 			all = slices.DeleteFunc(all, func(m meaning) bool { return m.kind != "file" })
 		}
 		if len(all) == 0 {
-			if status = 1; !flags.has('t') && !flags.has('p') && !flags.has('P') {
+			status = 1
+			if !flags.has('t') && !flags.has('p') && !flags.has('P') {
 				sh.errorf("%s: not found", name)
 			}
 		} else if !flags.has('a') {

@@ -48,11 +48,13 @@ func (sh *shell) conditionList(rest syntax.TestExpr) int {
 		}
 		term := rest
 		list, more := rest.(*syntax.BinaryTest)
-		if more = more && isList(list); more {
+		more = more && isList(list)
+		if more {
 			term, rest = list.X, list.Y
 		}
 		if status == 0 {
-			if status = sh.condition(term); negated {
+			status = sh.condition(term)
+			if negated {
 				status = statusOf(status != 0)
 			}
 		}
@@ -244,7 +246,8 @@ func (t *testParser) term() (result bool) {
 	case t.accept("!"):
 		return !t.term()
 	case t.accept("("):
-		if result = t.or(); !t.accept(")") {
+		result = t.or()
+		if !t.accept(")") {
 			t.sh.misuse("`)' expected")
 		}
 	case len(args) > 2 && isBinaryTest(args[1]):

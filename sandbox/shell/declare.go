@@ -34,7 +34,8 @@ func (a assignment) String() string {
 
 func (sh *shell) expandAssignment(node *syntax.Assign) assignment {
 	a := assignment{reference: sh.subscripted(node.Name.Value, node.Index), bare: node.Naked, appends: node.Append}
-	if a.isArray = node.Array != nil; !a.isArray {
+	a.isArray = node.Array != nil
+	if !a.isArray {
 		a.value = sh.assignedValue(node.Value)
 		return a
 	}
@@ -80,7 +81,8 @@ func (sh *shell) appendTo(r reference, more string) {
 		sh.store(r, strconv.FormatInt(sh.evaluate(old)+sh.evaluate(more), 10))
 	case v != nil && v.attrs&^exported == 0 && !r.subscripted && len(old) > longValue:
 		v = sh.changeable(r.name)
-		if sh.resize(v, int64(len(more))); v.grown == nil {
+		sh.resize(v, int64(len(more)))
+		if v.grown == nil {
 			v.grown = new(strings.Builder)
 			v.grown.WriteString(old)
 		}
@@ -137,7 +139,8 @@ func (sh *shell) declareClause(cmd *syntax.DeclClause) int {
 		}
 		a := sh.expandAssignment(node)
 		parsed[len(words)] = a
-		if words = append(words, a.name); !a.bare && sh.options&xTrace != 0 {
+		words = append(words, a.name)
+		if !a.bare && sh.options&xTrace != 0 {
 			words[len(words)-1] = a.String()
 		}
 	}

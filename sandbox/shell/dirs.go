@@ -22,7 +22,8 @@ func (sh *shell) cd(args []string) int {
 	}
 	if variable != "" {
 		var ok bool
-		if dir, ok = sh.load(reference{name: variable}); !ok {
+		dir, ok = sh.load(reference{name: variable})
+		if !ok {
 			return sh.errorf("%s not set", variable)
 		}
 	}

@@ -41,7 +41,8 @@ func (l *elements) find(index int64) *element {
 
 // insert adds an element whose index is new.
 func (l *elements) insert(e element) {
-	if l.count++; l.count == 1 {
+	l.count++
+	if l.count == 1 {
 		l.runs = [][]element{{e}}
 		return
 	}
@@ -55,7 +56,8 @@ func (l *elements) insert(e element) {
 	}
 	run, at, _ := l.locate(e.index)
 	r := slices.Insert(l.runs[run], at, e)
-	if l.runs[run] = r; len(r) == maxRun {
+	l.runs[run] = r
+	if len(r) == maxRun {
 		l.runs = slices.Replace(l.runs, run, run+1, slices.Clone(r[:maxRun/2]), slices.Clone(r[maxRun/2:]))
 	}
 }
@@ -63,7 +65,8 @@ func (l *elements) insert(e element) {
 // remove takes out an element that is there.
 func (l *elements) remove(index int64) {
 	run, at, _ := l.locate(index)
-	if l.runs[run] = slices.Delete(l.runs[run], at, at+1); len(l.runs[run]) == 0 {
+	l.runs[run] = slices.Delete(l.runs[run], at, at+1)
+	if len(l.runs[run]) == 0 {
 		l.runs = slices.Delete(l.runs, run, run+1)
 	}
 	l.count--

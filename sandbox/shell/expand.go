@@ -263,7 +263,8 @@ func (e *expander) part(part syntax.WordPart, q quoting) {
 		}
 	case *syntax.DblQuoted:
 		e.vanishes = false
-		if e.word(part.Parts, inQuotes); e.current == nil && !e.vanishes {
+		e.word(part.Parts, inQuotes)
+		if e.current == nil && !e.vanishes {
 			e.add("", true)
 		}
 	case *syntax.ParamExp:

@@ -173,7 +173,8 @@ func (sh *shell) trap(args []string) (status int) {
 		return sh.printLines(lines)
 	}
 	action := "-"
-	if sh.outerTraps = nil; len(args) > 1 {
+	sh.outerTraps = nil
+	if len(args) > 1 {
 		action, args = args[0], args[1:]
 	}
 	for _, name := range args {
@@ -184,7 +185,8 @@ func (sh *shell) trap(args []string) (status int) {
 			continue
 		}
 		sh.keep(int64(len(action) - len(sh.traps[name])))
-		if sh.traps[name] = action; action == "-" {
+		sh.traps[name] = action
+		if action == "-" {
 			delete(sh.traps, name)
 		}
 	}

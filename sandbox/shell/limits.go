@@ -25,7 +25,8 @@ const (
 
 // step is called by everything that can go on for long.
 func (sh *shell) step() {
-	if sh.proc.Yield(); sh.ctx.Err() != nil {
+	sh.proc.Yield()
+	if sh.ctx.Err() != nil {
 		sh.leave(jumpExit, sandbox.StatusKilled)
 	}
 }
@@ -33,7 +34,8 @@ func (sh *shell) step() {
 // descend is called by everything that can recurse, and is undone by ascend or catch.
 func (sh *shell) descend() {
 	sh.step()
-	if sh.nesting++; sh.nesting > maxNesting {
+	sh.nesting++
+	if sh.nesting > maxNesting {
 		sh.exceed("commands or expressions nested more than %d deep", maxNesting)
 	}
 	if sh.nesting%levelsPerUnwind == 0 {

@@ -70,13 +70,15 @@ func (sh *shell) compile(key patternKey) matcher {
 	m, ok := cache.compiled[key]
 	if !ok {
 		sh.checkPatternSize(key.pattern)
-		if key.pattern = strings.Clone(key.pattern); key.mode&asRegexp != 0 {
+		key.pattern = strings.Clone(key.pattern)
+		if key.mode&asRegexp != 0 {
 			m = sh.newRegexpMatcher(key)
 		} else {
 			m = newMatcher(key)
 		}
 		cost := max(m.cost, matcherOverhead+stringOverhead*len(key.pattern))
-		if cache.cost += cost; cache.compiled == nil || cache.cost > maxCacheCost {
+		cache.cost += cost
+		if cache.compiled == nil || cache.cost > maxCacheCost {
 			cache.compiled, cache.cost = map[patternKey]matcher{}, cost
 		}
 		cache.compiled[key] = m
@@ -189,7 +191,8 @@ func (sh *shell) compileWhole(pat string, fold bool) matcher {
 }
 
 func (sh *shell) matchCompiled(m matcher, text string, fold bool) bool {
-	if sh.step(); m.wildcard != nil {
+	sh.step()
+	if m.wildcard != nil {
 		_, _, ok := m.wildcard.find(text, whole)
 		return ok
 	}

@@ -58,7 +58,8 @@ func (sh *shell) optionLetters() (letters string) {
 }
 
 func (sh *shell) setOption(o option, on bool) {
-	if sh.options &^= o; on {
+	sh.options &^= o
+	if on {
 		sh.options |= o
 	}
 }
@@ -68,7 +69,8 @@ func (sh *shell) setOption(o option, on bool) {
 func (sh *shell) parseOptions(args []string, extra string) (rest []string, ended bool, own string) {
 	for len(args) > 0 && args[0] != "" && strings.Contains("-+", args[0][:1]) {
 		word := args[0]
-		if args = args[1:]; word == "--" || word == "-" {
+		args = args[1:]
+		if word == "--" || word == "-" {
 			return args, word == "--", own
 		}
 		if strings.HasPrefix(word, "--") {
@@ -240,7 +242,8 @@ func (sh *shell) getopts(args []string) int {
 		result = '?'
 		sh.reporter(sh.name).Errorf("%s -- %c", map[byte]string{'?': "illegal option", ':': "option requires an argument"}[problem], letter)
 	}
-	if sh.set("OPTARG", value); value == "" && (problem != 0 || !strings.Contains(spec, string(letter)+":")) {
+	sh.set("OPTARG", value)
+	if value == "" && (problem != 0 || !strings.Contains(spec, string(letter)+":")) {
 		sh.remove(reference{name: "OPTARG"})
 	}
 	sh.store(sh.mustReference(args[1]), string(result))

@@ -207,12 +207,14 @@ func (sh *shell) slice(p parameter, node *syntax.Slice) []string {
 func (sh *shell) sliceArray(v *variable, node *syntax.Slice) (values []string) {
 	offset, length := sh.calculate(node.Offset), int64(math.MaxInt64)
 	if offset < 0 {
-		if offset += v.list.end(); offset < 0 {
+		offset += v.list.end()
+		if offset < 0 {
 			return nil
 		}
 	}
 	if node.Length != nil {
-		if length = sh.calculate(node.Length); length < 0 {
+		length = sh.calculate(node.Length)
+		if length < 0 {
 			sh.discard("%d: substring expression < 0", length)
 		}
 	}
@@ -229,7 +231,8 @@ func (sh *shell) sliceArray(v *variable, node *syntax.Slice) (values []string) {
 func (sh *shell) replacer(node *syntax.Replace) func(string) string {
 	pieces, mode := sh.oneField(node.Orig), matchMode(0)
 	if len(pieces) > 0 && !pieces[0].quoted && !node.All {
-		if mode = map[byte]matchMode{'#': atStart, '%': atEnd}[pieces[0].text[0]]; mode != 0 {
+		mode = map[byte]matchMode{'#': atStart, '%': atEnd}[pieces[0].text[0]]
+		if mode != 0 {
 			pieces[0].text = pieces[0].text[1:]
 		}
 	}
@@ -253,7 +256,8 @@ func (sh *shell) replacer(node *syntax.Replace) func(string) string {
 				sh.reserve(int64(len(p.text)))
 				out.WriteString(p.text)
 			}
-			if text = text[to:]; !node.All || text == "" || from == to {
+			text = text[to:]
+			if !node.All || text == "" || from == to {
 				break
 			}
 		}

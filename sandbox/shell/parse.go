@@ -60,8 +60,10 @@ func (s *source) Read(buf []byte) (int, error) {
 	}
 	n = copy(buf, s.line[:n])
 	s.line = s.line[n:]
-	if s.unprobed += n; s.unprobed >= probeInterval {
-		if s.unprobed = 0; runtime.Callers(maxFrames, make([]uintptr, 1)) > 0 {
+	s.unprobed += n
+	if s.unprobed >= probeInterval {
+		s.unprobed = 0
+		if runtime.Callers(maxFrames, make([]uintptr, 1)) > 0 {
 			s.sh.exceed("commands or expressions nested more than %d deep", maxNesting)
 		}
 	}
@@ -76,7 +78,8 @@ func (s *source) nextLine() {
 	line, err := s.sh.readUntil(nil, s.r, '\n', maxCommandSize-s.size+1)
 	s.sh.unreserve(mark) // the command is charged as a whole
 	s.sh.step()
-	if s.size += len(line); s.size > maxCommandSize {
+	s.size += len(line)
+	if s.size > maxCommandSize {
 		s.sh.exceed("a command of more than %d MiB", maxCommandSize>>20)
 	}
 	first := !s.started
@@ -189,7 +192,8 @@ func (sh *shell) runSource(src *source, firstLine uint) {
 				err = src.finish(stmt)
 			}
 		}
-		if failure = err; err != nil {
+		failure = err
+		if err != nil {
 			src.line, src.stopped = nil, true // the iterator can panic if the loop is left
 		} else if sh.options&noExec == 0 && len(stmts) > 0 {
 			ran = true

@@ -26,7 +26,8 @@ func (sh *shell) echo(args []string) int {
 	text := strings.Join(args, " ")
 	if decode {
 		var stopped bool
-		if text, stopped = unescape(text, inEcho); stopped {
+		text, stopped = unescape(text, inEcho)
+		if stopped {
 			end = ""
 		}
 	}
@@ -66,7 +67,8 @@ func (p *printer) format(format string) bool {
 		p.sh.step()
 		plain, rest, found := strings.Cut(format, "%")
 		text, _ := unescape(plain, inFormat)
-		if p.write(text); !found {
+		p.write(text)
+		if !found {
 			return true
 		}
 		parts := directive.FindStringSubmatch(rest)
@@ -122,7 +124,8 @@ func (p *printer) convert(verb, flags string, width, precision int) bool {
 	case "c":
 		text = (p.next() + "\x00")[:1]
 	case "s", "b", "q":
-		if text = p.next(); verb == "b" {
+		text = p.next()
+		if verb == "b" {
 			text, stopped = unescape(text, inArgument)
 		} else if verb == "q" {
 			text = backslashQuote(text)

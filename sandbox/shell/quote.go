@@ -115,7 +115,8 @@ func quoteIfNeeded(text string) string {
 // backslashQuote is printf's %q.
 func backslashQuote(text string) string {
 	return quoteWith(text, func(text string) string {
-		switch text = backslash(text, specialBytes+","); {
+		text = backslash(text, specialBytes+",")
+		switch {
 		case text == "":
 			return "''"
 		case text[0] == '#' || text[0] == '~':

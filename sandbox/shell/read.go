@@ -52,7 +52,8 @@ func (sh *shell) readAll(r io.Reader) (string, error) {
 		sh.step()
 		sh.reserve(int64(n))
 		all.Grow(n) // which doubles, where Write would add a quarter
-		if all.Write(buf[:n]); errors.Is(err, io.EOF) {
+		all.Write(buf[:n])
+		if errors.Is(err, io.EOF) {
 			return all.String(), nil
 		} else if err != nil {
 			return "", err
@@ -188,7 +189,8 @@ func (r record) split(sh *shell, ifs string, count int) (fields []string) {
 			at++
 		}
 		to := at
-		if skipBlanks(); at < end && separates(at) {
+		skipBlanks()
+		if at < end && separates(at) {
 			at++
 			skipBlanks()
 		}
@@ -217,7 +219,8 @@ func (sh *shell) mapfile(args []string) int {
 	for index := -skip; count == 0 || index < count; index++ {
 		sh.step()
 		var err error
-		if line, err = sh.readUntil(line, r, delim, math.MaxInt); err != nil && !errors.Is(err, io.EOF) {
+		line, err = sh.readUntil(line, r, delim, math.MaxInt)
+		if err != nil && !errors.Is(err, io.EOF) {
 			return sh.fail(err, "read error")
 		}
 		if len(line) == 0 {

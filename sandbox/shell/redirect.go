@@ -78,7 +78,8 @@ func (d *document) Read(buf []byte) (int, error) {
 // swapStream makes s, which may be nil, descriptor fd, and returns what that was.
 func (sh *shell) swapStream(fd int, s *stream) *stream {
 	old := sh.fds[fd]
-	if sh.fds[fd] = s; s == nil {
+	sh.fds[fd] = s
+	if s == nil {
 		delete(sh.fds, fd)
 	}
 	return old
@@ -122,7 +123,8 @@ func (sh *shell) redirect(redirs []*syntax.Redirect, saved *[]savedStream) bool 
 			variable = strings.Trim(r.N.Value, "{}")
 		default:
 			var err error
-			if fd, err = strconv.Atoi(r.N.Value); err != nil || fd > maxDescriptor {
+			fd, err = strconv.Atoi(r.N.Value)
+			if err != nil || fd > maxDescriptor {
 				sh.fail(syscall.EBADF, r.N.Value)
 				return false
 			}
@@ -144,7 +146,8 @@ func (sh *shell) redirect(redirs []*syntax.Redirect, saved *[]savedStream) bool 
 				old.drop()
 			}
 		}
-		if put(fd, s); both {
+		put(fd, s)
+		if both {
 			put(2, s.hold())
 		}
 	}

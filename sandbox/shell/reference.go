@@ -56,7 +56,8 @@ func (sh *shell) follow(r reference) (reference, *variable) {
 		sh.descend()
 		target := sh.mustReference(v.value)
 		sh.ascend()
-		if r.name = target.name; target.subscripted {
+		r.name = target.name
+		if target.subscripted {
 			r = target
 		}
 	}
@@ -71,7 +72,8 @@ func (sh *shell) settle(r reference) (reference, int64) {
 		return r, 0
 	}
 	index := sh.evaluate(r.subscript)
-	if v = sh.find(r.name); index < 0 && v != nil {
+	v = sh.find(r.name)
+	if index < 0 && v != nil {
 		index += v.list.end()
 	}
 	r.subscript = strconv.FormatInt(index, 10)
@@ -187,8 +189,10 @@ func (sh *shell) storeSettled(r reference, index int64, value string) {
 
 // makeArray turns a plain variable into an array, whose first element is the old value.
 func (v *variable) makeArray(kind attribute) {
-	if v.attrs |= kind; kind == associative {
-		if v.table = map[string]string{}; v.isSet {
+	v.attrs |= kind
+	if kind == associative {
+		v.table = map[string]string{}
+		if v.isSet {
 			v.table["0"] = v.value
 		}
 	} else if v.isSet {

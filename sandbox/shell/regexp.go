@@ -19,7 +19,8 @@ func (sh *shell) regexpOf(f field) string {
 	sh.checkPatternSize(f.String())
 	var expr, bare strings.Builder // bare leaves out what is quoted, to tell whether a bracket is open
 	for _, p := range f {
-		if sh.step(); !p.quoted {
+		sh.step()
+		if !p.quoted {
 			bare.WriteString(p.text)
 		} else if !strings.Contains(posixToken.ReplaceAllString(bare.String(), ""), "[") {
 			bare.Reset()
@@ -43,11 +44,13 @@ func (sh *shell) newRegexpMatcher(key patternKey) (m matcher) {
 		expr = "(?i)" + expr
 	}
 	if tree, err := syntax.Parse(expr, syntax.Perl); err == nil {
-		if m.cost = posixre.Cost(tree); m.cost > maxRegexpCost {
+		m.cost = posixre.Cost(tree)
+		if m.cost > maxRegexpCost {
 			sh.exceed("a pattern that compiles to more than %d MiB", maxRegexpCost>>20)
 		}
 	}
-	if m.re, m.err = regexp.Compile(expr); m.err == nil {
+	m.re, m.err = regexp.Compile(expr)
+	if m.err == nil {
 		m.re.Longest()
 	}
 	return m

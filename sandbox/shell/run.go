@@ -181,13 +181,15 @@ func (sh *shell) loop(next func() bool, body []*syntax.Stmt) {
 		kind := sh.catch(jumpBreak|jumpContinue, func() {
 			sh.step()
 			defer sh.unreserve(sh.scratch)
-			if more = next(); more {
+			more = next()
+			if more {
 				sh.stmts(body)
 				status = sh.status
 			}
 		})
 		if kind != 0 {
-			if sh.jump.levels--; sh.jump.levels > 0 {
+			sh.jump.levels--
+			if sh.jump.levels > 0 {
 				sh.leave(kind, 0)
 			}
 			status, more = 0, kind == jumpContinue
@@ -232,7 +234,8 @@ func (sh *shell) caseClause(cmd *syntax.CaseClause) {
 	for _, item := range cmd.Items {
 		if falling || slices.ContainsFunc(item.Patterns, matches) {
 			sh.stmts(item.Stmts)
-			if ran, falling = true, item.Op == syntax.Fallthrough; item.Op == syntax.Break {
+			ran, falling = true, item.Op == syntax.Fallthrough
+			if item.Op == syntax.Break {
 				break
 			}
 		}

@@ -174,13 +174,15 @@ func (sh *shell) fork(detached bool) *shell {
 	sub.scopes = slices.Clone(sh.scopes)
 	for i := range sub.scopes {
 		vars := maps.Clone(sub.scopes[i].vars)
-		if sub.scopes[i].vars = vars; detached {
+		sub.scopes[i].vars = vars
+		if detached {
 			for name, v := range vars {
 				vars[name] = v.clone(&sub)
 			}
 		}
 	}
-	if sub.traps = map[string]string{}; sh.outerTraps == nil && len(sh.traps) > 0 {
+	sub.traps = map[string]string{}
+	if sh.outerTraps == nil && len(sh.traps) > 0 {
 		sub.outerTraps = maps.Clone(sh.traps)
 	}
 	if sh.options&errTrace != 0 {

@@ -55,10 +55,12 @@ func (sh *shell) pipeline(cmd *syntax.BinaryCmd) {
 		if input != nil {
 			sub.replaceStream(0, input)
 		}
-		if input = nil; i < len(stages)-1 {
+		input = nil
+		if i < len(stages)-1 {
 			var output *stream
 			input, output = newPipe()
-			if sub.replaceStream(1, output); stage.withStderr {
+			sub.replaceStream(1, output)
+			if stage.withStderr {
 				sub.replaceStream(2, output.hold())
 			}
 		}
@@ -79,7 +81,8 @@ func (sh *shell) substitute(node *syntax.CmdSubst) string {
 	r, w := newPipe()
 	defer r.drop()
 	sub := sh.fork(false)
-	if sub.replaceStream(1, w); sh.options&inheritErrExit == 0 {
+	sub.replaceStream(1, w)
+	if sh.options&inheritErrExit == 0 {
 		sub.options &^= errExit
 	}
 	done := make(chan int, 1)
@@ -100,7 +103,8 @@ func (sh *shell) substitutionBody(stmts []*syntax.Stmt) {
 		sh.stmts(stmts)
 		return
 	}
-	if sh.status = 1; sh.redirect(stmts[0].Redirs, nil) { // $(<file)
+	sh.status = 1
+	if sh.redirect(stmts[0].Redirs, nil) { // $(<file)
 		if _, err := io.Copy(sh.writer(1), sh.reader(0)); err != nil {
 			sh.fail(err, "read error")
 			return

@@ -14,7 +14,8 @@ func parseWildcard(pat string) (w wildcard) {
 		case '?', '[', '(':
 			return nil
 		case '\\':
-			if i++; i == len(pat) {
+			i++
+			if i == len(pat) {
 				return nil
 			}
 		case '*':

@@ -74,7 +74,8 @@ func OpenDamaged(ctx context.Context, path string, opts *Options) (*Store, error
 func open(ctx context.Context, path string, opts Options, load func(*database) error) (*Store, error) {
 	db, err := openDatabase(ctx, path, opts)
 	if err == nil {
-		if err = load(db); err != nil {
+		err = load(db)
+		if err != nil {
 			err = errors.Join(err, db.Close())
 		}
 	}

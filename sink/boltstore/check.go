@@ -76,10 +76,12 @@ func (db *database) checkForWriting(check func(*checker)) error {
 	}
 	c := *db.checker
 	c.used, c.entered = slices.Clone(c.used), slices.Clone(c.entered)
-	if c.try(func() { check(&c) }); len(c.faults) > 0 {
+	c.try(func() { check(&c) })
+	if len(c.faults) > 0 {
 		return c.err()
 	}
-	if db.checker = nil; slices.Contains(c.unread, true) {
+	db.checker = nil
+	if slices.Contains(c.unread, true) {
 		db.leaves = &checker{used: c.used, free: c.free, unread: c.unread}
 	}
 	return nil
@@ -164,7 +166,8 @@ func (c *checker) subtree(id uint64, keys keyRange, depth int) {
 		return
 	}
 	p, err := c.node(id, depth)
-	if c.fault(err); err != nil {
+	c.fault(err)
+	if err != nil {
 		return
 	}
 	if !c.claim(id, c.trim(id, p)) {

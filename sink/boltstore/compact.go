@@ -26,7 +26,8 @@ func Compact(ctx context.Context, path string, opts *Options) (before, after int
 		return 0, 0, err
 	}
 	before = s.db.Size()
-	if err = s.Load(memvfs.NewBuilder(nil)); err == nil {
+	err = s.Load(memvfs.NewBuilder(nil))
+	if err == nil {
 		err = s.db.checkForWriting((*checker).checkRest) // the copy would lose what a salvage could still find
 	}
 	if err == nil {
@@ -35,7 +36,8 @@ func Compact(ctx context.Context, path string, opts *Options) (before, after int
 	if err == nil {
 		err = s.db.compact(ctx)
 	}
-	if err = cmp.Or(err, s.Close()); err != nil {
+	err = cmp.Or(err, s.Close())
+	if err != nil {
 		return 0, 0, pathError("compact", path, err)
 	}
 	return before, s.db.Size(), nil
@@ -70,7 +72,8 @@ func (db *database) copyTable(ctx context.Context, bolt *bbolt.DB, file *os.File
 				start, bytes := from, 0
 				from = nil
 				scanErr := r.Scan(table, start, func(key, value []byte) bool {
-					if bytes += len(key) + len(value) + elementSize; bytes > compactBytes && len(value) < bytes/2 {
+					bytes += len(key) + len(value) + elementSize
+					if bytes > compactBytes && len(value) < bytes/2 {
 						from = key
 						return false
 					}

@@ -39,7 +39,8 @@ func publish(device device, path string, write func(temporary string) error, pla
 	if err == nil {
 		err = device.do("place", path, func() error { return place(temporary, path) })
 	}
-	if err = cmp.Or(err, removeIfPresent(temporary)); err != nil {
+	err = cmp.Or(err, removeIfPresent(temporary))
+	if err != nil {
 		return err
 	}
 	return syncDir(device, path)

@@ -55,13 +55,15 @@ type database struct {
 // openDatabase takes the locks and maps the file, which it creates if it may.
 func openDatabase(ctx context.Context, path string, opts Options) (_ *database, err error) {
 	db := &database{opts: opts}
-	if db.path, err = resolve(path); err != nil {
+	db.path, err = resolve(path)
+	if err != nil {
 		return nil, err
 	}
 	if err := sniff(db.path, opts); err != nil {
 		return nil, err
 	}
-	if err = filelock.WhileInUse(ctx, opts.LockWait, db.acquire); err == nil {
+	err = filelock.WhileInUse(ctx, opts.LockWait, db.acquire)
+	if err == nil {
 		db.mapping, err = mmap.Map(db.file, mmap.RDONLY, 0)
 	}
 	if err != nil {
@@ -106,14 +108,16 @@ func (db *database) acquire() (err error) {
 	if db.opts.ReadOnly {
 		err = checkNoWriter(db.path)
 	} else if flag = os.O_RDWR; db.lock == nil {
-		if db.lock, err = tryLock(db.path); err == nil {
+		db.lock, err = tryLock(db.path)
+		if err == nil {
 			err = db.prepareDirectory()
 		}
 	}
 	if err != nil {
 		return err
 	}
-	if db.file, err = os.OpenFile(db.path, flag, 0); err != nil {
+	db.file, err = os.OpenFile(db.path, flag, 0)
+	if err != nil {
 		return err
 	}
 	locked, err := filelock.Try(db.file, !db.opts.ReadOnly)
@@ -132,7 +136,8 @@ func (db *database) load() error {
 	return guarded(func() (err error) {
 		f := &pages{file: db.mapping}
 		var valid int
-		if f.meta, valid, err = readMeta(f.file); err != nil {
+		f.meta, valid, err = readMeta(f.file)
+		if err != nil {
 			return err
 		}
 		if valid == 1 {

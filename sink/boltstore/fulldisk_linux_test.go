@@ -37,13 +37,15 @@ func eachFullSession(t *testing.T, variant int, run func(*testing.T, *fullSessio
 		t.Run(fmt.Sprintf("small files %t, journal %t", smallFiles, journal), func(t *testing.T) {
 			s := &fullSession{t: t, disk: powercut.New(t, 64*mebibyte)}
 			s.open()
-			if require.NoError(t, s.FS().Mkdir("/old", 0o755)); smallFiles {
+			require.NoError(t, s.FS().Mkdir("/old", 0o755))
+			if smallFiles {
 				install(t, s.FS(), "/old", 1500, 1)
 			} else {
 				require.NoError(t, s.FS().WriteFile("/old/large", noise(1, 8*mebibyte), 0o644))
 			}
 			require.NoError(t, s.Close())
-			if s.open(); journal {
+			s.open()
+			if journal {
 				for range 2 {
 					require.NoError(t, s.FS().AppendFile("/log", []byte("line\n"), 0o644))
 					require.NoError(t, s.flush())

@@ -59,7 +59,8 @@ func boot(m *crashsim.Machine, variant uint64) (crashsim.Host, error) {
 	}
 	h.opts = boltstore.Hooked(device, []int{4, 8, 16, 32}[variant%4])
 	for name, data := range m.Visible() {
-		if err = cmp.Or(err, writeSparse(filepath.Join(dir, name), data)); err == nil && m.Watched() {
+		err = cmp.Or(err, writeSparse(filepath.Join(dir, name), data))
+		if err == nil && m.Watched() {
 			h.names = append(h.names, name)
 			_, err = h.track(name, m.File(name))
 		}

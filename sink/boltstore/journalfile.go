@@ -29,7 +29,8 @@ func (j journalFile) Create(fill func(journal.File) error) error {
 	if err != nil {
 		return err
 	}
-	if err = fill(file); err == nil {
+	err = fill(file)
+	if err == nil {
 		err = syncDir(j.device, j.path)
 	}
 	if err != nil {

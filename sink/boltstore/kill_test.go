@@ -65,7 +65,8 @@ func victim(as role, path string) error {
 		created := false // the journal itself is synced, so that only its frames are not
 		opts = boltstore.Hooked(func(call, path string, do func() error) error {
 			if strings.HasSuffix(path, "-wal") {
-				if created = created || call == "syncdir"; created && call == "sync" {
+				created = created || call == "syncdir"
+				if created && call == "sync" {
 					return nil
 				}
 			}
@@ -136,7 +137,8 @@ func (p *promises) strike(t *testing.T, as role, flushes int, cut func()) (inFor
 	for i, line := range slices.Collect(bytes.Lines(stdout.bytes)) {
 		var e event
 		require.NoError(t, json.Unmarshal(line, &e))
-		if p.withdraw(e); i < heard {
+		p.withdraw(e)
+		if i < heard {
 			p.note(e)
 			inFork = e.Kind == forking || inFork && e.Kind != forked
 		}
@@ -162,7 +164,8 @@ func torture(t *testing.T, dir string, rounds int, cut, reboot func()) {
 			p = newPromises(filepath.Join(dir, fmt.Sprint("store", round)))
 			p.counts = acknowledged
 		}
-		if strike(writing, round%2*(1+rand.IntN(180))); round%4 == 3 && p.exists {
+		strike(writing, round%2*(1+rand.IntN(180)))
+		if round%4 == 3 && p.exists {
 			strike(compacting, 0)
 			compactions++
 		}

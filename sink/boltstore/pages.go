@@ -254,7 +254,8 @@ type scan struct {
 }
 
 func (s *scan) page(p page, depth int) (more bool) {
-	if s.budget--; s.budget == 0 {
+	s.budget--
+	if s.budget == 0 {
 		s.err = storeerr.Damaged("its pages form a loop")
 		return false
 	}

@@ -32,7 +32,8 @@ func (p *promises) note(e event) {
 	for writer, commits := range e.Commits {
 		p.commits[writer] = max(p.commits[writer], commits)
 	}
-	switch p.counts[e.Kind]++; e.Kind {
+	p.counts[e.Kind]++
+	switch e.Kind {
 	case flushed:
 		p.exists = true
 	case forking:

@@ -33,7 +33,8 @@ func (db *database) makeRoom(file *os.File, used, put int64, purpose schema.Purp
 	if !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT) && !errors.Is(err, syscall.EFBIG) {
 		return 0, nil // the write itself will tell
 	}
-	if info, err = file.Stat(); err != nil {
+	info, err = file.Stat()
+	if err != nil {
 		return 0, err
 	}
 	if purpose == schema.Free {

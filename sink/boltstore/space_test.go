@@ -82,7 +82,8 @@ func TestTortureReinstallsPlateau(t *testing.T) {
 			require.NoError(t, m.FS().AppendFile("/install.log", noise(round, 100), 0o644))
 			require.NoError(t, m.FS().Flush(t.Context()))
 			sizes = append(sizes, m.Info().StoreBytes/mebibyte)
-			if require.NoError(t, m.FS().RemoveAll("/node_modules")); flushBetween {
+			require.NoError(t, m.FS().RemoveAll("/node_modules"))
+			if flushBetween {
 				require.NoError(t, m.FS().Flush(t.Context()))
 			}
 		}

@@ -97,7 +97,8 @@ func (db *database) commit(bolt *bbolt.DB, file *os.File, purpose schema.Purpose
 	if err := t.bucket(schema.Tree).SetSequence(uint64(tx.ID())); err != nil {
 		return err
 	}
-	if bolt.MaxSize, err = db.makeRoom(file, tx.Size(), t.bytes, purpose); err != nil {
+	bolt.MaxSize, err = db.makeRoom(file, tx.Size(), t.bytes, purpose)
+	if err != nil {
 		return err
 	}
 	if t.bytes > writeBehindBytes {

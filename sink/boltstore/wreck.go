@@ -38,7 +38,8 @@ func (db *database) loadWreck() error {
 		f := &pages{file: db.mapping}
 		var valid int
 		var err error
-		if f.meta, valid, err = readMeta(f.file); err == nil {
+		f.meta, valid, err = readMeta(f.file)
+		if err == nil {
 			err = f.readBuckets()
 		} else if found, ok := newestRoot(f.file); ok {
 			f, err = found, storeerr.Damaged("both of its meta pages are lost")
@@ -50,7 +51,8 @@ func (db *database) loadWreck() error {
 		}
 
 		w, c := new(wreck), newChecker(f)
-		if c.fault(err); valid == 1 {
+		c.fault(err)
+		if valid == 1 {
 			c.fault(storeerr.Damaged("one of its two meta pages fails its checksum"))
 		}
 		c.leaf = func(id uint64, p page) {
@@ -64,7 +66,8 @@ func (db *database) loadWreck() error {
 		c.checkRest()
 		// Leaves under a lost branch are whole. Free ones are stale, so the freelist must be known.
 		if free := newChecker(f); len(c.faults) > 0 && valid > 0 {
-			if free.try(free.freePages); len(free.faults) == 0 {
+			free.try(free.freePages)
+			if len(free.faults) == 0 {
 				w.addUnreached(c)
 			}
 		}
@@ -84,7 +87,8 @@ func newestRoot(file []byte) (newest *pages, ok bool) {
 			continue
 		}
 		_ = f.readBuckets() // it cannot match a transaction that is not known
-		if f.txid = f.buckets[schema.Tree].sequence; f.readBuckets() == nil && (newest == nil || f.txid > newest.txid) {
+		f.txid = f.buckets[schema.Tree].sequence
+		if f.readBuckets() == nil && (newest == nil || f.txid > newest.txid) {
 			newest = f
 		}
 	}

@@ -108,7 +108,8 @@ func progress(fsys *memvfs.FS) (commits [writerCount]int, err error) {
 		found := make(map[string][]byte)
 		for _, e := range entries[1:] {
 			name := e.Path[len(dir)+1:]
-			if found[name], err = e.Content.Bytes(); err != nil {
+			found[name], err = e.Content.Bytes()
+			if err != nil {
 				return commits, fmt.Errorf("%s: %w", e.Path, err)
 			}
 		}
@@ -170,8 +171,10 @@ func runWriters(m *mirror.Mirror) error {
 		go func() {
 			err := m.FS().MkdirAll(writerDir(writer), 0o755)
 			for number := start[writer]; err == nil; number++ {
-				if err = commit(m.FS(), writer, number); err == nil {
-					if made[writer].Store(int64(number + 1)); rand.IntN(1+2*writer) == 0 {
+				err = commit(m.FS(), writer, number)
+				if err == nil {
+					made[writer].Store(int64(number + 1))
+					if rand.IntN(1+2*writer) == 0 {
 						err = flush()
 					}
 				}
@@ -201,7 +204,8 @@ func keepSnapshots(m *mirror.Mirror) error {
 		if err != nil {
 			return err
 		}
-		if report(e); rand.IntN(2) == 0 {
+		report(e)
+		if rand.IntN(2) == 0 {
 			if err := forkAgain(m, e); err != nil {
 				return err
 			}

@@ -25,7 +25,8 @@ func (h plainHost) Lookup(cancel <-chan struct{}, header *fuse.InHeader, name st
 		return fuse.EINVAL
 	}
 	for _, spelling := range []string{name, strings.ToUpper(name), strings.ToLower(name)} {
-		if status = h.RawFileSystem.Lookup(cancel, header, spelling, out); status != fuse.ENOENT {
+		status = h.RawFileSystem.Lookup(cancel, header, spelling, out)
+		if status != fuse.ENOENT {
 			break
 		}
 	}

@@ -37,7 +37,8 @@ func TestWhatIsFlushedSurvivesAPowerCut(t *testing.T) {
 	for seed := range uint64(testenv.Size(15, 300)) {
 		runner := fstesting.NewRunner(s.FS)
 		for i, op := range fstesting.Generate(seed, 60, &fstesting.Options{Kernel: true, SmallHoles: true}) {
-			if _, _ = runner.Do(op); i%7 == 0 {
+			_, _ = runner.Do(op)
+			if i%7 == 0 {
 				s.flush()
 			}
 		}

@@ -183,7 +183,8 @@ func (l *log) moveHome(rows []*row, at int64) (int64, error) {
 		*r = row{key: r.key, file: home, at: end, size: int32(len(r.value))}
 		end = r.end()
 	}
-	if l.window, err = (window{}), w.Flush(); err == nil {
+	l.window, err = (window{}), w.Flush()
+	if err == nil {
 		err = l.files[home].Sync()
 	}
 	if err != nil {

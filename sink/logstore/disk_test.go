@@ -64,7 +64,8 @@ func (f *memFile) WriteAt(data []byte, at int64) (n int, err error) {
 }
 
 func (f *memFile) Truncate(size int64) error {
-	if f.data = f.data[:size]; !f.disk.keepsPeak {
+	f.data = f.data[:size]
+	if !f.disk.keepsPeak {
 		f.peak = len(f.data)
 	}
 	return nil

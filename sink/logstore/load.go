@@ -25,7 +25,8 @@ type start struct {
 }
 
 func (l *log) readStart(file uint8) (s start, err error) {
-	if s.size, err = l.files[file].Size(); err != nil {
+	s.size, err = l.files[file].Size()
+	if err != nil {
 		return s, err
 	}
 	blocks, err := l.read(file, 0, logStart)
@@ -35,7 +36,8 @@ func (l *log) readStart(file uint8) (s start, err error) {
 			s.marks++
 		}
 		if h, ok := decodeHeader(blocks[at:]); ok {
-			if s.copies++; h.epoch > s.epoch || h.epoch == s.epoch && h.sealed > s.sealed {
+			s.copies++
+			if h.epoch > s.epoch || h.epoch == s.epoch && h.sealed > s.sealed {
 				s.header = h
 			}
 		}
@@ -47,7 +49,8 @@ func (l *log) load() (err error) {
 	defer l.publishSize()
 	var starts [2]start
 	for file := range starts {
-		if starts[file], err = l.readStart(uint8(file)); err != nil {
+		starts[file], err = l.readStart(uint8(file))
+		if err != nil {
 			return err
 		}
 	}
@@ -58,7 +61,8 @@ func (l *log) load() (err error) {
 	case found.version > version:
 		return fmt.Errorf("%w: its log has version %d, and this version reads up to %d", storeerr.ErrNewerFormat, found.version, version)
 	case found.copies > 0:
-		if l.header = found.header; found.copies == 1 {
+		l.header = found.header
+		if found.copies == 1 {
 			l.recovery = "one of the two copies of its header was torn or damaged"
 		}
 	// The first file is written last, so while it is empty no store has been handed out.
@@ -103,9 +107,11 @@ func (l *log) create() error {
 // guessHeader takes the salt from the last echo. The second file has the log only if it ends as one.
 func (l *log) guessHeader(starts [2]start) error {
 	ends, err := l.endsAsLog(1, starts[1].size)
-	if l.active = 1; err == nil && !ends {
+	l.active = 1
+	if err == nil && !ends {
 		l.active = home
-		if ends, err = l.endsAsLog(home, starts[home].size); err == nil && !ends {
+		ends, err = l.endsAsLog(home, starts[home].size)
+		if err == nil && !ends {
 			err = l.lose("the end of its log")
 		}
 	}

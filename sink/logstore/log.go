@@ -88,7 +88,8 @@ func (l *log) room(size int64) []byte {
 	if l.lent || size > readAhead {
 		return make([]byte, size)
 	}
-	if l.lent = true; l.readBuf == nil {
+	l.lent = true
+	if l.readBuf == nil {
 		l.readBuf = make([]byte, readAhead)
 	}
 	return l.readBuf[:size]
@@ -255,8 +256,10 @@ func (l *log) Close() (err error) {
 	if l.closed {
 		return nil
 	}
-	if l.closed = true; l.written {
-		if err = l.tidy(); err == nil {
+	l.closed = true
+	if l.written {
+		err = l.tidy()
+		if err == nil {
 			err = l.sealLog()
 		}
 	}

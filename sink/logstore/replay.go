@@ -39,7 +39,8 @@ func (l *log) replay(size int64) error {
 			}
 		}
 		l.end = this.at
-		if next, err = l.nextFrame(this.at+this.size(), size); err != nil {
+		next, err = l.nextFrame(this.at+this.size(), size)
+		if err != nil {
 			return err
 		}
 		if next.at == size && this.at >= l.header.sealed {
@@ -82,7 +83,8 @@ func (l *log) take(f placed, size int64) error {
 		err = l.fault("the write at byte %d of its log fails its checksum", f.at)
 	}
 	if err == nil && !whole {
-		if rows, whole, err = l.rowsAt(f.at+f.echoAt(), f, size); err == nil && !whole {
+		rows, whole, err = l.rowsAt(f.at+f.echoAt(), f, size)
+		if err == nil && !whole {
 			err = l.lose("part of a write") // the rest is still of use, as rows have checksums of their own
 		}
 	}

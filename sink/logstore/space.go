@@ -30,7 +30,8 @@ func (l *log) commit(tx *txn, purpose schema.Purpose, liveBefore int64) error {
 	}
 	growth := l.rows.live() - liveBefore
 	if l.active != home || l.waste() > l.packed+max(2*blockSize, l.rows.live()/64) {
-		if err = tx.aside(l.compact); err == nil {
+		err = tx.aside(l.compact)
+		if err == nil {
 			err = l.appendAtHome(tx)
 		}
 	}

@@ -35,7 +35,8 @@ func TestTableAgreesWithAMap(t *testing.T) {
 		require.Same(t, model[string(key)], rows.get(key))
 		r := &row{key: key}
 		require.Same(t, model[string(key)], rows.put(r))
-		if model[string(key)] = r; i%1000 == 0 {
+		model[string(key)] = r
+		if i%1000 == 0 {
 			check()
 		}
 	}
@@ -44,7 +45,8 @@ func TestTableAgreesWithAMap(t *testing.T) {
 	for i, pick := range random.Perm(len(keys)) {
 		require.Same(t, model[keys[pick]], rows.delete([]byte(keys[pick])))
 		require.Nil(t, rows.delete([]byte(keys[pick])))
-		if delete(model, keys[pick]); i%300 == 0 {
+		delete(model, keys[pick])
+		if i%300 == 0 {
 			check()
 		}
 	}

@@ -95,7 +95,8 @@ func (h host) Salvage() (crashsim.Host, []mirror.Damage, error) {
 	target := host{Machine: crashsim.NewMachine(crashsim.NewDisk(nil), nil)}
 	wreck, err := logstore.OpenDamaged(h.files())
 	fresh, freshErr := target.store(false)
-	if err = errors.Join(err, freshErr); err != nil {
+	err = errors.Join(err, freshErr)
+	if err != nil {
 		return nil, nil, err
 	}
 	report, err := storecopy.Salvage(context.Background(), wreck, fresh)
@@ -115,7 +116,8 @@ func (h host) Compact() error {
 	if err != nil {
 		return err
 	}
-	if err = store.Load(memvfs.NewBuilder(nil)); err == nil {
+	err = store.Load(memvfs.NewBuilder(nil))
+	if err == nil {
 		err = store.Compact()
 	}
 	return errors.Join(err, store.Close())

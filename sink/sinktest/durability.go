@@ -110,7 +110,8 @@ var durabilityScenarios = []scenario{
 		for round := range byte(rounds) {
 			name := fmt.Sprint("/f", round)
 			s.write(name, noise(round, size))
-			if s.flush(); round%2 == 0 {
+			s.flush()
+			if round%2 == 0 {
 				require.NoError(t, s.Truncate(name, 10))
 			} else {
 				require.NoError(t, s.Remove(name))

@@ -94,7 +94,8 @@ var posixScenarios = []scenario{
 			for line := range lines {
 				_, seekErr := f.Seek(0, io.SeekStart)
 				_, err := fmt.Fprintln(f, writer, line)
-				if assert.NoError(t, errors.Join(seekErr, err)); line%100 == 0 {
+				assert.NoError(t, errors.Join(seekErr, err))
+				if line%100 == 0 {
 					assert.NoError(t, f.Sync())
 				}
 			}
@@ -141,7 +142,8 @@ var posixScenarios = []scenario{
 				assert.NoError(t, s.WriteFile(own, fmt.Append(nil, worker, i), 0o644))
 				assert.NoError(t, s.Rename(own, shared))
 				_, err := s.ReadDir("/")
-				if assert.NoError(t, err); i%7 == 0 {
+				assert.NoError(t, err)
+				if i%7 == 0 {
 					assert.NoError(t, errors.Join(s.RemoveAll(shared), s.Flush(t.Context())))
 				}
 			}
@@ -240,7 +242,8 @@ func randomOperations(t *testing.T, s *session) {
 		runner := fstesting.NewRunner(s.FS)
 		for i, op := range fstesting.Generate(uint64(seed), 200, opts) {
 			_, err := runner.Do(op)
-			if require.NotErrorIs(t, err, syscall.EIO, "%v", op); i%batchSize == 0 {
+			require.NotErrorIs(t, err, syscall.EIO, "%v", op)
+			if i%batchSize == 0 {
 				want := s.dump()
 				s.flush()
 				require.Equal(t, want, s.dump(), "storing changed the tree: seed %d, step %d", seed, i)

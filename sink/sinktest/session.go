@@ -80,7 +80,8 @@ func (s *session) open() {
 	var added []string
 	s.roots, added, err = hydrate.Store(b, store, s.roots)
 	require.NoError(s.t, err)
-	if s.FS = b.Build(); len(added) == 0 {
+	s.FS = b.Build()
+	if len(added) == 0 {
 		return
 	}
 	var tops []memvfs.Entry // a new root is empty

@@ -159,7 +159,8 @@ func copyFile(from, to int32, exclusive bool) float64 {
 	dest := second(from, to)
 	if err == nil && exclusive {
 		var f *memvfs.File
-		if f, err = fsys.OpenFile(dest, os.O_CREATE|os.O_EXCL, source.Mode); err == nil {
+		f, err = fsys.OpenFile(dest, os.O_CREATE|os.O_EXCL, source.Mode)
+		if err == nil {
 			err = f.Close()
 		}
 	}

@@ -42,7 +42,8 @@ func repeat(data []byte, short error, call func(rest unsafe.Pointer, size int32,
 		if err != nil {
 			return done, err
 		}
-		if done += int(n); n == 0 {
+		done += int(n)
+		if n == 0 {
 			return done, short
 		}
 	}

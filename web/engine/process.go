@@ -151,7 +151,8 @@ var (
 
 func yield() {
 	if nextSlice == nil {
-		if yields++; yields%yieldsPerClock != 0 || time.Since(sliceStart) < timeSlice {
+		yields++
+		if yields%yieldsPerClock != 0 || time.Since(sliceStart) < timeSlice {
 			return
 		}
 		nextSlice = make(chan struct{})

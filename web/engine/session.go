@@ -84,7 +84,8 @@ func openMemory(opts *mirror.Options) error {
 			return err
 		}
 	}
-	if current.fsys = b.Build(); opts.ReadOnly {
+	current.fsys = b.Build()
+	if opts.ReadOnly {
 		return current.fsys.Seal()
 	}
 	return nil
@@ -100,7 +101,8 @@ func status(js.Value) (any, error) {
 }
 
 func closeSession(js.Value) (any, error) {
-	if current.end(); current.mirror == nil {
+	current.end()
+	if current.mirror == nil {
 		return nil, nil
 	}
 	return nil, current.mirror.Close()

@@ -15,7 +15,8 @@ func Try(file *os.File, exclusive bool) (locked bool, err error) {
 	if exclusive {
 		how = unix.LOCK_EX
 	}
-	if err = unix.Flock(int(file.Fd()), how|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
+	err = unix.Flock(int(file.Fd()), how|unix.LOCK_NB)
+	if errors.Is(err, unix.EWOULDBLOCK) {
 		return false, nil
 	}
 	return err == nil, err

@@ -33,7 +33,8 @@ func (d *Dir) ReadEntry(name string, st Stat, from int64, opts *transfer.Options
 		return got, err
 	}
 	defer f.Close()
-	switch got.Stat, err = Fstat(f); {
+	got.Stat, err = Fstat(f)
+	switch {
 	case err != nil:
 		return got, err
 	case !got.Mode.IsRegular():
@@ -77,7 +78,8 @@ func (d *Dir) Create(name string, n *memvfs.Inode, meter *transfer.Meter, sync b
 	if err == nil && sync {
 		err = f.Sync()
 	}
-	if err = errors.Join(err, f.Close()); err != nil {
+	err = errors.Join(err, f.Close())
+	if err != nil {
 		_ = d.Unlink(name)
 	}
 	return sum, err

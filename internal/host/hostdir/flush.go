@@ -32,7 +32,8 @@ func (f *Flusher) Dir(dir *Dir, last func() error) error {
 		st, err := dir.Lstat(".")
 		if err == nil && f.devices[st.Dev] == nil {
 			var kept *Dir
-			if kept, err = dir.Sub("."); err == nil {
+			kept, err = dir.Sub(".")
+			if err == nil {
 				f.devices[st.Dev] = kept
 			}
 		}
@@ -41,7 +42,8 @@ func (f *Flusher) Dir(dir *Dir, last func() error) error {
 		}
 	} else if runtime.GOOS != "windows" { // which cannot sync a directory
 		var err error
-		if self, err = dir.OpenFile(".", os.O_RDONLY, 0); err != nil {
+		self, err = dir.OpenFile(".", os.O_RDONLY, 0)
+		if err != nil {
 			return err
 		}
 		defer self.Close()

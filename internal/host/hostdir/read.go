@@ -84,7 +84,8 @@ func plan(ctx context.Context, top *Dir, opts *transfer.Options) ([]item, error)
 		return nil, err
 	}
 	root := Node{Name: "."}
-	if root.Stat, err = top.Lstat("."); err != nil {
+	root.Stat, err = top.Lstat(".")
+	if err != nil {
 		return nil, err
 	}
 	mounts := &Mounts{Top: root.Dev}

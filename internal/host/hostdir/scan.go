@@ -91,11 +91,13 @@ func (s *scanner) scan(parent *Dir, n *Node, path string, visit Visit) {
 		return
 	}
 	var dir *Dir
-	if dir, n.Err = parent.Sub(n.Name); n.Err != nil {
+	dir, n.Err = parent.Sub(n.Name)
+	if n.Err != nil {
 		return
 	}
 	defer dir.Close()
-	if n.Children, n.Err = dir.list(); n.Err != nil {
+	n.Children, n.Err = dir.list()
+	if n.Err != nil {
 		return
 	}
 	next := visit(dir, path, n.Children)

@@ -20,7 +20,8 @@ type Sum uint64
 func (s *Sum) WriteAt(data []byte, off int64) (int, error) {
 	place := uint64(off / transfer.PageSize)
 	for page := range slices.Chunk(data, transfer.PageSize) {
-		if place++; !transfer.IsZero(page) {
+		place++
+		if !transfer.IsZero(page) {
 			high, low := bits.Mul64(xxhash.Sum64(page)^place*0x9e3779b97f4a7c15, 0xd6e8feb86659fd93)
 			*s += Sum(high ^ low)
 		}

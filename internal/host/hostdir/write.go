@@ -91,7 +91,8 @@ func (w *writer) plan(path string, entries []memvfs.Entry, opts *transfer.Option
 			opts.Skip(j.name, describeReserved(base))
 			continue
 		}
-		switch j.first = seen.Earlier(e, j.name); {
+		j.first = seen.Earlier(e, j.name)
+		switch {
 		case storeFiles[j.name]:
 			return &fs.PathError{Op: "export to", Path: filepath.Join(path, j.name), Err: ErrStoreFile}
 		case e.Mode.IsDir():
@@ -158,10 +159,12 @@ func (w *writer) mkdir(dir *Dir, name string) error {
 	err := dir.Mkdir(name, OwnerAll)
 	if errors.Is(err, fs.ErrExist) && (w.merging || name == ".") {
 		var st Stat
-		switch st, err = dir.Lstat(name); {
+		st, err = dir.Lstat(name)
+		switch {
 		case err != nil:
 		case !st.Mode.IsDir():
-			if err = dir.Unlink(name); err == nil {
+			err = dir.Unlink(name)
+			if err == nil {
 				err = dir.Mkdir(name, OwnerAll)
 			}
 		case st.Mode&OwnerAll != OwnerAll:
@@ -179,9 +182,11 @@ func (w *writer) place(dir *Dir, name string, create func(name string) error) er
 	err := create(name)
 	if errors.Is(err, fs.ErrExist) && w.merging {
 		temp := tempName()
-		if err = create(temp); err == nil {
+		err = create(temp)
+		if err == nil {
 			_ = dir.Rmdir(name) // if that matters and fails, so does the rename
-			if err = dir.Rename(temp, dir, name); err != nil {
+			err = dir.Rename(temp, dir, name)
+			if err != nil {
 				_ = dir.Unlink(temp)
 			}
 		}
@@ -216,10 +221,12 @@ func WriteFile(path string, opts transfer.Options, fill func(io.Writer) error) e
 	if err != nil {
 		return dir.fail("create", name, errors.Unwrap(err))
 	}
-	if err = fill(f); err == nil {
+	err = fill(f)
+	if err == nil {
 		err = f.Sync()
 	}
-	if err = errors.Join(err, f.Close()); err == nil {
+	err = errors.Join(err, f.Close())
+	if err == nil {
 		err = dir.Rename(temp, dir, name)
 	}
 	if err != nil {

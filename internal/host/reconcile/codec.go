@@ -44,7 +44,8 @@ type decoder struct {
 }
 
 func (d *decoder) number() uint64 {
-	if d.bad = d.bad || len(d.rest) < 8; d.bad {
+	d.bad = d.bad || len(d.rest) < 8
+	if d.bad {
 		return 0
 	}
 	n := binary.LittleEndian.Uint64(d.rest)
@@ -54,7 +55,8 @@ func (d *decoder) number() uint64 {
 
 func (d *decoder) bytes() []byte {
 	size, n := binary.Uvarint(d.rest)
-	if d.bad = d.bad || n <= 0 || size > uint64(len(d.rest)-n); d.bad {
+	d.bad = d.bad || n <= 0 || size > uint64(len(d.rest)-n)
+	if d.bad {
 		return nil
 	}
 	b := d.rest[n:][:size]
@@ -122,7 +124,8 @@ func (r *record) decodeKids(path string, note func(pageID) []byte) error {
 func (r *record) decodePage(path string, page []byte, note func(pageID) []byte) error {
 	d := decoder{rest: page}
 	count := d.number()
-	if d.bad = d.bad || count > pageEntries; d.bad {
+	d.bad = d.bad || count > pageEntries
+	if d.bad {
 		return d.err()
 	}
 	if r.kids == nil {
@@ -134,11 +137,13 @@ func (r *record) decodePage(path string, page []byte, note func(pageID) []byte) 
 		k.size, k.sum = int64(d.number()), hostdir.Sum(d.number())
 		k.tree, k.version.Ino, k.version.Ctime = d.attrs(), d.number(), int64(d.number())
 		k.host = stamp{d.attrs(), d.number(), int64(d.number())}
-		if d.bad = d.bad || (name == ".") != (path == "") || name == "" || name == ".." ||
-			strings.Contains(name, "/") || r.kids[name] != nil; d.bad {
+		d.bad = d.bad || (name == ".") != (path == "") || name == "" || name == ".." ||
+			strings.Contains(name, "/") || r.kids[name] != nil
+		if d.bad {
 			break
 		}
-		if r.place(name, k, len(r.pages)-1); !k.isDir() {
+		r.place(name, k, len(r.pages)-1)
+		if !k.isDir() {
 			continue
 		}
 		if path != "" {

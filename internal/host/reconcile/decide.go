@@ -14,7 +14,8 @@ import (
 // each runs step for the items on several goroutines, and keeps its error in the item.
 func (p *pass) each(top *hostdir.Dir, items []*item, step func(*hostdir.Cursor, *item) error) {
 	_ = top.Each(len(items), func(c *hostdir.Cursor, i int) error {
-		if items[i].err = p.ctx.Err(); items[i].err == nil {
+		items[i].err = p.ctx.Err()
+		if items[i].err == nil {
 			items[i].err = step(c, items[i])
 		}
 		return nil
@@ -159,7 +160,8 @@ func (it *item) mergeAttrs(treeWins bool) {
 		host = stampOf(it.host).attrs
 	}
 	toHost := attrs{hostMode(tree.mode, host.mode), tree.mtime}
-	switch it.treeWant, it.hostWant = tree, host; it.act {
+	it.treeWant, it.hostWant = tree, host
+	switch it.act {
 	case push:
 		it.hostWant = toHost
 	case pull:
@@ -172,7 +174,8 @@ func (it *item) mergeAttrs(treeWins bool) {
 	isNew := base == nil || base.tree.mode.Type() != tree.mode.Type()
 	switch {
 	case !treeWins && (isNew || host.mode != base.host.mode):
-		if it.hostWant.mode = host.mode; toHost.mode != host.mode {
+		it.hostWant.mode = host.mode
+		if toHost.mode != host.mode {
 			it.treeWant.mode = host.mode
 		}
 	case isNew || tree.mode != base.tree.mode:

@@ -140,7 +140,8 @@ func Open(ctx context.Context, dir string, cfg Config) (_ *Engine, err error) {
 		unsynced: make(map[string]bool), attempts: make(map[string]int),
 		failed: make(map[string]failure), skipped: make(map[string]bool),
 	}
-	if e.exclude, err = ignore.Parse(cfg.Exclude); err != nil {
+	e.exclude, err = ignore.Parse(cfg.Exclude)
+	if err != nil {
 		return nil, err
 	}
 	if err := e.open(ctx); err != nil {
@@ -153,13 +154,15 @@ func Open(ctx context.Context, dir string, cfg Config) (_ *Engine, err error) {
 
 func (e *Engine) open(ctx context.Context) (err error) {
 	e.top, err = hostdir.Open(e.dir)
-	if e.made = errors.Is(err, fs.ErrNotExist); err != nil && !e.made {
+	e.made = errors.Is(err, fs.ErrNotExist)
+	if err != nil && !e.made {
 		return err
 	}
 	if err := e.resume(ctx); err != nil {
 		return err
 	}
-	if e.fresh = e.made; !e.made && e.cfg.Keeper == nil {
+	e.fresh = e.made
+	if !e.made && e.cfg.Keeper == nil {
 		names, err := e.top.Names()
 		e.fresh = err == nil && len(names) == 0
 	}
@@ -169,11 +172,13 @@ func (e *Engine) open(ctx context.Context) (err error) {
 	case e.cfg.ReadOnly:
 		return nil
 	case e.made:
-		if e.top, err = hostdir.Make(e.dir); err != nil {
+		e.top, err = hostdir.Make(e.dir)
+		if err != nil {
 			return err
 		}
 		e.dir = hostdir.Resolve(e.dir)
-		if e.pair.place, err = placeOf(e.top, e.dir); err != nil {
+		e.pair.place, err = placeOf(e.top, e.dir)
+		if err != nil {
 			return err
 		}
 	}

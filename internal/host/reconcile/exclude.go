@@ -53,7 +53,8 @@ func (p *pass) visitor(mounts *hostdir.Mounts, above ignore.Rules) hostdir.Visit
 		for i := range entries {
 			n := &entries[i]
 			n.Skip = p.excludes(path, n.Name, n.Mode.IsDir(), rules)
-			if mounts.Skip(n); n.Mode.IsDir() && !n.Skip {
+			mounts.Skip(n)
+			if n.Mode.IsDir() && !n.Skip {
 				p.enter(hostdir.Join(path, n.Name), &n.Stat)
 			}
 		}

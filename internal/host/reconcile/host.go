@@ -23,7 +23,8 @@ func alter(op func() error, dirs ...*hostdir.Dir) error {
 	before := make([]hostdir.Stat, len(dirs))
 	for i, dir := range dirs {
 		var err error
-		if before[i], err = dir.Lstat("."); err != nil {
+		before[i], err = dir.Lstat(".")
+		if err != nil {
 			return err
 		}
 	}
@@ -166,7 +167,8 @@ func noteUnsynced(unsynced map[string]bool, name string, st *hostdir.Stat) {
 		return
 	}
 	parent, _ := hostdir.Split(name)
-	if unsynced[parent] = true; st != nil && st.Mode.Type() != fs.ModeSymlink {
+	unsynced[parent] = true
+	if st != nil && st.Mode.Type() != fs.ModeSymlink {
 		unsynced[name] = st.Mode.IsDir()
 	}
 }
@@ -197,7 +199,8 @@ func flush(top *hostdir.Dir, entries map[string]bool) error {
 		var err error
 		if entries[name] {
 			var dir *hostdir.Dir
-			if dir, err = c.Dir(name); err == nil {
+			dir, err = c.Dir(name)
+			if err == nil {
 				err = flusher.Dir(dir, nil)
 			}
 		} else if flusher.EachFile() {

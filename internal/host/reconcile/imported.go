@@ -64,7 +64,8 @@ func (im *imported) encode() ([]byte, error) {
 	}
 	defer top.Close()
 	var source pair
-	if source.place, err = placeOf(top, hostdir.Resolve(im.dir)); err != nil {
+	source.place, err = placeOf(top, hostdir.Resolve(im.dir))
+	if err != nil {
 		return nil, err
 	}
 	_ = flush(top, im.unsynced) // a source on a medium that cannot be flushed is still a source
@@ -86,10 +87,12 @@ func Record(ctx context.Context, fsys *memvfs.FS, keeper Keeper, root string, en
 		pages[key] = d.bytes()
 	}
 	var found record
-	if err = cmp.Or(err, d.err(), found.decodeKids("", func(page pageID) []byte { return pages[page.key()] })); err != nil {
+	err = cmp.Or(err, d.err(), found.decodeKids("", func(page pageID) []byte { return pages[page.key()] }))
+	if err != nil {
 		return err
 	}
-	if root, err = fsys.Resolve(root); err != nil {
+	root, err = fsys.Resolve(root)
+	if err != nil {
 		return err
 	}
 	notes, err := keeper.Notes(ctx, notePrefix)
@@ -110,7 +113,8 @@ func Record(ctx context.Context, fsys *memvfs.FS, keeper Keeper, root string, en
 	adopt = func(tree memvfs.Locked, name string, r *record) {
 		// If the tree's entry has changed already, it gets no ctime, and a sync compares its content.
 		n := tree.Lookup(path.Join(root, name))
-		if r.version.Ino = n.Ino; n.Size() == r.size && r.tree == (attrs{n.Mode, n.Mtime}) {
+		r.version.Ino = n.Ino
+		if n.Size() == r.size && r.tree == (attrs{n.Mode, n.Mtime}) {
 			r.version.Ctime = n.Ctime
 		}
 		agreed.put(name, r.facts, memvfs.Content{})

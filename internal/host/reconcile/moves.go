@@ -53,7 +53,8 @@ func (m *mover) bring(to *item) {
 	sources := m.left[ino]
 	i := slices.IndexFunc(sources, func(it *item) bool { return it.base.path() == to.path }) // its directory took it along
 	if i < 0 {
-		if i = len(sources) - 1; i < 0 || m.agreed.find(sources[i].base.path()) != sources[i].base || !m.rename(sources[i].base, to.path) {
+		i = len(sources) - 1
+		if i < 0 || m.agreed.find(sources[i].base.path()) != sources[i].base || !m.rename(sources[i].base, to.path) {
 			return
 		}
 	}
@@ -75,7 +76,8 @@ func (m *mover) prepare(dir *item) bool {
 	if r := m.agreed.find(dir.path); r.isDir() && r.version.Ino == dir.tree.Ino || dir.parent == nil {
 		return r.isDir()
 	}
-	if m.bring(dir); !m.prepare(dir.parent) {
+	m.bring(dir)
+	if !m.prepare(dir.parent) {
 		return false
 	}
 	m.vacate(dir.path)
@@ -85,7 +87,8 @@ func (m *mover) prepare(dir *item) bool {
 	st := hostdir.Stat{Mode: hostMode(dir.tree.Mode, 0)}
 	if !m.cfg.DryRun {
 		err := m.alterAt(dir.path, func(parent *hostdir.Dir, base string) (err error) {
-			if err = makeDir(parent, base, st.Mode); err == nil {
+			err = makeDir(parent, base, st.Mode)
+			if err == nil {
 				st, err = parent.Lstat(base)
 			}
 			return err
@@ -125,7 +128,8 @@ func (m *mover) renameOnHost(r *record, from, to string, replaced *record) error
 		var old *hostdir.Stat
 		if replaced != nil {
 			st, err := toDir.Lstat(toBase)
-			if old = &st; err != nil || !replaced.matchesHost(old) {
+			old = &st
+			if err != nil || !replaced.matchesHost(old) {
 				return errRaced
 			}
 		}
@@ -187,7 +191,8 @@ func (p *pass) isFree(name string) (free bool) {
 func (p *pass) setAsideInTree(it *item, aside string) error {
 	from, to, raced := p.inTree(it.path), p.inTree(aside), false
 	err := p.fsys.Update(func(tree memvfs.Locked) memvfs.Plan {
-		if raced = tree.Lookup(from).Ino != it.tree.Ino || tree.Lookup(to).Ino != 0; raced {
+		raced = tree.Lookup(from).Ino != it.tree.Ino || tree.Lookup(to).Ino != 0
+		if raced {
 			return memvfs.Plan{}
 		}
 		return memvfs.Plan{Changes: []memvfs.Change{{Op: memvfs.Move, Path: to, Target: from}}}

@@ -47,10 +47,12 @@ func claim(ctx context.Context, top *hostdir.Dir, cfg *Config) (_ *ownDir, err e
 	if err := o.takeLock(ctx, cfg.LockWait); err != nil {
 		return nil, &fs.PathError{Op: "lock", Path: top.Path("."), Err: err}
 	}
-	if o.tmp, err = subdir(o.dir, "tmp"); err != nil {
+	o.tmp, err = subdir(o.dir, "tmp")
+	if err != nil {
 		return nil, err
 	}
-	if o.trash.dir, err = subdir(o.dir, "trash"); err != nil {
+	o.trash.dir, err = subdir(o.dir, "trash")
+	if err != nil {
 		return nil, err
 	}
 	for _, name := range []string{lockName, "tmp", "trash"} {
@@ -77,7 +79,8 @@ func subdir(parent *hostdir.Dir, name string) (*hostdir.Dir, error) {
 }
 
 func (o *ownDir) takeLock(ctx context.Context, wait time.Duration) (err error) {
-	if o.lock, err = o.dir.OpenFile(lockName, os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+	o.lock, err = o.dir.OpenFile(lockName, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
 		return err
 	}
 	return filelock.WhileInUse(ctx, wait, func() error {

@@ -99,7 +99,8 @@ func (p *pair) takeNotes(agreed *state, bySync bool) map[string][]byte {
 	if len(agreed.changed) == 0 {
 		return nil
 	}
-	if p.generation = max(p.generation, p.marked) + 1; bySync {
+	p.generation = max(p.generation, p.marked) + 1
+	if bySync {
 		p.synced = p.generation
 	}
 	notes := make(map[string][]byte, len(agreed.changed)+1)
@@ -116,17 +117,20 @@ func (p *pair) takeNotes(agreed *state, bySync bool) map[string][]byte {
 func (e *Engine) resume(ctx context.Context) (err error) {
 	here := place{dir: e.dir}
 	if !e.made {
-		if here, err = placeOf(e.top, e.dir); err != nil {
+		here, err = placeOf(e.top, e.dir)
+		if err != nil {
 			return err
 		}
 	}
 	var notes map[string][]byte
 	if e.cfg.Keeper != nil {
-		if notes, err = e.cfg.Keeper.Notes(ctx, notePrefix); err != nil {
+		notes, err = e.cfg.Keeper.Notes(ctx, notePrefix)
+		if err != nil {
 			return err
 		}
 	}
-	if e.pair, e.agreed, err = findPair(notes, e.cfg.Path, here, none); err != nil {
+	e.pair, e.agreed, err = findPair(notes, e.cfg.Path, here, none)
+	if err != nil {
 		return err
 	}
 	if !e.made {

@@ -88,7 +88,8 @@ func (p *pass) run() error {
 	p.forgetBuried(keepBuried)
 	p.unpin = p.fsys.Pin()
 	defer func() { p.unpin() }()
-	if p.meter = transfer.NewMeter(p.ctx, p.cfg.Progress); p.top != nil {
+	p.meter = transfer.NewMeter(p.ctx, p.cfg.Progress)
+	if p.top != nil {
 		p.at = p.top.Cursor()
 		defer p.at.Close()
 	}
@@ -135,7 +136,8 @@ func (p *pass) finish() error {
 	if err := p.fsys.Flush(context.WithoutCancel(p.ctx)); err != nil {
 		return err
 	}
-	if p.pair.outdated = p.pair.outdated && (p.again || len(p.failed) > 0); p.pair.outdated || !p.lostAt.IsZero() {
+	p.pair.outdated = p.pair.outdated && (p.again || len(p.failed) > 0)
+	if p.pair.outdated || !p.lostAt.IsZero() {
 		return nil
 	}
 	err := p.own.mark(&p.pair)

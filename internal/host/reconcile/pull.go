@@ -46,7 +46,8 @@ func (p *pass) pull() {
 		if !p.readTail(c, it, stage) {
 			it.found, err = p.readHost(c, it, 0, stage)
 		}
-		if it.sum = it.found.Sum; it.hostWant == stampOf(it.host).attrs {
+		it.sum = it.found.Sum
+		if it.hostWant == stampOf(it.host).attrs {
 			it.stamp = stampAt(&it.found.Stat, p.started)
 			it.stamp.mode = it.host.Mode // a chmod since the scan is for the next pass
 			it.treeWant.mtime = it.found.Mtime
@@ -124,7 +125,8 @@ func (p *pass) plan(tree memvfs.Locked) memvfs.Plan {
 			p.planAttrs(tree, it, &plan)
 			continue
 		}
-		switch it.touched = true; {
+		it.touched = true
+		switch {
 		case it.leader != nil:
 			links = append(links, memvfs.Change{Op: memvfs.PutLink, Path: p.inTree(it.path), Target: p.inTree(it.leader.path)})
 		case it.host != nil:
@@ -198,7 +200,8 @@ func (p *pass) planAttrs(tree memvfs.Locked, it *item, plan *memvfs.Plan) {
 	}
 	name := p.inTree(it.path)
 	now, want := tree.Lookup(name), it.treeWant
-	if it.stale = versionOf(&now) != versionOf(it.tree); now.Ino != it.tree.Ino {
+	it.stale = versionOf(&now) != versionOf(it.tree)
+	if now.Ino != it.tree.Ino {
 		it.treeWant = listed
 		return
 	}
@@ -208,7 +211,8 @@ func (p *pass) planAttrs(tree memvfs.Locked, it *item, plan *memvfs.Plan) {
 	if now.Mtime != listed.mtime {
 		want.mtime = now.Mtime
 	}
-	if it.touched = true; it.treeIsDir() && want.mode == now.Mode {
+	it.touched = true
+	if it.treeIsDir() && want.mode == now.Mode {
 		plan.DirTimes[name] = want.mtime
 	} else {
 		plan.Changes = append(plan.Changes, memvfs.Change{Op: memvfs.SetMeta, Path: name, Meta: want.meta()})

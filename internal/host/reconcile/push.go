@@ -38,7 +38,8 @@ func (p *pass) push() error {
 	}
 	for _, it := range slices.Backward(p.items) {
 		if it.does(push) && it.host != nil && (it.tree == nil || it.hostIsDir()) {
-			if it.err = p.remove(it); it.tree != nil {
+			it.err = p.remove(it)
+			if it.tree != nil {
 				p.install(it)
 			}
 		}
@@ -94,7 +95,8 @@ func (p *pass) stage(items []*item) error {
 	for _, it := range dirs {
 		if it.err == nil {
 			var dir *hostdir.Dir
-			if dir, it.err = tmp.Dir(it.staged); it.err == nil {
+			dir, it.err = tmp.Dir(it.staged)
+			if it.err == nil {
 				it.err = dir.Sync()
 			}
 		}
@@ -106,7 +108,8 @@ func (p *pass) create(tmp *hostdir.Cursor, it *item, sync bool) error {
 	n := *it.tree
 	n.Mode, n.Mtime = it.hostWant.mode, it.hostWant.mtime
 	return tmp.In(it.staged, func(dir *hostdir.Dir, base string) (err error) {
-		if it.sum, err = dir.Create(base, &n, p.meter, sync); err != nil {
+		it.sum, err = dir.Create(base, &n, p.meter, sync)
+		if err != nil {
 			return explainTaken(dir, base, err)
 		}
 		it.found.Stat, err = dir.Lstat(base)
@@ -180,14 +183,16 @@ func (p *pass) writeInPlace(it *item) error {
 		if it.hostWant.mode != it.host.Mode {
 			err = f.Chmod(it.hostWant.mode)
 		}
-		if err = cmp.Or(err, dir.SetMtime(base, it.hostWant.mtime), f.Sync()); err != nil {
+		err = cmp.Or(err, dir.SetMtime(base, it.hostWant.mtime), f.Sync())
+		if err != nil {
 			// What was written may be lost though it can be read. Whatever is there now counts as
 			// agreed, so that the next pass replaces it rather than pulls it.
 			p.disown(it)
 			return err
 		}
 		st, err := hostdir.Fstat(f)
-		if it.stamp = stampOf(&st); st.Size != it.tree.Size() { // someone else wrote too
+		it.stamp = stampOf(&st)
+		if st.Size != it.tree.Size() { // someone else wrote too
 			it.stamp.ctime = unsure
 		}
 		return err
@@ -220,7 +225,8 @@ func (p *pass) append(f *os.File, it *item) error {
 		return err
 	}
 	it.sum += after - before
-	if err = transfer.WriteRange(unmetered, f, content, memvfs.Range{Off: size, Len: content.Size() - size}); err != nil {
+	err = transfer.WriteRange(unmetered, f, content, memvfs.Range{Off: size, Len: content.Size() - size})
+	if err != nil {
 		p.disown(it)
 	}
 	return err
@@ -235,10 +241,12 @@ func (p *pass) rewrite(f *os.File, it *item) error {
 	}
 	_, copyErr := io.Copy(kept, f)
 	_, err = p.own.trash.add(name)
-	if err = errors.Join(copyErr, err, kept.Close()); err != nil {
+	err = errors.Join(copyErr, err, kept.Close())
+	if err != nil {
 		return err
 	}
-	if err = f.Truncate(0); err == nil {
+	err = f.Truncate(0)
+	if err == nil {
 		it.sum, err = hostdir.Fill(f, it.tree.Content, unmetered)
 	}
 	if err != nil {
@@ -297,7 +305,8 @@ func (p *pass) setHostAttrs(it *item) error {
 			err = dir.Chmod(base, it.hostWant.mode)
 		}
 		if err == nil && had.mtime != it.hostWant.mtime {
-			if err = dir.SetMtime(base, it.hostWant.mtime); had.mode.IsDir() && errors.Is(err, fs.ErrPermission) {
+			err = dir.SetMtime(base, it.hostWant.mtime)
+			if had.mode.IsDir() && errors.Is(err, fs.ErrPermission) {
 				err = nil // it is somebody else's
 			}
 		}
@@ -306,7 +315,8 @@ func (p *pass) setHostAttrs(it *item) error {
 		}
 		st, err := dir.Lstat(base)
 		noteUnsynced(p.unsynced, it.path, &st)
-		if it.stamp = stampOf(&st); had.mode == it.hostWant.mode {
+		it.stamp = stampOf(&st)
+		if had.mode == it.hostWant.mode {
 			it.stamp.mode = had.mode // so that a chmod just now still shows
 		}
 		it.stamp.ctime = unsure

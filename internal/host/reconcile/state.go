@@ -153,7 +153,8 @@ func (s *state) put(name string, f facts, content memvfs.Content) {
 		r = new(record)
 		parent.adopt(strings.Clone(base), r)
 	}
-	if r.content = content; r.facts != f {
+	r.content = content
+	if r.facts != f {
 		r.facts, s.changed[pageID{dir, r.page}] = f, true
 	}
 }

@@ -85,7 +85,8 @@ func (p *pass) survey() error {
 		case p.listing != nil && !p.listing.Mode.IsDir():
 			return fmt.Errorf("%w: %q in the session is not a directory", ErrVanished, p.cfg.Path)
 		}
-		if p.lineUp(host); p.scope.all || !p.widen() {
+		p.lineUp(host)
+		if p.scope.all || !p.widen() {
 			return nil
 		}
 	}
@@ -162,10 +163,12 @@ func (p *pass) widen() (wider bool) {
 
 // scan describes the host as far as a scope goes.
 func (p *pass) scan(s *scope) (host *hostdir.Node) {
-	if p.started = time.Now(); p.top != nil {
+	p.started = time.Now()
+	if p.top != nil {
 		p.at.Close()
 		host = &hostdir.Node{Name: "."}
-		if host.Stat, host.Err = p.top.Lstat("."); host.Err == nil {
+		host.Stat, host.Err = p.top.Lstat(".")
+		if host.Err == nil {
 			p.enter(".", &host.Stat)
 			scanPart(p.top, host, ".", s, p.agreed.top(), p.visitor(&hostdir.Mounts{Top: host.Dev}, nil))
 		}
@@ -185,7 +188,8 @@ func scanPart(parent *hostdir.Dir, n *hostdir.Node, path string, s *scope, base 
 		return
 	}
 	var dir *hostdir.Dir
-	if dir, n.Err = parent.Sub(n.Name); n.Err != nil {
+	dir, n.Err = parent.Sub(n.Name)
+	if n.Err != nil {
 		return
 	}
 	defer dir.Close()
@@ -232,7 +236,8 @@ func (p *pass) add(parent *item, name string, s *scope, base *record, tree *twig
 	if !s.all && !it.hostIsDir() && it.err == nil {
 		it.err = errRaced // the tree beneath it was not listed
 	}
-	if p.items = append(p.items, it); it.err == nil && (it.treeIsDir() || it.hostIsDir()) {
+	p.items = append(p.items, it)
+	if it.err == nil && (it.treeIsDir() || it.hostIsDir()) {
 		p.addKids(it, s, inTree, onHost, p.withTreeRules(rules, it))
 	}
 	if parent == nil {

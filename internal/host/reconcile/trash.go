@@ -46,7 +46,8 @@ func (t *trash) name(path string) string {
 // take moves the entry that was at path to the trash, and returns its name and state there.
 func (t *trash) take(from *hostdir.Dir, base, path string) (name string, st hostdir.Stat, err error) {
 	name = t.name(path)
-	if err = from.RenameNew(base, t.dir, name); err == nil {
+	err = from.RenameNew(base, t.dir, name)
+	if err == nil {
 		st, err = t.add(name)
 	}
 	return name, st, err
@@ -55,7 +56,8 @@ func (t *trash) take(from *hostdir.Dir, base, path string) (name string, st host
 // add accounts for a file that was put in the trash.
 func (t *trash) add(name string) (hostdir.Stat, error) {
 	st, err := t.dir.Lstat(name)
-	if t.fresh++; t.listed {
+	t.fresh++
+	if t.listed {
 		t.charge(name, st.Size)
 	}
 	return st, err

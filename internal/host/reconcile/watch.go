@@ -27,7 +27,8 @@ type Watcher func(path string, id hostdir.ID)
 func (e *Engine) Watch(w Watcher) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.watcher = w; w != nil {
+	e.watcher = w
+	if w != nil {
 		e.Touch(".", true)
 	}
 }

@@ -204,7 +204,8 @@ func (w *rowWriter) inode(n inodeChange, mayExist bool) error {
 	for _, span := range n.spans {
 		var rows []refRow
 		if old != nil {
-			if rows, err = w.takeRefs(n.Ino, span); err != nil {
+			rows, err = w.takeRefs(n.Ino, span)
+			if err != nil {
 				return err
 			}
 		}
@@ -233,7 +234,8 @@ func (w *rowWriter) takeRefs(ino uint64, span memvfs.Range) (rows []refRow, _ er
 		}
 		body, intact := unseal(key, value)
 		d := decoder{rest: body}
-		if w.refs[d.ref().extent]--; !intact || !d.done() {
+		w.refs[d.ref().extent]--
+		if !intact || !d.done() {
 			damage = storeerr.Damaged("a reference of inode %d fails its checksum", ino)
 		}
 		rows = append(rows, refRow{int64(off), value})

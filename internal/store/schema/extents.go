@@ -52,7 +52,8 @@ func (t extentTable) slot(id uint64) *extent {
 }
 
 func (t extentTable) remove(id uint64) {
-	if *t.slot(id) = (extent{}); *t[id/extentRun] == [extentRun]extent{} {
+	*t.slot(id) = (extent{})
+	if *t[id/extentRun] == [extentRun]extent{} {
 		delete(t, id/extentRun)
 	}
 }
@@ -93,7 +94,8 @@ func (s *Store) AppendBlock(dst []byte, id uint64, size int) ([]byte, error) {
 		case !intact:
 			return storeerr.Damaged("extent %d fails its checksum", id)
 		default:
-			if dst, intact = decodeExtent(dst, body, size, s.opts.Codec); !intact {
+			dst, intact = decodeExtent(dst, body, size, s.opts.Codec)
+			if !intact {
 				return storeerr.Damaged("extent %d cannot be decoded", id)
 			}
 			return nil
@@ -123,7 +125,8 @@ func (f *freshBlocks) add(p memvfs.Piece) {
 func (s *Store) countRefs(changes map[uint64]int32, seq uint64) {
 	for id, change := range changes {
 		x := s.extents.slot(id)
-		switch x.refs += change; {
+		x.refs += change
+		switch {
 		case x.refs > 0:
 			delete(s.unused, x.block)
 		case x.viewed:
@@ -230,7 +233,8 @@ func (s *Store) deleteDoomed() error {
 		n, runs := 1, 1
 		for ; n < min(len(s.doomed), deleteExtents); n++ {
 			if s.doomed[n] > s.doomed[n-1]+1 {
-				if runs++; runs > maxRuns {
+				runs++
+				if runs > maxRuns {
 					break
 				}
 			}

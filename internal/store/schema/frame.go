@@ -25,7 +25,8 @@ func encodeFrame(e *encoder, b *batch.Batch, limit int) bool {
 	e.count(len(b.Inodes))
 	for ino, n := range b.Inodes {
 		e.uint(ino)
-		if e.bool(n.Links > 0); n.Links == 0 {
+		e.bool(n.Links > 0)
+		if n.Links == 0 {
 			continue
 		}
 		e.inode(&n.Inode)
@@ -46,7 +47,8 @@ func encodeFrame(e *encoder, b *batch.Batch, limit int) bool {
 	e.count(len(b.Notes))
 	for key, value := range b.Notes {
 		e.string(key)
-		if e.bool(value != nil); value != nil {
+		e.bool(value != nil)
+		if value != nil {
 			e.bytes(value)
 		}
 	}
@@ -95,7 +97,8 @@ func (r *replay) add(frame []byte) error {
 	d := decoder{rest: frame}
 	for range d.count() {
 		p := patch{}
-		if p.Ino = d.uint(); d.bool() {
+		p.Ino = d.uint()
+		if d.bool() {
 			p.inodeRow = d.inode(p.Ino)
 			for range d.count() {
 				p.writes = append(p.writes, d.write())

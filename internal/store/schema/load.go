@@ -158,12 +158,14 @@ func (l *loader) readJournal() error {
 
 func (l *loader) readRows(r Reader) (err error) {
 	scanErr := r.Scan(Tree, nil, func(key, value []byte) bool {
-		if err = l.row(key, value); err != nil {
+		err = l.row(key, value)
+		if err != nil {
 			err = l.target.damage(err)
 		}
 		return err == nil
 	})
-	if err = cmp.Or(err, scanErr); err != nil {
+	err = cmp.Or(err, scanErr)
+	if err != nil {
 		return err
 	}
 	if err := l.finishInodes(); err != nil {

@@ -49,7 +49,8 @@ func (s *Store) decodeManifest(manifest []byte) ([]memvfs.Entry, error) {
 	for i := range entries {
 		n := &entries[i]
 		depth, name := d.size(int64(len(above))), d.bytes()
-		switch above = above[:depth]; {
+		above = above[:depth]
+		switch {
 		case depth == 0 && i == 0:
 			n.Path = "/"
 		case depth == 0 || !above[depth-1].Mode.IsDir() || len(above[depth-1].Path) > memvfs.MaxPathLen:
@@ -74,7 +75,8 @@ func (s *Store) decodeManifest(manifest []byte) ([]memvfs.Entry, error) {
 			row.Content = row.Content.WithPiece(memvfs.Piece{Off: off, Block: x.block, Start: r.start, Len: r.len})
 		}
 		row.Content, row.Links = row.Content.Resize(row.size), uint32(links)
-		if n.Inode = row.Inode; d.failed {
+		n.Inode = row.Inode
+		if d.failed {
 			break
 		}
 	}

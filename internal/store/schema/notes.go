@@ -22,7 +22,8 @@ func (s *Store) Notes(prefix string) (map[string][]byte, error) {
 		return nil, err
 	}
 	for key, value := range s.pending.Notes {
-		if delete(notes, key); value != nil && strings.HasPrefix(key, prefix) {
+		delete(notes, key)
+		if value != nil && strings.HasPrefix(key, prefix) {
 			notes[key] = bytes.Clone(value)
 		}
 	}
@@ -37,7 +38,8 @@ func (s *Store) scanNotes(prefix []byte, visit func(key string, body []byte)) er
 		var sum uint64
 		scanErr := r.Scan(Notes, nil, func(key, value []byte) bool {
 			if body, intact := unseal(key, value); intact {
-				if sum += uint64(sumOf(value)); bytes.HasPrefix(key, prefix) {
+				sum += uint64(sumOf(value))
+				if bytes.HasPrefix(key, prefix) {
 					visit(string(key[1:]), body)
 				}
 			}

@@ -107,7 +107,8 @@ func (s *Store) stage(blocks []*memvfs.Block, seq uint64, finish func(last *parc
 		ready := p
 		p, rest = s.newParcel(rest)
 		err := s.putAlone(ready, seq)
-		if ready.close(); err != nil {
+		ready.close()
+		if err != nil {
 			return err
 		}
 	}

@@ -192,7 +192,8 @@ func (s *Store) DeleteSnapshot(name string) error {
 					continue
 				}
 				x := s.extents.slot(id)
-				if x.viewed = true; x.refs == 0 {
+				x.viewed = true
+				if x.refs == 0 {
 					s.unused[x.block] = whenUnpinned
 				}
 			}
@@ -259,7 +260,8 @@ func (s *Store) readManifest(row snapshot) ([]memvfs.Entry, error) {
 	manifest := make([]byte, 0, min(row.manifest.end-row.manifest.first, 64)*memvfs.BlockSize)
 	for id := row.manifest.first; id < row.manifest.end; id++ {
 		var err error
-		if manifest, err = s.AppendBlock(manifest, id, memvfs.BlockSize); err != nil {
+		manifest, err = s.AppendBlock(manifest, id, memvfs.BlockSize)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -125,7 +125,8 @@ func (s *Store) tryJournal(b *batch.Batch) bool {
 	if !s.journalOK || s.opts.Journal == nil || b.Bytes > 4*int64(limit) {
 		return false
 	}
-	if s.frame = s.frame[:0]; !encodeFrame(&s.frame, b, limit) {
+	s.frame = s.frame[:0]
+	if !encodeFrame(&s.frame, b, limit) {
 		return false
 	}
 	if s.journal == nil && s.startJournal() != nil || len(s.frame) > s.journal.Room() {

@@ -75,7 +75,8 @@ func (s *Store) Survey() (*Survey, error) {
 		return nil, err
 	}
 	var err error
-	if v.Notes, err = s.Notes(""); err != nil {
+	v.Notes, err = s.Notes("")
+	if err != nil {
 		_ = v.damage(err)
 	}
 	if catalogErr := s.readCatalog(); catalogErr != nil && err == nil {

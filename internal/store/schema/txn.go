@@ -91,7 +91,8 @@ func (tx *txn) set(t Table, key, old, body []byte) error {
 		return tx.Delete(t, key)
 	}
 	value := seal(key, body)
-	if tx.header.sums[t] += uint64(sumOf(value)); bytes.Equal(value, old) {
+	tx.header.sums[t] += uint64(sumOf(value))
+	if bytes.Equal(value, old) {
 		return nil
 	}
 	return tx.Put(t, key, value)

@@ -58,7 +58,8 @@ func (c *copier) content(ctx context.Context, from memvfs.Content) (to memvfs.Co
 	for off, s := range transfer.Spans(from, small) {
 		result, ok := c.done[s]
 		if !ok {
-			if result, err = c.copy(from, off, c.buf[:s.Len]); err != nil || ctx.Err() != nil {
+			result, err = c.copy(from, off, c.buf[:s.Len])
+			if err != nil || ctx.Err() != nil {
 				return to, 0, cmp.Or(err, ctx.Err())
 			}
 			c.done[s] = result
@@ -77,7 +78,8 @@ func (c *copier) copy(from memvfs.Content, off int64, data []byte) (copied, erro
 	} else if err != nil {
 		return copied{}, err
 	}
-	if c.bytes += int64(len(data)); c.store == nil {
+	c.bytes += int64(len(data))
+	if c.store == nil {
 		return copied{}, nil
 	}
 	content := memvfs.NewContent(data)
@@ -86,7 +88,8 @@ func (c *copier) copy(from memvfs.Content, off int64, data []byte) (copied, erro
 		return copied{content: content}, nil
 	}
 	content, err := lazy.Claim(content)
-	if c.staged.Stage(content); err == nil && c.staged.Bytes >= copyStep {
+	c.staged.Stage(content)
+	if err == nil && c.staged.Bytes >= copyStep {
 		err = c.store.Write(c.staged)
 		c.staged = batch.New()
 	}

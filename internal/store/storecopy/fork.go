@@ -33,7 +33,8 @@ func fork(ctx context.Context, meter *transfer.Meter, fresh Store, entries []mem
 		}
 		e.Links = max(e.Links, 1) // it may have been above the roots of its day
 		var damaged int64
-		if e.Content, damaged, err = c.content(ctx, e.Content); err == nil && damaged > 0 {
+		e.Content, damaged, err = c.content(ctx, e.Content)
+		if err == nil && damaged > 0 {
 			err = storeerr.ErrDamaged
 		}
 		if err != nil {
@@ -43,7 +44,8 @@ func fork(ctx context.Context, meter *transfer.Meter, fresh Store, entries []mem
 		if seen.Earlier(&e, e.Path) != "" {
 			size = 0
 		}
-		if copies = append(copies, e); !slices.Contains(roots, e.Path) {
+		copies = append(copies, e)
+		if !slices.Contains(roots, e.Path) {
 			if err := meter.Add(1, size); err != nil {
 				return err
 			}

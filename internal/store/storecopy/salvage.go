@@ -19,7 +19,8 @@ import (
 // Salvage copies what is readable into fresh, a new store, which it closes whatever the result.
 func Salvage(ctx context.Context, store Wreck, fresh Store) (*Report, error) {
 	report, err := rescue(ctx, store, fresh)
-	if err = cmp.Or(err, fresh.Close()); err != nil {
+	err = cmp.Or(err, fresh.Close())
+	if err != nil {
 		return nil, err
 	}
 	return report, nil
@@ -42,7 +43,8 @@ func rescue(ctx context.Context, store Wreck, fresh Store) (*Report, error) {
 		r.report.Damage = append(r.report.Damage, schema.Damage{Problem: storeerr.Detail(fault)})
 	}
 	r.report.Damage = append(r.report.Damage, survey.Damage...)
-	if r.copier, err = newCopier(fresh); err != nil {
+	r.copier, err = newCopier(fresh)
+	if err != nil {
 		return nil, err
 	}
 	if err := r.tree(ctx); err != nil {
@@ -62,7 +64,8 @@ func (r *rescuer) sort(ctx context.Context, entries []memvfs.Entry, snapshot str
 	whole = entries[:0]
 	for _, e := range entries {
 		var damaged int64
-		if e.Content, damaged, err = r.content(ctx, e.Content); err != nil {
+		e.Content, damaged, err = r.content(ctx, e.Content)
+		if err != nil {
 			return nil, nil, err
 		}
 		damage := schema.Damage{Path: e.Path, Snapshot: snapshot}

@@ -88,7 +88,8 @@ func (sp *specimen) harm(random *rand.Rand, harms []Harm) *patient {
 		if harm.Stale && (left > 1 || p.wide) {
 			continue
 		}
-		if harm.Apply(victim); !before.equal(p.image) {
+		harm.Apply(victim)
+		if !before.equal(p.image) {
 			left--
 			p.story += "; " + harm.Name + " " + describeChange(before, p.image)
 			p.wide, p.stale = p.wide || harm.Wide || left > 0, harm.Stale
@@ -128,7 +129,8 @@ func (p *patient) check() (outcome string) {
 	p.on(p.image, func(h Host) {
 		damage, err := h.Verify()
 		hopeless := p.refused("verify", err)
-		if found = p.look(h); found != nil {
+		found = p.look(h)
+		if found != nil {
 			p.requireAllowed(found)
 		}
 		if !hopeless {
@@ -165,7 +167,8 @@ func (p *patient) check() (outcome string) {
 func (p *patient) requireAllowed(found *view) {
 	allowed := []*state{p.latest()}
 	if p.killed && (p.stale || strings.Contains(found.recovery, "damaged") && found.recovery != p.recovery) {
-		if allowed = append(allowed, p.previous); p.wide {
+		allowed = append(allowed, p.previous)
+		if p.wide {
 			allowed = p.states
 		}
 	}

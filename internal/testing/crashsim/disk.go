@@ -46,7 +46,8 @@ type naming struct {
 }
 
 func (n naming) apply(names map[string]*File) {
-	if names[n.name] = n.file; n.file == nil {
+	names[n.name] = n.file
+	if n.file == nil {
 		delete(names, n.name)
 	}
 }

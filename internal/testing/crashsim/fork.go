@@ -94,7 +94,8 @@ func (w *world) makeFork(f *fork, call, way int) (failed bool) {
 	if f.files == nil {
 		f.files = l.files()
 	}
-	if l.checkCrashes(); ok {
+	l.checkCrashes()
+	if ok {
 		l.acknowledge()
 		l.checkCrashes()
 	}

@@ -66,10 +66,12 @@ type state struct {
 
 func readState(s Session) (_ *state, err error) {
 	found := new(state)
-	if found.tree, err = readTree(s.FS(), s.Roots()); err != nil {
+	found.tree, err = readTree(s.FS(), s.Roots())
+	if err != nil {
 		return nil, err
 	}
-	if found.notes, err = s.Notes(context.Background(), ""); err != nil {
+	found.notes, err = s.Notes(context.Background(), "")
+	if err != nil {
 		return nil, err
 	}
 	return found, nil

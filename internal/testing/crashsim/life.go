@@ -105,7 +105,8 @@ func (l *life) live(sessions int, work func(Session)) {
 // survive checks that a crashed store verifies, opens as it should, and takes further writes.
 func (l *life) survive() {
 	defer l.start()()
-	if l.verify(); l.fork != nil {
+	l.verify()
+	if l.fork != nil {
 		l.finishFork()
 	}
 	s := l.open(false)
@@ -245,7 +246,8 @@ func (l *life) checkCrashes() {
 	for _, c := range crashes {
 		next := l.newLife(c.what, c.disk, l.history, l.luck.Uint64())
 		next.snapshots = l.snapshots.clone()
-		if l.counts.states.Add(1); l.recovered {
+		l.counts.states.Add(1)
+		if l.recovered {
 			l.counts.inRecovery.Add(1)
 		}
 		if l.depth > 0 && (c.disk.unsynced() > 0 || l.luck.IntN(revivalOneIn) == 0) {

@@ -66,7 +66,8 @@ func (m *Machine) Step() {
 // Call makes one call that changes the disk, unless it is to fail before it starts.
 func (m *Machine) Call(name string, do func() error) (err error) {
 	number := len(m.calls) + 1
-	if m.failing = number == m.fault.call || m.fault.forGood && number > m.fault.call; m.failing {
+	m.failing = number == m.fault.call || m.fault.forGood && number > m.fault.call
+	if m.failing {
 		name += " (fails)"
 	}
 	m.calls = append(m.calls, name)

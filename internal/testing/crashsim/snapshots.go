@@ -40,7 +40,8 @@ func (l *life) checkSnapshots(s Session) {
 		tree, err := readSnapshot(s, snapshot.Name)
 		require.NoError(l.t, err, "%v: snapshot %q", l, snapshot.Name)
 		want, sure := missing[snapshot.Name]
-		if delete(missing, snapshot.Name); !sure {
+		delete(missing, snapshot.Name)
+		if !sure {
 			known := slices.ContainsFunc(l.snapshots.doubtful, func(t fstesting.Tree) bool { return maps.Equal(t, tree) })
 			require.True(l.t, known, "%v: snapshot %q was deleted, or holds no tree that it was made of", l, snapshot.Name)
 		} else if !maps.Equal(want, tree) {
@@ -56,7 +57,8 @@ func (w *worker) inDoubt(what string, tree fstesting.Tree, call func() error) (o
 	w.snapshots.doubtful = append(slices.Clip(before), tree)
 	ok = w.attempt(what, call)
 	w.changed(nil)
-	if w.checkCrashes(); ok {
+	w.checkCrashes()
+	if ok {
 		w.snapshots.doubtful = before
 	}
 	return ok

@@ -47,7 +47,8 @@ func (p *patient) readTree(s Session) *view {
 func (p *patient) read(s Session) *view {
 	v := p.readTree(s)
 	var err error
-	if v.notes, err = s.Notes(p.t.Context(), ""); p.refused("notes", err) {
+	v.notes, err = s.Notes(p.t.Context(), "")
+	if p.refused("notes", err) {
 		v.unreadable[place{path: allNotes}] = true
 	}
 	list, err := s.Snapshots(context.Background())
@@ -57,7 +58,8 @@ func (p *patient) read(s Session) *view {
 	}
 	for _, snapshot := range list {
 		frozen, err := s.OpenSnapshot(context.Background(), snapshot.Name)
-		if v.snapshots[snapshot.Name] = nil; p.refused("a snapshot", err) {
+		v.snapshots[snapshot.Name] = nil
+		if p.refused("a snapshot", err) {
 			v.unreadable[place{snapshot: snapshot.Name}] = true
 			continue
 		}

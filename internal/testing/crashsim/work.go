@@ -111,7 +111,8 @@ func (w *worker) appendLog() {
 func (w *worker) replaceFile() {
 	name, note := w.path("saved"), noter{"saved": noise(w.random, 8)}
 	_ = w.fsys.WriteFile(name+".tmp", w.data(), 0o644)
-	if w.changed(nil); w.fsys.WithOrigin(note).Rename(name+".tmp", name) == nil {
+	w.changed(nil)
+	if w.fsys.WithOrigin(note).Rename(name+".tmp", name) == nil {
 		w.changed(func(s *state) { maps.Copy(s.notes, note) })
 	}
 }
@@ -124,7 +125,8 @@ func (w *worker) setNote() {
 	key, value := fmt.Sprint("note", w.random.IntN(3)), pick(w.random, nil, []byte{}, noise(w.random, 30), noise(w.random, 5000))
 	w.SetNotes(map[string][]byte{key: value})
 	w.changed(func(s *state) {
-		if s.notes[key] = value; value == nil {
+		s.notes[key] = value
+		if value == nil {
 			delete(s.notes, key)
 		}
 	})
@@ -142,7 +144,8 @@ func (w *worker) importFiles() {
 		}) {
 			return
 		}
-		if set.Changes = append(set.Changes, change); w.random.IntN(2) == 0 {
+		set.Changes = append(set.Changes, change)
+		if w.random.IntN(2) == 0 {
 			w.flush()
 		}
 	}

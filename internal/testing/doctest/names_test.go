@@ -55,7 +55,8 @@ func TestGoNamesExist(t *testing.T) {
 		for _, name := range findAll("`\\*?((?:\\w+\\.)?[A-Z][a-z]\\w*)[`(]", p.text) {
 			prefix, known := "", packages[""]
 			if pkg, _, dotted := strings.Cut(name, "."); dotted {
-				if prefix = pkg + "."; packages[pkg] != nil {
+				prefix = pkg + "."
+				if packages[pkg] != nil {
 					known = packages[pkg]
 				}
 			}

@@ -82,7 +82,8 @@ func (g *generator) next() Op {
 	var isDir bool
 	if h := g.runner.handles[op.Slot]; h != nil {
 		info, _ := h.Stat()
-		if isDir = info.IsDir(); !isDir && g.oneIn(2) {
+		isDir = info.IsDir()
+		if !isDir && g.oneIn(2) {
 			op.Kind, op.Flag = pick(g, handleKinds...), g.IntN(3)
 			return op
 		}
@@ -94,7 +95,8 @@ func (g *generator) next() Op {
 	}
 	op.Kind, op.Flag = pick(g, pathKinds...), g.flag()
 	op.Path, op.Source = g.spoil(g.pathFor(op.Kind)), g.spoil(g.existing(anything))
-	if op.At = isDir && g.oneIn(3); op.At {
+	op.At = isDir && g.oneIn(3)
+	if op.At {
 		op.Path = pick(g, g.name(), g.name(), g.name(), g.name()+"/"+g.name(), "../"+g.name(), ".", "..")
 		op.Source = pick(g, op.Source, g.name())
 	}

@@ -165,7 +165,8 @@ func (m *Model) entries() ([]memvfs.Entry, error) {
 			e.Links = 2 // no record tells a parent's count
 		}
 		for base, child := range n.children {
-			if visit(path.Join(name, base), child); child.Mode.IsDir() {
+			visit(path.Join(name, base), child)
+			if child.Mode.IsDir() {
 				e.Links++
 			}
 		}

@@ -110,7 +110,8 @@ func (r *Runner) Do(op Op) (result string, err error) {
 	case !op.At:
 		return r.onHandle(handle, op)
 	}
-	if system, err = system.At(handle); err != nil {
+	system, err = system.At(handle)
+	if err != nil {
 		return "", err
 	}
 	return r.onPath(system, op)

@@ -49,7 +49,8 @@ var gitSyntax = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{", `\{
 // that is no valid pattern matches nothing.
 func (rules Rules) WithFile(dir string, text []byte) Rules {
 	rules = slices.Clip(rules)
-	if dir += "/"; dir == "./" {
+	dir += "/"
+	if dir == "./" {
 		dir = ""
 	}
 	for line := range strings.Lines(strings.TrimPrefix(string(text), "\ufeff")) {
@@ -87,7 +88,8 @@ func parseRule(dir, glob string) (rule, bool) {
 		r.glob = glob
 	default:
 		r.tail = glob[at+len("**/"):]
-		if r.names = strings.Count(r.tail, "/") + 1; at > 0 {
+		r.names = strings.Count(r.tail, "/") + 1
+		if at > 0 {
 			r.glob = glob
 		}
 	}

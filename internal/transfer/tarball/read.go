@@ -73,13 +73,15 @@ type file struct {
 func (r *reader) run(input io.Reader, emit func(memvfs.Change) error) error {
 	buffered := bufio.NewReaderSize(input, bufferSize)
 	magic, err := buffered.Peek(2)
-	switch r.in.r = buffered; {
+	r.in.r = buffered
+	switch {
 	case err != nil && !errors.Is(err, io.EOF):
 		return err
 	case len(magic) == 0:
 		return ErrEmpty
 	case string(magic) == "\x1f\x8b":
-		if r.in.r, err = gzip.NewReader(buffered); err != nil {
+		r.in.r, err = gzip.NewReader(buffered)
+		if err != nil {
 			return err
 		}
 	}
@@ -94,7 +96,8 @@ func (r *reader) run(input io.Reader, emit func(memvfs.Change) error) error {
 		r.last = header
 		c, err := r.change(header)
 		if err == nil && c.Op != 0 {
-			if err = r.meter.Count(c.Path); err == nil {
+			err = r.meter.Count(c.Path)
+			if err == nil {
 				err = emit(c)
 			}
 		}
@@ -155,7 +158,8 @@ func (r *reader) change(h *tar.Header) (c memvfs.Change, err error) {
 	if h.Typeflag == tar.TypeXGlobalHeader || h.Typeflag == typeLabel {
 		return c, nil
 	}
-	if c.Path, err = inside(h.Name); err != nil {
+	c.Path, err = inside(h.Name)
+	if err != nil {
 		return c, err
 	}
 	isDir := h.Typeflag == tar.TypeDir || h.Typeflag == typeDumpDir
@@ -193,7 +197,8 @@ func (r *reader) skip(name, what string) {
 }
 
 func (r *reader) link(c memvfs.Change, target string) (_ memvfs.Change, err error) {
-	if c.Target, err = inside(target); err != nil {
+	c.Target, err = inside(target)
+	if err != nil {
 		return c, fmt.Errorf("hard link %q to %w", c.Path, err)
 	}
 	if what, skipped := r.special[c.Target]; skipped {

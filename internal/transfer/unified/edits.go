@@ -96,7 +96,8 @@ func (s *side) keepShared(other *side, ids int) {
 		present[id] = true
 	}
 	for i, id := range s.ids {
-		if s.changed[i] = !present[id]; present[id] {
+		s.changed[i] = !present[id]
+		if present[id] {
 			s.shared, s.lines = append(s.shared, id), append(s.lines, i)
 		}
 	}
@@ -190,7 +191,8 @@ func collect(x, y *side) (edits []Edit) {
 		for y.isChanged(j) {
 			j++
 		}
-		if e.End, e.ReplEnd = i, j; size(e) > 0 {
+		e.End, e.ReplEnd = i, j
+		if size(e) > 0 {
 			edits = append(edits, e)
 		}
 	}

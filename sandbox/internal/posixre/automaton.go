@@ -85,7 +85,8 @@ func byteClasses(prog *syntax.Prog) (class [256]byte) {
 	}
 	for i := 1; i < len(class); i++ {
 		b := byte(i)
-		if class[i] = class[i-1]; starts[runeOf(b)] || b == utf8.RuneSelf || contextOf(b) != contextOf(b-1) {
+		class[i] = class[i-1]
+		if starts[runeOf(b)] || b == utf8.RuneSelf || contextOf(b) != contextOf(b-1) {
 			class[i]++
 		}
 	}
@@ -108,7 +109,8 @@ func (a *automaton) match(ctx context.Context, subject []byte) (bool, error) {
 			}
 			next = a.advance(s, b)
 		}
-		if s = next; s.matched {
+		s = next
+		if s.matched {
 			return true, nil
 		}
 	}
@@ -144,11 +146,13 @@ func (a *automaton) find(ctx context.Context, subject []byte, from int, word boo
 				}
 				next = a.advance(s, subject[i])
 			}
-			if s = next; s.matched && !joins(subject[i]) {
+			s = next
+			if s.matched && !joins(subject[i]) {
 				end = i
 			}
 		}
-		if *steps -= i - start; s.accepts {
+		*steps -= i - start
+		if s.accepts {
 			end = len(subject)
 		}
 		if end >= 0 {
@@ -221,7 +225,8 @@ func (a *automaton) reach(positions []uint32, holds syntax.EmptyOp) (waiting []*
 	a.follows++
 	for todo := slices.Clone(positions); len(todo) > 0; {
 		position := todo[len(todo)-1]
-		if todo = todo[:len(todo)-1]; a.seen[position] == a.follows {
+		todo = todo[:len(todo)-1]
+		if a.seen[position] == a.follows {
 			continue
 		}
 		a.seen[position] = a.follows

@@ -50,7 +50,8 @@ func (b *backtracker) index(re *syntax.Regexp) error {
 		b.numbers[re.Cap] = len(b.numbers) + 1
 	}
 	if re.Name == behind || re.Name == notBehind {
-		if b.widths[re] = width(re); b.widths[re] > maxLookbehind {
+		b.widths[re] = width(re)
+		if b.widths[re] > maxLookbehind {
 			return errors.New("a lookbehind of unlimited length is not supported")
 		}
 	}
@@ -120,7 +121,8 @@ func (s *search) find(from int) (best []int, err error) {
 // match tries each way in which re matches at i, best first, until then accepts its end. It also
 // returns true, to unwind, once the search has failed.
 func (s *search) match(re *syntax.Regexp, i int, then func(end int) bool) bool {
-	if s.steps--; s.steps < 0 || s.depth > maxDepth {
+	s.steps--
+	if s.steps < 0 || s.depth > maxDepth {
 		s.err = errTooComplex
 	} else if s.steps%1024 == 0 && s.err == nil {
 		s.err = s.ctx.Err()
@@ -247,7 +249,8 @@ func (s *search) group(re *syntax.Regexp, i int, then func(int) bool) bool {
 	number, _ := strconv.Atoi(re.Name)
 	from, to := s.spans[2*number], s.spans[2*number+1]
 	for n := range to - from {
-		if s.steps--; !s.holds(i+n, s.subject[from+n], re.Flags) {
+		s.steps--
+		if !s.holds(i+n, s.subject[from+n], re.Flags) {
 			return false
 		}
 	}

@@ -25,7 +25,8 @@ func (b *Budget) compile(bytes int) error {
 	if b == nil {
 		b = new(Budget)
 	}
-	if b.compiled += bytes; b.compiled > maxCompiledBytes {
+	b.compiled += bytes
+	if b.compiled > maxCompiledBytes {
 		return fmt.Errorf("compiled patterns exceed the limit of %d MiB", maxCompiledBytes>>20)
 	}
 	b.grow(bytes)

@@ -39,7 +39,8 @@ func newDictionary(patterns []string, opts Options) *dictionary {
 	d := &dictionary{nodes: []prefix{{}}, last: []byte{0}, word: opts.Word}
 	texts := slices.Clone(patterns)
 	for b := range d.fold {
-		if d.fold[b] = byte(b); opts.IgnoreCase {
+		d.fold[b] = byte(b)
+		if opts.IgnoreCase {
 			d.fold[b] = Upper(byte(b))
 		}
 	}
@@ -64,7 +65,8 @@ func newDictionary(patterns []string, opts Options) *dictionary {
 			} else {
 				child.fallback = d.step(d.nodes[parent].fallback, b)
 			}
-			if child.text = d.nodes[child.fallback].text; len(texts[from]) == int(child.length) {
+			child.text = d.nodes[child.fallback].text
+			if len(texts[from]) == int(child.length) {
 				child.text = number
 				from++
 			}
@@ -99,20 +101,24 @@ func (d *dictionary) find(ctx context.Context, subject []byte, from int, anyOne 
 	start, end = len(subject), -1
 	for i, node := from, int32(0); i < len(subject); {
 		node = d.step(node, d.fold[subject[i]])
-		if i++; i-int(d.nodes[node].length) > start {
+		i++
+		if i-int(d.nodes[node].length) > start {
 			break
 		}
 		for text := d.nodes[node].text; text != 0 && !joins(i); text = d.nodes[d.nodes[text].fallback].text {
 			if at := i - int(d.nodes[text].length); at <= start && !joins(at-1) {
-				if start, end = at, i; anyOne {
+				start, end = at, i
+				if anyOne {
 					return start, end, nil
 				}
 				break
 			}
 			d.steps++
 		}
-		if d.steps++; d.steps > longSubject {
-			if d.steps, err = 0, ctx.Err(); err != nil {
+		d.steps++
+		if d.steps > longSubject {
+			d.steps, err = 0, ctx.Err()
+			if err != nil {
 				return 0, -1, err
 			}
 		}

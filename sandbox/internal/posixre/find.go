@@ -123,7 +123,8 @@ func (f *finder) promising() bool {
 
 func (f *finder) byAutomaton(from int) (_ []int, err error) {
 	if f.anchored == nil && f.steps > 0 {
-		if f.anchored, err = f.newAutomaton(f.body, true); err != nil {
+		f.anchored, err = f.newAutomaton(f.body, true)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -24,7 +24,8 @@ func (re *Regexp) trace(subject []byte, start, end int) []int {
 	position, at := uint32(prog.Start), start
 	for steps := 32 * (end - start + 4); steps > 0; steps-- {
 		inst, holds := &prog.Inst[position], true
-		switch position = inst.Out; inst.Op {
+		position = inst.Out
+		switch inst.Op {
 		case syntax.InstAlt, syntax.InstAltMatch:
 			untried = append(untried, choice{int(inst.Arg), at})
 		case syntax.InstCapture:
@@ -36,7 +37,8 @@ func (re *Regexp) trace(subject []byte, start, end int) []int {
 		case syntax.InstFail:
 			holds = false
 		case syntax.InstMatch:
-			if holds = false; at == end {
+			holds = false
+			if at == end {
 				return spans
 			}
 		case syntax.InstRuneAny:
@@ -46,7 +48,8 @@ func (re *Regexp) trace(subject []byte, start, end int) []int {
 		}
 		for !holds && len(untried) > 0 {
 			c := untried[len(untried)-1]
-			if untried, holds = untried[:len(untried)-1], c.position >= 0; holds {
+			untried, holds = untried[:len(untried)-1], c.position >= 0
+			if holds {
 				position, at = uint32(c.position), c.at
 			} else {
 				spans[^c.position] = c.at

@@ -44,7 +44,8 @@ func needlesOf(re *syntax.Regexp) []needle {
 		var all []needle
 		for _, sub := range re.Sub {
 			needles := needlesOf(sub)
-			if all = append(all, needles...); needles == nil || len(all) > maxNeedles {
+			all = append(all, needles...)
+			if needles == nil || len(all) > maxNeedles {
 				return nil
 			}
 		}

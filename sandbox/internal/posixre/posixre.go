@@ -143,10 +143,12 @@ func isContextual(re *syntax.Regexp) bool {
 
 func (re *Regexp) program(which int) (_ *regexp.Regexp, err error) {
 	if re.programs[which] == nil {
-		if err = re.opts.Budget.compile(re.cost); err != nil {
+		err = re.opts.Budget.compile(re.cost)
+		if err != nil {
 			return nil, err
 		}
-		if re.programs[which], err = regexp.Compile(re.exprs[which]); err != nil {
+		re.programs[which], err = regexp.Compile(re.exprs[which])
+		if err != nil {
 			return nil, explain(err)
 		}
 		if re.opts.Syntax != Perl && which != exact {

@@ -116,7 +116,8 @@ func (t *translator) bracket() error {
 		}
 		to := from
 		if !strings.HasPrefix(t.rest, "-]") && t.take("-") {
-			if to, class, err = t.member(); err != nil {
+			to, class, err = t.member()
+			if err != nil {
 				return err
 			}
 			if class != nil || to < from {
@@ -138,7 +139,8 @@ func (t *translator) member() (byte, *Set, error) {
 	switch kind := t.rest[0]; {
 	case b == '[' && strings.IndexByte(":.=", kind) >= 0:
 		name, rest, closed := strings.Cut(t.rest[1:], string(kind)+"]")
-		switch t.rest = rest; {
+		t.rest = rest
+		switch {
 		case !closed:
 			return 0, nil, errUnmatchedBracket
 		case kind == ':' && classes[name] != nil:

@@ -38,7 +38,8 @@ func (t *translator) alternatives(patterns []string) (string, error) {
 		t.rest, t.base, t.atom = pattern, t.groups, -1
 		for atStart := true; t.rest != ""; {
 			var err error
-			if atStart, err = t.step(atStart); err != nil {
+			atStart, err = t.step(atStart)
+			if err != nil {
 				return "", err
 			}
 		}
@@ -118,7 +119,8 @@ func (t *translator) step(atStart bool) (bool, error) {
 	case b == '.':
 		t.emitAtom(".")
 	case b == '^' && (atStart || !basic):
-		if t.emitAtom("^"); t.Syntax != Extended || t.Sed { // only grep -E lets it be repeated
+		t.emitAtom("^")
+		if t.Syntax != Extended || t.Sed { // only grep -E lets it be repeated
 			t.atom = -1
 		}
 	case b == '$' && (!basic || t.rest == "" || strings.HasPrefix(t.rest, `\)`) || strings.HasPrefix(t.rest, `\|`)):
@@ -142,7 +144,8 @@ func (t *translator) openGroup() error {
 	if t.Syntax == Perl && strings.HasPrefix(t.rest, "?") && !perlName.MatchString(t.rest) {
 		flags := perlFlags.FindString(t.rest)
 		t.take(flags)
-		if opening += flags; strings.HasSuffix(flags, ")") {
+		opening += flags
+		if strings.HasSuffix(flags, ")") {
 			t.emit(opening)
 			return nil
 		}

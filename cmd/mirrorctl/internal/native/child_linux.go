@@ -58,7 +58,8 @@ func becomeProgram(args []string) (status int, err error) {
 	if err == nil || errors.Is(err, exec.ErrDot) { // a relative directory in PATH is the user's choice
 		err = syscall.Exec(program, argv, os.Environ())
 	}
-	if status = sandbox.StatusCannotRun; errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+	status = sandbox.StatusCannotRun
+	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 		status = sandbox.StatusNotFound
 	}
 	for errors.Unwrap(err) != nil {

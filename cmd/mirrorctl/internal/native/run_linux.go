@@ -78,7 +78,8 @@ func prepare(fsys *memvfs.FS, c Cmd) (s site, err error) {
 	grants := c.Mode.Grants(workspace.Path)
 	if !slices.Contains(grants.ReadWrite, "/") { // a guard that allows all would only slow each open
 		grants.ReadWrite = slices.DeleteFunc(grants.ReadWrite, func(root string) bool { return root != workspace.Path })
-		if fsys, err = sandbox.Confine(fsys, grants); err != nil {
+		fsys, err = sandbox.Confine(fsys, grants)
+		if err != nil {
 			return s, err
 		}
 	}
@@ -87,13 +88,15 @@ func prepare(fsys *memvfs.FS, c Cmd) (s site, err error) {
 	if err != nil {
 		return s, err
 	}
-	if s.dir, err = os.MkdirTemp(parent, "vfsmirror-run-"); err != nil {
+	s.dir, err = os.MkdirTemp(parent, "vfsmirror-run-")
+	if err != nil {
 		return s, err
 	}
 	if err := errors.Join(os.Mkdir(s.temp(), 0o700), os.Mkdir(s.mountPoint(), 0o700)); err != nil {
 		return s, err
 	}
-	if s.mount, err = fusefs.New(fsys, s.mountPoint()); err == nil {
+	s.mount, err = fusefs.New(fsys, s.mountPoint())
+	if err == nil {
 		s.workspace = filepath.Join(s.mount.Dir(), workspace.Path)
 	}
 	return s, err

@@ -59,7 +59,8 @@ func Parse(text string, syntax posixre.Syntax, budget *posixre.Budget) (*Script,
 	for i := range p.script.commands {
 		if c := &p.script.commands[i]; strings.IndexByte("btT", c.name) >= 0 {
 			var ok bool
-			if c.jump, ok = p.labels[c.text]; !ok {
+			c.jump, ok = p.labels[c.text]
+			if !ok {
 				return nil, fmt.Errorf("can't find label for jump to %q", c.text)
 			}
 		}
@@ -110,7 +111,8 @@ func (p *parser) command() error {
 	c.negated = p.take("!")
 	p.skip(" \t")
 	var err error
-	switch c.name = p.next(); c.name {
+	c.name = p.next()
+	switch c.name {
 	case '#', ':', '}':
 		if c.from != nil || c.negated {
 			return fmt.Errorf("%c doesn't want any addresses", c.name)
@@ -127,10 +129,12 @@ func (p *parser) command() error {
 	case 'q', 'Q', 'l':
 		p.skip(" \t")
 		var given bool
-		if c.number, given = p.number(); !given && c.name == 'l' {
+		c.number, given = p.number()
+		if !given && c.name == 'l' {
 			c.number = 70
 		}
-		if err = p.end(); c.to != nil && c.name != 'l' {
+		err = p.end()
+		if c.to != nil && c.name != 'l' {
 			err = errors.New("command only uses one address")
 		}
 	case 's':
@@ -174,7 +178,8 @@ func (p *parser) punctuation(name byte) error {
 }
 
 func (p *parser) end() error {
-	if p.skip(" \t\r"); p.rest != "" && strings.IndexByte("\n;}#", p.rest[0]) < 0 {
+	p.skip(" \t\r")
+	if p.rest != "" && strings.IndexByte("\n;}#", p.rest[0]) < 0 {
 		return errors.New("extra characters after command")
 	}
 	return nil
@@ -188,11 +193,14 @@ func (p *parser) fileName() (string, error) {
 }
 
 func (p *parser) addresses(c *command) (err error) {
-	if c.from, err = p.address(); c.from == nil || err != nil {
+	c.from, err = p.address()
+	if c.from == nil || err != nil {
 		return err
 	}
-	if p.skip(" \t"); p.take(",") {
-		if p.skip(" \t"); strings.HasPrefix(p.rest, "+") || strings.HasPrefix(p.rest, "~") {
+	p.skip(" \t")
+	if p.take(",") {
+		p.skip(" \t")
+		if strings.HasPrefix(p.rest, "+") || strings.HasPrefix(p.rest, "~") {
 			c.to = &address{kind: p.next()}
 			c.to.line, _ = p.number()
 		} else if c.to, err = p.address(); err != nil {
@@ -274,7 +282,8 @@ func (p *parser) delimited(delimiter byte, isPattern bool) (string, bool) {
 		case p.rest == "":
 			return "", false
 		default:
-			if b = p.next(); b != '\n' && (b != delimiter || b == '&' && !isPattern) {
+			b = p.next()
+			if b != '\n' && (b != delimiter || b == '&' && !isPattern) {
 				text = append(text, '\\')
 			}
 			text = append(text, b)
@@ -284,11 +293,13 @@ func (p *parser) delimited(delimiter byte, isPattern bool) (string, bool) {
 
 // text reads the argument of a, i or c, on the same line or on those that follow.
 func (p *parser) text() (string, error) {
-	if p.skip(" \t"); p.rest == "" {
+	p.skip(" \t")
+	if p.rest == "" {
 		return "", errors.New(`expected \ after a, c or i`)
 	}
 	if p.take(`\`) {
-		if p.take("\n"); p.rest == "" {
+		p.take("\n")
+		if p.rest == "" {
 			return "", nil
 		}
 	}

@@ -174,7 +174,8 @@ func (m *Machine) cycle() (show bool, err error) {
 			}
 			err = m.advance(c.name == 'N')
 		case 'q', 'Q':
-			if m.Quit, m.Status = true, c.number; c.name == 'Q' {
+			m.Quit, m.Status = true, c.number
+			if c.name == 'Q' {
 				m.appended = nil
 			}
 			return c.name == 'q', nil
@@ -272,7 +273,8 @@ func (m *Machine) write(out *output, text []byte) {
 
 func (m *Machine) print(out *output, s space) {
 	m.write(out, s.text)
-	if out.owesEnd = s.unended; !s.unended {
+	out.owesEnd = s.unended
+	if !s.unended {
 		m.write(out, m.lineEnd)
 	}
 }
@@ -298,7 +300,8 @@ func unambiguous(text []byte, width int) (out []byte) {
 		} else if b < ' ' || b > '~' {
 			shown = fmt.Sprintf(`\%03o`, b)
 		}
-		if column += len(shown); width > 0 && column >= width {
+		column += len(shown)
+		if width > 0 && column >= width {
 			out, column = append(out, "\\\n"...), len(shown)
 		}
 		out = append(out, shown...)

@@ -37,7 +37,8 @@ func (p *parser) substitution(c *command) (err error) {
 	var opts posixre.Options
 	for p.end() != nil && err == nil {
 		if n, ok := p.number(); ok {
-			if s.nth = n; n == 0 {
+			s.nth = n
+			if n == 0 {
 				return errors.New("number option to s command may not be zero")
 			}
 			continue
@@ -59,10 +60,12 @@ func (p *parser) substitution(c *command) (err error) {
 			err = fmt.Errorf("unknown option to s: %q", flag)
 		}
 	}
-	if c.subst = s; err != nil {
+	c.subst = s
+	if err != nil {
 		return err
 	}
-	if s.re, err = p.compile(pattern, opts); s.re == nil || err != nil {
+	s.re, err = p.compile(pattern, opts)
+	if s.re == nil || err != nil {
 		return err
 	}
 	return s.check(s.re)
@@ -116,11 +119,13 @@ func (m *Machine) substitute(c *command) error {
 		if err != nil {
 			return err
 		}
-		if count++; count < s.nth {
+		count++
+		if count < s.nth {
 			continue
 		}
 		out = s.expand(append(out, m.space.text[copied:match[0]]...), m.space.text, match, m.MaxSpace)
-		if copied = match[1]; !s.global || len(out) > m.MaxSpace {
+		copied = match[1]
+		if !s.global || len(out) > m.MaxSpace {
 			break
 		}
 	}
