@@ -6,30 +6,32 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
-var catUtility = utility{run: cat, usage: "[FILE]...",
-	flags: "A|show-all b|number-nonblank e E|show-ends n|number s|squeeze-blank t T|show-tabs v|show-nonprinting"}
+var catUtility = tool.Utility{Run: cat, Usage: "[FILE]...",
+	Flags: "A|show-all b|number-nonblank e E|show-ends n|number s|squeeze-blank t T|show-tabs v|show-nonprinting"}
 
-func cat(c *call) error {
-	output := regularFile(c.Stdout)
+func cat(c *tool.Call) error {
+	output := tool.RegularFile(c.Stdout)
 	show := catDecorator(c)
-	return c.eachInput(func(in *input) error {
-		if offset, size, _ := in.remaining(); offset < size && in.is(output) {
-			return errIsOutput
+	return c.EachInput(func(in *tool.Input) error {
+		if offset, size, _ := in.Remaining(); offset < size && in.SameFile(output) {
+			return tool.ErrIsOutput
 		}
-		if len(c.given) == 0 {
-			return copyStream(c.out, in)
+		if len(c.Given) == 0 {
+			return tool.CopyStream(c.Out, in)
 		}
-		return eachChunk(in, show)
+		return tool.EachChunk(in, show)
 	})
 }
 
 // catDecorator returns a function that prints data as cat's options ask. Lines run on across files.
-func catDecorator(c *call) func([]byte) error {
+func catDecorator(c *tool.Call) func([]byte) error {
 	var (
-		number, numberBlank, squeeze = c.has("n", "b"), !c.has("b"), c.has("s")
-		ends, tabs, others           = c.has("A", "E", "e"), c.has("A", "T", "t"), c.has("A", "v", "e", "t")
+		number, numberBlank, squeeze = c.Has("n", "b"), !c.Has("b"), c.Has("s")
+		ends, tabs, others           = c.Has("A", "E", "e"), c.Has("A", "T", "t"), c.Has("A", "v", "e", "t")
 		line, newlines               = 0, 1 // newlines counts those in a row
 	)
 	return func(chunk []byte) error {
@@ -40,8 +42,8 @@ func catDecorator(c *call) func([]byte) error {
 			}
 			if newlines > 0 && number && (b != '\n' || numberBlank) {
 				line++
-				c.printNumber(line, 6)
-				c.writeByte('\t')
+				c.PrintNumber(line, 6)
+				c.PrintByte('\t')
 			}
 			newlines++
 			if b != '\n' {
@@ -49,16 +51,16 @@ func catDecorator(c *call) func([]byte) error {
 			}
 			switch {
 			case b == '\n' && ends:
-				c.print("$\n")
+				c.Print("$\n")
 			case b == '\t' && tabs, b != '\t' && b != '\n' && others,
 				b == '\r' && ends && i+1 < len(chunk) && chunk[i+1] == '\n':
-				c.print(caretNotation(b))
+				c.Print(caretNotation(b))
 			case b != '\n' && !ends && !tabs && !others:
-				text := withoutEnd(firstLine(chunk[i:], '\n'), '\n')
-				c.write(text)
+				text := tool.WithoutEnd(tool.FirstLine(chunk[i:], '\n'), '\n')
+				c.PrintBytes(text)
 				i += len(text) - 1
 			default:
-				c.writeByte(b)
+				c.PrintByte(b)
 			}
 		}
 		return nil
@@ -75,62 +77,62 @@ func caretNotation(b byte) string {
 	return string(b)
 }
 
-var nlUtility = utility{run: nl, usage: "[FILE]...",
-	flags: "b|body-numbering= s|number-separator= v|starting-line-number= w|number-width="}
+var nlUtility = tool.Utility{Run: nl, Usage: "[FILE]...",
+	Flags: "b|body-numbering= s|number-separator= v|starting-line-number= w|number-width="}
 
-func nl(c *call) error {
+func nl(c *tool.Call) error {
 	const maxWidth = 1000
-	number, width, style, separator := 1, 6, c.value("b", "t"), c.value("s", "\t")
-	switch err := cmp.Or(c.count("v", &number), c.count("w", &width)); {
+	number, width, style, separator := 1, 6, c.Value("b", "t"), c.Value("s", "\t")
+	switch err := cmp.Or(c.Count("v", &number), c.Count("w", &width)); {
 	case err != nil:
 		return err
 	case style != "a" && style != "t":
-		return problem("unsupported option %s", "-b"+style)
+		return tool.Problem("unsupported option %s", "-b"+style)
 	case width < 1 || width > maxWidth:
-		return problem("invalid line number field width %s", c.value("w", ""))
+		return tool.Problem("invalid line number field width %s", c.Value("w", ""))
 	}
-	return c.eachInput(func(in *input) error {
-		return c.eachLine(in, '\n', func(line []byte) error {
+	return c.EachInput(func(in *tool.Input) error {
+		return c.EachLine(in, '\n', func(line []byte) error {
 			if len(line) == 0 && style == "t" {
-				c.printLine(strings.Repeat(" ", width+len(separator)))
+				c.PrintLine(strings.Repeat(" ", width+len(separator)))
 				return nil
 			}
-			c.printNumber(number, width)
-			c.print(separator)
-			c.write(line)
-			c.writeByte('\n')
+			c.PrintNumber(number, width)
+			c.Print(separator)
+			c.PrintBytes(line)
+			c.PrintByte('\n')
 			number++
 			return nil
 		})
 	})
 }
 
-var teeUtility = utility{run: tee, usage: "[FILE]...", flags: "a|append"}
+var teeUtility = tool.Utility{Run: tee, Usage: "[FILE]...", Flags: "a|append"}
 
-func tee(c *call) error {
+func tee(c *tool.Call) error {
 	type output struct {
 		io.Writer
 		name string
 	}
 	flag := os.O_TRUNC
-	if c.has("a") {
+	if c.Has("a") {
 		flag = os.O_APPEND
 	}
 	// Standard output is written directly, so that the files are still filled if it fails.
 	outputs := []output{{c.Stdout, "standard output"}}
-	for _, name := range c.operands {
+	for _, name := range c.Operands {
 		file, err := c.FS.OpenFile(name, os.O_WRONLY|os.O_CREATE|flag, 0o666&^c.Umask)
-		c.report(about(name, err))
+		c.Report(tool.About(name, err))
 		if err == nil {
 			defer file.Close()
 			outputs = append(outputs, output{file, name})
 		}
 	}
-	return c.withInput("-", func(in *input) error {
-		return unlessEOF(eachChunk(in, func(chunk []byte) error {
+	return c.WithInput("-", func(in *tool.Input) error {
+		return tool.UnlessEOF(tool.EachChunk(in, func(chunk []byte) error {
 			outputs = slices.DeleteFunc(outputs, func(o output) bool {
 				_, err := o.Write(chunk)
-				c.report(about(o.name, err))
+				c.Report(tool.About(o.name, err))
 				return err != nil
 			})
 			if len(outputs) == 0 {

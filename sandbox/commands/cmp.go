@@ -7,59 +7,55 @@ import (
 	"math"
 	"strconv"
 	"sync"
+
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
-var cmpUtility = utility{run: runCmp, usage: "FILE1 [FILE2]", flags: "l|verbose n|bytes= s|quiet|silent", trouble: 2}
+var cmpUtility = tool.Utility{Run: runCmp, Usage: "FILE1 [FILE2]", Flags: "l|verbose n|bytes= s|quiet|silent", Trouble: 2}
 
-func runCmp(c *call) error {
-	limit, err := parseSize(c.value("n", strconv.Itoa(math.MaxInt)))
-	err = cmp.Or(err, c.expect(1, 2))
+func runCmp(c *tool.Call) error {
+	limit, err := tool.ParseSize(c.Value("n", strconv.Itoa(math.MaxInt)))
+	err = cmp.Or(err, c.Expect(1, 2))
 	if err != nil {
 		return err
 	}
-	names := append(c.operands, "-")
-	return c.unlessQuiet(c.has("s"), c.withInputs(names[0], names[1], func(a, b *input) error {
+	names := append(c.Operands, "-")
+	return c.UnlessQuiet(c.Has("s"), c.WithInputs(names[0], names[1], func(a, b *tool.Input) error {
 		widest := limit
-		for _, in := range []*input{a, b} {
-			if offset, size, ok := in.remaining(); ok {
+		for _, in := range []*tool.Input{a, b} {
+			if offset, size, ok := in.Remaining(); ok {
 				widest = min(widest, size-offset)
 			}
 		}
 		width := len(strconv.FormatInt(widest, 10))
 		shorter, err := compareStreams(a, b, limit, func(offset, line int64, x, y byte) bool {
-			c.status = 1
-			if c.has("l") {
-				c.printf("%*d %3o %3o\n", width, offset+1, x, y)
-			} else if !c.has("s") {
-				c.printf("%s %s differ: char %d, line %d\n", a.name, b.name, offset+1, line+1)
+			c.Status = 1
+			if c.Has("l") {
+				c.Printf("%*d %3o %3o\n", width, offset+1, x, y)
+			} else if !c.Has("s") {
+				c.Printf("%s %s differ: char %d, line %d\n", a.Name, b.Name, offset+1, line+1)
 			}
-			return c.has("l")
+			return c.Has("l")
 		})
 		if shorter != nil {
-			c.status = 1
-			if !c.has("s") {
-				c.note("EOF on %s", shorter.name)
+			c.Status = 1
+			if !c.Has("s") {
+				c.Note("EOF on %s", shorter.Name)
 			}
 		}
 		return err
 	}))
 }
 
-func (c *call) withInputs(first, second string, use func(a, b *input) error) error {
-	return c.withInput(first, func(a *input) error {
-		return c.withInput(second, func(b *input) error { return use(a, b) })
-	})
-}
-
 var bufferedReaders = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, 32<<10) }}
 
 // compareStreams calls differ for each byte that differs among the first limit, while it returns
 // true. It returns the input that ended before the other, if one did.
-func compareStreams(a, b *input, limit int64, differ func(offset, line int64, x, y byte) bool) (shorter *input, err error) {
-	if a.reader == b.reader {
+func compareStreams(a, b *tool.Input, limit int64, differ func(offset, line int64, x, y byte) bool) (shorter *tool.Input, err error) {
+	if a.Reader == b.Reader {
 		return nil, nil
 	}
-	inputs := [2]*input{a, b}
+	inputs := [2]*tool.Input{a, b}
 	var readers [2]*bufio.Reader
 	for i, in := range inputs {
 		readers[i] = bufferedReaders.Get().(*bufio.Reader)
@@ -70,8 +66,8 @@ func compareStreams(a, b *input, limit int64, differ func(offset, line int64, x,
 	for offset, line := int64(0), int64(0); offset < limit; {
 		var parts [2][]byte
 		for i, r := range readers {
-			if _, err := r.Peek(1); unlessEOF(err) != nil {
-				return nil, about(inputs[i].name, err)
+			if _, err := r.Peek(1); tool.UnlessEOF(err) != nil {
+				return nil, tool.About(inputs[i].Name, err)
 			}
 			parts[i], _ = r.Peek(r.Buffered())
 		}

@@ -7,18 +7,19 @@ package commands
 
 import (
 	"github.com/vfsmirror/vfsmirror/sandbox"
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
 // Table returns the utilities by name. The caller may change the result.
 func Table() sandbox.Table {
 	table := make(sandbox.Table, len(utilities))
 	for name, u := range utilities {
-		table[name] = u.main
+		table[name] = u.Main
 	}
 	return table
 }
 
-var utilities = map[string]*utility{
+var utilities = map[string]*tool.Utility{
 	"base64": &base64Utility, "basename": &basenameUtility, "cat": &catUtility, "chmod": &chmodUtility,
 	"cmp": &cmpUtility, "cp": &cpUtility, "cut": &cutUtility, "date": &dateUtility,
 	"diff": &diffUtility, "dirname": &dirnameUtility, "du": &duUtility, "find": &findUtility,
@@ -30,24 +31,4 @@ var utilities = map[string]*utility{
 	"tee": &teeUtility, "touch": &touchUtility, "tr": &trUtility, "uniq": &uniqUtility,
 	"wc": &wcUtility, "xargs": &xargsUtility, "nl": &nlUtility, "egrep": grepWith("-E"), "fgrep": grepWith("-F"),
 	"env": &envUtility, "printenv": &printenvUtility, "timeout": &timeoutUtility, "which": &whichUtility, "yes": &yesUtility,
-}
-
-// A utility is a command and the grammar of its arguments.
-type utility struct {
-	run func(*call) error
-	// usage shows the operands.
-	usage string
-	// flags lists the options, each as its names joined by "|" and followed by "=" if it takes a
-	// value, or by "?" if one may be attached. The code knows an option by its first name.
-	flags string
-	// number is the option that "-5" is short for.
-	number string
-	// isOperand picks out operands that start with "-".
-	isOperand func(arg string) bool
-	// rewrite turns an irregular command line into a regular one.
-	rewrite func(args []string) []string
-	// ordered ends the options at the first operand.
-	ordered bool
-	// trouble is the exit status for an error, if not 1.
-	trouble int
 }

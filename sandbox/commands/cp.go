@@ -12,20 +12,21 @@ import (
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
-var cpUtility = utility{run: cp, usage: "SOURCE... DEST",
-	flags: "a|archive d f|force H l|link L|dereference n|no-clobber p P|no-dereference r|R|recursive " +
+var cpUtility = tool.Utility{Run: cp, Usage: "SOURCE... DEST",
+	Flags: "a|archive d f|force H l|link L|dereference n|no-clobber p P|no-dereference r|R|recursive " +
 		"s|symbolic-link u|update parents preserve? remove-destination" + targetFlags}
 
-func cp(c *call) error {
+func cp(c *tool.Call) error {
 	cp, err := newCopier(c)
 	if err != nil {
 		return err
 	}
-	return c.eachPair(c.isDir, func(source, dest string) error {
-		if c.has("parents") && c.exists(source) {
-			if err := c.makeDir(dirname(dest), fs.ModePerm&^c.Umask, true, func(string) {}); err != nil {
+	return eachPair(c, c.IsDir, func(source, dest string) error {
+		if c.Has("parents") && c.Exists(source) {
+			if err := makeDir(c, tool.Dirname(dest), fs.ModePerm&^c.Umask, true, func(string) {}); err != nil {
 				return err
 			}
 		}
@@ -36,7 +37,7 @@ func cp(c *call) error {
 // copier copies trees by change sets, so that files share their content and a new tree arrives in
 // one commit.
 type copier struct {
-	walker
+	tool.Walker
 	recursive, keepMode, keepTime, keepLinks bool
 	linking                                  bool // -l or -s
 	now                                      time.Time
@@ -57,23 +58,23 @@ type destination struct {
 // maxPending bounds a change set, so that the tree's caps stop a copy that would never end.
 const maxPending = 1 << 16
 
-func newCopier(c *call) (*copier, error) {
-	cp := &copier{recursive: c.has("r", "a"), linking: c.has("l", "s"), now: time.Now(), firstNames: map[uint64]string{}}
-	cp.walker = walker{call: c, enter: cp.enterEntry, leave: cp.leaveEntry, follow: followOperands}
-	if chosen := c.last("a", "d", "H", "L", "P").name; chosen != "" || cp.recursive && !c.has("l") {
-		cp.follow = following(chosen)
+func newCopier(c *tool.Call) (*copier, error) {
+	cp := &copier{recursive: c.Has("r", "a"), linking: c.Has("l", "s"), now: time.Now(), firstNames: map[uint64]string{}}
+	cp.Walker = tool.Walker{Call: c, Enter: cp.enterEntry, Leave: cp.leaveEntry, Follow: tool.FollowOperands}
+	if chosen := c.Last("a", "d", "H", "L", "P").Name; chosen != "" || cp.recursive && !c.Has("l") {
+		cp.Follow = tool.Following(chosen)
 	}
 	var kept []string
-	for _, given := range c.given {
-		implied := map[string]string{"a": "all", "d": "links", "p": "mode,timestamps"}[given.name]
-		if given.name == "preserve" {
-			implied = cmp.Or(given.value, "mode,timestamps")
+	for _, given := range c.Given {
+		implied := map[string]string{"a": "all", "d": "links", "p": "mode,timestamps"}[given.Name]
+		if given.Name == "preserve" {
+			implied = cmp.Or(given.Value, "mode,timestamps")
 		}
 		kept = append(kept, strings.Split(implied, ",")...)
 	}
 	for _, attribute := range kept {
 		if !slices.Contains([]string{"", "all", "links", "mode", "ownership", "timestamps"}, attribute) {
-			return nil, problem("unsupported option %s", "--preserve="+attribute)
+			return nil, tool.Problem("unsupported option %s", "--preserve="+attribute)
 		}
 		all := attribute == "all"
 		cp.keepMode = cp.keepMode || all || attribute == "mode"
@@ -85,57 +86,57 @@ func newCopier(c *call) (*copier, error) {
 
 func (cp *copier) copy(from, to string) error {
 	defer cp.FS.Pin()()
-	source, err := cp.stat(from, cp.follow == followOperands || cp.follow == followAll)
+	source, err := cp.Stat(from, cp.Follow == tool.FollowOperands || cp.Follow == tool.FollowAll)
 	if err != nil {
-		return while(err, "cannot stat %s", from)
+		return tool.While(err, "cannot stat %s", from)
 	}
 	if source.Mode.IsDir() {
 		if !cp.recursive {
-			return problem("-r not specified; omitting directory %s", from)
+			return tool.Problem("-r not specified; omitting directory %s", from)
 		}
 		if resolved, err := cp.FS.Resolve(to); err == nil && memvfs.Within(resolved, source.Path) {
-			return problem("cannot copy a directory, %s, into itself, %s", from, to)
+			return tool.Problem("cannot copy a directory, %s, into itself, %s", from, to)
 		}
 	}
-	cp.dirs, cp.quit = append(cp.dirs[:0], destination{name: to}), false
-	cp.visit(source)
+	cp.dirs, cp.Quit = append(cp.dirs[:0], destination{name: to}), false
+	cp.Visit(source)
 	return nil
 }
 
-func (cp *copier) enterEntry(n *node) bool {
+func (cp *copier) enterEntry(n *tool.Node) bool {
 	dest, place := destination{name: cp.dirs[0].name}, cp.place
-	if n.depth > 0 {
-		parent, base := cp.dirs[n.depth-1], path.Base(n.name)
-		dest.name, dest.path = join(parent.name, base), join(parent.path, base)
+	if n.Depth > 0 {
+		parent, base := cp.dirs[n.Depth-1], path.Base(n.Name)
+		dest.name, dest.path = tool.Join(parent.name, base), tool.Join(parent.path, base)
 		if parent.pending {
 			place = cp.create
 		}
 	}
-	cp.dirs = append(cp.dirs[:n.depth], dest)
-	err := place(n, &cp.dirs[n.depth])
+	cp.dirs = append(cp.dirs[:n.Depth], dest)
+	err := place(n, &cp.dirs[n.Depth])
 	if err != nil {
-		cp.report(while(err, "cannot create %s", dest.name))
-		cp.dirs[n.depth].name = ""
+		cp.Report(tool.While(err, "cannot create %s", dest.name))
+		cp.dirs[n.Depth].name = ""
 	}
 	return err == nil
 }
 
 // leaveEntry makes a new tree once it is complete, and gives any other directory its source's mode
 // and time.
-func (cp *copier) leaveEntry(n *node) {
-	switch dest := cp.dirs[n.depth]; {
-	case dest.pending && n.depth == cp.top:
-		if err := cp.tryApply(); errors.Is(err, syscall.EEXIST) && cp.exists(dest.name) {
-			cp.visit(n) // the name has been taken since, which calls for another look
+func (cp *copier) leaveEntry(n *tool.Node) {
+	switch dest := cp.dirs[n.Depth]; {
+	case dest.pending && n.Depth == cp.top:
+		if err := cp.tryApply(); errors.Is(err, syscall.EEXIST) && cp.Exists(dest.name) {
+			cp.Visit(n) // the name has been taken since, which calls for another look
 		} else {
 			cp.quitOn(err)
 		}
 	case !dest.pending && n.Mode.IsDir() && dest.name != "":
-		cp.report(about(dest.name, cp.preserve(n, dest.name)))
+		cp.Report(tool.About(dest.name, cp.preserve(n, dest.name)))
 	}
 }
 
-func (cp *copier) preserve(n *node, name string) (err error) {
+func (cp *copier) preserve(n *tool.Node, name string) (err error) {
 	if cp.keepMode {
 		err = cp.FS.Chmod(name, n.Mode)
 	}
@@ -146,8 +147,8 @@ func (cp *copier) preserve(n *node, name string) (err error) {
 }
 
 // place copies an entry to where something may be already.
-func (cp *copier) place(n *node, dest *destination) error {
-	old, err := cp.stat(dest.name, false)
+func (cp *copier) place(n *tool.Node, dest *destination) error {
+	old, err := cp.Stat(dest.name, false)
 	if errors.Is(err, syscall.ENOENT) && dest.name != "" {
 		if !n.Mode.IsDir() && strings.HasSuffix(dest.name, "/") {
 			return syscall.ENOTDIR
@@ -157,19 +158,19 @@ func (cp *copier) place(n *node, dest *destination) error {
 	if err != nil {
 		return err
 	}
-	if !n.Mode.IsDir() && cp.keeps(n, old) || cp.firstNames[n.Ino] == old.Path {
+	if !n.Mode.IsDir() && keeps(cp.Call, n, old) || cp.firstNames[n.Ino] == old.Path {
 		return nil
 	}
-	replace := !n.Mode.IsDir() && (n.isSymlink() || cp.has("remove-destination") || cp.linking && cp.has("f") || cp.firstNames[n.Ino] != "")
-	if old.isSymlink() && !replace && !n.Mode.IsDir() {
-		old, err = cp.stat(dest.name, true)
-		if isMissing(err) {
+	replace := !n.Mode.IsDir() && (n.IsSymlink() || cp.Has("remove-destination") || cp.linking && cp.Has("f") || cp.firstNames[n.Ino] != "")
+	if old.IsSymlink() && !replace && !n.Mode.IsDir() {
+		old, err = cp.Stat(dest.name, true)
+		if tool.IsMissing(err) {
 			return errors.New("not writing through a dangling symlink")
 		} else if err != nil {
 			return err
 		}
 	}
-	if cp.leadsTo(n, old) {
+	if leadsTo(cp.Call, n, old) {
 		old.Ino = n.Ino
 	}
 	dest.path, err = old.Path, mayReplace(n, old)
@@ -193,23 +194,23 @@ func (cp *copier) place(n *node, dest *destination) error {
 	if err == nil {
 		cp.copied(n, dest)
 	}
-	return deniedAs(err, "open", dest.name)
+	return tool.DeniedAs(err, "open", dest.name)
 }
 
 // begin starts a change set for an entry whose name is free, and which fails if it no longer is.
-func (cp *copier) begin(n *node, dest *destination) error {
-	parent, err := cp.FS.Lookup(dirname(dest.name))
+func (cp *copier) begin(n *tool.Node, dest *destination) error {
+	parent, err := cp.FS.Lookup(tool.Dirname(dest.name))
 	if err != nil {
 		return err
 	}
 	base := path.Base(dest.name)
 	cp.pending = memvfs.ChangeSet{Root: parent.Path, MustExist: true, Expect: map[string]memvfs.Version{base: {}}, Changes: cp.pending.Changes}
-	cp.first, cp.top, dest.path = dest.name, n.depth, join(parent.Path, base)
+	cp.first, cp.top, dest.path = dest.name, n.Depth, tool.Join(parent.Path, base)
 	return cp.create(n, dest)
 }
 
 // create copies an entry as a new one.
-func (cp *copier) create(n *node, dest *destination) error {
+func (cp *copier) create(n *tool.Node, dest *destination) error {
 	mode, mtime := n.Mode.Perm()&^cp.Umask, cp.now
 	if cp.keepMode {
 		mode = n.Mode
@@ -223,7 +224,7 @@ func (cp *copier) create(n *node, dest *destination) error {
 		change.Op = memvfs.PutDir
 	case cp.linking || first != "":
 		return cp.link(n, first, dest.name)
-	case n.isSymlink():
+	case n.IsSymlink():
 		change.Op = memvfs.PutSymlink
 	case n.Mode.IsRegular():
 		change.Op = memvfs.PutFile
@@ -231,25 +232,25 @@ func (cp *copier) create(n *node, dest *destination) error {
 		return cp.copyBytes(n, dest.name, os.O_EXCL)
 	}
 	cp.pending.Changes, dest.pending = append(cp.pending.Changes, change), true
-	if len(cp.pending.Changes) < maxPending && !cp.has("v") || cp.apply() {
+	if len(cp.pending.Changes) < maxPending && !cp.Has("v") || cp.apply() {
 		cp.copied(n, dest)
 	}
 	return nil
 }
 
-func (cp *copier) copied(n *node, dest *destination) {
+func (cp *copier) copied(n *tool.Node, dest *destination) {
 	if cp.keepLinks && n.Links > 1 && !n.Mode.IsDir() {
 		cp.firstNames[n.Ino] = dest.path
 	}
-	cp.verbose("%s -> %s", n.name, dest.name)
+	cp.Verbose("%s -> %s", n.Name, dest.name)
 }
 
 // link makes a link in place of a copy. first, if not empty, is an earlier copy of the same file.
-func (cp *copier) link(n *node, first, name string) error {
+func (cp *copier) link(n *tool.Node, first, name string) error {
 	link, target := cp.FS.Link, cmp.Or(first, n.Path)
-	if cp.has("s") {
-		link, target = cp.FS.Symlink, n.name
-		if !path.IsAbs(target) && dirname(name) != "." {
+	if cp.Has("s") {
+		link, target = cp.FS.Symlink, n.Name
+		if !path.IsAbs(target) && tool.Dirname(name) != "." {
 			return errors.New("can make relative symbolic links only in the current directory")
 		}
 	}
@@ -258,7 +259,7 @@ func (cp *copier) link(n *node, first, name string) error {
 	}
 	err := link(target, name)
 	if err == nil {
-		cp.verbose("%s -> %s", n.name, name)
+		cp.Verbose("%s -> %s", n.Name, name)
 	}
 	return err
 }
@@ -266,13 +267,13 @@ func (cp *copier) link(n *node, first, name string) error {
 // apply makes the pending changes. If it cannot, the copy of this operand ends.
 func (cp *copier) apply() bool {
 	cp.quitOn(cp.tryApply())
-	return !cp.quit
+	return !cp.Quit
 }
 
 func (cp *copier) quitOn(err error) {
 	if err != nil {
-		cp.report(while(deniedAs(err, "open", cp.first), "cannot create %s", cp.first))
-		cp.quit = true
+		cp.Report(tool.While(tool.DeniedAs(err, "open", cp.first), "cannot create %s", cp.first))
+		cp.Quit = true
 	}
 }
 
@@ -280,7 +281,7 @@ func (cp *copier) tryApply() error {
 	if len(cp.pending.Changes) == 0 {
 		return nil
 	}
-	err := cp.ctx.Err()
+	err := cp.Ctx.Err()
 	if err == nil {
 		err = cp.FS.Apply(cp.pending)
 	}
@@ -298,27 +299,27 @@ func (cp *copier) tryApply() error {
 }
 
 // copyBytes copies from or to a device.
-func (cp *copier) copyBytes(n *node, name string, flag int) error {
+func (cp *copier) copyBytes(n *tool.Node, name string, flag int) error {
 	if !cp.apply() {
 		return nil
 	}
-	in, err := cp.open(n.Path)
+	in, err := cp.Open(n.Path)
 	if err != nil {
 		return err
 	}
-	defer in.close()
-	cp.flush()
+	defer in.Close()
+	cp.Flush()
 	out, err := cp.FS.OpenFile(name, os.O_WRONLY|os.O_CREATE|flag, n.Mode.Perm()&^cp.Umask)
 	if err != nil {
 		return err
 	}
 	defer out.Close()
-	err = copyStream(out, in)
-	if err == nil && regularFile(out) != nil {
+	err = tool.CopyStream(out, in)
+	if err == nil && tool.RegularFile(out) != nil {
 		err = cp.preserve(n, name)
 	}
 	if err == nil {
-		cp.verbose("%s -> %s", n.name, name)
+		cp.Verbose("%s -> %s", n.Name, name)
 	}
 	return err
 }

@@ -9,75 +9,77 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
-var mkdirUtility = utility{run: mkdir, usage: "DIRECTORY...", flags: "m|mode= p|parents v|verbose"}
+var mkdirUtility = tool.Utility{Run: mkdir, Usage: "DIRECTORY...", Flags: "m|mode= p|parents v|verbose"}
 
-func mkdir(c *call) error {
+func mkdir(c *tool.Call) error {
 	usual := fs.ModePerm &^ c.Umask
 	mode := usual
-	if c.has("m") {
-		change, err := parseMode(c.value("m", ""))
+	if c.Has("m") {
+		change, err := parseMode(c.Value("m", ""))
 		if err != nil {
 			return err
 		}
 		mode = change.Apply(fs.ModeDir|fs.ModePerm, c.Umask)
 	}
-	return c.each(c.operands, func(name string) error {
-		return c.makeDir(name, mode, c.has("p"), func(made string) { c.verbose("mkdir: created directory %s", made) })
+	return c.Each(c.Operands, func(name string) error {
+		return makeDir(c, name, mode, c.Has("p"), func(made string) { c.Verbose("mkdir: created directory %s", made) })
 	})
 }
 
 // makeDir makes a directory and, if asked, its parents, and tells made of each.
-func (c *call) makeDir(name string, mode fs.FileMode, parents bool, made func(name string)) error {
+func makeDir(c *tool.Call, name string, mode fs.FileMode, parents bool, made func(name string)) error {
 	err := c.FS.Mkdir(name, mode)
-	if parent := dirname(name); parents && errors.Is(err, syscall.ENOENT) && parent != name && name != "" {
-		if err := c.makeDir(parent, fs.ModePerm&^c.Umask|0o300, true, made); err != nil {
+	if parent := tool.Dirname(name); parents && errors.Is(err, syscall.ENOENT) && parent != name && name != "" {
+		if err := makeDir(c, parent, fs.ModePerm&^c.Umask|0o300, true, made); err != nil {
 			return err
 		}
 		err = c.FS.Mkdir(name, mode)
 	}
 	if err == nil {
 		made(name)
-	} else if parents && c.isDir(name) {
+	} else if parents && c.IsDir(name) {
 		return nil
 	}
-	return while(err, "cannot create directory %s", name)
+	return tool.While(err, "cannot create directory %s", name)
 }
 
-var touchUtility = utility{run: touch, usage: "FILE...", flags: "a c|no-create d|date= h|no-dereference m r|reference= t="}
+var touchUtility = tool.Utility{Run: touch, Usage: "FILE...", Flags: "a c|no-create d|date= h|no-dereference m r|reference= t="}
 
-func touch(c *call) error {
+func touch(c *tool.Call) error {
 	when, err := chosenTime(c)
-	if c.has("t") && err == nil {
-		when, err = parseStamp(c.value("t", ""), when)
+	if c.Has("t") && err == nil {
+		when, err = parseStamp(c.Value("t", ""), when)
 	}
 	if err != nil {
 		return err
 	}
-	if c.has("a") && !c.has("m") {
+	if c.Has("a") && !c.Has("m") {
 		when = time.Time{} // the tree keeps no access time
 	}
 	setTime := c.FS.Chtimes
-	if c.has("h") {
+	if c.Has("h") {
 		setTime = c.FS.Lchtimes
 	}
-	return c.each(c.operands, func(name string) error {
+	return c.Each(c.Operands, func(name string) error {
 		err := setTime(name, when, when)
 		switch missing := errors.Is(err, syscall.ENOENT); {
-		case missing && c.has("c"):
+		case missing && c.Has("c"):
 			return nil
-		case missing && !c.has("h"):
-			err = c.createEmpty(name, 0, 0o666)
-			if err == nil && c.has("d", "r", "t") {
+		case missing && !c.Has("h"):
+			err = createEmpty(c, name, 0, 0o666)
+			if err == nil && c.Has("d", "r", "t") {
 				err = setTime(name, when, when)
 			}
 		}
-		return while(deniedAs(err, "open", name), "cannot touch %s", name)
+		return tool.While(tool.DeniedAs(err, "open", name), "cannot touch %s", name)
 	})
 }
 
-func (c *call) createEmpty(name string, flag int, perm fs.FileMode) error {
+func createEmpty(c *tool.Call, name string, flag int, perm fs.FileMode) error {
 	file, err := c.FS.OpenFile(name, os.O_WRONLY|os.O_CREATE|flag, perm&^c.Umask)
 	if err != nil {
 		return err
@@ -85,21 +87,21 @@ func (c *call) createEmpty(name string, flag int, perm fs.FileMode) error {
 	return file.Close()
 }
 
-var mktempUtility = utility{run: mktemp, usage: "[TEMPLATE]", flags: "d|directory p= t u|dry-run suffix= tmpdir?"}
+var mktempUtility = tool.Utility{Run: mktemp, Usage: "[TEMPLATE]", Flags: "d|directory p= t u|dry-run suffix= tmpdir?"}
 
-func mktemp(c *call) error {
-	if err := c.expect(0, 1); err != nil {
+func mktemp(c *tool.Call) error {
+	if err := c.Expect(0, 1); err != nil {
 		return err
 	}
-	template := c.operandsOr("tmp.XXXXXXXXXX")[0]
+	template := c.OperandsOr("tmp.XXXXXXXXXX")[0]
 	end := strings.LastIndexByte(template, 'X') + 1
-	prefix, suffix := strings.TrimRight(template[:end], "X"), template[end:]+c.value("suffix", "")
+	prefix, suffix := strings.TrimRight(template[:end], "X"), template[end:]+c.Value("suffix", "")
 	random := make([]byte, end-len(prefix))
 	if len(random) < 3 || strings.Contains(suffix, "/") {
-		return problem("too few X's in template %s", template)
+		return tool.Problem("too few X's in template %s", template)
 	}
-	if len(c.operands) == 0 || c.has("p", "t", "tmpdir") {
-		prefix = join(cmp.Or(c.last("p", "tmpdir").value, c.Getenv("TMPDIR"), "/tmp"), prefix)
+	if len(c.Operands) == 0 || c.Has("p", "t", "tmpdir") {
+		prefix = tool.Join(cmp.Or(c.Last("p", "tmpdir").Value, c.Getenv("TMPDIR"), "/tmp"), prefix)
 	}
 	const letters = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 	var err error = syscall.EEXIST
@@ -108,26 +110,26 @@ func mktemp(c *call) error {
 			random[i] = letters[rand.IntN(len(letters))]
 		}
 		switch name := prefix + string(random) + suffix; {
-		case c.has("u"):
-			if !c.exists(name) {
+		case c.Has("u"):
+			if !c.Exists(name) {
 				err = nil
 			}
-		case c.has("d"):
+		case c.Has("d"):
 			err = c.FS.Mkdir(name, 0o700&^c.Umask)
 		default:
-			err = c.createEmpty(name, os.O_EXCL, 0o600)
+			err = createEmpty(c, name, os.O_EXCL, 0o600)
 		}
 	}
 	if err == nil {
-		c.printLine(prefix + string(random) + suffix)
+		c.PrintLine(prefix + string(random) + suffix)
 	}
-	return while(err, "failed to create via template %s", prefix+strings.Repeat("X", len(random))+suffix)
+	return tool.While(err, "failed to create via template %s", prefix+strings.Repeat("X", len(random))+suffix)
 }
 
-var syncUtility = utility{usage: "[FILE]...", flags: "d|data f|file-system", run: func(c *call) error {
-	for _, name := range c.operands {
+var syncUtility = tool.Utility{Usage: "[FILE]...", Flags: "d|data f|file-system", Run: func(c *tool.Call) error {
+	for _, name := range c.Operands {
 		_, err := c.FS.Lookup(name)
-		c.report(while(err, "error opening %s", name))
+		c.Report(tool.While(err, "error opening %s", name))
 	}
-	return c.FS.Flush(c.ctx)
+	return c.FS.Flush(c.Ctx)
 }}

@@ -7,34 +7,36 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
-var cutUtility = utility{run: cut, usage: "[FILE]...",
-	flags: "b|c|bytes|characters= d|delimiter= f|fields= s|only-delimited z|zero-terminated complement output-delimiter="}
+var cutUtility = tool.Utility{Run: cut, Usage: "[FILE]...",
+	Flags: "b|c|bytes|characters= d|delimiter= f|fields= s|only-delimited z|zero-terminated complement output-delimiter="}
 
 // span is the bytes or fields [from, to), counted from 0.
 type span struct{ from, to int }
 
-func cut(c *call) error {
-	byFields, delimiter, end := c.has("f"), cmp.Or(c.value("d", "\t"), "\x00"), c.lineEnd()
+func cut(c *tool.Call) error {
+	byFields, delimiter, end := c.Has("f"), cmp.Or(c.Value("d", "\t"), "\x00"), c.LineEnd()
 	switch {
-	case len(c.values("b"))+len(c.values("f")) != 1:
+	case len(c.Values("b"))+len(c.Values("f")) != 1:
 		return errors.New("you must specify one list of bytes, characters, or fields")
-	case !byFields && c.has("d", "s"):
+	case !byFields && c.Has("d", "s"):
 		return errors.New("-d and -s make sense only when operating on fields")
 	case len(delimiter) != 1:
 		return errors.New("the delimiter must be a single character")
 	case !byFields:
 		delimiter = ""
 	}
-	spans, err := parseSpans(c.last("b", "f").value, c.has("complement"))
+	spans, err := parseSpans(c.Last("b", "f").Value, c.Has("complement"))
 	if err != nil {
 		return err
 	}
-	between, onlyDelimited, gap := c.value("output-delimiter", delimiter), c.has("s"), ""
+	between, onlyDelimited, gap := c.Value("output-delimiter", delimiter), c.Has("s"), ""
 	put := func(part []byte) {
-		c.print(gap)
-		c.write(part)
+		c.Print(gap)
+		c.PrintBytes(part)
 		gap = between
 	}
 	cutLine := func(line []byte) error {
@@ -51,10 +53,10 @@ func cut(c *call) error {
 		default:
 			put(line)
 		}
-		c.writeByte(end)
+		c.PrintByte(end)
 		return nil
 	}
-	return c.eachInput(func(in *input) error { return c.eachLine(in, end, cutLine) })
+	return c.EachInput(func(in *tool.Input) error { return c.EachLine(in, end, cutLine) })
 }
 
 func cutFields(line []byte, delimiter byte, spans []span, put func([]byte)) {
@@ -77,13 +79,13 @@ func parseSpans(list string, complement bool) (spans []span, err error) {
 		if !isRange {
 			last = first
 		}
-		from, err := parseCount(cmp.Or(first, "1"))
+		from, err := tool.ParseCount(cmp.Or(first, "1"))
 		to := math.MaxInt
 		if last != "" && err == nil {
-			to, err = parseCount(last)
+			to, err = tool.ParseCount(last)
 		}
 		if err != nil || first+last == "" || from == 0 || to < from {
-			return nil, problem("invalid range %s: positions rise from 1", item)
+			return nil, tool.Problem("invalid range %s: positions rise from 1", item)
 		}
 		spans = append(spans, span{from - 1, to})
 	}

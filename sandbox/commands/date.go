@@ -10,10 +10,12 @@ import (
 	"time"
 
 	"github.com/itchyny/timefmt-go"
+
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
-var dateUtility = utility{run: date, usage: "[+FORMAT]",
-	flags: "d|date= I|iso-8601? r|reference= R|rfc-email u|utc|universal rfc-3339="}
+var dateUtility = tool.Utility{Run: date, Usage: "[+FORMAT]",
+	Flags: "d|date= I|iso-8601? r|reference= R|rfc-email u|utc|universal rfc-3339="}
 
 const fullTime = "%F %T.%N %z"
 
@@ -23,42 +25,42 @@ var dateStyles = map[string]string{
 	"rfc-3339date": "%F", "rfc-3339seconds": "%F %T%:z", "rfc-3339ns": "%F %T.%N%:z", "Is": "%FT%T%:z",
 }
 
-func date(c *call) error {
-	if zone := c.Getenv("TZ"); !c.has("u") && !slices.Contains([]string{"", "UTC", "UTC0", "Etc/UTC"}, zone) {
-		return problem("unsupported time zone %s: there is only UTC", zone)
+func date(c *tool.Call) error {
+	if zone := c.Getenv("TZ"); !c.Has("u") && !slices.Contains([]string{"", "UTC", "UTC0", "Etc/UTC"}, zone) {
+		return tool.Problem("unsupported time zone %s: there is only UTC", zone)
 	}
 	when, err := chosenTime(c)
-	err = cmp.Or(err, c.expect(0, 1))
+	err = cmp.Or(err, c.Expect(0, 1))
 	if err != nil {
 		return err
 	}
-	style := c.last("I", "R", "rfc-3339")
-	format, known := dateStyles[style.name+style.value]
+	style := c.Last("I", "R", "rfc-3339")
+	format, known := dateStyles[style.Name+style.Value]
 	if !known {
-		return problem("invalid precision %s", style.value)
+		return tool.Problem("invalid precision %s", style.Value)
 	}
-	if len(c.operands) > 0 {
-		format, known = strings.CutPrefix(c.operands[0], "+")
+	if len(c.Operands) > 0 {
+		format, known = strings.CutPrefix(c.Operands[0], "+")
 		if !known {
-			return problem("invalid format %s: it must start with +, and the clock cannot be set", format)
+			return tool.Problem("invalid format %s: it must start with +, and the clock cannot be set", format)
 		}
 	}
-	c.printLine(formatTime(when, format))
+	c.PrintLine(formatTime(when, format))
 	return nil
 }
 
 // chosenTime is now, or what the options -r and -d of date and touch say.
-func chosenTime(c *call) (time.Time, error) {
+func chosenTime(c *tool.Call) (time.Time, error) {
 	when := time.Now().UTC()
-	if c.has("r") {
-		like, err := c.stat(c.value("r", ""), true)
+	if c.Has("r") {
+		like, err := c.Stat(c.Value("r", ""), true)
 		if err != nil {
-			return when, about(like.name, err)
+			return when, tool.About(like.Name, err)
 		}
 		when = time.Unix(0, like.Mtime).UTC()
 	}
-	if c.has("d") {
-		return parseDate(c.value("d", ""), when)
+	if c.Has("d") {
+		return parseDate(c.Value("d", ""), when)
 	}
 	return when, nil
 }
@@ -109,7 +111,7 @@ func parseDate(text string, now time.Time) (time.Time, error) {
 		when, ok = parseAbsolute(rest, now)
 	}
 	if !ok {
-		return when, problem("invalid or unsupported date %s", text)
+		return when, tool.Problem("invalid or unsupported date %s", text)
 	}
 	for _, m := range items {
 		n, _ := strconv.Atoi(strings.NewReplacer(" ", "", "next", "1", "last", "-1").Replace(cmp.Or(m[1], "1")))
@@ -121,7 +123,7 @@ func parseDate(text string, now time.Time) (time.Time, error) {
 }
 
 func parseAbsolute(text string, now time.Time) (time.Time, bool) {
-	if text == "" || strings.IndexByte(text, ':') == len(leadingDigits(text)) { // a time of day
+	if text == "" || strings.IndexByte(text, ':') == len(tool.LeadingDigits(text)) { // a time of day
 		text = strings.TrimSpace(now.Format(time.DateOnly) + " " + text)
 	}
 	for _, zone := range []string{" UTC", " GMT"} { // the only names that are known without a database
@@ -157,7 +159,7 @@ func parseStamp(text string, now time.Time) (time.Time, error) {
 	}
 	when, err := time.ParseInLocation(layout+"05", digits+cmp.Or(seconds, "00"), time.UTC)
 	if err != nil {
-		return when, problem("invalid date format %s", text)
+		return when, tool.Problem("invalid date format %s", text)
 	}
 	return when, nil
 }

@@ -12,7 +12,7 @@ import (
 )
 
 func (d *differ) lines(text []byte) []string {
-	if d.has("strip-trailing-cr") {
+	if d.Has("strip-trailing-cr") {
 		text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 	}
 	return unified.Lines(text)
@@ -20,13 +20,13 @@ func (d *differ) lines(text []byte) []string {
 
 func (d *differ) hunks(before, after []string) ([][]unified.Edit, error) {
 	before, after = d.keys(before), d.keys(after)
-	edits, err := unified.Edits(d.ctx, before, after)
+	edits, err := unified.Edits(d.Ctx, before, after)
 	context := d.context
-	if !d.has("u", "U") {
+	if !d.Has("u", "U") {
 		context = 0
 	}
 	return slices.DeleteFunc(unified.Hunks(edits, context), func(hunk []unified.Edit) bool {
-		return d.has("B") && !slices.ContainsFunc(hunk, func(e unified.Edit) bool {
+		return d.Has("B") && !slices.ContainsFunc(hunk, func(e unified.Edit) bool {
 			return slices.ContainsFunc(slices.Concat(before[e.Start:e.End], after[e.ReplStart:e.ReplEnd]),
 				func(line string) bool { return line != "" && line != "\n" })
 		})
@@ -35,7 +35,7 @@ func (d *differ) hunks(before, after []string) ([][]unified.Edit, error) {
 
 // keys returns the lines without what the options say to ignore.
 func (d *differ) keys(lines []string) []string {
-	fold, all, amount, trailing := d.has("i"), d.has("w"), d.has("b"), d.has("b", "w", "Z")
+	fold, all, amount, trailing := d.Has("i"), d.Has("w"), d.Has("b"), d.Has("b", "w", "Z")
 	if !fold && !trailing {
 		return lines
 	}
@@ -74,8 +74,8 @@ func (d *differ) printNormal(before, after []string, e unified.Edit) {
 	} else if e.ReplStart == e.ReplEnd {
 		op, rule = "d", ""
 	}
-	d.print(span(e.Start, e.End) + op + span(e.ReplStart, e.ReplEnd) + "\n")
-	unified.WriteLines(d.out, "< ", before[e.Start:e.End])
-	d.print(rule)
-	unified.WriteLines(d.out, "> ", after[e.ReplStart:e.ReplEnd])
+	d.Print(span(e.Start, e.End) + op + span(e.ReplStart, e.ReplEnd) + "\n")
+	unified.WriteLines(d.Out, "< ", before[e.Start:e.End])
+	d.Print(rule)
+	unified.WriteLines(d.Out, "> ", after[e.ReplStart:e.ReplEnd])
 }

@@ -5,18 +5,20 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
 const pageSize = 4096
 
 // diskUsage is a file's content, holes aside, in whole pages. Directories and symlinks take none.
-func (n *node) diskUsage() int64 { return divideUp(n.Content.Allocated(), pageSize) * pageSize }
+func diskUsage(n *tool.Node) int64 { return divideUp(n.Content.Allocated(), pageSize) * pageSize }
 
 func divideUp(n, unit int64) int64 { return (n + unit - 1) / unit }
 
 // size shows a number of bytes in units, or as -h asks. It always rounds up.
-func (c *call) size(bytes, unit int64) string {
-	if !c.has("h") {
+func size(c *tool.Call, bytes, unit int64) string {
+	if !c.Has("h") {
 		return strconv.FormatInt(divideUp(bytes, unit), 10)
 	}
 	if bytes < 1024 {
@@ -32,48 +34,48 @@ func (c *call) size(bytes, unit int64) string {
 	return fmt.Sprintf("%d%c", divideUp(bytes, unit), suffixes[0])
 }
 
-var duUtility = utility{run: du, usage: "[FILE]...",
-	flags: "a|all b|bytes c|total d|max-depth= h|human-readable k L|dereference m s|summarize apparent-size exclude="}
+var duUtility = tool.Utility{Run: du, Usage: "[FILE]...",
+	Flags: "a|all b|bytes c|total d|max-depth= h|human-readable k L|dereference m s|summarize apparent-size exclude="}
 
-func du(c *call) error {
+func du(c *tool.Call) error {
 	maxDepth := math.MaxInt
-	if c.has("s") {
+	if c.Has("s") {
 		maxDepth = 0
 	}
-	excluded, err := c.compileGlobs(c.values("exclude"))
-	err = cmp.Or(err, c.count("d", &maxDepth))
+	excluded, err := c.CompileGlobs(c.Values("exclude"))
+	err = cmp.Or(err, c.Count("d", &maxDepth))
 	if err != nil {
 		return err
 	}
-	unit := cmp.Or(map[string]int64{"b": 1, "m": 1 << 20}[c.last("b", "k", "m").name], 1024)
+	unit := cmp.Or(map[string]int64{"b": 1, "m": 1 << 20}[c.Last("b", "k", "m").Name], 1024)
 	var (
 		total  int64
 		starts []int64 // by depth: the total before the entry, or -1 if it is left out
 		seen   = map[uint64]bool{}
 	)
-	w := &walker{call: c, follow: following(c.last("L").name)}
-	w.enter = func(n *node) bool {
-		starts = append(starts[:n.depth], total)
-		if seen[n.Ino] || excluded.matchTail(n.name) {
-			starts[n.depth] = -1
+	w := &tool.Walker{Call: c, Follow: tool.Following(c.Last("L").Name)}
+	w.Enter = func(n *tool.Node) bool {
+		starts = append(starts[:n.Depth], total)
+		if seen[n.Ino] || excluded.MatchTail(n.Name) {
+			starts[n.Depth] = -1
 			return false
 		}
 		seen[n.Ino] = true
-		if c.has("b", "apparent-size") {
+		if c.Has("b", "apparent-size") {
 			total += n.Size()
 		} else {
-			total += n.diskUsage()
+			total += diskUsage(n)
 		}
 		return true
 	}
-	w.leave = func(n *node) {
-		if starts[n.depth] >= 0 && n.depth <= maxDepth && (n.Mode.IsDir() || n.depth == 0 || c.has("a")) {
-			c.printf("%s\t%s\n", c.size(total-starts[n.depth], unit), n.name)
+	w.Leave = func(n *tool.Node) {
+		if starts[n.Depth] >= 0 && n.Depth <= maxDepth && (n.Mode.IsDir() || n.Depth == 0 || c.Has("a")) {
+			c.Printf("%s\t%s\n", size(c, total-starts[n.Depth], unit), n.Name)
 		}
 	}
-	err = c.each(c.operandsOr("."), w.walk)
-	if c.has("c") {
-		c.printf("%s\ttotal\n", c.size(total, unit))
+	err = c.Each(c.OperandsOr("."), w.Walk)
+	if c.Has("c") {
+		c.Printf("%s\ttotal\n", size(c, total, unit))
 	}
 	return err
 }

@@ -11,24 +11,25 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
 
-var base64Utility = utility{run: runBase64, usage: "[FILE]", flags: "d|decode i|ignore-garbage w|wrap="}
+var base64Utility = tool.Utility{Run: runBase64, Usage: "[FILE]", Flags: "d|decode i|ignore-garbage w|wrap="}
 
-func runBase64(c *call) error {
-	wrapped := &wrapper{call: c, width: 76}
-	if err := cmp.Or(c.expect(0, 1), c.count("w", &wrapped.width)); err != nil {
+func runBase64(c *tool.Call) error {
+	wrapped := &wrapper{Call: c, width: 76}
+	if err := cmp.Or(c.Expect(0, 1), c.Count("w", &wrapped.width)); err != nil {
 		return err
 	}
-	return c.eachInput(func(in *input) error {
-		if c.has("d") {
+	return c.EachInput(func(in *tool.Input) error {
+		if c.Has("d") {
 			return decodeBase64(c, in)
 		}
 		encoder := base64.NewEncoder(base64.StdEncoding, wrapped)
-		err := cmp.Or(copyStream(encoder, in), encoder.Close())
+		err := cmp.Or(tool.CopyStream(encoder, in), encoder.Close())
 		if wrapped.column > 0 {
-			c.print("\n")
+			c.Print("\n")
 		}
 		return err
 	})
@@ -36,20 +37,20 @@ func runBase64(c *call) error {
 
 // wrapper prints what it is given in lines of a width, unless that is 0.
 type wrapper struct {
-	*call
+	*tool.Call
 	width, column int
 }
 
 func (w *wrapper) Write(data []byte) (int, error) {
 	if w.width == 0 {
-		return w.out.Write(data)
+		return w.Out.Write(data)
 	}
 	for rest := data; len(rest) > 0; {
 		n := min(len(rest), w.width-w.column)
-		w.write(rest[:n])
+		w.PrintBytes(rest[:n])
 		rest, w.column = rest[n:], (w.column+n)%w.width
 		if w.column == 0 {
-			w.writeByte('\n')
+			w.PrintByte('\n')
 		}
 	}
 	return len(data), nil
@@ -57,16 +58,16 @@ func (w *wrapper) Write(data []byte) (int, error) {
 
 // decodeBase64 allows padding in the middle, as when two encoded files were joined, which the
 // library's streaming decoder does not.
-func decodeBase64(c *call, in *input) error {
-	errInvalid, lenient, alnum := errors.New("invalid input"), c.has("i"), posixre.Class("alnum")
+func decodeBase64(c *tool.Call, in *tool.Input) error {
+	errInvalid, lenient, alnum := errors.New("invalid input"), c.Has("i"), posixre.Class("alnum")
 	var held, spare []byte
-	err := eachChunk(in, func(chunk []byte) error {
+	err := tool.EachChunk(in, func(chunk []byte) error {
 		if lenient {
 			chunk = slices.DeleteFunc(chunk, func(b byte) bool { return !alnum.Has(b) && b != '+' && b != '/' && b != '=' })
 		}
 		held = append(spare[:0], held...)
 		for line := range bytes.Lines(chunk) {
-			held = append(held, withoutEnd(line, '\n')...)
+			held = append(held, tool.WithoutEnd(line, '\n')...)
 		}
 		spare = held
 		for len(held) >= 4 {
@@ -75,8 +76,8 @@ func decodeBase64(c *call, in *input) error {
 				n = i&^3 + 4
 			}
 			text, _, crlf := bytes.Cut(held[:n], []byte{'\r'}) // the library would skip it
-			data, err := base64.StdEncoding.AppendDecode(c.out.AvailableBuffer(), text)
-			c.write(data)
+			data, err := base64.StdEncoding.AppendDecode(c.Out.AvailableBuffer(), text)
+			c.PrintBytes(data)
 			if crlf {
 				return errors.New("invalid input: it has CRLF line ends, which -i skips")
 			} else if err != nil {
@@ -88,14 +89,14 @@ func decodeBase64(c *call, in *input) error {
 	})
 	if err == nil && len(held) > 0 {
 		data, _ := base64.RawStdEncoding.AppendDecode(nil, bytes.TrimRight(held, "=")) // as much as there is
-		c.write(data)
+		c.PrintBytes(data)
 		return errInvalid
 	}
 	return err
 }
 
-var sha256sumUtility = utility{run: sha256sum, usage: "[FILE]...",
-	flags: "b|binary c|check t|text z|zero ignore-missing quiet status strict tag"}
+var sha256sumUtility = tool.Utility{Run: sha256sum, Usage: "[FILE]...",
+	Flags: "b|binary c|check t|text z|zero ignore-missing quiet status strict tag"}
 
 var (
 	escapeName   = strings.NewReplacer(`\`, `\\`, "\n", `\n`, "\r", `\r`)
@@ -103,40 +104,40 @@ var (
 	sumLine      = regexp.MustCompile(`^\s*(\\?)(?:([[:xdigit:]]{64}) [ *]?(.+?)|SHA256 \((.+)\) = ([[:xdigit:]]{64}))\r?$`)
 )
 
-func sha256sum(c *call) error {
-	if c.has("c") {
-		return c.eachInput(func(in *input) error { return checkSums(c, in) })
+func sha256sum(c *tool.Call) error {
+	if c.Has("c") {
+		return c.EachInput(func(in *tool.Input) error { return checkSums(c, in) })
 	}
-	return c.each(c.operandsOr("-"), func(name string) error {
+	return c.Each(c.OperandsOr("-"), func(name string) error {
 		sum, err := digest(c, name)
 		if err != nil {
 			return err
 		}
-		if escaped := escapeName.Replace(name); escaped != name && !c.has("z") {
-			c.print(`\`)
+		if escaped := escapeName.Replace(name); escaped != name && !c.Has("z") {
+			c.Print(`\`)
 			name = escaped
 		}
 		switch {
-		case c.has("tag"):
-			c.printLine("SHA256 (" + name + ") = " + sum)
-		case c.last("b", "t").name == "b":
-			c.printLine(sum + " *" + name)
+		case c.Has("tag"):
+			c.PrintLine("SHA256 (" + name + ") = " + sum)
+		case c.Last("b", "t").Name == "b":
+			c.PrintLine(sum + " *" + name)
 		default:
-			c.printLine(sum + "  " + name)
+			c.PrintLine(sum + "  " + name)
 		}
 		return nil
 	})
 }
 
-func digest(c *call, name string) (string, error) {
+func digest(c *tool.Call, name string) (string, error) {
 	hash := sha256.New()
-	err := c.withInput(name, func(in *input) error { return copyStream(hash, in) })
+	err := c.WithInput(name, func(in *tool.Input) error { return tool.CopyStream(hash, in) })
 	return hex.EncodeToString(hash.Sum(nil)), err
 }
 
-func checkSums(c *call, list *input) error {
+func checkSums(c *tool.Call, list *tool.Input) error {
 	var checked, failed, malformed int
-	err := c.eachLine(list, '\n', func(line []byte) error {
+	err := c.EachLine(list, '\n', func(line []byte) error {
 		m := sumLine.FindStringSubmatch(string(line))
 		if m == nil {
 			if len(line) > 0 && line[0] != '#' {
@@ -149,13 +150,13 @@ func checkSums(c *call, list *input) error {
 			name = unescapeName.Replace(name)
 		}
 		sum, err := digest(c, name)
-		if isMissing(err) && c.has("ignore-missing") {
+		if tool.IsMissing(err) && c.Has("ignore-missing") {
 			return nil
 		}
 		verdict := "OK"
 		checked++
 		if err != nil {
-			c.report(err)
+			c.Report(err)
 			verdict = "FAILED open or read"
 		} else if !strings.EqualFold(sum, m[2]+m[5]) {
 			failed, verdict = failed+1, "FAILED"
@@ -163,19 +164,19 @@ func checkSums(c *call, list *input) error {
 		if strings.Contains(name, "\n") {
 			name = `\` + escapeName.Replace(name)
 		}
-		if !c.has("status") && (verdict != "OK" || !c.has("quiet")) {
-			c.printf("%s: %s\n", name, verdict)
+		if !c.Has("status") && (verdict != "OK" || !c.Has("quiet")) {
+			c.Printf("%s: %s\n", name, verdict)
 		}
 		return nil
 	})
 	if err == nil && checked == 0 {
 		return errors.New("no file was verified: no properly formatted line names one")
 	}
-	if failed > 0 || malformed > 0 && c.has("strict") {
-		c.status = 1
+	if failed > 0 || malformed > 0 && c.Has("strict") {
+		c.Status = 1
 	}
-	if failed+malformed > 0 && !c.has("status") {
-		c.note("WARNING: %d checksums did NOT match, and %d lines are improperly formatted", failed, malformed)
+	if failed+malformed > 0 && !c.Has("status") {
+		c.Note("WARNING: %d checksums did NOT match, and %d lines are improperly formatted", failed, malformed)
 	}
 	return err
 }

@@ -3,24 +3,26 @@ package commands
 import (
 	"slices"
 	"strings"
+
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
 // statusNotRun is that of env and timeout when they fail themselves.
 const statusNotRun = 125
 
-var envUtility = utility{run: env, usage: "[NAME=VALUE]... [COMMAND [ARG]...]", ordered: true, trouble: statusNotRun,
-	flags: "0|null C|chdir= i|ignore-environment u|unset=",
-	rewrite: func(args []string) []string {
+var envUtility = tool.Utility{Run: env, Usage: "[NAME=VALUE]... [COMMAND [ARG]...]", Ordered: true, Trouble: statusNotRun,
+	Flags: "0|null C|chdir= i|ignore-environment u|unset=",
+	Rewrite: func(args []string) []string {
 		if len(args) > 0 && strings.HasPrefix(args[0], "-S") { // as in "#!/usr/bin/env -S bash -e"
 			return append(strings.Fields(args[0][2:]), args[1:]...)
 		}
 		return args
 	}}
 
-func env(c *call) error {
-	child, args := c.Child(), c.operands
+func env(c *tool.Call) error {
+	child, args := c.Child(), c.Operands
 	child.Env = slices.Clone(c.Env)
-	if c.has("i") {
+	if c.Has("i") {
 		child.Env = nil
 	}
 	if len(args) > 0 && args[0] == "-" {
@@ -29,10 +31,10 @@ func env(c *call) error {
 	drop := func(name string) {
 		child.Env = slices.DeleteFunc(child.Env, func(pair string) bool { return strings.HasPrefix(pair, name+"=") })
 	}
-	for _, name := range c.values("u") {
+	for _, name := range c.Values("u") {
 		drop(name)
 	}
-	for ; len(args) > 0 && strings.Contains(args[0], "=") && !c.stopped(); args = args[1:] {
+	for ; len(args) > 0 && strings.Contains(args[0], "=") && !c.Stopped(); args = args[1:] {
 		drop(args[0][:strings.Index(args[0], "=")])
 		child.Env = append(child.Env, args[0])
 	}
@@ -40,54 +42,54 @@ func env(c *call) error {
 		printEnvironment(c, child.Env...)
 		return nil
 	}
-	if dir := c.value("C", ""); c.has("C") {
+	if dir := c.Value("C", ""); c.Has("C") {
 		if err := child.Chdir(dir); err != nil {
-			return while(err, "cannot change directory to %s", dir)
+			return tool.While(err, "cannot change directory to %s", dir)
 		}
 	}
 	child.Args = args
-	c.status = c.runChild(c.ctx, child)
+	c.Status = c.RunChild(c.Ctx, child)
 	return nil
 }
 
-func printEnvironment(c *call, lines ...string) {
+func printEnvironment(c *tool.Call, lines ...string) {
 	for _, line := range lines {
-		c.print(line)
-		if c.has("0") {
-			c.writeByte(0)
+		c.Print(line)
+		if c.Has("0") {
+			c.PrintByte(0)
 		} else {
-			c.writeByte('\n')
+			c.PrintByte('\n')
 		}
 	}
 }
 
-var printenvUtility = utility{run: printenv, usage: "[NAME]...", flags: "0|null", trouble: 2}
+var printenvUtility = tool.Utility{Run: printenv, Usage: "[NAME]...", Flags: "0|null", Trouble: 2}
 
-func printenv(c *call) error {
-	if len(c.operands) == 0 {
+func printenv(c *tool.Call) error {
+	if len(c.Operands) == 0 {
 		printEnvironment(c, c.Env...)
 	}
-	for _, name := range c.operands {
+	for _, name := range c.Operands {
 		if value, ok := c.LookupEnv(name); ok {
 			printEnvironment(c, value)
 		} else {
-			c.status = 1
+			c.Status = 1
 		}
 	}
 	return nil
 }
 
-var whichUtility = utility{run: which, usage: "COMMAND...", trouble: 2}
+var whichUtility = tool.Utility{Run: which, Usage: "COMMAND...", Trouble: 2}
 
-func which(c *call) error {
-	if len(c.operands) == 0 {
-		c.status = 1
+func which(c *tool.Call) error {
+	if len(c.Operands) == 0 {
+		c.Status = 1
 	}
-	for _, name := range c.operands {
+	for _, name := range c.Operands {
 		if file, err := c.LookPath(name); err == nil {
-			c.printLine(file)
+			c.PrintLine(file)
 		} else {
-			c.status = 1
+			c.Status = 1
 		}
 	}
 	return nil

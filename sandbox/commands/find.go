@@ -6,19 +6,20 @@ import (
 	"strings"
 	"time"
 
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
 
 // Its arguments are an expression, not options.
-var findUtility = utility{run: find, usage: "[-H|-L|-P] [PATH]... [EXPRESSION]", ordered: true,
-	isOperand: func(arg string) bool { return arg != "--help" }}
+var findUtility = tool.Utility{Run: find, Usage: "[-H|-L|-P] [PATH]... [EXPRESSION]", Ordered: true,
+	IsOperand: func(arg string) bool { return arg != "--help" }}
 
 // A predicate is a test or an action.
-type predicate func(*node) bool
+type predicate func(*tool.Node) bool
 
 // finder is a run of find.
 type finder struct {
-	walker
+	tool.Walker
 	args    []string // yet to be parsed
 	nesting int
 	now     time.Time
@@ -33,31 +34,31 @@ type finder struct {
 	pruned bool
 }
 
-func find(c *call) error {
-	f := &finder{walker: walker{call: c}, args: c.operands, now: time.Now(), syntax: posixre.Emacs, maxDepth: math.MaxInt}
+func find(c *tool.Call) error {
+	f := &finder{Walker: tool.Walker{Call: c}, args: c.Operands, now: time.Now(), syntax: posixre.Emacs, maxDepth: math.MaxInt}
 	roots, expression, err := f.parse()
 	if err != nil {
 		return err
 	}
-	evaluate := func(n *node) {
-		if n.depth >= f.minDepth && expression(n) && !f.acts && !f.quit {
-			c.print(n.name)
-			c.writeByte('\n')
+	evaluate := func(n *tool.Node) {
+		if n.Depth >= f.minDepth && expression(n) && !f.acts && !f.Quit {
+			c.Print(n.Name)
+			c.PrintByte('\n')
 		}
 	}
-	f.enter = func(n *node) bool {
+	f.Enter = func(n *tool.Node) bool {
 		f.pruned = false
 		if !f.depthFirst {
 			evaluate(n)
 		}
-		return !f.pruned && n.depth < f.maxDepth
+		return !f.pruned && n.Depth < f.maxDepth
 	}
 	if f.depthFirst {
-		f.leave = evaluate
+		f.Leave = evaluate
 	}
 	for _, f.root = range roots {
-		if !f.quit && !c.stopped() {
-			c.report(f.walk(f.root))
+		if !f.Quit && !c.Stopped() {
+			c.Report(f.Walk(f.root))
 		}
 	}
 	for _, b := range f.batches {
@@ -68,7 +69,7 @@ func find(c *call) error {
 
 func (f *finder) parse() (roots []string, expression predicate, err error) {
 	for f.at("-H", "-L", "-P") {
-		f.follow, f.args = following(f.args[0][1:]), f.args[1:]
+		f.Follow, f.args = tool.Following(f.args[0][1:]), f.args[1:]
 	}
 	for len(f.args) > 0 && !f.at("!", "(") && (!strings.HasPrefix(f.args[0], "-") || f.at("-")) {
 		roots, f.args = append(roots, f.args[0]), f.args[1:]
@@ -84,14 +85,14 @@ func (f *finder) parse() (roots []string, expression predicate, err error) {
 	switch {
 	case err != nil:
 	case len(f.args) > 0:
-		err = problem("unexpected %s", f.args[0])
+		err = tool.Problem("unexpected %s", f.args[0])
 	case f.prunes && f.depthFirst && !explicitDepth:
-		err = problem("-delete turns on -depth, under which -prune does nothing; give -depth to go on anyway")
+		err = tool.Problem("-delete turns on -depth, under which -prune does nothing; give -depth to go on anyway")
 	}
 	return roots, expression, err
 }
 
-func always(*node) bool { return true }
+func always(*tool.Node) bool { return true }
 
 func (f *finder) at(words ...string) bool {
 	return len(f.args) > 0 && slices.Contains(words, f.args[0])
@@ -124,9 +125,9 @@ func (f *finder) chain(term func() (predicate, error), decisive bool, more func(
 		}
 		terms = append(terms, p)
 	}
-	return func(n *node) bool {
+	return func(n *tool.Node) bool {
 		for _, p := range terms {
-			if f.quit || p(n) == decisive {
+			if f.Quit || p(n) == decisive {
 				return decisive
 			}
 		}
@@ -141,23 +142,23 @@ func (f *finder) operand() (predicate, error) {
 	defer func() { f.nesting-- }()
 	switch {
 	case f.nesting > maxNesting:
-		return nil, problem("the expression is nested too deeply")
+		return nil, tool.Problem("the expression is nested too deeply")
 	case len(f.args) == 0 || f.at(")", "-o", "-or", "-a", "-and"):
-		return nil, problem("invalid expression: an operator lacks its operand")
+		return nil, tool.Problem("invalid expression: an operator lacks its operand")
 	case f.take("!", "-not"):
 		p, err := f.operand()
-		return func(n *node) bool { return !p(n) }, err
+		return func(n *tool.Node) bool { return !p(n) }, err
 	case f.take("("):
 		p, err := f.alternatives()
 		if err == nil && !f.take(")") {
-			err = problem("missing %s", ")")
+			err = tool.Problem("missing %s", ")")
 		}
 		return p, err
 	}
 	name := f.args[0]
 	f.args = f.args[1:]
 	if !strings.HasPrefix(name, "-") {
-		return nil, problem("paths must precede the expression: %s; is a pattern unquoted?", name)
+		return nil, tool.Problem("paths must precede the expression: %s; is a pattern unquoted?", name)
 	}
 	if name == "-exec" || name == "-execdir" {
 		return f.exec(name)
@@ -167,13 +168,13 @@ func (f *finder) operand() (predicate, error) {
 	}
 	build := f.withArgument(name)
 	if build == nil {
-		return nil, problem("unsupported predicate %s", name)
+		return nil, tool.Problem("unsupported predicate %s", name)
 	}
 	if len(f.args) == 0 {
-		return nil, problem("missing argument to %s", name)
+		return nil, tool.Problem("missing argument to %s", name)
 	}
 	arg := f.args[0]
 	f.args = f.args[1:]
 	p, err := build(arg)
-	return p, about(name, err)
+	return p, tool.About(name, err)
 }

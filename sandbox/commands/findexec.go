@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/vfsmirror/vfsmirror/sandbox"
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
 // batch gathers the names for one "-exec ... {} +".
@@ -22,30 +23,30 @@ func (f *finder) exec(name string) (predicate, error) {
 		end++
 	}
 	if end == 0 || end == len(f.args) {
-		return nil, problem("missing argument to %s", name)
+		return nil, tool.Problem("missing argument to %s", name)
 	}
 	command, batched := f.args[:end], f.args[end] == "+"
 	f.args, f.acts = f.args[end+1:], true
-	locate := func(n *node) (dir, file string) {
+	locate := func(n *tool.Node) (dir, file string) {
 		if name == "-execdir" {
-			return dirname(n.name), "./" + path.Base(n.name)
+			return tool.Dirname(n.Name), "./" + path.Base(n.Name)
 		}
-		return "", n.name
+		return "", n.Name
 	}
 	if !batched {
-		return func(n *node) bool {
+		return func(n *tool.Node) bool {
 			dir, file := locate(n)
 			argv, err := replaceInAll(command, "{}", file)
-			f.report(err)
+			f.Report(err)
 			return err == nil && f.spawn(dir, argv) == 0
 		}, nil
 	}
 	b := &batch{command: command[:end-1]}
 	if slices.ContainsFunc(b.command, func(word string) bool { return strings.Contains(word, "{}") }) {
-		return nil, problem("only one {} is supported with %s", name+" ... +")
+		return nil, tool.Problem("only one {} is supported with %s", name+" ... +")
 	}
 	f.batches = append(f.batches, b)
-	return func(n *node) bool {
+	return func(n *tool.Node) bool {
 		dir, file := locate(n)
 		if dir != b.dir || b.size+len(file) >= maxCommandLine {
 			f.runBatch(b)
@@ -57,22 +58,22 @@ func (f *finder) exec(name string) (predicate, error) {
 
 func (f *finder) runBatch(b *batch) {
 	if len(b.names) > 0 && f.spawn(b.dir, slices.Concat(b.command, b.names)) != 0 {
-		f.status = 1
+		f.Status = 1
 	}
 	b.names, b.size = nil, 0
 }
 
 // spawn runs a command, in dir unless that is empty, and returns its status.
 func (f *finder) spawn(dir string, argv []string) int {
-	f.flush()
+	f.Flush()
 	child := f.Child(argv...)
 	if dir != "" {
 		if err := child.Chdir(dir); err != nil {
-			f.report(about(dir, err))
+			f.Report(tool.About(dir, err))
 			return 1
 		}
 	}
-	status := f.runChild(f.ctx, child)
-	f.quit = f.quit || status == sandbox.StatusBrokenPipe
+	status := f.RunChild(f.Ctx, child)
+	f.Quit = f.Quit || status == sandbox.StatusBrokenPipe
 	return status
 }

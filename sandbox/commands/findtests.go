@@ -13,13 +13,14 @@ import (
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/unixmode"
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
 
 // plain returns the predicate with this name that takes no argument, or nil.
 func (f *finder) plain(name string) predicate {
-	action := func(do func(*node)) predicate {
-		return func(n *node) bool {
+	action := func(do func(*tool.Node)) predicate {
+		return func(n *tool.Node) bool {
 			do(n)
 			return true
 		}
@@ -30,38 +31,38 @@ func (f *finder) plain(name string) predicate {
 	case "-true", "-depth", "-xdev", "-mount", "-readable": // there is one device, and a walk sees only what it may read
 		return always
 	case "-false":
-		return func(*node) bool { return false }
+		return func(*tool.Node) bool { return false }
 	case "-empty":
-		return func(n *node) bool {
+		return func(n *tool.Node) bool {
 			if n.Mode.IsDir() {
-				entries, err := f.children(n)
+				entries, err := f.Children(n)
 				return err == nil && len(entries) == 0
 			}
 			return n.Mode.IsRegular() && n.Size() == 0
 		}
 	case "-executable":
-		return func(n *node) bool {
+		return func(n *tool.Node) bool {
 			target, err := f.FS.Lookup(n.Path)
 			return err == nil && target.Mode&0o111 != 0
 		}
 	case "-writable":
-		return func(n *node) bool { return f.FS.Writable(n.Path) }
+		return func(n *tool.Node) bool { return f.FS.Writable(n.Path) }
 	case "-print":
-		return action(func(n *node) { f.print(n.name + "\n") })
+		return action(func(n *tool.Node) { f.Print(n.Name + "\n") })
 	case "-print0":
-		return action(func(n *node) { f.print(n.name + "\x00") })
+		return action(func(n *tool.Node) { f.Print(n.Name + "\x00") })
 	case "-prune":
 		f.prunes = true
-		return action(func(*node) { f.pruned = true })
+		return action(func(*tool.Node) { f.pruned = true })
 	case "-quit":
-		return action(func(*node) { f.quit = true })
+		return action(func(*tool.Node) { f.Quit = true })
 	case "-delete":
-		return func(n *node) bool {
-			if path.Base(n.name) == "." {
+		return func(n *tool.Node) bool {
+			if path.Base(n.Name) == "." {
 				return true
 			}
-			err := f.remove(n)
-			f.report(while(err, "cannot delete %s", n.name))
+			err := remove(f.Call, n)
+			f.Report(tool.While(err, "cannot delete %s", n.Name))
 			return err == nil
 		}
 	}
@@ -71,7 +72,7 @@ func (f *finder) plain(name string) predicate {
 // withArgument returns the function that builds the predicate with this name, or nil.
 func (f *finder) withArgument(name string) func(arg string) (predicate, error) {
 	const day = 24 * time.Hour
-	mtime, ctime := func(n *node) int64 { return n.Mtime }, func(n *node) int64 { return n.Ctime }
+	mtime, ctime := func(n *tool.Node) int64 { return n.Mtime }, func(n *tool.Node) int64 { return n.Ctime }
 	fold := strings.HasPrefix(name, "-i")
 	switch name {
 	case "-maxdepth":
@@ -79,11 +80,11 @@ func (f *finder) withArgument(name string) func(arg string) (predicate, error) {
 	case "-mindepth":
 		return setDepth(&f.minDepth)
 	case "-name", "-iname":
-		return f.globTest(fold, func(n *node) (string, bool) { return path.Base(n.name), true })
+		return f.globTest(fold, func(n *tool.Node) (string, bool) { return path.Base(n.Name), true })
 	case "-path", "-ipath", "-wholename", "-iwholename":
-		return f.globTest(fold, func(n *node) (string, bool) { return n.name, true })
+		return f.globTest(fold, func(n *tool.Node) (string, bool) { return n.Name, true })
 	case "-lname", "-ilname":
-		return f.globTest(fold, func(n *node) (string, bool) { return n.Target, n.isSymlink() })
+		return f.globTest(fold, func(n *tool.Node) (string, bool) { return n.Target, n.IsSymlink() })
 	case "-regex", "-iregex":
 		return func(arg string) (predicate, error) { return f.regexTest(arg, fold) }
 	case "-regextype":
@@ -97,9 +98,9 @@ func (f *finder) withArgument(name string) func(arg string) (predicate, error) {
 	case "-perm":
 		return permTest
 	case "-links":
-		return numberTest(func(n *node) int64 { return int64(n.Links) })
+		return numberTest(func(n *tool.Node) int64 { return int64(n.Links) })
 	case "-inum":
-		return numberTest(func(n *node) int64 { return int64(n.Ino) })
+		return numberTest(func(n *tool.Node) int64 { return int64(n.Ino) })
 	case "-mtime", "-atime":
 		return f.ageTest(mtime, day, 1)
 	case "-mmin", "-amin":
@@ -109,13 +110,13 @@ func (f *finder) withArgument(name string) func(arg string) (predicate, error) {
 	case "-cmin":
 		return f.ageTest(ctime, time.Minute, 0)
 	case "-newer":
-		return f.fileTest(func(n, other *node) bool { return n.Mtime > other.Mtime })
+		return f.fileTest(func(n, other *tool.Node) bool { return n.Mtime > other.Mtime })
 	case "-samefile":
-		return f.fileTest(func(n, other *node) bool { return n.Ino == other.Ino })
+		return f.fileTest(func(n, other *tool.Node) bool { return n.Ino == other.Ino })
 	case "-newermt":
 		return func(arg string) (predicate, error) {
 			when, err := parseDate(arg, f.now.UTC())
-			return func(n *node) bool { return time.Unix(0, n.Mtime).After(when) }, err
+			return func(n *tool.Node) bool { return time.Unix(0, n.Mtime).After(when) }, err
 		}
 	case "-printf":
 		return f.printfAction
@@ -125,15 +126,15 @@ func (f *finder) withArgument(name string) func(arg string) (predicate, error) {
 
 func setDepth(depth *int) func(string) (predicate, error) {
 	return func(arg string) (_ predicate, err error) {
-		*depth, err = parseCount(arg)
+		*depth, err = tool.ParseCount(arg)
 		return always, err
 	}
 }
 
-func (f *finder) globTest(fold bool, subject func(*node) (string, bool)) func(string) (predicate, error) {
+func (f *finder) globTest(fold bool, subject func(*tool.Node) (string, bool)) func(string) (predicate, error) {
 	return func(arg string) (predicate, error) {
-		match, err := posixre.Glob(arg, fold, f.patterns)
-		return func(n *node) bool {
+		match, err := posixre.Glob(arg, fold, f.Patterns)
+		return func(n *tool.Node) bool {
 			text, ok := subject(n)
 			return ok && match(text)
 		}, err
@@ -149,16 +150,16 @@ func (f *finder) setSyntax(name string) (predicate, error) {
 	case "emacs", "findutils-default":
 		f.syntax = posixre.Emacs
 	default:
-		return nil, problem("unsupported type %s", name)
+		return nil, tool.Problem("unsupported type %s", name)
 	}
 	return always, nil
 }
 
 func (f *finder) regexTest(pattern string, fold bool) (predicate, error) {
-	re, err := posixre.Compile([]string{pattern}, posixre.Options{Syntax: f.syntax, IgnoreCase: fold, Whole: true, Budget: f.patterns})
-	return func(n *node) bool {
-		matches, err := re.Match(f.ctx, []byte(n.name))
-		f.report(about(n.name, err))
+	re, err := posixre.Compile([]string{pattern}, posixre.Options{Syntax: f.syntax, IgnoreCase: fold, Whole: true, Budget: f.Patterns})
+	return func(n *tool.Node) bool {
+		matches, err := re.Match(f.Ctx, []byte(n.Name))
+		f.Report(tool.About(n.Name, err))
 		return matches
 	}, err
 }
@@ -167,16 +168,16 @@ func typeTest(arg string) (predicate, error) {
 	letters := strings.Split(arg, ",")
 	for _, letter := range letters {
 		if len(letter) != 1 || !strings.Contains("bcdflps", letter) {
-			return nil, problem("unknown type %s", letter)
+			return nil, tool.Problem("unknown type %s", letter)
 		}
 	}
-	return func(n *node) bool { return slices.Contains(letters, kindOf(n.Mode).find) }, nil
+	return func(n *tool.Node) bool { return slices.Contains(letters, kindOf(n.Mode).find) }, nil
 }
 
 func (f *finder) targetTypeTest(arg string) (predicate, error) {
 	test, err := typeTest(arg)
-	return func(n *node) bool {
-		other, err := f.followIfPossible(n.name, f.follow != followAll)
+	return func(n *tool.Node) bool {
+		other, err := f.FollowIfPossible(n.Name, f.Follow != tool.FollowAll)
 		return err == nil && test(other)
 	}, err
 }
@@ -187,19 +188,19 @@ var comparison = regexp.MustCompile(`^([-+]?)(\d+(?:\.\d*)?|\.\d+)$`)
 func parseComparison(arg string) (n float64, want int, err error) {
 	m := comparison.FindStringSubmatch(arg)
 	if m == nil {
-		return 0, 0, problem("invalid number %s", arg)
+		return 0, 0, tool.Problem("invalid number %s", arg)
 	}
 	n, _ = strconv.ParseFloat(m[2], 64) // out of range is infinite
 	return n, map[string]int{"+": 1, "-": -1}[m[1]], nil
 }
 
-func numberTest(value func(*node) int64) func(string) (predicate, error) {
+func numberTest(value func(*tool.Node) int64) func(string) (predicate, error) {
 	return func(arg string) (predicate, error) {
 		limit, want, err := parseComparison(arg)
 		if strings.Contains(arg, ".") {
-			err = problem("invalid number %s", arg)
+			err = tool.Problem("invalid number %s", arg)
 		}
-		return func(n *node) bool { return cmp.Compare(float64(value(n)), limit) == want }, err
+		return func(n *tool.Node) bool { return cmp.Compare(float64(value(n)), limit) == want }, err
 	}
 }
 
@@ -207,16 +208,16 @@ func sizeTest(arg string) (predicate, error) {
 	number := strings.TrimRight(arg, "bcwkMG")
 	unit := map[string]int64{"": 512, "b": 512, "c": 1, "w": 2, "k": 1 << 10, "M": 1 << 20, "G": 1 << 30}[arg[len(number):]]
 	if unit == 0 {
-		return nil, problem("invalid size %s", arg)
+		return nil, tool.Problem("invalid size %s", arg)
 	}
-	return numberTest(func(n *node) int64 { return divideUp(n.Size(), unit) })(number)
+	return numberTest(func(n *tool.Node) int64 { return divideUp(n.Size(), unit) })(number)
 }
 
 // ageTest compares an age with N. An age equals N from N-1+shift units to N+shift.
-func (f *finder) ageTest(stamp func(*node) int64, unit time.Duration, shift float64) func(string) (predicate, error) {
+func (f *finder) ageTest(stamp func(*tool.Node) int64, unit time.Duration, shift float64) func(string) (predicate, error) {
 	return func(arg string) (predicate, error) {
 		limit, want, err := parseComparison(arg)
-		return func(n *node) bool {
+		return func(n *tool.Node) bool {
 			switch age := float64(f.now.UnixNano()-stamp(n)) / float64(unit); want {
 			case -1:
 				return age < limit
@@ -229,10 +230,10 @@ func (f *finder) ageTest(stamp func(*node) int64, unit time.Duration, shift floa
 	}
 }
 
-func (f *finder) fileTest(test func(n, other *node) bool) func(string) (predicate, error) {
+func (f *finder) fileTest(test func(n, other *tool.Node) bool) func(string) (predicate, error) {
 	return func(arg string) (predicate, error) {
-		other, err := f.stat(arg, f.follow == followAll || f.follow == followOperands)
-		return func(n *node) bool { return test(n, other) }, about(arg, err)
+		other, err := f.Stat(arg, f.Follow == tool.FollowAll || f.Follow == tool.FollowOperands)
+		return func(n *tool.Node) bool { return test(n, other) }, tool.About(arg, err)
 	}
 }
 
@@ -240,22 +241,22 @@ func permTest(arg string) (predicate, error) {
 	text, all := strings.CutPrefix(arg, "-")
 	text, some := strings.CutPrefix(text, "/")
 	change, err := parseMode(text)
-	return func(n *node) bool {
+	return func(n *tool.Node) bool {
 		have, want := unixmode.Bits(n.Mode), unixmode.Bits(change.Apply(n.Mode&fs.ModeDir, 0))
 		return have == want || all && have&want == want || some && (want == 0 || have&want != 0)
 	}, err
 }
 
 func (f *finder) printfAction(format string) (predicate, error) {
-	t, err := compileTemplate(format, true, f.directive)
+	t, err := tool.CompileTemplate(format, true, f.directive)
 	f.acts = true
-	return func(n *node) bool {
-		f.printTemplate(t, n)
+	return func(n *tool.Node) bool {
+		f.PrintTemplate(t, n)
 		return true
 	}, err
 }
 
-func (f *finder) directive(name, precision string) (func(*node) string, int) {
+func (f *finder) directive(name, precision string) (func(*tool.Node) string, int) {
 	const fraction = ".%N0"
 	letter := name[0]
 	switch i := strings.IndexByte("bgGiMmnpsuU", letter); {
@@ -272,14 +273,14 @@ func (f *finder) directive(name, precision string) (func(*node) string, int) {
 		}
 		return timeField(letter == 'C', "%"+name[1:2]), 2
 	}
-	return map[byte]func(*node) string{
-		'd': func(n *node) string { return strconv.Itoa(n.depth) },
-		'f': func(n *node) string { return path.Base(n.name) },
-		'h': func(n *node) string { return dirname(n.name) },
-		'H': func(*node) string { return f.root },
-		'k': func(n *node) string { return fmt.Sprint(n.diskUsage() / 1024) },
-		'l': func(n *node) string { return n.Target },
-		'P': func(n *node) string { return strings.TrimPrefix(n.name[len(f.root):], "/") },
-		'y': func(n *node) string { return kindOf(n.Mode).find },
+	return map[byte]func(*tool.Node) string{
+		'd': func(n *tool.Node) string { return strconv.Itoa(n.Depth) },
+		'f': func(n *tool.Node) string { return path.Base(n.Name) },
+		'h': func(n *tool.Node) string { return tool.Dirname(n.Name) },
+		'H': func(*tool.Node) string { return f.root },
+		'k': func(n *tool.Node) string { return fmt.Sprint(diskUsage(n) / 1024) },
+		'l': func(n *tool.Node) string { return n.Target },
+		'P': func(n *tool.Node) string { return strings.TrimPrefix(n.Name[len(f.root):], "/") },
+		'y': func(n *tool.Node) string { return kindOf(n.Mode).find },
 	}[letter], 1
 }

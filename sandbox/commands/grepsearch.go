@@ -3,12 +3,14 @@ package commands
 import (
 	"bytes"
 	"strconv"
+
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
 // fileSearch is the state of grep in one file.
 type fileSearch struct {
 	*grepper
-	in       *input
+	in       *tool.Input
 	name     string
 	isBinary bool
 	count    int // of the lines selected
@@ -55,12 +57,12 @@ func (s *fileSearch) Read(buf []byte) (int, error) {
 }
 
 func (s *fileSearch) run() error {
-	reader := s.newLineReader(s, s.end)
-	defer reader.release()
+	reader := s.NewLineReader(s, s.end)
+	defer reader.Release()
 	for !s.done() {
-		lines, err := reader.lines()
+		lines, err := reader.Lines()
 		if err != nil {
-			return unlessEOF(err)
+			return tool.UnlessEOF(err)
 		}
 		if s.isBinary && s.binary == "without-match" {
 			s.count = 0
@@ -71,7 +73,7 @@ func (s *fileSearch) run() error {
 			return err
 		}
 		if s.isBinary && s.summary == "" && s.count > earlier {
-			s.note("%s: binary file matches", s.name)
+			s.Note("%s: binary file matches", s.name)
 			return nil
 		}
 	}
@@ -89,13 +91,13 @@ func (s *fileSearch) scan(lines []byte) error {
 				break
 			}
 		}
-		line := firstLine(lines[from:], s.end)
+		line := tool.FirstLine(lines[from:], s.end)
 		possible := skipper.Next(from) < from+len(line)
 		from += len(line)
 		var matches bool
 		if possible {
 			var err error
-			matches, err = s.re.Match(s.ctx, withoutEnd(line, s.end))
+			matches, err = s.re.Match(s.Ctx, tool.WithoutEnd(line, s.end))
 			if err != nil {
 				return err
 			}
@@ -151,13 +153,13 @@ func (s *fileSearch) take(line []byte, selected bool) error {
 		return s.show(s.at, line, '-')
 	case s.before > 0:
 		if len(s.held) == s.before {
-			s.held, s.heldBytes = s.held[1:], s.heldBytes-len(s.held[0].text)-lineOverhead
+			s.held, s.heldBytes = s.held[1:], s.heldBytes-len(s.held[0].text)-tool.LineOverhead
 		}
 		s.held = append(s.held, heldLine{s.at, bytes.Clone(line)})
-		s.heldBytes += len(line) + lineOverhead
+		s.heldBytes += len(line) + tool.LineOverhead
 		s.Reserve(s.heldBytes)
-		if s.heldBytes > maxBuffered {
-			return tooLarge("the context", maxBuffered)
+		if s.heldBytes > tool.MaxBuffered {
+			return tool.TooLarge("the context", tool.MaxBuffered)
 		}
 	}
 	return nil
@@ -166,15 +168,15 @@ func (s *fileSearch) take(line []byte, selected bool) error {
 // show prints a line, behind ':' if it was selected and '-' if it is context.
 func (s *fileSearch) show(at position, line []byte, mark byte) error {
 	if s.separated && s.printed && at.offset != s.lastShown {
-		s.print(s.value("group-separator", "--") + "\n")
+		s.Print(s.Value("group-separator", "--") + "\n")
 	}
 	s.printed, s.lastShown = true, at.offset+int64(len(line))
-	line = withoutEnd(line, s.end)
+	line = tool.WithoutEnd(line, s.end)
 	if !s.only {
 		s.printText(at, line, mark)
 		return nil
 	}
-	for match, err := range s.re.All(s.ctx, line, false) {
+	for match, err := range s.re.All(s.Ctx, line, false) {
 		if err != nil {
 			return err
 		}
@@ -190,19 +192,19 @@ func (s *fileSearch) printText(at position, text []byte, mark byte) {
 		s.printName(mark)
 	}
 	if s.numbered {
-		s.write(append(strconv.AppendInt(s.out.AvailableBuffer(), int64(at.lines+1), 10), mark))
+		s.PrintBytes(append(strconv.AppendInt(s.Out.AvailableBuffer(), int64(at.lines+1), 10), mark))
 	}
 	if s.offsets {
-		s.write(append(strconv.AppendInt(s.out.AvailableBuffer(), at.offset, 10), mark))
+		s.PrintBytes(append(strconv.AppendInt(s.Out.AvailableBuffer(), at.offset, 10), mark))
 	}
-	s.write(text)
-	s.writeByte(s.end)
+	s.PrintBytes(text)
+	s.PrintByte(s.end)
 }
 
 func (s *fileSearch) printName(mark byte) {
 	if s.nullAfterNames {
 		mark = 0
 	}
-	s.print(s.name)
-	s.writeByte(mark)
+	s.Print(s.name)
+	s.PrintByte(mark)
 }

@@ -6,14 +6,16 @@ import (
 	"io"
 	"regexp"
 	"strings"
+
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
 const headTailFlags = "c|bytes= n|lines= q|quiet|silent v|verbose z|zero-terminated"
 
 var (
-	headUtility = utility{run: head, usage: "[FILE]...", flags: headTailFlags, number: "n"}
-	tailUtility = utility{run: tail, usage: "[FILE]...", flags: headTailFlags, number: "n",
-		rewrite: func(args []string) []string {
+	headUtility = tool.Utility{Run: head, Usage: "[FILE]...", Flags: headTailFlags, Number: "n"}
+	tailUtility = tool.Utility{Run: tail, Usage: "[FILE]...", Flags: headTailFlags, Number: "n",
+		Rewrite: func(args []string) []string {
 			if len(args) > 0 && len(args) <= 2 && plusNumber.MatchString(args[0]) {
 				args[0] = "-n" + args[0]
 			}
@@ -31,80 +33,80 @@ type amount struct {
 }
 
 // eachPart runs head or tail: it reads the amount, and prints the headings.
-func eachPart(c *call, show func(*input, amount) error) (err error) {
-	given := cmp.Or(c.last("n", "c"), option{value: "10"})
-	a := amount{bytes: given.name == "c", end: c.lineEnd()}
-	if strings.IndexAny(given.value, "+-") == 0 {
-		a.sign = given.value[:1]
+func eachPart(c *tool.Call, show func(*tool.Input, amount) error) (err error) {
+	given := cmp.Or(c.Last("n", "c"), tool.Option{Value: "10"})
+	a := amount{bytes: given.Name == "c", end: c.LineEnd()}
+	if strings.IndexAny(given.Value, "+-") == 0 {
+		a.sign = given.Value[:1]
 	}
-	a.n, err = parseSize(given.value[len(a.sign):])
+	a.n, err = tool.ParseSize(given.Value[len(a.sign):])
 	if err != nil {
 		return err
 	}
-	mode, gap := c.last("q", "v").name, ""
-	return c.eachInput(func(in *input) error {
-		if mode == "v" || mode == "" && len(c.operands) > 1 {
-			c.printf("%s==> %s <==\n", gap, in.label())
+	mode, gap := c.Last("q", "v").Name, ""
+	return c.EachInput(func(in *tool.Input) error {
+		if mode == "v" || mode == "" && len(c.Operands) > 1 {
+			c.Printf("%s==> %s <==\n", gap, in.Label())
 			gap = "\n"
 		}
 		return show(in, a)
 	})
 }
 
-func head(c *call) error {
-	return eachPart(c, func(in *input, a amount) error {
+func head(c *tool.Call) error {
+	return eachPart(c, func(in *tool.Input, a amount) error {
 		if a.sign == "-" {
-			_, err := a.holdBack(c.out, in)
+			_, err := a.holdBack(c.Out, in)
 			return err
 		}
-		extra, err := a.pass(c.out, in)
-		if in.file != nil && err == nil { // so that the next command reads on from here
-			_, err = in.file.Seek(-int64(len(extra)), io.SeekCurrent)
+		extra, err := a.pass(c.Out, in)
+		if in.File != nil && err == nil { // so that the next command reads on from here
+			_, err = in.File.Seek(-int64(len(extra)), io.SeekCurrent)
 		}
 		return err
 	})
 }
 
-func tail(c *call) error {
-	return eachPart(c, func(in *input, a amount) (err error) {
+func tail(c *tool.Call) error {
+	return eachPart(c, func(in *tool.Input, a amount) (err error) {
 		var first []byte
-		offset, size, regular := in.remaining()
+		offset, size, regular := in.Remaining()
 		switch {
 		case a.sign == "+":
 			a.n = max(a.n-1, 0)
 			first, err = a.pass(io.Discard, in)
 		case regular:
 			var start int64
-			start, err = a.fromEnd(c, io.NewSectionReader(in.file, offset, size-offset))
+			start, err = a.fromEnd(c, io.NewSectionReader(in.File, offset, size-offset))
 			if err == nil {
-				_, err = in.file.Seek(offset+start, io.SeekStart)
+				_, err = in.File.Seek(offset+start, io.SeekStart)
 			}
 		default:
 			first, err = a.holdBack(io.Discard, in)
-			c.write(first)
+			c.PrintBytes(first)
 			return err
 		}
-		c.write(first)
+		c.PrintBytes(first)
 		if err != nil {
 			return err
 		}
 		if regular { // the output may be the same file
-			offset, _, _ = in.remaining()
-			return copyStream(c.out, io.LimitReader(in, size-offset))
+			offset, _, _ = in.Remaining()
+			return tool.CopyStream(c.Out, io.LimitReader(in, size-offset))
 		}
-		return copyStream(c.out, in)
+		return tool.CopyStream(c.Out, in)
 	})
 }
 
 // pass copies the amount from the start of in to w, and returns what it read beyond that.
-func (a amount) pass(w io.Writer, in *input) (extra []byte, err error) {
+func (a amount) pass(w io.Writer, in *tool.Input) (extra []byte, err error) {
 	if a.bytes || a.n == 0 {
-		return nil, copyStream(w, io.LimitReader(in, a.n))
+		return nil, tool.CopyStream(w, io.LimitReader(in, a.n))
 	}
-	err = eachChunk(in, func(chunk []byte) error {
+	err = tool.EachChunk(in, func(chunk []byte) error {
 		length := 0
 		for a.n > 0 && length < len(chunk) {
-			length += len(firstLine(chunk[length:], a.end))
+			length += len(tool.FirstLine(chunk[length:], a.end))
 			if chunk[length-1] == a.end {
 				a.n--
 			}
@@ -115,14 +117,14 @@ func (a amount) pass(w io.Writer, in *input) (extra []byte, err error) {
 		extra = bytes.Clone(chunk[length:])
 		return io.EOF
 	})
-	return extra, unlessEOF(err)
+	return extra, tool.UnlessEOF(err)
 }
 
 // holdBack copies in to w but for the amount at its end, which it returns.
-func (a amount) holdBack(w io.Writer, in *input) (held []byte, err error) {
+func (a amount) holdBack(w io.Writer, in *tool.Input) (held []byte, err error) {
 	threshold := 0
 	release := func() error {
-		start, err := a.fromEnd(in.call, io.NewSectionReader(bytes.NewReader(held), 0, int64(len(held))))
+		start, err := a.fromEnd(in.Call, io.NewSectionReader(bytes.NewReader(held), 0, int64(len(held))))
 		if err != nil {
 			return err
 		}
@@ -130,14 +132,14 @@ func (a amount) holdBack(w io.Writer, in *input) (held []byte, err error) {
 			return err
 		}
 		held = append(held[:0], held[start:]...)
-		if len(held) > maxBuffered {
-			return tooLarge("the part to keep", maxBuffered)
+		if len(held) > tool.MaxBuffered {
+			return tool.TooLarge("the part to keep", tool.MaxBuffered)
 		}
 		threshold = len(held) * 3 / 2
 		return nil
 	}
-	err = eachChunk(in, func(chunk []byte) error {
-		in.call.Reserve(len(held) + len(chunk))
+	err = tool.EachChunk(in, func(chunk []byte) error {
+		in.Call.Reserve(len(held) + len(chunk))
 		held = append(held, chunk...)
 		if len(held) < threshold {
 			return nil
@@ -154,15 +156,15 @@ func (a amount) holdBack(w io.Writer, in *input) (held []byte, err error) {
 }
 
 // fromEnd returns the offset at which the amount at the end of r starts.
-func (a amount) fromEnd(c *call, r *io.SectionReader) (int64, error) {
+func (a amount) fromEnd(c *tool.Call, r *io.SectionReader) (int64, error) {
 	if a.bytes || a.n == 0 {
 		return max(r.Size()-a.n, 0), nil
 	}
 	buf := make([]byte, 8<<10)
-	for end := r.Size() - 1; end > 0 && !c.stopped(); end -= int64(len(buf)) {
+	for end := r.Size() - 1; end > 0 && !c.Stopped(); end -= int64(len(buf)) {
 		start := max(end-int64(len(buf)), 0)
 		part := buf[:end-start]
-		if _, err := r.ReadAt(part, start); unlessEOF(err) != nil {
+		if _, err := r.ReadAt(part, start); tool.UnlessEOF(err) != nil {
 			return 0, err
 		}
 		for i := bytes.LastIndexByte(part, a.end); i >= 0; i = bytes.LastIndexByte(part[:i], a.end) {
@@ -172,5 +174,5 @@ func (a amount) fromEnd(c *call, r *io.SectionReader) (int64, error) {
 			}
 		}
 	}
-	return 0, c.ctx.Err()
+	return 0, c.Ctx.Err()
 }

@@ -4,57 +4,59 @@ import (
 	"cmp"
 	"errors"
 	"syscall"
+
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
-var lnUtility = utility{run: ln, usage: "TARGET... [LINK]",
-	flags: "f|force n|no-dereference r|relative s|symbolic" + targetFlags}
+var lnUtility = tool.Utility{Run: ln, Usage: "TARGET... [LINK]",
+	Flags: "f|force n|no-dereference r|relative s|symbolic" + targetFlags}
 
-func ln(c *call) error {
-	if c.has("r") && !c.has("s") {
+func ln(c *tool.Call) error {
+	if c.Has("r") && !c.Has("s") {
 		return errors.New("cannot do --relative without --symbolic")
 	}
-	if len(c.operands) == 1 && !c.has("t", "T") {
-		c.operands = append(c.operands, ".")
+	if len(c.Operands) == 1 && !c.Has("t", "T") {
+		c.Operands = append(c.Operands, ".")
 	}
 	isDir := func(name string) bool {
-		n, err := c.stat(name, !c.has("n"))
+		n, err := c.Stat(name, !c.Has("n"))
 		return err == nil && n.Mode.IsDir()
 	}
 	link, doing, done := c.FS.Link, "failed to create hard link %s to %s", "%s => %s"
-	if c.has("s") {
+	if c.Has("s") {
 		link, doing, done = c.FS.Symlink, "failed to create symbolic link %s to %s", "%s -> %s"
 	}
-	return c.eachPair(isDir, func(source, name string) error {
+	return eachPair(c, isDir, func(source, name string) error {
 		target := source
-		if c.has("r") {
-			from, err := c.FS.Resolve(dirname(name))
+		if c.Has("r") {
+			from, err := c.FS.Resolve(tool.Dirname(name))
 			to, toErr := c.FS.Resolve(source)
 			err = cmp.Or(err, toErr)
 			if err != nil {
-				return while(err, doing, name, source)
+				return tool.While(err, doing, name, source)
 			}
 			target = relativePath(from, to)
 		}
 		err := link(target, name)
-		if errors.Is(err, syscall.EEXIST) && c.has("f") {
-			old, _ := c.stat(name, false)
-			if same, _ := c.stat(source, c.has("s")); same.Path == old.Path {
-				return problem("%s and %s are the same file", source, name)
+		if errors.Is(err, syscall.EEXIST) && c.Has("f") {
+			old, _ := c.Stat(name, false)
+			if same, _ := c.Stat(source, c.Has("s")); same.Path == old.Path {
+				return tool.Problem("%s and %s are the same file", source, name)
 			}
-			err = c.replaceByLink(link, target, name)
+			err = replaceByLink(c, link, target, name)
 		}
 		if err == nil {
-			c.verbose(done, name, target)
+			c.Verbose(done, name, target)
 		}
-		return while(err, doing, name, target)
+		return tool.While(err, doing, name, target)
 	})
 }
 
 // replaceByLink puts a link in the place of a file, so that the name is never missing.
-func (c *call) replaceByLink(link func(target, name string) error, target, name string) error {
+func replaceByLink(c *tool.Call, link func(target, name string) error, target, name string) error {
 	temp := tempNameBeside(name)
 	if err := link(target, temp); err != nil {
-		return deniedAs(err, "link", name)
+		return tool.DeniedAs(err, "link", name)
 	}
 	err := c.FS.Rename(temp, name)
 	_ = c.FS.Unlink(temp) // it is left if the rename failed, or if both were the same file

@@ -8,44 +8,46 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
-var lsUtility = utility{run: ls, usage: "[FILE]...", trouble: 2,
-	flags: "1 a|all A|almost-all b|escape c d|directory F|classify g G|no-group h|human-readable H i|inode I|ignore= " +
+var lsUtility = tool.Utility{Run: ls, Usage: "[FILE]...", Trouble: 2,
+	Flags: "1 a|all A|almost-all b|escape c d|directory F|classify g G|no-group h|human-readable H i|inode I|ignore= " +
 		"l L|dereference n|numeric-uid-gid o p q|hide-control-chars r|reverse R|recursive s|size S t U v X " +
 		"color? full-time group-directories-first time-style="}
 
 // lister is a run of ls.
 type lister struct {
-	*call
+	*tool.Call
 	long      bool
 	timeStyle string // a format; empty for the usual one
-	ignored   globs
+	ignored   tool.Globs
 	started   bool
 }
 
-func ls(c *call) (err error) {
-	l := &lister{call: c, long: c.has("l", "g", "n", "o", "full-time")}
-	if style := c.last("time-style", "full-time"); style.name != "" {
-		named := map[string]string{"": fullTime, "full-iso": fullTime, "long-iso": "%F %R"}[style.value]
-		format, custom := strings.CutPrefix(style.value, "+")
+func ls(c *tool.Call) (err error) {
+	l := &lister{Call: c, long: c.Has("l", "g", "n", "o", "full-time")}
+	if style := c.Last("time-style", "full-time"); style.Name != "" {
+		named := map[string]string{"": fullTime, "full-iso": fullTime, "long-iso": "%F %R"}[style.Value]
+		format, custom := strings.CutPrefix(style.Value, "+")
 		l.timeStyle = cmp.Or(named, format)
 		if named == "" && !custom {
-			return problem("unsupported option %s", "--time-style="+style.value)
+			return tool.Problem("unsupported option %s", "--time-style="+style.Value)
 		}
 	}
-	l.ignored, err = c.compileGlobs(c.values("I"))
-	err = cmp.Or(err, c.noColor())
+	l.ignored, err = c.CompileGlobs(c.Values("I"))
+	err = cmp.Or(err, c.NoColor())
 	if err != nil {
 		return err
 	}
-	var files, dirs []*node
-	for _, name := range c.operandsOr(".") {
-		n, err := c.stat(name, c.has("H", "L") || !l.long && !c.has("d", "F") && c.isDir(name))
+	var files, dirs []*tool.Node
+	for _, name := range c.OperandsOr(".") {
+		n, err := c.Stat(name, c.Has("H", "L") || !l.long && !c.Has("d", "F") && c.IsDir(name))
 		switch {
 		case err != nil:
-			c.report(while(err, "cannot access %s", name))
-		case n.Mode.IsDir() && !c.has("d"):
+			c.Report(tool.While(err, "cannot access %s", name))
+		case n.Mode.IsDir() && !c.Has("d"):
 			dirs = append(dirs, n)
 		default:
 			files = append(files, n)
@@ -59,56 +61,56 @@ func ls(c *call) (err error) {
 	return nil
 }
 
-func (l *lister) listDir(dir *node, ancestors []uint64) {
+func (l *lister) listDir(dir *tool.Node, ancestors []uint64) {
 	if slices.Contains(ancestors, dir.Ino) {
-		l.report(problem("%s: not listing already-listed directory", dir.name))
+		l.Report(tool.Problem("%s: not listing already-listed directory", dir.Name))
 		return
 	}
 	nodes, err := l.visible(dir)
-	l.report(err)
+	l.Report(err)
 	if err != nil {
 		return
 	}
 	if l.started {
-		l.print("\n")
+		l.Print("\n")
 	}
 	l.started = true
-	if len(l.operands) > 1 || l.has("R") {
-		l.print(l.shown(dir.name) + ":\n")
+	if len(l.Operands) > 1 || l.Has("R") {
+		l.Print(l.shown(dir.Name) + ":\n")
 	}
-	if l.long || l.has("s") {
+	if l.long || l.Has("s") {
 		var total int64
 		for _, n := range nodes {
-			total += n.diskUsage()
+			total += diskUsage(n)
 		}
-		l.printf("total %s\n", l.size(total, 1024))
+		l.Printf("total %s\n", size(l.Call, total, 1024))
 	}
 	l.show(nodes, nil)
 	for _, n := range nodes {
-		if n.Mode.IsDir() && l.has("R") && n.name != "." && n.name != ".." && !l.stopped() {
-			n.name = join(dir.name, n.name)
+		if n.Mode.IsDir() && l.Has("R") && n.Name != "." && n.Name != ".." && !l.Stopped() {
+			n.Name = tool.Join(dir.Name, n.Name)
 			l.listDir(n, append(ancestors, dir.Ino))
 		}
 	}
 }
 
 // visible returns the entries of a directory to show, in order and named by their base names.
-func (l *lister) visible(dir *node) (nodes []*node, err error) {
-	entries, err := l.children(dir)
-	hidden := l.last("a", "A").name
+func (l *lister) visible(dir *tool.Node) (nodes []*tool.Node, err error) {
+	entries, err := l.Children(dir)
+	hidden := l.Last("a", "A").Name
 	if hidden == "a" {
 		parent, err := l.FS.Lookup(path.Dir(dir.Path))
 		if err != nil {
 			parent = dir.Entry // outside the grants
 		}
-		nodes = []*node{{Entry: dir.Entry, name: "."}, {Entry: parent, name: ".."}}
+		nodes = []*tool.Node{{Entry: dir.Entry, Name: "."}, {Entry: parent, Name: ".."}}
 	}
 	for _, entry := range entries {
-		n := &node{Entry: entry, name: path.Base(entry.Path)}
-		if n.name[0] == '.' && hidden == "" || l.ignored.match(n.name) {
+		n := &tool.Node{Entry: entry, Name: path.Base(entry.Path)}
+		if n.Name[0] == '.' && hidden == "" || l.ignored.Match(n.Name) {
 			continue
 		}
-		if n.isSymlink() && l.has("L") {
+		if n.IsSymlink() && l.Has("L") {
 			if target, err := l.FS.Lookup(n.Path); err == nil {
 				n.Entry = target
 			}
@@ -118,23 +120,23 @@ func (l *lister) visible(dir *node) (nodes []*node, err error) {
 	return l.sorted(nodes), err
 }
 
-func (l *lister) time(n *node) int64 {
-	if l.has("c") {
+func (l *lister) time(n *tool.Node) int64 {
+	if l.Has("c") {
 		return n.Ctime
 	}
 	return n.Mtime
 }
 
-func (l *lister) sorted(nodes []*node) []*node {
-	by, reverse, dirsFirst := l.last("S", "t", "U", "v", "X").name, l.has("r"), l.has("group-directories-first")
+func (l *lister) sorted(nodes []*tool.Node) []*tool.Node {
+	by, reverse, dirsFirst := l.Last("S", "t", "U", "v", "X").Name, l.Has("r"), l.Has("group-directories-first")
 	if by == "U" {
 		return nodes
 	}
-	if by == "" && l.has("c") && !l.long {
+	if by == "" && l.Has("c") && !l.long {
 		by = "t"
 	}
-	isDir := func(n *node) bool { return n.Mode.IsDir() || n.isSymlink() && l.isDir(n.Path) }
-	slices.SortFunc(nodes, func(a, b *node) (order int) {
+	isDir := func(n *tool.Node) bool { return n.Mode.IsDir() || n.IsSymlink() && l.IsDir(n.Path) }
+	slices.SortFunc(nodes, func(a, b *tool.Node) (order int) {
 		switch {
 		case dirsFirst && isDir(a) != isDir(b):
 			return reverseIf(isDir(a), 1)
@@ -143,17 +145,17 @@ func (l *lister) sorted(nodes []*node) []*node {
 		case by == "t":
 			order = cmp.Compare(l.time(b), l.time(a))
 		case by == "v":
-			order = compareVersions(a.name, b.name)
+			order = compareVersions(a.Name, b.Name)
 		case by == "X":
-			order = strings.Compare(path.Ext(a.name), path.Ext(b.name))
+			order = strings.Compare(path.Ext(a.Name), path.Ext(b.Name))
 		}
-		return reverseIf(reverse, cmp.Or(order, strings.Compare(a.name, b.name)))
+		return reverseIf(reverse, cmp.Or(order, strings.Compare(a.Name, b.Name)))
 	})
 	return nodes
 }
 
 // show prints one line for each node, in columns wide enough for the others too.
-func (l *lister) show(nodes, others []*node) {
+func (l *lister) show(nodes, others []*tool.Node) {
 	var (
 		rows   [][]string
 		widths [8]int
@@ -167,34 +169,34 @@ func (l *lister) show(nodes, others []*node) {
 	}
 	for r, n := range nodes {
 		for i, cell := range rows[r] {
-			l.printf("%*s ", widths[i], cell)
+			l.Printf("%*s ", widths[i], cell)
 		}
-		l.print(l.shown(n.name))
-		if l.long && n.isSymlink() {
-			l.print(" -> " + l.shown(n.Target))
-			if target, err := l.stat(n.Path, true); err == nil && l.has("F") {
-				l.print(l.indicator(target))
+		l.Print(l.shown(n.Name))
+		if l.long && n.IsSymlink() {
+			l.Print(" -> " + l.shown(n.Target))
+			if target, err := l.Stat(n.Path, true); err == nil && l.Has("F") {
+				l.Print(l.indicator(target))
 			}
 		} else {
-			l.print(l.indicator(n))
+			l.Print(l.indicator(n))
 		}
-		l.print("\n")
+		l.Print("\n")
 	}
 }
 
-func (l *lister) columns(n *node) (row []string) {
-	if l.has("i") {
+func (l *lister) columns(n *tool.Node) (row []string) {
+	if l.Has("i") {
 		row = append(row, strconv.FormatUint(n.Ino, 10))
 	}
-	if l.has("s") {
-		row = append(row, l.size(n.diskUsage(), 1024))
+	if l.Has("s") {
+		row = append(row, size(l.Call, diskUsage(n), 1024))
 	}
 	if !l.long {
 		return row
 	}
 	row = append(row, modeString(n.Mode), fmt.Sprint(n.Links))
-	for _, hidden := range []bool{l.has("g"), l.has("o", "G")} {
-		if !hidden && l.has("n") {
+	for _, hidden := range []bool{l.Has("g"), l.Has("o", "G")} {
+		if !hidden && l.Has("n") {
 			row = append(row, ownerID)
 		} else if !hidden {
 			row = append(row, ownerName)
@@ -205,14 +207,14 @@ func (l *lister) columns(n *node) (row []string) {
 	if age := time.Since(when); age < -time.Second || age > halfYear {
 		format = "%b %e  %Y"
 	}
-	return append(row, l.size(n.Size(), 1), formatTime(when, cmp.Or(l.timeStyle, format)))
+	return append(row, size(l.Call, n.Size(), 1), formatTime(when, cmp.Or(l.timeStyle, format)))
 }
 
-func (l *lister) indicator(n *node) string {
-	switch style := l.last("F", "p").name; {
+func (l *lister) indicator(n *tool.Node) string {
+	switch style := l.Last("F", "p").Name; {
 	case style != "" && n.Mode.IsDir():
 		return "/"
-	case style == "F" && n.isSymlink():
+	case style == "F" && n.IsSymlink():
 		return "@"
 	case style == "F" && n.Mode.IsRegular() && n.Mode&0o111 != 0:
 		return "*"
@@ -222,9 +224,9 @@ func (l *lister) indicator(n *node) string {
 
 // shown is a name as -b or -q asks for it.
 func (l *lister) shown(name string) string {
-	switch l.last("b", "q").name {
+	switch l.Last("b", "q").Name {
 	case "b":
-		return escapeC(name, `\ `)
+		return tool.EscapeC(name, `\ `)
 	case "q":
 		text := []byte(name)
 		for i, b := range text {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/vfsmirror/vfsmirror/internal/unixmode"
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
 // A fileKind is a type of file in the words of each command.
@@ -34,50 +35,50 @@ func modeString(mode fs.FileMode) string { return kindOf(mode).ls + unixmode.Tex
 func parseMode(text string) (unixmode.Change, error) {
 	change, err := unixmode.Parse(text)
 	if err != nil {
-		return nil, problem("invalid mode %s", text)
+		return nil, tool.Problem("invalid mode %s", text)
 	}
 	return change, nil
 }
 
-var chmodUtility = utility{run: chmod, usage: "MODE FILE...", flags: "c|changes R|recursive v|verbose reference=",
-	isOperand: func(arg string) bool { return strings.IndexByte("rwxXstugo01234567", arg[1]) >= 0 }}
+var chmodUtility = tool.Utility{Run: chmod, Usage: "MODE FILE...", Flags: "c|changes R|recursive v|verbose reference=",
+	IsOperand: func(arg string) bool { return strings.IndexByte("rwxXstugo01234567", arg[1]) >= 0 }}
 
-func chmod(c *call) error {
+func chmod(c *tool.Call) error {
 	var text string
-	if c.has("reference") {
-		like, err := c.stat(c.value("reference", ""), true)
+	if c.Has("reference") {
+		like, err := c.Stat(c.Value("reference", ""), true)
 		if err != nil {
-			return while(err, "failed to get attributes of %s", like.name)
+			return tool.While(err, "failed to get attributes of %s", like.Name)
 		}
 		text = "=" + strconv.FormatUint(uint64(unixmode.Bits(like.Mode)), 8)
-	} else if len(c.operands) > 0 {
-		text, c.operands = c.operands[0], c.operands[1:]
+	} else if len(c.Operands) > 0 {
+		text, c.Operands = c.Operands[0], c.Operands[1:]
 	} else {
-		return errMissingOperand
+		return tool.ErrMissingOperand
 	}
 	change, err := parseMode(text)
 	if err != nil {
 		return err
 	}
-	w := &walker{call: c, follow: followOperands, enter: func(n *node) bool {
-		if n.isSymlink() && n.depth > 0 {
+	w := &tool.Walker{Call: c, Follow: tool.FollowOperands, Enter: func(n *tool.Node) bool {
+		if n.IsSymlink() && n.Depth > 0 {
 			return false
 		}
 		mode := change.Apply(n.Mode, c.Umask)
-		dir, name, err := c.locate(n)
+		dir, name, err := c.Locate(n)
 		if err == nil {
 			err = dir.Chmod(name, mode)
 		}
-		c.report(while(deniedAs(err, "chmod", n.name), "changing permissions of %s", n.name))
+		c.Report(tool.While(tool.DeniedAs(err, "chmod", n.Name), "changing permissions of %s", n.Name))
 		switch before, after := unixmode.Bits(n.Mode), unixmode.Bits(mode); {
 		case err != nil:
-		case before != after && c.has("c", "v"):
-			c.printf("mode of %s changed from %04o (%s) to %04o (%s)\n",
-				quoteShell(n.name), before, modeString(n.Mode)[1:], after, modeString(mode)[1:])
-		case c.has("v"):
-			c.printf("mode of %s retained as %04o (%s)\n", quoteShell(n.name), after, modeString(mode)[1:])
+		case before != after && c.Has("c", "v"):
+			c.Printf("mode of %s changed from %04o (%s) to %04o (%s)\n",
+				tool.QuoteShell(n.Name), before, modeString(n.Mode)[1:], after, modeString(mode)[1:])
+		case c.Has("v"):
+			c.Printf("mode of %s retained as %04o (%s)\n", tool.QuoteShell(n.Name), after, modeString(mode)[1:])
 		}
-		return c.has("R")
+		return c.Has("R")
 	}}
-	return c.each(c.operands, w.walk)
+	return c.Each(c.Operands, w.Walk)
 }

@@ -7,28 +7,29 @@ import (
 	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
-var mvUtility = utility{run: mv, usage: "SOURCE... DEST", flags: "f|force n|no-clobber u|update" + targetFlags}
+var mvUtility = tool.Utility{Run: mv, Usage: "SOURCE... DEST", Flags: "f|force n|no-clobber u|update" + targetFlags}
 
-func mv(c *call) error {
-	if c.last("f", "n").name == "f" {
-		c.drop("n")
+func mv(c *tool.Call) error {
+	if c.Last("f", "n").Name == "f" {
+		c.Drop("n")
 	}
-	return c.eachPair(c.isDir, c.move)
+	return eachPair(c, c.IsDir, func(from, to string) error { return move(c, from, to) })
 }
 
-func (c *call) move(from, to string) error {
-	source, err := c.stat(from, false)
+func move(c *tool.Call, from, to string) error {
+	source, err := c.Stat(from, false)
 	if err != nil {
-		return while(err, "cannot stat %s", from)
+		return tool.While(err, "cannot stat %s", from)
 	}
-	dest, absent := c.stat(to, false)
+	dest, absent := c.Stat(to, false)
 	if absent == nil {
-		if c.keeps(source, dest) {
+		if keeps(c, source, dest) {
 			return nil
 		}
-		if c.leadsTo(source, dest) {
+		if leadsTo(c, source, dest) {
 			source.Ino = dest.Ino
 		}
 		if err := mayReplace(source, dest); err != nil {
@@ -41,23 +42,23 @@ func (c *call) move(from, to string) error {
 		err = moveByCopy(c, source, to, rename)
 	}
 	switch {
-	case errors.Is(err, syscall.EEXIST) && c.exists(to):
-		return c.move(from, to) // the name has been taken since, which calls for another look
+	case errors.Is(err, syscall.EEXIST) && c.Exists(to):
+		return move(c, from, to) // the name has been taken since, which calls for another look
 	case errors.Is(err, syscall.EINVAL):
-		return problem("cannot move %s to a subdirectory of itself, %s", from, to)
+		return tool.Problem("cannot move %s to a subdirectory of itself, %s", from, to)
 	case err == nil:
-		c.verbose("renamed %s -> %s", from, to)
+		c.Verbose("renamed %s -> %s", from, to)
 	}
-	return while(err, "cannot move %s to %s", from, to)
+	return tool.While(err, "cannot move %s to %s", from, to)
 }
 
 // moveByCopy moves between the tree's roots. rename puts the complete copy in its place, and the
 // source goes only if it is still what was copied.
-func moveByCopy(c *call, source *node, to string, rename func(string) error) error {
+func moveByCopy(c *tool.Call, source *tool.Node, to string, rename func(string) error) error {
 	removal := memvfs.ChangeSet{Root: path.Dir(source.Path), MustExist: true, Expect: map[string]memvfs.Version{},
 		Changes: []memvfs.Change{{Op: memvfs.Delete, Path: path.Base(source.Path)}}}
-	if !c.FS.Writable(removal.Root) || !c.FS.Writable(dirname(to)) {
-		return deniedAs(syscall.EACCES, "rename", source.name)
+	if !c.FS.Writable(removal.Root) || !c.FS.Writable(tool.Dirname(to)) {
+		return tool.DeniedAs(syscall.EACCES, "rename", source.Name)
 	}
 	entries, err := c.FS.List(source.Path, -1)
 	if err != nil {
@@ -67,13 +68,13 @@ func moveByCopy(c *call, source *node, to string, rename func(string) error) err
 		removal.Expect[e.Path[len(removal.Root):]] = memvfs.Version{Ino: e.Ino, Ctime: e.Ctime}
 	}
 	step, temp := *c, tempNameBeside(to)
-	step.options, step.status = options{given: []option{{name: "a"}}}, 0
+	step.Options, step.Status = tool.Options{Given: []tool.Option{{Name: "a"}}}, 0
 	cp, err := newCopier(&step)
 	if err == nil {
-		err = cp.copy(source.name, temp)
+		err = cp.copy(source.Name, temp)
 	}
-	err = cmp.Or(err, c.ctx.Err())
-	if err == nil && step.status != 0 {
+	err = cmp.Or(err, c.Ctx.Err())
+	if err == nil && step.Status != 0 {
 		err = errors.New("not all was copied, so the source stays")
 	}
 	if err == nil {

@@ -7,53 +7,55 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
 const targetFlags = " t|target-directory= T|no-target-directory v|verbose"
 
 // eachPair pairs each source of cp, mv or ln with its destination.
-func (c *call) eachPair(isDir func(string) bool, do func(source, dest string) error) error {
-	sources, dest := c.operands, c.value("t", "")
-	if !c.has("t") {
+func eachPair(c *tool.Call, isDir func(string) bool, do func(source, dest string) error) error {
+	sources, dest := c.Operands, c.Value("t", "")
+	if !c.Has("t") {
 		if len(sources) < 2 {
-			return errMissingOperand
+			return tool.ErrMissingOperand
 		}
 		sources, dest = sources[:len(sources)-1], sources[len(sources)-1]
 	}
-	into := !c.has("T") && isDir(dest)
-	if !into && (len(sources) > 1 || c.has("t", "parents")) {
+	into := !c.Has("T") && isDir(dest)
+	if !into && (len(sources) > 1 || c.Has("t", "parents")) {
 		_, err := c.FS.Lookup(dest)
-		return while(cmp.Or(err, error(syscall.ENOTDIR)), "target %s", dest)
+		return tool.While(cmp.Or(err, error(syscall.ENOTDIR)), "target %s", dest)
 	}
-	if len(sources) > 1 && !c.has("s") && (!c.has("n") || c.Name() == "ln") {
-		do = c.withoutClashes(do)
+	if len(sources) > 1 && !c.Has("s") && (!c.Has("n") || c.Name() == "ln") {
+		do = withoutClashes(c, do)
 	}
-	return c.each(sources, func(source string) error {
+	return c.Each(sources, func(source string) error {
 		switch base := path.Base(source); {
 		case !into:
 			return do(source, dest)
-		case c.has("parents"):
-			return do(source, join(dest, strings.TrimLeft(source, "/")))
+		case c.Has("parents"):
+			return do(source, tool.Join(dest, strings.TrimLeft(source, "/")))
 		case base == "..":
-			return do(source, join(dest, "."))
+			return do(source, tool.Join(dest, "."))
 		default:
-			return do(source, join(dest, base))
+			return do(source, tool.Join(dest, base))
 		}
 	})
 }
 
 // withoutClashes keeps a source from replacing an earlier one of the same base name, which after mv
 // would be lost.
-func (c *call) withoutClashes(do func(source, dest string) error) func(source, dest string) error {
+func withoutClashes(c *tool.Call, do func(source, dest string) error) func(source, dest string) error {
 	made := map[string]string{} // the source of each destination
 	return func(source, dest string) error {
 		if earlier, clash := made[dest]; clash && path.Clean(earlier) != path.Clean(source) {
-			return problem("will not overwrite just-created %s with %s", dest, source)
+			return tool.Problem("will not overwrite just-created %s with %s", dest, source)
 		}
-		before, absent := c.stat(dest, false)
+		before, absent := c.Stat(dest, false)
 		err := do(source, dest)
-		if after, missing := c.stat(dest, false); missing == nil && !after.Mode.IsDir() &&
-			(absent != nil || !c.has("u") || before.Mtime != after.Mtime) && err == nil {
+		if after, missing := c.Stat(dest, false); missing == nil && !after.Mode.IsDir() &&
+			(absent != nil || !c.Has("u") || before.Mtime != after.Mtime) && err == nil {
 			made[dest] = source
 		}
 		return err
@@ -61,26 +63,26 @@ func (c *call) withoutClashes(do func(source, dest string) error) func(source, d
 }
 
 // keeps reports whether -n or -u protects an existing destination.
-func (c *call) keeps(source, dest *node) bool {
-	return c.has("n") || c.has("u") && !source.Mode.IsDir() && dest.Mtime >= source.Mtime
+func keeps(c *tool.Call, source, dest *tool.Node) bool {
+	return c.Has("n") || c.Has("u") && !source.Mode.IsDir() && dest.Mtime >= source.Mtime
 }
 
 // mayReplace says why source cannot take the place of dest.
-func mayReplace(source, dest *node) error {
+func mayReplace(source, dest *tool.Node) error {
 	switch {
 	case source.Ino == dest.Ino && source.Ino != 0:
-		return problem("%s and %s are the same file", source.name, dest.name)
+		return tool.Problem("%s and %s are the same file", source.Name, dest.Name)
 	case source.Mode.IsDir() && !dest.Mode.IsDir():
-		return problem("cannot overwrite non-directory %s with directory %s", dest.name, source.name)
+		return tool.Problem("cannot overwrite non-directory %s with directory %s", dest.Name, source.Name)
 	case !source.Mode.IsDir() && dest.Mode.IsDir():
-		return problem("cannot overwrite directory %s with non-directory", dest.name)
+		return tool.Problem("cannot overwrite directory %s with non-directory", dest.Name)
 	}
 	return nil
 }
 
 // leadsTo reports whether source is a symlink to dest, which replacing dest by it would destroy.
-func (c *call) leadsTo(source, dest *node) bool {
-	if !source.isSymlink() {
+func leadsTo(c *tool.Call, source, dest *tool.Node) bool {
+	if !source.IsSymlink() {
 		return false
 	}
 	target, err := c.FS.Lookup(source.Path)
@@ -89,5 +91,5 @@ func (c *call) leadsTo(source, dest *node) bool {
 
 // tempNameBeside is a name for what is to replace name once it is complete.
 func tempNameBeside(name string) string {
-	return join(dirname(name), ".tmp"+strconv.FormatUint(rand.Uint64(), 36))
+	return tool.Join(tool.Dirname(name), ".tmp"+strconv.FormatUint(rand.Uint64(), 36))
 }

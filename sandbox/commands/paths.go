@@ -7,120 +7,111 @@ import (
 	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
-var basenameUtility = utility{run: basename, usage: "NAME [SUFFIX]", flags: "a|multiple s|suffix= z|zero", ordered: true}
+var basenameUtility = tool.Utility{Run: basename, Usage: "NAME [SUFFIX]", Flags: "a|multiple s|suffix= z|zero", Ordered: true}
 
-func basename(c *call) error {
-	names, suffix := c.operands, c.value("s", "")
-	if !c.has("a", "s") {
-		if err := c.expect(1, 2); err != nil {
+func basename(c *tool.Call) error {
+	names, suffix := c.Operands, c.Value("s", "")
+	if !c.Has("a", "s") {
+		if err := c.Expect(1, 2); err != nil {
 			return err
 		}
 		names, suffix = names[:1], strings.Join(names[1:], "")
 	}
-	return c.each(names, func(name string) error {
+	return c.Each(names, func(name string) error {
 		if name != "" {
 			name = path.Base(name)
 		}
 		if name != suffix {
 			name = strings.TrimSuffix(name, suffix)
 		}
-		c.printLine(name)
+		c.PrintLine(name)
 		return nil
 	})
 }
 
-var dirnameUtility = utility{usage: "NAME...", flags: "z|zero", run: func(c *call) error {
-	return c.each(c.operands, func(name string) error {
-		c.printLine(dirname(name))
+var dirnameUtility = tool.Utility{Usage: "NAME...", Flags: "z|zero", Run: func(c *tool.Call) error {
+	return c.Each(c.Operands, func(name string) error {
+		c.PrintLine(tool.Dirname(name))
 		return nil
 	})
 }}
 
 const canonicalFlags = "e|canonicalize-existing m|canonicalize-missing z|zero "
 
-var readlinkUtility = utility{run: readlink, usage: "FILE...", flags: canonicalFlags + "f|canonicalize n|no-newline v|verbose"}
+var readlinkUtility = tool.Utility{Run: readlink, Usage: "FILE...", Flags: canonicalFlags + "f|canonicalize n|no-newline v|verbose"}
 
-func readlink(c *call) error {
+func readlink(c *tool.Call) error {
 	read := c.FS.Readlink
-	if c.has("e", "f", "m") {
-		read = c.canonical
+	if c.Has("e", "f", "m") {
+		read = func(name string) (string, error) { return canonical(c, name) }
 	}
-	return c.each(c.operands, func(name string) error {
+	return c.Each(c.Operands, func(name string) error {
 		target, err := read(name)
 		switch {
 		case err != nil:
-			return c.unlessQuiet(!c.has("v"), about(name, err))
-		case c.has("n") && len(c.operands) == 1:
-			c.print(target)
+			return c.UnlessQuiet(!c.Has("v"), tool.About(name, err))
+		case c.Has("n") && len(c.Operands) == 1:
+			c.Print(target)
 		default:
-			c.printLine(target)
+			c.PrintLine(target)
 		}
 		return nil
 	})
 }
 
-// unlessQuiet makes the command fail without a message if quiet. A denial is never hidden, because
-// callers recognize one by its message.
-func (c *call) unlessQuiet(quiet bool, err error) error {
-	if _, ok := errors.AsType[syscall.Errno](err); ok && quiet && !errors.Is(err, syscall.EACCES) {
-		c.status = c.trouble
-		return nil
-	}
-	return err
-}
-
 // canonical resolves a path of which all must exist (-e), none (-m), or all but the last name.
-func (c *call) canonical(name string) (string, error) {
+func canonical(c *tool.Call, name string) (string, error) {
 	entry, err := c.FS.Lookup(name)
-	switch rule := c.last("e", "f", "m").name; {
-	case !isMissing(err) || rule == "e":
+	switch rule := c.Last("e", "f", "m").Name; {
+	case !tool.IsMissing(err) || rule == "e":
 		return entry.Path, err
 	case rule == "m":
 		return c.FS.Resolve(name)
-	case errors.Is(err, syscall.ENOENT) && c.isDir(dirname(name)):
-		if resolved, err := c.FS.Resolve(name); err != nil || c.isDir(path.Dir(resolved)) {
+	case errors.Is(err, syscall.ENOENT) && c.IsDir(tool.Dirname(name)):
+		if resolved, err := c.FS.Resolve(name); err != nil || c.IsDir(path.Dir(resolved)) {
 			return resolved, err
 		}
 	}
 	return "", err
 }
 
-var realpathUtility = utility{run: realpath, usage: "FILE...",
-	flags: canonicalFlags + "q|quiet s|strip|no-symlinks relative-base= relative-to="}
+var realpathUtility = tool.Utility{Run: realpath, Usage: "FILE...",
+	Flags: canonicalFlags + "q|quiet s|strip|no-symlinks relative-base= relative-to="}
 
-func realpath(c *call) error {
+func realpath(c *tool.Call) error {
 	resolve := func(name string) (string, error) {
-		resolved, err := c.canonical(name)
-		if c.has("s") && path.IsAbs(name) {
+		resolved, err := canonical(c, name)
+		if c.Has("s") && path.IsAbs(name) {
 			resolved = path.Clean(name)
-		} else if c.has("s") {
+		} else if c.Has("s") {
 			resolved = path.Join(c.Dir, name)
 		}
-		return resolved, about(name, err)
+		return resolved, tool.About(name, err)
 	}
-	base, err := resolve(c.value("relative-base", "/"))
-	if err != nil && c.has("relative-base") {
+	base, err := resolve(c.Value("relative-base", "/"))
+	if err != nil && c.Has("relative-base") {
 		return err
 	}
 	from := base
-	if c.has("relative-to") {
-		from, err = resolve(c.value("relative-to", ""))
+	if c.Has("relative-to") {
+		from, err = resolve(c.Value("relative-to", ""))
 		if err != nil {
 			return err
 		}
 	}
-	return c.each(c.operands, func(name string) error {
+	return c.Each(c.Operands, func(name string) error {
 		resolved, err := resolve(name)
 		if err != nil {
-			return c.unlessQuiet(c.has("q"), err)
+			return c.UnlessQuiet(c.Has("q"), err)
 		}
-		if c.has("relative-base") && memvfs.Within(resolved, base) && memvfs.Within(from, base) ||
-			c.has("relative-to") && !c.has("relative-base") {
+		if c.Has("relative-base") && memvfs.Within(resolved, base) && memvfs.Within(from, base) ||
+			c.Has("relative-to") && !c.Has("relative-base") {
 			resolved = relativePath(from, resolved)
 		}
-		c.printLine(resolved)
+		c.PrintLine(resolved)
 		return nil
 	})
 }

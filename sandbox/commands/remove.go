@@ -5,52 +5,54 @@ import (
 	"path"
 	"strings"
 	"syscall"
+
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
-var rmUtility = utility{run: rm, usage: "FILE...", flags: "d|dir f|force r|R|recursive v|verbose"}
+var rmUtility = tool.Utility{Run: rm, Usage: "FILE...", Flags: "d|dir f|force r|R|recursive v|verbose"}
 
-func rm(c *call) error {
-	if len(c.operands) == 0 && c.has("f") {
+func rm(c *tool.Call) error {
+	if len(c.Operands) == 0 && c.Has("f") {
 		return nil
 	}
-	removeOne := func(n *node) {
-		err := c.remove(n)
-		if isMissing(err) && c.has("f") {
+	removeOne := func(n *tool.Node) {
+		err := remove(c, n)
+		if tool.IsMissing(err) && c.Has("f") {
 			return
 		}
-		c.report(while(err, "cannot remove %s", n.name))
+		c.Report(tool.While(err, "cannot remove %s", n.Name))
 		if err == nil && n.Mode.IsDir() {
-			c.verbose("removed directory %s", n.name)
+			c.Verbose("removed directory %s", n.Name)
 		} else if err == nil {
-			c.verbose("removed %s", n.name)
+			c.Verbose("removed %s", n.Name)
 		}
 	}
-	return c.each(c.operands, func(name string) error {
-		n, err := c.stat(name, false)
+	return c.Each(c.Operands, func(name string) error {
+		n, err := c.Stat(name, false)
 		switch base := path.Base(name); {
-		case isMissing(err) && c.has("f"):
+		case tool.IsMissing(err) && c.Has("f"):
 			return nil
 		case err != nil:
-		case !n.Mode.IsDir() || c.has("d") && !c.has("r"):
+		case !n.Mode.IsDir() || c.Has("d") && !c.Has("r"):
 			removeOne(n)
-		case !c.has("r"):
+		case !c.Has("r"):
 			err = syscall.EISDIR
 		case base == "." || base == "..":
-			return problem("refusing to remove '.' or '..' directory: skipping %s", name)
+			return tool.Problem("refusing to remove '.' or '..' directory: skipping %s", name)
 		case n.Path == "/":
-			return problem("it is dangerous to operate recursively on %s", name)
-		case c.has("v"):
-			(&walker{call: c, enter: func(*node) bool { return true }, leave: removeOne}).visit(n)
+			return tool.Problem("it is dangerous to operate recursively on %s", name)
+		case c.Has("v"):
+			(&tool.Walker{Call: c, Enter: func(*tool.Node) bool { return true }, Leave: removeOne}).Visit(n)
 		default:
 			err = c.FS.RemoveAll(name)
 		}
-		return while(err, "cannot remove %s", name)
+		return tool.While(err, "cannot remove %s", name)
 	})
 }
 
 // remove removes an entry, unless a directory has taken the place of a file or the reverse.
-func (c *call) remove(n *node) error {
-	dir, name, err := c.locate(n)
+func remove(c *tool.Call, n *tool.Node) error {
+	dir, name, err := c.Locate(n)
 	switch {
 	case err != nil:
 	case n.Mode.IsDir():
@@ -58,26 +60,26 @@ func (c *call) remove(n *node) error {
 	default:
 		err = dir.Unlink(name)
 	}
-	return deniedAs(err, "remove", n.name)
+	return tool.DeniedAs(err, "remove", n.Name)
 }
 
-var rmdirUtility = utility{run: rmdir, usage: "DIRECTORY...", flags: "p|parents v|verbose ignore-fail-on-non-empty"}
+var rmdirUtility = tool.Utility{Run: rmdir, Usage: "DIRECTORY...", Flags: "p|parents v|verbose ignore-fail-on-non-empty"}
 
-func rmdir(c *call) error {
-	return c.each(c.operands, func(name string) error {
+func rmdir(c *tool.Call) error {
+	return c.Each(c.Operands, func(name string) error {
 		for {
-			c.verbose("rmdir: removing directory, %s", name)
-			_, err := c.stat(name, false)
+			c.Verbose("rmdir: removing directory, %s", name)
+			_, err := c.Stat(name, false)
 			if err == nil {
-				err = deniedAs(c.FS.Rmdir(name), "remove", name)
+				err = tool.DeniedAs(c.FS.Rmdir(name), "remove", name)
 			}
-			if errors.Is(err, syscall.ENOTEMPTY) && c.has("ignore-fail-on-non-empty") {
+			if errors.Is(err, syscall.ENOTEMPTY) && c.Has("ignore-fail-on-non-empty") {
 				return nil
 			}
-			if err != nil || !c.has("p") || !strings.Contains(strings.Trim(name, "/"), "/") {
-				return while(err, "failed to remove %s", name)
+			if err != nil || !c.Has("p") || !strings.Contains(strings.Trim(name, "/"), "/") {
+				return tool.While(err, "failed to remove %s", name)
 			}
-			name = dirname(name)
+			name = tool.Dirname(name)
 		}
 	})
 }

@@ -10,11 +10,12 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/sed"
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
 
-var sedUtility = utility{run: runSed, usage: "SCRIPT [FILE]...",
-	flags: "e|expression= E|r|regexp-extended f|file= i|in-place? n|quiet|silent s|separate u|unbuffered z|null-data follow-symlinks"}
+var sedUtility = tool.Utility{Run: runSed, Usage: "SCRIPT [FILE]...",
+	Flags: "e|expression= E|r|regexp-extended f|file= i|in-place? n|quiet|silent s|separate u|unbuffered z|null-data follow-symlinks"}
 
 // The exit statuses of sed, beside 1 for a wrong script.
 const (
@@ -22,32 +23,32 @@ const (
 	sedFailed   = 4
 )
 
-func runSed(c *call) error {
+func runSed(c *tool.Call) error {
 	script, err := sedScript(c)
 	if err != nil {
 		return err
 	}
-	c.trouble = sedFailed
+	c.Trouble = sedFailed
 	var opened []io.Closer
 	defer func() {
 		for _, file := range opened {
 			file.Close()
 		}
 	}()
-	machine, err := script.Start(c.ctx, sed.Config{
-		Quiet: c.has("n"), LineEnd: c.lineEnd(), MaxSpace: maxLine, Reserve: c.Reserve,
+	machine, err := script.Start(c.Ctx, sed.Config{
+		Quiet: c.Has("n"), LineEnd: c.LineEnd(), MaxSpace: tool.MaxLine, Reserve: c.Reserve,
 		Create: func(name string) (io.Writer, error) {
 			if name == "/dev/stdout" {
-				return c.out, nil
+				return c.Out, nil
 			}
 			file, err := c.FS.Create(name)
 			if err == nil {
 				opened = append(opened, file)
 			}
-			return file, while(err, "couldn't open file %s", name)
+			return file, tool.While(err, "couldn't open file %s", name)
 		},
 		Copy: func(w io.Writer, name string) error {
-			if err := c.withInput(name, func(in *input) error { return copyStream(w, in) }); !isMissing(err) {
+			if err := c.WithInput(name, func(in *tool.Input) error { return tool.CopyStream(w, in) }); !tool.IsMissing(err) {
 				return err
 			}
 			return nil
@@ -57,92 +58,92 @@ func runSed(c *call) error {
 		return err
 	}
 	switch {
-	case c.has("i") && len(c.operands) == 0:
+	case c.Has("i") && len(c.Operands) == 0:
 		return errors.New("no input files")
-	case c.has("i", "s"):
-		for _, name := range c.operandsOr("-") {
-			if machine.Quit || c.stopped() {
+	case c.Has("i", "s"):
+		for _, name := range c.OperandsOr("-") {
+			if machine.Quit || c.Stopped() {
 				break
-			} else if c.has("i") {
-				c.report(editInPlace(c, machine, name))
+			} else if c.Has("i") {
+				c.Report(editInPlace(c, machine, name))
 			} else {
-				c.report(edit(c, machine, c.out, name))
+				c.Report(edit(c, machine, c.Out, name))
 			}
 		}
 	default:
-		err = edit(c, machine, c.out, c.operandsOr("-")...)
+		err = edit(c, machine, c.Out, c.OperandsOr("-")...)
 	}
-	if c.status == 0 {
-		c.status = machine.Status
+	if c.Status == 0 {
+		c.Status = machine.Status
 	}
 	return err
 }
 
-func sedScript(c *call) (*sed.Script, error) {
+func sedScript(c *tool.Call) (*sed.Script, error) {
 	var parts []string
-	for _, given := range c.given {
-		switch given.name {
+	for _, given := range c.Given {
+		switch given.Name {
 		case "e":
-			parts = append(parts, given.value)
+			parts = append(parts, given.Value)
 		case "f":
-			text, err := c.readAll(given.value, posixre.MaxPatternBytes)
+			text, err := c.ReadAll(given.Value, posixre.MaxPatternBytes)
 			if err != nil {
 				return nil, err
 			}
-			parts = append(parts, string(withoutEnd(text, '\n')))
+			parts = append(parts, string(tool.WithoutEnd(text, '\n')))
 		}
 	}
 	if parts == nil {
-		if len(c.operands) == 0 {
+		if len(c.Operands) == 0 {
 			return nil, errors.New("missing script")
 		}
-		parts, c.operands = c.operands[:1], c.operands[1:]
+		parts, c.Operands = c.Operands[:1], c.Operands[1:]
 	}
 	syntax := posixre.Basic
-	if c.has("E") {
+	if c.Has("E") {
 		syntax = posixre.Extended
 	}
-	return sed.Parse(strings.Join(parts, "\n"), syntax, c.patterns)
+	return sed.Parse(strings.Join(parts, "\n"), syntax, c.Patterns)
 }
 
-func edit(c *call, machine *sed.Machine, out io.Writer, names ...string) error {
-	in := &sedInput{call: c, names: names}
+func edit(c *tool.Call, machine *sed.Machine, out io.Writer, names ...string) error {
+	in := &sedInput{Call: c, names: names}
 	defer in.close()
 	return machine.Run(in, out)
 }
 
 // editInPlace replaces a file in one step, and only if all went well.
-func editInPlace(c *call, machine *sed.Machine, name string) error {
-	old, err := c.stat(name, true)
+func editInPlace(c *tool.Call, machine *sed.Machine, name string) error {
+	old, err := c.Stat(name, true)
 	switch {
 	case err != nil:
 		cannotRead(c, name, err)
 		return nil
 	case !old.Mode.IsRegular():
-		return problem("couldn't edit %s: not a regular file", name)
-	case c.has("follow-symlinks"):
+		return tool.Problem("couldn't edit %s: not a regular file", name)
+	case c.Has("follow-symlinks"):
 		name = old.Path
 	}
-	temp, err := c.FS.CreateTemp(dirname(name), "sed")
+	temp, err := c.FS.CreateTemp(tool.Dirname(name), "sed")
 	if err != nil {
-		return while(deniedAs(err, "open", name), "couldn't open a temporary file for %s", name)
+		return tool.While(tool.DeniedAs(err, "open", name), "couldn't open a temporary file for %s", name)
 	}
 	defer temp.Close()
 	err = fillAndReplace(c, machine, temp, old, name)
 	if err != nil {
 		_ = c.FS.Remove(temp.Name()) // the first error is the one that matters
 	}
-	return about(name, err)
+	return tool.About(name, err)
 }
 
-func fillAndReplace(c *call, machine *sed.Machine, temp *memvfs.File, old *node, name string) error {
+func fillAndReplace(c *tool.Call, machine *sed.Machine, temp *memvfs.File, old *tool.Node, name string) error {
 	out := bufio.NewWriterSize(temp, 32<<10)
-	in := &sedInput{call: c, names: []string{old.Path}}
+	in := &sedInput{Call: c, names: []string{old.Path}}
 	defer in.close()
 	if err := cmp.Or(machine.Run(in, out), in.unread, out.Flush(), temp.Chmod(old.Mode)); err != nil {
 		return err
 	}
-	if suffix := c.value("i", ""); suffix != "" {
+	if suffix := c.Value("i", ""); suffix != "" {
 		backup := name + suffix
 		if dir, base := path.Split(name); strings.Contains(suffix, "*") {
 			backup = dir + strings.ReplaceAll(suffix, "*", base)
@@ -154,17 +155,17 @@ func fillAndReplace(c *call, machine *sed.Machine, temp *memvfs.File, old *node,
 	return c.FS.Rename(temp.Name(), name)
 }
 
-func cannotRead(c *call, name string, err error) {
-	c.report(while(err, "can't read %s", name))
-	c.status = sedBadInput
+func cannotRead(c *tool.Call, name string, err error) {
+	c.Report(tool.While(err, "can't read %s", name))
+	c.Status = sedBadInput
 }
 
 // sedInput is the lines of several files. One that cannot be opened is reported and skipped.
 type sedInput struct {
-	*call
+	*tool.Call
 	names   []string
-	in      *input
-	lines   *lineReader
+	in      *tool.Input
+	lines   *tool.LineReader
 	current string
 	unread  error
 }
@@ -174,7 +175,7 @@ func (s *sedInput) Name() string { return s.current }
 func (s *sedInput) AtEnd() bool {
 	for {
 		if s.in != nil {
-			if _, err := s.lines.peek(); err == nil || unlessEOF(err) != nil {
+			if _, err := s.lines.Peek(); err == nil || tool.UnlessEOF(err) != nil {
 				return false
 			}
 			s.close()
@@ -184,12 +185,12 @@ func (s *sedInput) AtEnd() bool {
 		}
 		name := s.names[0]
 		s.names = s.names[1:]
-		if s.isDir(name) {
-			s.report(problem("couldn't read %s: Is a directory", name))
-		} else if s.in, s.unread = s.open(name); s.unread != nil {
-			cannotRead(s.call, name, s.unread)
+		if s.IsDir(name) {
+			s.Report(tool.Problem("couldn't read %s: Is a directory", name))
+		} else if s.in, s.unread = s.Open(name); s.unread != nil {
+			cannotRead(s.Call, name, s.unread)
 		} else {
-			s.lines = s.newLineReader(s.in, s.lineEnd())
+			s.lines = s.NewLineReader(s.in, s.LineEnd())
 		}
 	}
 }
@@ -198,15 +199,15 @@ func (s *sedInput) Next() ([]byte, error) {
 	if s.AtEnd() {
 		return nil, io.EOF
 	}
-	s.current = s.in.name
-	line, err := s.lines.next()
-	return line, about(s.current, err)
+	s.current = s.in.Name
+	line, err := s.lines.Next()
+	return line, tool.About(s.current, err)
 }
 
 func (s *sedInput) close() {
 	if s.in != nil {
-		s.lines.release()
-		s.in.close()
+		s.lines.Release()
+		s.in.Close()
 		s.in = nil
 	}
 }

@@ -8,10 +8,12 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
-var seqUtility = utility{run: seq, usage: "[FIRST [STEP]] LAST", flags: "f|format= s|separator= w|equal-width", ordered: true,
-	isOperand: func(arg string) bool { return isDigit(arg[1]) || arg[1] == '.' }}
+var seqUtility = tool.Utility{Run: seq, Usage: "[FIRST [STEP]] LAST", Flags: "f|format= s|separator= w|equal-width", Ordered: true,
+	IsOperand: func(arg string) bool { return tool.IsDigit(arg[1]) || arg[1] == '.' }}
 
 var (
 	seqNumber = regexp.MustCompile(`^([-+]?)(\d*)(?:\.(\d*))?$`)
@@ -19,12 +21,12 @@ var (
 )
 
 // seq counts in fixed point, so that no step is lost to rounding.
-func seq(c *call) error {
-	if err := c.expect(1, 3); err != nil {
+func seq(c *tool.Call) error {
+	if err := c.Expect(1, 3); err != nil {
 		return err
 	}
-	texts := []string{"1", "1", c.operands[len(c.operands)-1]}
-	copy(texts, c.operands[:len(c.operands)-1])
+	texts := []string{"1", "1", c.Operands[len(c.Operands)-1]}
+	copy(texts, c.Operands[:len(c.Operands)-1])
 	places := func(text string) int {
 		_, fraction, _ := strings.Cut(text, ".")
 		return len(fraction)
@@ -34,12 +36,12 @@ func seq(c *call) error {
 	for i, text := range texts {
 		m := seqNumber.FindStringSubmatch(text)
 		if m == nil || !strings.ContainsAny(text, "0123456789") {
-			return problem("invalid or unsupported number %s", text)
+			return tool.Problem("invalid or unsupported number %s", text)
 		}
 		fraction := m[3] + strings.Repeat("0", scale)
 		n, err := strconv.ParseInt(m[1]+"0"+m[2]+fraction[:scale], 10, 62)
 		if err != nil {
-			return problem("%s exceeds the limit of 18 digits", text)
+			return tool.Problem("%s exceeds the limit of 18 digits", text)
 		}
 		// Only the last number can have more places. Cutting them off must not widen the range.
 		if negative := text[0] == '-'; strings.Trim(fraction[scale:], "0") != "" && negative == (numbers[1] > 0) {
@@ -52,28 +54,28 @@ func seq(c *call) error {
 		return errors.New("the increment is zero")
 	}
 	width := 0
-	if c.has("w") {
+	if c.Has("w") {
 		whole := func(text string) int { return len(strings.TrimPrefix(strings.Split(text, ".")[0], "+")) }
 		width = max(whole(texts[0]), whole(texts[2]), 1) + scale + min(scale, 1)
 	}
 	show := func(out []byte, n int64) []byte { return appendFixed(out, n, scale, width) }
-	if c.has("f") {
-		m := seqFormat.FindStringSubmatch(c.value("f", ""))
+	if c.Has("f") {
+		m := seqFormat.FindStringSubmatch(c.Value("f", ""))
 		if m == nil {
-			return problem("the format %s needs one of %%e, %%f and %%g", c.value("f", ""))
+			return tool.Problem("the format %s needs one of %%e, %%f and %%g", c.Value("f", ""))
 		}
 		format := m[1] + cmp.Or(m[2], ".6") + m[3]
 		show = func(out []byte, n int64) []byte { return fmt.Appendf(out, format, float64(n)/math.Pow10(scale)) }
 	}
-	separator, n := c.value("s", "\n"), first
-	for ; (step > 0 && n <= last || step < 0 && n >= last) && !c.stopped(); n += step {
+	separator, n := c.Value("s", "\n"), first
+	for ; (step > 0 && n <= last || step < 0 && n >= last) && !c.Stopped(); n += step {
 		if n != first {
-			c.print(separator)
+			c.Print(separator)
 		}
-		c.write(show(c.out.AvailableBuffer(), n))
+		c.PrintBytes(show(c.Out.AvailableBuffer(), n))
 	}
 	if n != first {
-		c.print("\n")
+		c.Print("\n")
 	}
 	return nil
 }
@@ -91,12 +93,12 @@ func appendFixed(out []byte, n int64, scale, width int) []byte {
 	return append(out, strings.TrimSuffix(digits[:point]+"."+digits[point:], ".")...)
 }
 
-var yesUtility = utility{run: yes, usage: "[WORD]..."}
+var yesUtility = tool.Utility{Run: yes, Usage: "[WORD]..."}
 
-func yes(c *call) error {
-	line := strings.Join(c.operandsOr("y"), " ") + "\n"
-	for block := strings.Repeat(line, 1+outputBufferSize/len(line)); !c.stopped(); {
-		c.print(block)
+func yes(c *tool.Call) error {
+	line := strings.Join(c.OperandsOr("y"), " ") + "\n"
+	for block := strings.Repeat(line, 1+tool.OutputBufferSize/len(line)); !c.Stopped(); {
+		c.Print(block)
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/sandbox"
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
 // parseInterval adds up times such as 1.5 and 2m.
@@ -18,7 +19,7 @@ func parseInterval(texts ...string) (time.Duration, error) {
 		unit, known := map[string]float64{"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}[text[len(number):]]
 		n, err := strconv.ParseFloat(number, 64)
 		if valid := err == nil && known && n >= 0; !valid {
-			return 0, problem("invalid time interval %s", text)
+			return 0, tool.Problem("invalid time interval %s", text)
 		}
 		seconds += n * unit
 	}
@@ -26,19 +27,19 @@ func parseInterval(texts ...string) (time.Duration, error) {
 	return time.Duration(min(seconds, century) * float64(time.Second)), nil
 }
 
-var sleepUtility = utility{run: sleep, usage: "NUMBER[smhd]..."}
+var sleepUtility = tool.Utility{Run: sleep, Usage: "NUMBER[smhd]..."}
 
-func sleep(c *call) error {
-	interval, err := parseInterval(c.operands...)
+func sleep(c *tool.Call) error {
+	interval, err := parseInterval(c.Operands...)
 	select {
-	case <-c.ctx.Done():
+	case <-c.Ctx.Done():
 	case <-time.After(interval):
 	}
-	return cmp.Or(err, c.expect(1, len(c.operands)))
+	return cmp.Or(err, c.Expect(1, len(c.Operands)))
 }
 
-var timeoutUtility = utility{run: timeout, usage: "NUMBER[smhd] COMMAND [ARG]...", ordered: true, trouble: statusNotRun,
-	flags: "k|kill-after= s|signal= foreground preserve-status"}
+var timeoutUtility = tool.Utility{Run: timeout, Usage: "NUMBER[smhd] COMMAND [ARG]...", Ordered: true, Trouble: statusNotRun,
+	Flags: "k|kill-after= s|signal= foreground preserve-status"}
 
 const statusTimedOut = 124
 
@@ -46,32 +47,32 @@ const statusTimedOut = 124
 var signalStatus = map[string]int{"HUP": 129, "1": 129, "INT": 130, "2": 130, "KILL": 137, "9": 137, "TERM": 143, "15": 143}
 
 // timeout has no use for the time of -k, as no command outlasts its signal.
-func timeout(c *call) error {
-	if err := c.expect(2, len(c.operands)); err != nil {
+func timeout(c *tool.Call) error {
+	if err := c.Expect(2, len(c.Operands)); err != nil {
 		return err
 	}
-	limit, err := parseInterval(c.operands[0])
-	_, graceErr := parseInterval(c.values("k")...)
+	limit, err := parseInterval(c.Operands[0])
+	_, graceErr := parseInterval(c.Values("k")...)
 	err = cmp.Or(err, graceErr)
 	if err != nil {
 		return err
 	}
-	signal := c.value("s", "TERM")
+	signal := c.Value("s", "TERM")
 	killed := signalStatus[strings.TrimPrefix(strings.ToUpper(signal), "SIG")]
 	if killed == 0 {
-		return problem("unsupported option %s", "--signal="+signal)
+		return tool.Problem("unsupported option %s", "--signal="+signal)
 	}
-	ctx := c.ctx
+	ctx := c.Ctx
 	if limit > 0 {
 		var cancel func()
 		ctx, cancel = context.WithTimeout(ctx, limit)
 		defer cancel()
 	}
-	c.status = c.runChild(ctx, c.Child(c.operands[1:]...))
+	c.Status = c.RunChild(ctx, c.Child(c.Operands[1:]...))
 	if ctx.Err() != nil {
-		c.status = statusTimedOut
-		if c.has("preserve-status") || killed == sandbox.StatusKilled {
-			c.status = killed
+		c.Status = statusTimedOut
+		if c.Has("preserve-status") || killed == sandbox.StatusKilled {
+			c.Status = killed
 		}
 	}
 	return nil

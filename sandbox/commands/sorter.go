@@ -4,13 +4,15 @@ import (
 	"cmp"
 	"math/bits"
 	"slices"
+
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
 // A sorter orders lines by the ranks of their keys, which are numbers. Lines of one rank get another
 // round, on the next bytes of the key or on the next key. Only what ranks cannot tell apart is
 // compared. Lines that are equal keep their order.
 type sorter struct {
-	*call
+	*tool.Call
 	keys  []sortKey
 	text  string
 	spare []sortLine // as many as there are lines
@@ -33,7 +35,7 @@ func (s *sorter) textOf(line sortLine) string { return s.text[line.start:line.en
 func (s *sorter) givenUp() bool {
 	s.steps++
 	if s.steps%4096 == 0 {
-		s.ended = s.stopped()
+		s.ended = s.Stopped()
 	}
 	return s.ended
 }

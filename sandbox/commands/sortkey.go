@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
 
@@ -34,16 +35,16 @@ const (
 var keySyntax = regexp.MustCompile(`^(\d+)(?:\.(\d+))?([a-zA-Z]*)(?:,(\d+)(?:\.(\d+))?([a-zA-Z]*))?$`)
 
 // sortKeys returns at least one key. The last resort is the whole line, unless that is the key already.
-func sortKeys(c *call) (keys []sortKey, err error) {
-	separator := strings.Replace(c.value("t", ""), `\0`, "\x00", 1)
-	if c.has("t") && len(separator) != 1 {
-		return nil, problem("the separator %s is not one byte", separator)
+func sortKeys(c *tool.Call) (keys []sortKey, err error) {
+	separator := strings.Replace(c.Value("t", ""), `\0`, "\x00", 1)
+	if c.Has("t") && len(separator) != 1 {
+		return nil, tool.Problem("the separator %s is not one byte", separator)
 	}
 	global := ""
 	for _, letter := range keyModifier {
-		global += c.last(string(letter)).name
+		global += c.Last(string(letter)).Name
 	}
-	specs := c.values("k")
+	specs := c.Values("k")
 	if specs == nil {
 		specs = []string{"1"}
 	}
@@ -52,8 +53,8 @@ func sortKeys(c *call) (keys []sortKey, err error) {
 		keys[i].separator = separator
 		err = keys[i].parse(specs[i], global)
 	}
-	if !c.has("u", "s") && (c.has("k") || strings.Trim(global, "r") != "") {
-		keys = append(keys, sortKey{from: lineStart, order: byteOrder, reverse: c.has("r")})
+	if !c.Has("u", "s") && (c.Has("k") || strings.Trim(global, "r") != "") {
+		keys = append(keys, sortKey{from: lineStart, order: byteOrder, reverse: c.Has("r")})
 	}
 	return keys, err
 }
@@ -62,20 +63,20 @@ func sortKeys(c *call) (keys []sortKey, err error) {
 func (k *sortKey) parse(spec, global string) error {
 	m := keySyntax.FindStringSubmatch(spec)
 	if m == nil {
-		return problem("invalid key %s", spec)
+		return tool.Problem("invalid key %s", spec)
 	}
 	if m[3]+m[6] == "" {
 		m[3], m[6] = global, global
 	}
 	bound := func(field, char, modifiers string) (b keyBound) {
-		b.field, _ = parseCount(field)
-		b.char, _ = parseCount(char)
+		b.field, _ = tool.ParseCount(field)
+		b.char, _ = tool.ParseCount(char)
 		b.skipBlanks = strings.Contains(modifiers, "b")
 		return b
 	}
 	k.from, k.to = bound(m[1], cmp.Or(m[2], "1"), m[3]), bound(m[4], m[5], m[6])
 	if k.from.field == 0 || k.from.char == 0 || m[4] != "" && k.to.field == 0 {
-		return problem("invalid key %s: counting starts at 1", spec)
+		return tool.Problem("invalid key %s: counting starts at 1", spec)
 	}
 	k.order = byteOrder
 	var chosen rune
@@ -83,9 +84,9 @@ func (k *sortKey) parse(spec, global string) error {
 		k.reverse, k.fold, k.dictionary = k.reverse || letter == 'r', k.fold || letter == 'f', k.dictionary || letter == 'd'
 		switch order, ok := keyOrders[letter]; {
 		case !strings.ContainsRune(keyModifier, letter):
-			return problem("unsupported key modifier %s", string(letter))
+			return tool.Problem("unsupported key modifier %s", string(letter))
 		case ok && chosen != 0 && chosen != letter:
-			return problem("options %s are incompatible", "-"+string(chosen)+string(letter))
+			return tool.Problem("options %s are incompatible", "-"+string(chosen)+string(letter))
 		case ok:
 			k.order, chosen = order, letter
 		}

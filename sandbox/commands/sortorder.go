@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
 
@@ -81,10 +82,10 @@ func parseDecimal(text string) (d decimal) {
 		text = text[1:]
 	}
 	text, negative := strings.CutPrefix(text, "-")
-	d.whole = leadingDigits(text)
+	d.whole = tool.LeadingDigits(text)
 	d.rest = text[len(d.whole):]
 	if strings.HasPrefix(d.rest, ".") {
-		d.fraction = leadingDigits(d.rest[1:])
+		d.fraction = tool.LeadingDigits(d.rest[1:])
 		d.rest = d.rest[1+len(d.fraction):]
 	}
 	d.whole, d.fraction = strings.TrimLeft(d.whole, "0"), strings.TrimRight(d.fraction, "0")
@@ -174,7 +175,7 @@ func compareMonths(a, b string) int {
 func stem(name string) string {
 	end, alnum := len(name), posixre.Class("alnum")
 	for i := end - 1; i >= 0; i-- {
-		if name[i] == '.' && i+1 < end && !isDigit(name[i+1]) {
+		if name[i] == '.' && i+1 < end && !tool.IsDigit(name[i+1]) {
 			end = i
 		} else if !alnum.Has(name[i]) && name[i] != '~' {
 			break
@@ -204,7 +205,7 @@ func compareVersions(a, b string) int {
 func compareRuns(a, b string) int {
 	weight := func(text string) int {
 		switch {
-		case text == "" || isDigit(text[0]):
+		case text == "" || tool.IsDigit(text[0]):
 			return 0
 		case text[0] == '~':
 			return -1
@@ -220,7 +221,7 @@ func compareRuns(a, b string) int {
 			a, b = a[1:], b[1:]
 			continue
 		}
-		x, y := leadingDigits(a), leadingDigits(b)
+		x, y := tool.LeadingDigits(a), tool.LeadingDigits(b)
 		if order := compareDigits(strings.TrimLeft(x, "0"), strings.TrimLeft(y, "0")); order != 0 {
 			return order
 		}

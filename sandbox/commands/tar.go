@@ -14,10 +14,11 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/internal/transfer"
 	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
-var tarUtility = utility{run: runTar, usage: "-c|-t|-x [FILE]...", trouble: 2, rewrite: expandTarKey,
-	flags: "a|auto-compress c|create C|directory= f|file= h|dereference k|keep-old-files m|touch O|to-stdout " +
+var tarUtility = tool.Utility{Run: runTar, Usage: "-c|-t|-x [FILE]...", Trouble: 2, Rewrite: expandTarKey,
+	Flags: "a|auto-compress c|create C|directory= f|file= h|dereference k|keep-old-files m|touch O|to-stdout " +
 		"p|preserve-permissions t|list T|files-from= v|verbose x|extract|get z|gzip|gunzip " +
 		"exclude= no-same-owner null strip-components= wildcards"}
 
@@ -36,38 +37,38 @@ func expandTarKey(args []string) (expanded []string) {
 	return append(expanded, args...)
 }
 
-func runTar(c *call) error {
-	mode := c.last("c", "t", "x").name
-	if mode == "" || c.has(strings.Split(strings.Replace("ctx", mode, "", 1), "")...) {
+func runTar(c *tool.Call) error {
+	mode := c.Last("c", "t", "x").Name
+	if mode == "" || c.Has(strings.Split(strings.Replace("ctx", mode, "", 1), "")...) {
 		return errors.New("you must specify exactly one of -c, -t and -x")
 	}
-	excluded, err := c.compileGlobs(c.values("exclude"))
+	excluded, err := c.CompileGlobs(c.Values("exclude"))
 	if err != nil {
 		return err
 	}
-	for _, list := range c.values("T") {
-		text, err := c.readAll(list, maxLine)
+	for _, list := range c.Values("T") {
+		text, err := c.ReadAll(list, tool.MaxLine)
 		if err != nil {
 			return err
 		}
-		end := map[bool]string{false: "\n", true: "\x00"}[c.has("null")]
+		end := map[bool]string{false: "\n", true: "\x00"}[c.Has("null")]
 		for name := range strings.SplitSeq(string(text), end) {
 			if name != "" {
-				c.operands = append(c.operands, name)
+				c.Operands = append(c.Operands, name)
 			}
 		}
 	}
 	if mode == "c" {
 		return createArchive(c, excluded)
 	}
-	return c.withInput(c.value("f", "-"), func(in *input) error { return readArchive(c, in, excluded) })
+	return c.WithInput(c.Value("f", "-"), func(in *tool.Input) error { return readArchive(c, in, excluded) })
 }
 
 // tarDir is the directory that -C selects for an operand, or "".
-func tarDir(c *call, operand int) (dir string) {
-	for _, given := range c.given {
-		if given.name == "C" && given.position <= operand {
-			dir = inDir(dir, given.value)
+func tarDir(c *tool.Call, operand int) (dir string) {
+	for _, given := range c.Given {
+		if given.Name == "C" && given.Position <= operand {
+			dir = inDir(dir, given.Value)
 		}
 	}
 	return dir
@@ -77,31 +78,31 @@ func inDir(dir, name string) string {
 	if path.IsAbs(name) {
 		return name
 	}
-	return join(dir, name)
+	return tool.Join(dir, name)
 }
 
-func createArchive(c *call, excluded globs) error {
-	if len(c.operands) == 0 && !c.has("T") {
+func createArchive(c *tool.Call, excluded tool.Globs) error {
+	if len(c.Operands) == 0 && !c.Has("T") {
 		return errors.New("refusing to create an empty archive")
 	}
-	name := c.value("f", "-")
-	if c.has("a") && !strings.HasSuffix(name, "gz") && !strings.HasSuffix(name, ".tar") {
-		return problem("unsupported compression for %s: there is only gzip", name)
+	name := c.Value("f", "-")
+	if c.Has("a") && !strings.HasSuffix(name, "gz") && !strings.HasSuffix(name, ".tar") {
+		return tool.Problem("unsupported compression for %s: there is only gzip", name)
 	}
 	defer c.FS.Pin()()
-	listing, self := io.Writer(c.out), regularFile(c.Stdout)
+	listing, self := io.Writer(c.Out), tool.RegularFile(c.Stdout)
 	if name == "-" {
 		listing = c.Stderr
 	}
-	return c.toFile(name, func() error {
+	return c.ToFile(name, func() error {
 		if name != "-" {
 			self, _ = c.FS.Stat(name) // at worst the archive is not recognized
 		}
-		a := &archiver{excluded: excluded, listing: listing, self: self, seen: transfer.FirstNames{}, out: tar.NewWriter(c.out)}
-		if !c.has("z") && (!c.has("a") || !strings.HasSuffix(name, "gz")) {
+		a := &archiver{excluded: excluded, listing: listing, self: self, seen: transfer.FirstNames{}, out: tar.NewWriter(c.Out)}
+		if !c.Has("z") && (!c.Has("a") || !strings.HasSuffix(name, "gz")) {
 			return a.write(c)
 		}
-		zipped := gzip.NewWriter(c.out)
+		zipped := gzip.NewWriter(c.Out)
 		a.out = tar.NewWriter(zipped)
 		return cmp.Or(a.write(c), zipped.Close())
 	})
@@ -111,28 +112,28 @@ func createArchive(c *call, excluded globs) error {
 type archiver struct {
 	out      *tar.Writer
 	listing  io.Writer
-	excluded globs
+	excluded tool.Globs
 	self     fs.FileInfo // the archive, if it is a file
 	seen     transfer.FirstNames
 }
 
-func (a *archiver) write(c *call) (failure error) {
-	w := &walker{call: c}
-	if c.has("h") {
-		w.follow = followAll
+func (a *archiver) write(c *tool.Call) (failure error) {
+	w := &tool.Walker{Call: c}
+	if c.Has("h") {
+		w.Follow = tool.FollowAll
 	}
-	for i, operand := range c.operands {
+	for i, operand := range c.Operands {
 		root := inDir(tarDir(c, i), operand)
-		w.enter = func(n *node) bool {
-			name := n.name[len(root)-len(operand):]
-			if a.excluded.matchTail(strings.TrimRight(name, "/")) {
+		w.Enter = func(n *tool.Node) bool {
+			name := n.Name[len(root)-len(operand):]
+			if a.excluded.MatchTail(strings.TrimRight(name, "/")) {
 				return false
 			}
-			failure = about(n.name, a.add(c, n, name))
-			w.quit = failure != nil
+			failure = tool.About(n.Name, a.add(c, n, name))
+			w.Quit = failure != nil
 			return true
 		}
-		c.report(w.walk(root))
+		c.Report(w.Walk(root))
 		if failure != nil {
 			return failure
 		}
@@ -140,16 +141,16 @@ func (a *archiver) write(c *call) (failure error) {
 	return a.out.Close()
 }
 
-func (a *archiver) add(c *call, n *node, name string) error {
+func (a *archiver) add(c *tool.Call, n *tool.Node, name string) error {
 	if a.self != nil && memvfs.SameFile(a.self, n.Info("")) {
-		c.note("%s: file is the archive; not dumped", name)
+		c.Note("%s: file is the archive; not dumped", name)
 		return nil
 	}
 	if n.Mode.IsDir() {
 		name = strings.TrimRight(name, "/") + "/"
 	}
-	if c.has("v") {
-		fmt.Fprintln(a.listing, escapeC(name, `\`))
+	if c.Has("v") {
+		fmt.Fprintln(a.listing, tool.EscapeC(name, `\`))
 	}
 	if i := strings.LastIndex("/"+name, "/../"); i >= 0 { // so that it cannot be extracted outside its directory
 		name = name[i+len("../"):]
@@ -166,5 +167,5 @@ func (a *archiver) add(c *call, n *node, name string) error {
 	if err := a.out.WriteHeader(h); err != nil {
 		return err
 	}
-	return transfer.WriteRange(transfer.NewMeter(c.ctx, nil), a.out, n.Content, memvfs.Range{Len: h.Size})
+	return transfer.WriteRange(transfer.NewMeter(c.Ctx, nil), a.out, n.Content, memvfs.Range{Len: h.Size})
 }

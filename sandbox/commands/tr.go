@@ -7,11 +7,12 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
 
-var trUtility = utility{run: tr, usage: "SET1 [SET2]", ordered: true,
-	flags: "c|C|complement d|delete s|squeeze-repeats t|truncate-set1"}
+var trUtility = tool.Utility{Run: tr, Usage: "SET1 [SET2]", Ordered: true,
+	Flags: "c|C|complement d|delete s|squeeze-repeats t|truncate-set1"}
 
 // translation is what tr does to each byte.
 type translation struct {
@@ -19,49 +20,49 @@ type translation struct {
 	deleted, squeezed posixre.Set
 }
 
-func tr(c *call) error {
-	t, err := newTranslation(&c.options)
+func tr(c *tool.Call) error {
+	t, err := newTranslation(&c.Options)
 	if err != nil {
 		return err
 	}
 	last := -1
-	return c.withInput("-", func(in *input) error {
-		return eachChunk(in, func(chunk []byte) error {
+	return c.WithInput("-", func(in *tool.Input) error {
+		return tool.EachChunk(in, func(chunk []byte) error {
 			kept := chunk[:0]
 			for _, b := range chunk {
 				if to := t.to[b]; !t.deleted[b] && (int(to) != last || !t.squeezed[to]) {
 					kept, last = append(kept, to), int(to)
 				}
 			}
-			c.write(kept)
+			c.PrintBytes(kept)
 			return nil
 		})
 	})
 }
 
-func newTranslation(o *options) (*translation, error) {
-	remove, squeeze, least, most := o.has("d"), o.has("s"), 2, 2
+func newTranslation(o *tool.Options) (*translation, error) {
+	remove, squeeze, least, most := o.Has("d"), o.Has("s"), 2, 2
 	if remove != squeeze {
 		least = 1
 	}
 	if remove && !squeeze {
 		most = 1
 	}
-	if err := o.expect(least, most); err != nil {
+	if err := o.Expect(least, most); err != nil {
 		return nil, err
 	}
-	from, err := expandSet(o.operands[0], -1)
-	if o.has("c") {
+	from, err := expandSet(o.Operands[0], -1)
+	if o.Has("c") {
 		from = bytesWhere(func(b byte) bool { return bytes.IndexByte(from, b) < 0 })
 	}
 	to := from
-	if len(o.operands) == 2 && err == nil {
-		to, err = expandSet(o.operands[1], len(from))
+	if len(o.Operands) == 2 && err == nil {
+		to, err = expandSet(o.Operands[1], len(from))
 	}
 	if err != nil {
 		return nil, err
 	}
-	if !remove && o.has("t") {
+	if !remove && o.Has("t") {
 		from = from[:min(len(from), len(to))]
 	}
 	t := &translation{to: [256]byte(bytesWhere(func(byte) bool { return true }))}
@@ -100,12 +101,12 @@ func expandSet(spec string, length int) (set []byte, err error) {
 	fillAt, filler := -1, byte(0)
 	for spec != "" {
 		if len(set) > maxSetBytes {
-			return nil, tooLarge("the set", maxSetBytes)
+			return nil, tool.TooLarge("the set", maxSetBytes)
 		}
 		if m := namedClass.FindStringSubmatch(spec); m != nil {
 			class := posixre.Class(m[1])
 			if class == nil {
-				return nil, problem("invalid character class %s", m[1])
+				return nil, tool.Problem("invalid character class %s", m[1])
 			}
 			set, spec = append(set, bytesWhere(class.Has)...), spec[len(m[0]):]
 			continue
@@ -115,7 +116,7 @@ func expandSet(spec string, length int) (set []byte, err error) {
 			continue
 		}
 		if len(spec) > 1 && spec[0] == '[' {
-			b, rest := unescape(spec[1:])
+			b, rest := tool.Unescape(spec[1:])
 			if m := repeatCount.FindStringSubmatch(rest); m != nil {
 				n, _ := strconv.ParseUint(m[1], 0, 20)
 				if n == 0 && (length < 0 || fillAt >= 0) {
@@ -127,12 +128,12 @@ func expandSet(spec string, length int) (set []byte, err error) {
 				continue
 			}
 		}
-		first, rest := unescape(spec)
+		first, rest := tool.Unescape(spec)
 		last := first
 		if len(rest) > 1 && rest[0] == '-' {
-			last, rest = unescape(rest[1:])
+			last, rest = tool.Unescape(rest[1:])
 			if last < first {
-				return nil, problem("the range %s is in reverse order", spec[:len(spec)-len(rest)])
+				return nil, tool.Problem("the range %s is in reverse order", spec[:len(spec)-len(rest)])
 			}
 		}
 		set, spec = append(set, bytesWhere(func(b byte) bool { return first <= b && b <= last })...), rest

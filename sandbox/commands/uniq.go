@@ -6,15 +6,16 @@ import (
 	"math"
 	"slices"
 
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
 
-var uniqUtility = utility{run: uniq, usage: "[INPUT [OUTPUT]]",
-	flags: "c|count d|repeated D f|skip-fields= i|ignore-case s|skip-chars= u|unique w|check-chars= z|zero-terminated"}
+var uniqUtility = tool.Utility{Run: uniq, Usage: "[INPUT [OUTPUT]]",
+	Flags: "c|count d|repeated D f|skip-fields= i|ignore-case s|skip-chars= u|unique w|check-chars= z|zero-terminated"}
 
-func uniq(c *call) error {
+func uniq(c *tool.Call) error {
 	fields, chars, width := 0, 0, math.MaxInt
-	if err := cmp.Or(c.expect(0, 2), c.count("f", &fields), c.count("s", &chars), c.count("w", &width)); err != nil {
+	if err := cmp.Or(c.Expect(0, 2), c.Count("f", &fields), c.Count("s", &chars), c.Count("w", &width)); err != nil {
 		return err
 	}
 	key := func(line []byte) []byte {
@@ -25,41 +26,41 @@ func uniq(c *call) error {
 		return line[:min(width, len(line))]
 	}
 	equal := bytes.Equal
-	if c.has("i") {
+	if c.Has("i") {
 		equal = func(a, b []byte) bool {
 			return slices.EqualFunc(a, b, func(x, y byte) bool { return posixre.Upper(x) == posixre.Upper(y) })
 		}
 	}
-	names := append(slices.Clone(c.operandsOr("-")), "-")
-	return c.withInput(names[0], func(in *input) error {
-		return c.toFile(names[1], func() error {
+	names := append(slices.Clone(c.OperandsOr("-")), "-")
+	return c.WithInput(names[0], func(in *tool.Input) error {
+		return c.ToFile(names[1], func() error {
 			return uniqLines(c, in, func(a, b []byte) bool { return equal(key(a), key(b)) })
 		})
 	})
 }
 
-func uniqLines(c *call, in *input, same func(a, b []byte) bool) error {
+func uniqLines(c *tool.Call, in *tool.Input, same func(a, b []byte) bool) error {
 	var (
-		counted, all, end = c.has("c"), c.has("D"), c.lineEnd()
-		single, repeated  = !c.has("d", "D"), !c.has("u")
+		counted, all, end = c.Has("c"), c.Has("D"), c.LineEnd()
+		single, repeated  = !c.Has("d", "D"), !c.Has("u")
 		eager             = single && repeated && !counted // a line can go out before its run ends
 		kept              []byte
 		run               int
 	)
 	show := func() {
 		if counted {
-			c.printNumber(run, 7)
-			c.writeByte(' ')
+			c.PrintNumber(run, 7)
+			c.PrintByte(' ')
 		}
-		c.write(kept)
-		c.writeByte(end)
+		c.PrintBytes(kept)
+		c.PrintByte(end)
 	}
 	endRun := func() {
 		if !eager && (run == 1 && single || run > 1 && repeated) {
 			show()
 		}
 	}
-	err := c.eachLine(in, end, func(line []byte) error {
+	err := c.EachLine(in, end, func(line []byte) error {
 		if run > 0 && same(kept, line) {
 			run++
 			if all {

@@ -17,23 +17,24 @@ import (
 	"github.com/vfsmirror/vfsmirror/internal/transfer"
 	"github.com/vfsmirror/vfsmirror/internal/transfer/tarball"
 	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
 // extractor lists or extracts an archive. It reads the headers itself because the options work on
 // names as they are stored, which package tarball cleans.
 type extractor struct {
-	*call
+	*tool.Call
 	in         *tar.Reader
 	root       *memvfs.FS // starts at the directory to fill
 	strip      int
-	members    globs
+	members    tool.Globs
 	matched    []bool
 	dirs       []memvfs.Change // to date once they are filled
 	ownerWidth int
 }
 
-func readArchive(c *call, in *input, excluded globs) error {
-	x := &extractor{call: c, ownerWidth: 19, matched: make([]bool, len(c.operands))}
+func readArchive(c *tool.Call, in *tool.Input, excluded tool.Globs) error {
+	x := &extractor{Call: c, ownerWidth: 19, matched: make([]bool, len(c.Operands))}
 	if err := x.configure(); err != nil {
 		return err
 	}
@@ -41,8 +42,8 @@ func readArchive(c *call, in *input, excluded globs) error {
 	var stream io.Reader = buffered
 	switch magic, err := buffered.Peek(2); {
 	case err != nil:
-		return cmp.Or(unlessEOF(err), tarball.ErrNotTar)
-	case string(magic) == "\x1f\x8b" || c.has("z"):
+		return cmp.Or(tool.UnlessEOF(err), tarball.ErrNotTar)
+	case string(magic) == "\x1f\x8b" || c.Has("z"):
 		stream, err = gzip.NewReader(buffered)
 		if err != nil {
 			return err
@@ -51,41 +52,41 @@ func readArchive(c *call, in *input, excluded globs) error {
 	x.in = tar.NewReader(stream)
 	err := x.readEntries(excluded)
 	if err == nil {
-		err = copyStream(io.Discard, stream) // up to gzip's checksum
+		err = tool.CopyStream(io.Discard, stream) // up to gzip's checksum
 	}
 	for _, dir := range x.dirs {
-		c.report(about(dir.Path, x.date(dir)))
+		c.Report(tool.About(dir.Path, x.date(dir)))
 	}
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return tarball.ErrCut
 	}
 	for i := 0; i < len(x.matched) && err == nil; i++ {
 		if !x.matched[i] {
-			c.report(problem("%s: Not found in archive", c.operands[i]))
+			c.Report(tool.Problem("%s: Not found in archive", c.Operands[i]))
 		}
 	}
 	return err
 }
 
 func (x *extractor) configure() error {
-	dir := join(tarDir(x.call, len(x.operands)), ".")
+	dir := tool.Join(tarDir(x.Call, len(x.Operands)), ".")
 	root, err := x.FS.Lookup(dir)
 	if err == nil {
-		x.root, _, err = x.openDir(root.Path)
+		x.root, _, err = x.OpenDir(root.Path)
 	}
-	if err != nil && x.has("x") && !x.has("O") {
-		return while(err, "cannot open %s", dirname(dir))
+	if err != nil && x.Has("x") && !x.Has("O") {
+		return tool.While(err, "cannot open %s", tool.Dirname(dir))
 	}
 	var patterns []string
-	for _, member := range x.operands {
+	for _, member := range x.Operands {
 		member = strings.TrimRight(member, "/")
-		if !x.has("wildcards") {
+		if !x.Has("wildcards") {
 			member = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(member)
 		}
 		patterns = append(patterns, member)
 	}
-	x.members, err = x.compileGlobs(patterns)
-	return cmp.Or(err, x.count("strip-components", &x.strip))
+	x.members, err = x.CompileGlobs(patterns)
+	return cmp.Or(err, x.Count("strip-components", &x.strip))
 }
 
 // covers reports whether test holds for a member's name or for a directory above it.
@@ -100,14 +101,14 @@ func covers(test func(string) bool, name string) bool {
 	return true
 }
 
-func (x *extractor) readEntries(excluded globs) error {
+func (x *extractor) readEntries(excluded tool.Globs) error {
 	for {
 		h, err := x.in.Next()
 		if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
-			return unlessEOF(err)
+			return tool.UnlessEOF(err)
 		}
 		if len(h.Name) > memvfs.MaxPathLen {
-			x.report(about(h.Name[:100]+"...", syscall.ENAMETOOLONG))
+			x.Report(tool.About(h.Name[:100]+"...", syscall.ENAMETOOLONG))
 			continue
 		}
 		wanted := len(x.members) == 0
@@ -117,11 +118,11 @@ func (x *extractor) readEntries(excluded globs) error {
 			}
 		}
 		switch {
-		case !wanted || h.Typeflag == tar.TypeXGlobalHeader || covers(excluded.matchTail, h.Name):
-		case x.has("t"):
+		case !wanted || h.Typeflag == tar.TypeXGlobalHeader || covers(excluded.MatchTail, h.Name):
+		case x.Has("t"):
 			x.list(h)
-		case x.has("O"):
-			err = copyStream(x.out, x.in)
+		case x.Has("O"):
+			err = tool.CopyStream(x.Out, x.in)
 		default:
 			err = x.extract(h)
 		}
@@ -132,20 +133,20 @@ func (x *extractor) readEntries(excluded globs) error {
 }
 
 func (x *extractor) list(h *tar.Header) {
-	name := escapeC(h.Name, `\`)
-	if x.has("v") {
+	name := tool.EscapeC(h.Name, `\`)
+	if x.Has("v") {
 		mode := modeString(h.FileInfo().Mode())
 		switch h.Typeflag {
 		case tar.TypeLink:
-			mode, name = "h"+mode[1:], name+" link to "+escapeC(h.Linkname, `\`)
+			mode, name = "h"+mode[1:], name+" link to "+tool.EscapeC(h.Linkname, `\`)
 		case tar.TypeSymlink:
-			name += " -> " + escapeC(h.Linkname, `\`)
+			name += " -> " + tool.EscapeC(h.Linkname, `\`)
 		}
-		owner := escapeC(cmp.Or(h.Uname, fmt.Sprint(h.Uid))+"/"+cmp.Or(h.Gname, fmt.Sprint(h.Gid)), "") + " "
+		owner := tool.EscapeC(cmp.Or(h.Uname, fmt.Sprint(h.Uid))+"/"+cmp.Or(h.Gname, fmt.Sprint(h.Gid)), "") + " "
 		x.ownerWidth = max(x.ownerWidth, len(owner+fmt.Sprint(h.Size)))
-		x.printf("%s %s%*d %s ", mode, owner, x.ownerWidth-len(owner), h.Size, formatTime(h.ModTime, "%F %R"))
+		x.Printf("%s %s%*d %s ", mode, owner, x.ownerWidth-len(owner), h.Size, formatTime(h.ModTime, "%F %R"))
 	}
-	x.print(name + "\n")
+	x.Print(name + "\n")
 }
 
 // stripped is a name without the components that --strip-components drops, or "" if none is left.
@@ -160,10 +161,10 @@ func (x *extractor) extract(h *tar.Header) (err error) {
 	if change.Path == "" {
 		return nil
 	}
-	if x.has("v") {
-		x.print(escapeC(h.Name, `\`) + "\n")
+	if x.Has("v") {
+		x.Print(tool.EscapeC(h.Name, `\`) + "\n")
 	}
-	if x.has("m") {
+	if x.Has("m") {
 		h.ModTime = time.Now()
 	}
 	change.Meta = memvfs.NewMeta(h.FileInfo().Mode()&^fs.ModeType, h.ModTime)
@@ -177,10 +178,10 @@ func (x *extractor) extract(h *tar.Header) (err error) {
 		change.Op, change.Target = memvfs.PutLink, x.stripped(h.Linkname)
 	case tar.TypeReg, tar.TypeCont, tar.TypeGNUSparse:
 		if usage := x.FS.Usage(); h.Size > usage.MaxBytes-usage.Bytes {
-			return about(h.Name, syscall.ENOSPC)
+			return tool.About(h.Name, syscall.ENOSPC)
 		}
 		change.Op = memvfs.PutFile
-		change.Content, err = new(transfer.Options).ReadRange(transfer.NewMeter(x.ctx, nil), change.Content, x.in, memvfs.Range{Len: h.Size})
+		change.Content, err = new(transfer.Options).ReadRange(transfer.NewMeter(x.Ctx, nil), change.Content, x.in, memvfs.Range{Len: h.Size})
 	default:
 		refusal = errors.New("cannot create a device or a pipe")
 	}
@@ -191,9 +192,9 @@ func (x *extractor) extract(h *tar.Header) (err error) {
 	case slices.Contains(strings.Split(h.Name, "/"), ".."):
 		refusal = errors.New("member name contains '..'")
 	default:
-		refusal = deniedAs(x.put(change), "open", h.Name)
+		refusal = tool.DeniedAs(x.put(change), "open", h.Name)
 	}
-	x.report(about(h.Name, refusal))
+	x.Report(tool.About(h.Name, refusal))
 	if refusal == nil && change.Op == memvfs.PutDir {
 		x.dirs = append(x.dirs, change)
 	}
@@ -201,7 +202,7 @@ func (x *extractor) extract(h *tar.Header) (err error) {
 }
 
 func (x *extractor) put(change memvfs.Change) error {
-	if x.has("k") && change.Op != memvfs.PutDir {
+	if x.Has("k") && change.Op != memvfs.PutDir {
 		err := x.applyIf(memvfs.Entry{}, change)
 		if errors.Is(err, memvfs.ErrChanged) {
 			return syscall.EEXIST
@@ -221,7 +222,7 @@ func (x *extractor) put(change memvfs.Change) error {
 func (x *extractor) date(dir memvfs.Change) error {
 	if old := x.entry(dir.Path); old.Mode.IsDir() {
 		dir.Op = memvfs.SetMeta
-		if err := x.applyIf(old, dir); !errors.Is(err, memvfs.ErrChanged) && !isMissing(err) {
+		if err := x.applyIf(old, dir); !errors.Is(err, memvfs.ErrChanged) && !tool.IsMissing(err) {
 			return err
 		}
 	}

@@ -3,7 +3,6 @@ package commands
 import (
 	"bufio"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -15,11 +14,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/vfsmirror/vfsmirror/sandbox"
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
 
-var xargsUtility = utility{run: xargs, usage: "[COMMAND [ARG]...]", ordered: true,
-	flags: "0|null a|arg-file= d|delimiter= i|replace? I= L|max-lines= n|max-args= P|max-procs= r|no-run-if-empty t|verbose"}
+var xargsUtility = tool.Utility{Run: xargs, Usage: "[COMMAND [ARG]...]", Ordered: true,
+	Flags: "0|null a|arg-file= d|delimiter= i|replace? I= L|max-lines= n|max-args= P|max-procs= r|no-run-if-empty t|verbose"}
 
 const (
 	// maxCommandLine is the most bytes of names that xargs and find give to one command.
@@ -37,23 +37,13 @@ const (
 	xargsKilled     = 125
 )
 
-// runChild runs a process, and says why if it cannot start.
-func (c *call) runChild(ctx context.Context, child *sandbox.Process) int {
-	name := child.Args[0]
-	status, err := child.Run(ctx)
-	if err != nil {
-		c.Fail(err, "%s", sandbox.Quote(name))
-	}
-	return status
-}
-
 // replaceInAll fills in a placeholder, which may stand many times in each word.
 func replaceInAll(words []string, old, with string) ([]string, error) {
 	words, added := slices.Clone(words), int64(0)
 	for i, word := range words {
 		added += int64(strings.Count(word, old)) * int64(len(with))
 		if added > maxFilledIn {
-			return nil, tooLarge("a command line", maxFilledIn)
+			return nil, tool.TooLarge("a command line", maxFilledIn)
 		}
 		words[i] = strings.ReplaceAll(word, old, with)
 	}
@@ -62,7 +52,7 @@ func replaceInAll(words []string, old, with string) ([]string, error) {
 
 // launcher runs the commands of xargs.
 type launcher struct {
-	*call
+	*tool.Call
 	group    errgroup.Group
 	parallel int
 	ran      bool
@@ -71,35 +61,35 @@ type launcher struct {
 	result int
 }
 
-func xargs(c *call) error {
-	l := &launcher{call: c, parallel: 1}
+func xargs(c *tool.Call) error {
+	l := &launcher{Call: c, parallel: 1}
 	maxArgs, maxLines := math.MaxInt, math.MaxInt
-	if err := cmp.Or(c.count("n", &maxArgs), c.count("L", &maxLines), c.count("P", &l.parallel)); err != nil {
+	if err := cmp.Or(c.Count("n", &maxArgs), c.Count("L", &maxLines), c.Count("P", &l.parallel)); err != nil {
 		return err
 	}
 	if maxArgs == 0 || maxLines == 0 {
 		return errors.New("the values of -n and -L must be at least 1")
 	}
 	l.group.SetLimit(min(cmp.Or(l.parallel, maxParallel), maxParallel))
-	items := &itemReader{delimiter: -1, wholeLines: c.has("i", "I")}
-	if given := c.last("0", "d"); given.name != "" {
-		b, rest := unescape(cmp.Or(given.value, "\x00"))
+	items := &itemReader{delimiter: -1, wholeLines: c.Has("i", "I")}
+	if given := c.Last("0", "d"); given.Name != "" {
+		b, rest := tool.Unescape(cmp.Or(given.Value, "\x00"))
 		items.delimiter = int(b)
 		if rest != "" {
-			return problem("the delimiter %s is not one byte", given.value)
+			return tool.Problem("the delimiter %s is not one byte", given.Value)
 		}
 	}
-	err := c.withInput(c.value("a", "-"), func(in *input) error {
+	err := c.WithInput(c.Value("a", "-"), func(in *tool.Input) error {
 		items.in = bufio.NewReader(in)
 		return l.feed(items, maxArgs, maxLines)
 	})
 	_ = l.group.Wait() // no function of the group fails
-	c.status = l.result
+	c.Status = l.result
 	return err
 }
 
 func (l *launcher) feed(items *itemReader, maxArgs, maxLines int) error {
-	command, placeholder := l.operandsOr("echo"), cmp.Or(l.last("i", "I").value, "{}")
+	command, placeholder := l.OperandsOr("echo"), cmp.Or(l.Last("i", "I").Value, "{}")
 	var (
 		args        []string
 		size, lines int
@@ -111,10 +101,10 @@ func (l *launcher) feed(items *itemReader, maxArgs, maxLines int) error {
 	for !l.aborted() {
 		item, endsLine, err := items.next()
 		if err != nil {
-			if len(args) > 0 && !l.stopped() || !l.ran && unlessEOF(err) == nil && !l.has("r", "i", "I") {
+			if len(args) > 0 && !l.Stopped() || !l.ran && tool.UnlessEOF(err) == nil && !l.Has("r", "i", "I") {
 				flush()
 			}
-			return unlessEOF(err)
+			return tool.UnlessEOF(err)
 		}
 		if items.wholeLines {
 			filled, err := replaceInAll(command[1:], placeholder, item)
@@ -149,16 +139,16 @@ func (l *launcher) launch(argv []string) {
 	if l.aborted() {
 		return
 	}
-	if l.has("t") {
+	if l.Has("t") {
 		fmt.Fprintln(l.Stderr, strings.Join(argv, " "))
 	}
 	child := l.Child(argv...)
-	if !l.has("a") {
+	if !l.Has("a") {
 		child.Stdin = strings.NewReader("")
 	}
 	run := func() error {
 		_, notFound := child.LookPath(argv[0])
-		l.record(argv[0], l.runChild(l.ctx, child), notFound != nil)
+		l.record(argv[0], l.RunChild(l.Ctx, child), notFound != nil)
 		return nil
 	}
 	if l.parallel == 1 {

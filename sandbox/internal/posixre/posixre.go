@@ -37,6 +37,7 @@ type Options struct {
 	Whole      bool // a match is the whole subject
 	Multiline  bool // ^ and $ match beside a newline, and . does not match one
 	Sed        bool // \n, \t, \x41 and the like stand for bytes, and a stray operator is an error
+	Bytes      bool // a character is a byte, as in the C locale
 	Budget     *Budget
 }
 

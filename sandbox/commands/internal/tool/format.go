@@ -1,4 +1,4 @@
-package commands
+package tool
 
 import (
 	"regexp"
@@ -6,17 +6,17 @@ import (
 	"strings"
 )
 
-// A template is a format of stat or find, compiled: it returns the text for a file.
-type template []func(*node) string
+// A Template is a format of stat or find, compiled: it returns the text for a file.
+type Template []func(*Node) string
 
-// directives returns the function that gives the value of "%name", with a precision or "", and
+// Directives returns the function that gives the value of "%name", with a precision or "", and
 // how much of name it stands for. It returns nil if there is no such directive.
-type directives func(name, precision string) (value func(*node) string, length int)
+type Directives func(name, precision string) (value func(*Node) string, length int)
 
 var directiveStart = regexp.MustCompile(`^%([-0#]*)(\d{0,4})(\.\d{0,4})?`)
 
-// compileTemplate reads a format in the manner of printf, with backslash escapes if asked.
-func compileTemplate(format string, escapes bool, lookup directives) (t template, err error) {
+// CompileTemplate reads a format in the manner of printf, with backslash escapes if asked.
+func CompileTemplate(format string, escapes bool, lookup Directives) (t Template, err error) {
 	for format != "" {
 		m := directiveStart.FindStringSubmatch(format)
 		if m == nil || strings.HasPrefix(format, "%%") {
@@ -24,27 +24,27 @@ func compileTemplate(format string, escapes bool, lookup directives) (t template
 			if m != nil {
 				rest = rest[1:]
 			} else if escapes {
-				b, rest = unescape(format)
+				b, rest = Unescape(format)
 			}
 			text := string([]byte{b})
-			t, format = append(t, func(*node) string { return text }), rest
+			t, format = append(t, func(*Node) string { return text }), rest
 			continue
 		}
 		name := format[len(m[0]):min(len(m[0])+2, len(format))] + "\x00\x00"
 		value, length := lookup(name, m[3])
 		if value == nil {
-			return nil, problem("unsupported directive %s", strings.TrimRight(m[0]+name[:1], "\x00"))
+			return nil, Problem("unsupported directive %s", strings.TrimRight(m[0]+name[:1], "\x00"))
 		}
 		t, format = append(t, padded(value, m[1], m[2])), format[len(m[0])+length:]
 	}
 	return t, nil
 }
 
-func padded(value func(*node) string, flags, digits string) func(*node) string {
+func padded(value func(*Node) string, flags, digits string) func(*Node) string {
 	width, _ := strconv.Atoi(digits)
-	return func(n *node) string {
+	return func(n *Node) string {
 		text := value(n)
-		if strings.Contains(flags, "#") && text != "" && isDigit(text[0]) {
+		if strings.Contains(flags, "#") && text != "" && IsDigit(text[0]) {
 			text = "0" + text
 		}
 		switch missing := max(width-len(text), 0); {
@@ -58,8 +58,8 @@ func padded(value func(*node) string, flags, digits string) func(*node) string {
 	}
 }
 
-func (c *call) printTemplate(t template, n *node) {
+func (c *Call) PrintTemplate(t Template, n *Node) {
 	for _, part := range t {
-		c.print(part(n))
+		c.Print(part(n))
 	}
 }

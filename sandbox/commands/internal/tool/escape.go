@@ -1,4 +1,4 @@
-package commands
+package tool
 
 import (
 	"fmt"
@@ -12,8 +12,8 @@ const (
 	controlLetters = "abfnrtv"
 )
 
-// escapeC writes all but printable ASCII with C's escapes, and puts a backslash before the bytes of special.
-func escapeC(text, special string) string {
+// EscapeC writes all but printable ASCII with C's escapes, and puts a backslash before the bytes of special.
+func EscapeC(text, special string) string {
 	var out []byte
 	for _, b := range []byte(text) {
 		switch i := strings.IndexByte(controlBytes+special, b); {
@@ -28,9 +28,9 @@ func escapeC(text, special string) string {
 	return string(out)
 }
 
-// quoteShell quotes a name so that bash would read it back, as GNU tools do in their output.
-func quoteShell(name string) string {
-	if strings.Contains(name, "'") && escapeC(name, "\\\"$`!") == name {
+// QuoteShell quotes a name so that bash would read it back, as GNU tools do in their output.
+func QuoteShell(name string) string {
+	if strings.Contains(name, "'") && EscapeC(name, "\\\"$`!") == name {
 		return `"` + name + `"`
 	}
 	out, inEscapes := []byte{'\''}, false
@@ -41,7 +41,7 @@ func quoteShell(name string) string {
 		}
 		switch {
 		case escaped:
-			out = append(out, escapeC(name[i:i+1], "")...)
+			out = append(out, EscapeC(name[i:i+1], "")...)
 		case b == '\'':
 			out = append(out, `'\''`...)
 		default:
@@ -51,8 +51,8 @@ func quoteShell(name string) string {
 	return string(out) + "'"
 }
 
-// unescape reads one byte from a text that is not empty, where C's escapes stand for bytes.
-func unescape(text string) (b byte, rest string) {
+// Unescape reads one byte from a text that is not empty, where C's escapes stand for bytes.
+func Unescape(text string) (b byte, rest string) {
 	if text[0] != '\\' || len(text) == 1 {
 		return text[0], text[1:]
 	}

@@ -1,0 +1,301 @@
+// Package tool is what every command is built on: the grammar of its options, buffered output,
+// error messages, input within limits, and walks of the tree.
+package tool
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strconv"
+	"sync"
+	"syscall"
+
+	"github.com/vfsmirror/vfsmirror/sandbox"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
+)
+
+// A Utility is a command and the grammar of its arguments.
+type Utility struct {
+	Run func(*Call) error
+	// Usage shows the operands.
+	Usage string
+	// Flags lists the options, each as its names joined by "|" and followed by "=" if it takes a
+	// value, or by "?" if one may be attached. The code knows an option by its first name.
+	Flags string
+	// Number is the option that "-5" is short for.
+	Number string
+	// IsOperand picks out operands that start with "-".
+	IsOperand func(arg string) bool
+	// Rewrite turns an irregular command line into a regular one.
+	Rewrite func(args []string) []string
+	// Ordered ends the options at the first operand.
+	Ordered bool
+	// Trouble is the exit status for an error, if not 1.
+	Trouble int
+}
+
+// Call is one run of a utility.
+type Call struct {
+	*sandbox.Process
+	Options
+	// Ctx also ends when a write to Out fails, so writes need no checks: every loop either reads
+	// through an Input, which then fails, or asks Stopped.
+	Ctx context.Context
+	Out *bufio.Writer
+	// Status is the exit status. Report sets it to Trouble.
+	Status, Trouble int
+	// Bytes says that the locale is C, in which a character is a byte. Otherwise text is UTF-8.
+	Bytes bool
+
+	Patterns                 *posixre.Budget
+	patternBytes, inputBytes int // the most that each has taken
+}
+
+const OutputBufferSize = 32 << 10
+
+var outputBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, OutputBufferSize) }}
+
+// Main is the utility as a sandbox.Command.
+func (u *Utility) Main(ctx context.Context, p *sandbox.Process) int {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	c := &Call{Process: p, Ctx: yielding{ctx, p}, Out: outputBuffers.Get().(*bufio.Writer), Trouble: cmp.Or(u.Trouble, 1)}
+	c.Patterns = &posixre.Budget{Reserve: func(bytes int) {
+		c.patternBytes = bytes
+		c.Reserve(0)
+	}}
+	c.Out.Reset(&watchedWriter{ctx, stop, p.Stdout})
+	defer outputBuffers.Put(c.Out)
+	defer c.Out.Reset(nil)
+
+	var err error
+	c.Options, err = u.parse(p.Args[1:])
+	if errors.Is(err, errHelp) {
+		c.Printf("Usage: %s %s\n%s", c.Name(), u.Usage, u.help())
+	} else if err != nil {
+		c.Report(err)
+	} else {
+		c.Report(u.Run(c))
+	}
+	c.Flush()
+	if c.Stopped() {
+		p.Fail(context.Cause(ctx), "write error")
+		return c.Trouble
+	}
+	return c.Status
+}
+
+// yielding gives the host a turn whenever a loop asks whether to stop. In a browser, nothing else
+// could ever stop it.
+type yielding struct {
+	context.Context
+	process *sandbox.Process
+}
+
+func (y yielding) Err() error {
+	y.process.Yield()
+	return y.Context.Err()
+}
+
+// watchedWriter ends a context at the first write that fails, and fails once that context has ended.
+type watchedWriter struct {
+	ctx  context.Context
+	stop context.CancelCauseFunc
+	w    io.Writer
+}
+
+func (w *watchedWriter) Write(data []byte) (int, error) {
+	if err := w.ctx.Err(); err != nil {
+		return 0, err
+	}
+	n, err := w.w.Write(data)
+	if err != nil {
+		w.stop(err)
+	}
+	return n, err
+}
+
+// Reserve is that of the process, with the compiled patterns counted too.
+func (c *Call) Reserve(bytes int) {
+	c.inputBytes = max(c.inputBytes, bytes)
+	c.Process.Reserve(c.inputBytes + c.patternBytes)
+}
+
+// Regexp compiles patterns in the call's locale, and counts their memory toward its limits.
+func (c *Call) Regexp(opts posixre.Options, patterns ...string) (*posixre.Regexp, error) {
+	opts.Bytes, opts.Budget = c.Bytes, c.Patterns
+	return posixre.Compile(patterns, opts)
+}
+
+// Stopped reports whether the command should end: it was cancelled, or its output has failed.
+func (c *Call) Stopped() bool { return c.Ctx.Err() != nil }
+
+func (c *Call) Flush()                            { _ = c.Out.Flush() }
+func (c *Call) PrintBytes(data []byte)            { _, _ = c.Out.Write(data) }
+func (c *Call) PrintByte(b byte)                  { _ = c.Out.WriteByte(b) }
+func (c *Call) Print(text string)                 { _, _ = c.Out.WriteString(text) }
+func (c *Call) Printf(format string, args ...any) { fmt.Fprintf(c.Out, format, args...) }
+
+// PrintNumber is printf with %*d, for what is done to every line.
+func (c *Call) PrintNumber(n, width int) {
+	var buf [20]byte
+	digits := strconv.AppendInt(buf[:0], int64(n), 10)
+	padded := c.Out.AvailableBuffer()
+	for range width - len(digits) {
+		padded = append(padded, ' ')
+	}
+	c.PrintBytes(append(padded, digits...))
+}
+
+// PrintLine prints text and the line end that -z selects.
+func (c *Call) PrintLine(text string) {
+	c.Print(text)
+	c.PrintByte(c.LineEnd())
+}
+
+func (c *Call) LineEnd() byte {
+	if c.Has("z") {
+		return 0
+	}
+	return '\n'
+}
+
+// ToFile calls write with the call's output going to a file, unless its name is "-".
+func (c *Call) ToFile(name string, write func() error) error {
+	if name == "-" {
+		return write()
+	}
+	if err := c.Ctx.Err(); err != nil {
+		return err // before the file is emptied
+	}
+	file, err := c.FS.Create(name)
+	if err != nil {
+		return About(name, err)
+	}
+	defer file.Close()
+	inner, stop := context.WithCancelCause(c.Ctx)
+	defer stop(nil)
+	defer func(ctx context.Context, out *bufio.Writer) { c.Ctx, c.Out = ctx, out }(c.Ctx, c.Out)
+	c.Ctx, c.Out = yielding{inner, c.Process}, bufio.NewWriterSize(&watchedWriter{inner, stop, file}, OutputBufferSize)
+	err = write()
+	return cmp.Or(About(name, c.Out.Flush()), err)
+}
+
+// Verbose prints a line about files if -v was given.
+func (c *Call) Verbose(format string, names ...string) {
+	if c.Has("v") {
+		c.PrintLine(withNames(format, names, QuoteShell))
+	}
+}
+
+// Note prints a message that is no error.
+func (c *Call) Note(format string, args ...any) {
+	c.Flush()
+	c.Errorf(format, args...)
+}
+
+// Report prints an error, if there is one, and makes the command fail.
+func (c *Call) Report(err error) {
+	if err == nil {
+		return
+	}
+	c.Flush()
+	if c.Stopped() {
+		return // main reports the reason, once
+	}
+	if f, ok := errors.AsType[*failure](err); ok {
+		c.Fail(f.error, "%s", withNames(f.doing, f.names, sandbox.Quote))
+	} else {
+		c.Fail(err, "")
+	}
+	c.Status = c.Trouble
+}
+
+// failure is an error and what was being done to which files.
+type failure struct {
+	error
+	doing string
+	names []string
+}
+
+func (f *failure) Unwrap() error { return f.error }
+
+// While says what was being done when err happened, unless it is nil. doing has a %s for each name.
+func While(err error, doing string, names ...string) error {
+	if err == nil {
+		return nil
+	}
+	return &failure{err, doing, names}
+}
+
+// About puts a file's name in front of an error, unless that is nil.
+func About(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if _, ok := errors.AsType[*failure](err); ok {
+		return err
+	}
+	return While(err, "%s", name)
+}
+
+// Problem returns an error whose format has a %s for each name.
+func Problem(format string, names ...string) error {
+	return errors.New(withNames(format, names, sandbox.Quote))
+}
+
+func withNames(format string, names []string, quote func(string) string) string {
+	quoted := make([]any, len(names))
+	for i, name := range names {
+		quoted[i] = quote(name)
+	}
+	return fmt.Sprintf(format, quoted...)
+}
+
+var ErrMissingOperand = errors.New("missing operand")
+
+// Each calls do for every name, and reports its errors. There must be a name.
+func (c *Call) Each(names []string, do func(name string) error) error {
+	if len(names) == 0 {
+		return ErrMissingOperand
+	}
+	for _, name := range names {
+		if c.Stopped() {
+			break
+		}
+		c.Report(do(name))
+	}
+	return nil
+}
+
+// DeniedAs rewords a denial that names a step or a path of which the user knows nothing.
+func DeniedAs(err error, op, name string) error {
+	if errors.Is(err, syscall.EACCES) {
+		return &fs.PathError{Op: op, Path: name, Err: syscall.EACCES}
+	}
+	return err
+}
+
+// RunChild runs a process, and says why if it cannot start.
+func (c *Call) RunChild(ctx context.Context, child *sandbox.Process) int {
+	name := child.Args[0]
+	status, err := child.Run(ctx)
+	if err != nil {
+		c.Fail(err, "%s", sandbox.Quote(name))
+	}
+	return status
+}
+
+// UnlessQuiet makes the command fail without a message if quiet. A denial is never hidden, because
+// callers recognize one by its message.
+func (c *Call) UnlessQuiet(quiet bool, err error) error {
+	if _, ok := errors.AsType[syscall.Errno](err); ok && quiet && !errors.Is(err, syscall.EACCES) {
+		c.Status = c.Trouble
+		return nil
+	}
+	return err
+}

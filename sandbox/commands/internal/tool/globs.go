@@ -1,0 +1,33 @@
+package tool
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
+)
+
+// Globs is a list of shell patterns.
+type Globs []func(name string) bool
+
+func (c *Call) CompileGlobs(patterns []string) (g Globs, err error) {
+	g = make(Globs, len(patterns))
+	for i := 0; i < len(g) && err == nil; i++ {
+		g[i], err = posixre.Glob(patterns[i], false, c.Patterns)
+	}
+	return g, err
+}
+
+func (g Globs) Match(name string) bool {
+	return slices.ContainsFunc(g, func(match func(string) bool) bool { return match(name) })
+}
+
+// MatchTail reports whether a pattern matches the path, or what follows any slash in it.
+func (g Globs) MatchTail(name string) bool {
+	for more := len(g) > 0; more; _, name, more = strings.Cut(name, "/") {
+		if g.Match(name) {
+			return true
+		}
+	}
+	return false
+}
