@@ -35,7 +35,7 @@ var mayImport = []struct {
 	{"mirror", append(slices.Clone(stores), "mirror/dirsync")},
 	{"mirror/live", append(slices.Clone(stores), "mirror", "mirror/dirsync")},
 	{"mirror/liveshell", all},
-	{"sandbox", []string{"memvfs", "internal/", "watch"}},
+	{"sandbox", []string{"memvfs", "internal/", "watch", "sandbox/internal/"}},
 	{"sandbox/", []string{"memvfs", "internal/", "watch", "sandbox", "sandbox/"}},
 	{"adapter/", []string{"memvfs", "internal/"}},
 	{"web/", append(slices.Clone(all), "web/")},

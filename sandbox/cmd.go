@@ -9,6 +9,11 @@ import (
 	"io"
 	"strconv"
 	"sync"
+	"sync/atomic"
+
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/job"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/message"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/stream"
 )
 
 // A Cmd is a command line to run once, shaped like exec.Cmd.
@@ -48,8 +53,8 @@ func (s *Sandbox) Command(ctx context.Context, argv ...string) *Cmd {
 	return &Cmd{Args: argv, sandbox: s, ctx: ctx, status: -1}
 }
 
-func (s *Sandbox) newProcess(abort context.CancelCauseFunc) *Process {
-	top := Process{Dir: "/", Umask: 0o022, FS: &s.top, job: &job{sandbox: s, abort: abort}}
+func (s *Sandbox) newProcess(ctx context.Context) *Process {
+	top := Process{Dir: "/", Umask: 0o022, FS: &s.top, sandbox: s, job: job.Of(ctx), buffered: new(atomic.Int64)}
 	return top.Child()
 }
 
@@ -91,7 +96,7 @@ func (c *Cmd) prepare() (run func(), err error) {
 		return nil, errors.New("sandbox: already started")
 	}
 	c.done = make(chan struct{})
-	ctx, abort := context.WithCancelCause(c.ctx)
+	ctx, abort := job.Start(c.ctx, c.sandbox.opts.MaxProcesses)
 	c.abort = abort
 	finish := func(status int, err error) {
 		abort(nil)
@@ -99,7 +104,7 @@ func (c *Cmd) prepare() (run func(), err error) {
 		c.status, c.err = status, err
 		close(c.done)
 	}
-	p := c.sandbox.newProcess(abort)
+	p := c.sandbox.newProcess(ctx)
 	p.Args, p.Env = c.Args, c.Env
 	if c.Dir != "" {
 		if err := p.Chdir(c.Dir); err != nil {
@@ -112,7 +117,7 @@ func (c *Cmd) prepare() (run func(), err error) {
 	}
 	command, err := p.load()
 	if err != nil {
-		finish(StatusOf(err), err)
+		finish(message.StatusOf(err), err)
 		return nil, err
 	}
 	c.connect(ctx, p)
@@ -120,7 +125,7 @@ func (c *Cmd) prepare() (run func(), err error) {
 		if len(c.pipes) > 0 { // nobody need be at their other ends
 			defer context.AfterFunc(ctx, c.closePipes)()
 		}
-		switch status := p.Call(ctx, command); {
+		switch status := p.call(ctx, command); {
 		case ctx.Err() != nil:
 			finish(StatusKilled, context.Cause(ctx))
 		case status != 0:
@@ -134,10 +139,10 @@ func (c *Cmd) prepare() (run func(), err error) {
 func (c *Cmd) connect(ctx context.Context, p *Process) {
 	p.Stdin = empty{}
 	if c.Stdin != nil {
-		p.Stdin = newInput(c.Stdin)
+		p.Stdin = stream.Input(c.Stdin)
 	}
 	mu := new(sync.Mutex)
-	p.Stdout, p.Stderr = newSharedWriter(ctx, mu, c.Stdout), newSharedWriter(ctx, mu, c.Stderr)
+	p.Stdout, p.Stderr = stream.Share(ctx, mu, c.Stdout), stream.Share(ctx, mu, c.Stderr)
 }
 
 func (c *Cmd) closePipes() {
@@ -148,7 +153,7 @@ func (c *Cmd) closePipes() {
 
 // StdinPipe sets Stdin to a pipe and returns its other end.
 func (c *Cmd) StdinPipe() io.WriteCloser {
-	r, w := Pipe()
+	r, w := stream.Pipe()
 	c.Stdin, c.pipes = r, append(c.pipes, r)
 	return w
 }
@@ -160,9 +165,9 @@ func (c *Cmd) StdoutPipe() io.ReadCloser { return c.outputPipe(&c.Stdout) }
 // StderrPipe is StdoutPipe for Stderr.
 func (c *Cmd) StderrPipe() io.ReadCloser { return c.outputPipe(&c.Stderr) }
 
-func (c *Cmd) outputPipe(stream *io.Writer) io.ReadCloser {
-	r, w := Pipe()
-	*stream, c.pipes = w, append(c.pipes, w)
+func (c *Cmd) outputPipe(field *io.Writer) io.ReadCloser {
+	r, w := stream.Pipe()
+	*field, c.pipes = w, append(c.pipes, w)
 	return r
 }
 

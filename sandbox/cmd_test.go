@@ -126,3 +126,23 @@ func TestPanicStaysInItsProcess(t *testing.T) {
 	got := w.run("sh", "-c", "boom | cat; echo $PIPESTATUS; boom & wait $!")
 	assert.Equal(t, result{sandbox.StatusPanic, "134\n", strings.Repeat("boom: internal error: boom\n", 2)}, got)
 }
+
+func TestLocale(t *testing.T) {
+	box := sandbox.New(memvfs.New(nil), &sandbox.Options{Commands: sandbox.Table{
+		"utf8": func(_ context.Context, p *sandbox.Process) int {
+			fmt.Fprint(p.Stdout, p.UTF8())
+			return 0
+		},
+	}})
+	for env, want := range map[string]string{
+		"": "true", "LC_ALL=C": "false", "LANG=POSIX": "false", "LANG=C LC_CTYPE=C.UTF-8": "true",
+		"LC_ALL= LANG=en_US.utf8": "true", "LC_ALL=C LC_CTYPE=C.UTF-8": "false", "LANG=de_DE.ISO-8859-1": "false",
+		"LC_COLLATE=C": "true",
+	} {
+		cmd := box.Command(t.Context(), "utf8")
+		cmd.Env = strings.Fields(env)
+		out, err := cmd.Output()
+		require.NoError(t, err)
+		assert.Equal(t, want, string(out), env)
+	}
+}

@@ -5,11 +5,11 @@ import (
 	"io"
 	"io/fs"
 	"path"
-	"strconv"
 	"strings"
 	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/stream"
 )
 
 // DevNull is the path of the device that reads empty and discards writes.
@@ -17,8 +17,6 @@ const DevNull = "/dev/null"
 
 // sources are the devices that discard writes, by what they read as.
 var sources = map[string]io.Reader{DevNull: empty{}, "/dev/zero": zeros{}, "/dev/urandom": rand.Reader}
-
-var standardStreams = map[string]int{"/dev/stdin": 0, "/dev/stdout": 1, "/dev/stderr": 2}
 
 type empty struct{}
 
@@ -51,7 +49,7 @@ func (f *FS) device(op, name string, access memvfs.Access) (*device, error) {
 			io.Reader
 			io.Writer
 		}{source, io.Discard}
-	} else if fd, ok := DescriptorOf(resolved); ok {
+	} else if fd, ok := stream.DescriptorOf(resolved); ok {
 		d.entry.Mode, d.stream = fs.ModeNamedPipe|0o600, f.process.descriptor(fd)
 	}
 	if d.stream == nil {
@@ -63,19 +61,9 @@ func (f *FS) device(op, name string, access memvfs.Access) (*device, error) {
 	return d, nil
 }
 
-// DescriptorOf returns the number of the descriptor that a path such as /dev/stdin or /dev/fd/3 names.
-func DescriptorOf(resolved string) (int, bool) {
-	if number, ok := strings.CutPrefix(resolved, "/dev/fd/"); ok {
-		fd, err := strconv.Atoi(number)
-		return fd, err == nil
-	}
-	fd, ok := standardStreams[resolved]
-	return fd, ok
-}
-
 // isDescriptor reports whether a path names what a process already holds, which needs no grant.
 func isDescriptor(resolved string) bool {
-	_, ok := DescriptorOf(resolved)
+	_, ok := stream.DescriptorOf(resolved)
 	return ok
 }
 

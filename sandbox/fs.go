@@ -24,6 +24,7 @@ type FS struct {
 	*memvfs.FS
 	unguarded *memvfs.FS // starts where FS does
 	guard     memvfs.Guard
+	grants    Grants // what guard allows
 	tempDir   string
 	process   *Process
 }

@@ -3,12 +3,12 @@ package sandbox
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"slices"
 	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/message"
 )
 
 // Grants name the files and directories that may be used, with all beneath them.
@@ -25,22 +25,6 @@ const (
 	WorkspaceWrite Mode = "workspace-write"    // also writes /tmp and the workspace
 	FullAccess     Mode = "danger-full-access" // is not confined
 )
-
-// ChooseMode returns the mode for a user's choice of name and workspace, either of which may be
-// empty. A workspace implies WorkspaceWrite and is required by it; with neither it is FullAccess.
-func ChooseMode(name, workspace string) (Mode, error) {
-	switch mode := Mode(name); {
-	case name == "" && workspace == "":
-		return FullAccess, nil
-	case name == "":
-		return WorkspaceWrite, nil
-	case mode == WorkspaceWrite && workspace == "":
-		return "", fmt.Errorf("mode %s needs a workspace", mode)
-	case mode == ReadOnly, mode == WorkspaceWrite, mode == FullAccess:
-		return mode, nil
-	}
-	return "", fmt.Errorf("unknown mode %q: use %s, %s or %s", name, ReadOnly, WorkspaceWrite, FullAccess)
-}
 
 // Grants returns what the mode allows. An unknown mode allows nothing.
 func (m Mode) Grants(workspace string) Grants {
@@ -101,25 +85,50 @@ func (f *FS) confine(g Grants) error {
 		var err error
 		roots[i], err = f.resolveRoot(root)
 		if err != nil {
-			return &fs.PathError{Op: "grant", Path: root, Err: cause(err)}
+			return &fs.PathError{Op: "grant", Path: root, Err: message.Cause(err)}
 		}
 	}
-	outer, writable := f.guard, roots[len(g.ReadOnly):]
+	outer := f.Grants()
+	writable := intersect(roots[len(g.ReadOnly):], outer.ReadWrite)
+	readable := intersect(roots, slices.Concat(outer.ReadOnly, outer.ReadWrite))
+	readOnly := slices.DeleteFunc(slices.Clone(readable), func(root string) bool { return covers(writable, root) })
+	f.grants = Grants{ReadOnly: readOnly, ReadWrite: writable}
 	f.guard = func(access memvfs.Access, path string) error {
 		allowed := writable
 		if access == memvfs.Read {
-			allowed = roots
+			allowed = readable
 		}
-		switch {
-		case !slices.ContainsFunc(allowed, func(root string) bool { return memvfs.Within(path, root) }):
+		if !covers(allowed, path) {
 			return syscall.EACCES
-		case outer != nil:
-			return outer(access, path)
 		}
 		return nil
 	}
 	f.FS = f.unguarded.WithGuard(f.guard)
 	return nil
+}
+
+// Grants returns what the process may use, after all the launchers above it. The roots are resolved
+// paths in the tree, or devices. An unconfined process may write "/".
+func (f *FS) Grants() Grants {
+	if f.guard == nil {
+		return FullAccess.Grants("")
+	}
+	return Grants{ReadOnly: slices.Clone(f.grants.ReadOnly), ReadWrite: slices.Clone(f.grants.ReadWrite)}
+}
+
+func covers(roots []string, path string) bool {
+	return slices.ContainsFunc(roots, func(root string) bool { return memvfs.Within(path, root) })
+}
+
+// intersect returns the roots of what both lists cover.
+func intersect(a, b []string) []string {
+	var both []string
+	for _, root := range slices.Concat(a, b) {
+		if covers(a, root) && covers(b, root) && !slices.Contains(both, root) {
+			both = append(both, root)
+		}
+	}
+	return both
 }
 
 func (f *FS) resolveRoot(root string) (string, error) {

@@ -218,15 +218,7 @@ func TestConfine(t *testing.T) {
 	assert.Equal(t, "x", w.run("cat", "/dsh/tmp/f").stdout)
 }
 
-func TestChooseMode(t *testing.T) {
-	for choice, want := range map[[2]string]sandbox.Mode{
-		{"", ""}: sandbox.FullAccess, {"", "/w"}: sandbox.WorkspaceWrite, {"read-only", "/w"}: sandbox.ReadOnly,
-		{"danger-full-access", ""}: sandbox.FullAccess, {"workspace-write", ""}: "", {"readonly", ""}: "",
-	} {
-		mode, err := sandbox.ChooseMode(choice[0], choice[1])
-		assert.Equal(t, want, mode)
-		assert.Equal(t, want == "", err != nil)
-	}
+func TestWrap(t *testing.T) {
 	assert.Equal(t, "/usr/bin/landlock-run --ro / --rw /dev/null -- ls", strings.Join(sandbox.ReadOnly.Wrap("/w", "ls"), " "))
 	assert.Equal(t, "/usr/bin/landlock-run --ro / --rw /dev/null --rw /tmp --rw /w -- ls", strings.Join(sandbox.WorkspaceWrite.Wrap("/w", "ls"), " "))
 	assert.Equal(t, []string{"ls"}, sandbox.FullAccess.Wrap("/w", "ls"))

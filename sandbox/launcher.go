@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+
+	"github.com/vfsmirror/vfsmirror/internal/launcher"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/message"
 )
 
 const launcherName = "landlock-run"
@@ -21,41 +24,20 @@ func launch(ctx context.Context, p *Process) int {
 		fmt.Fprintln(p.Stdout, "landlock: fully enforced")
 		return 0
 	}
-	grants, argv, err := ParseLauncherArgs(p.Args[1:])
+	line, err := launcher.Parse(p.Args[1:])
 	if err != nil {
 		return fail("usage error: %v", err)
 	}
-	child := p.Child(argv...)
-	if root, failed := errors.AsType[*fs.PathError](child.FS.confine(grants)); failed {
-		return fail("cannot open rule path: %s: %s", root.Path, Describe(root.Err))
+	child := p.Child(line.Argv...)
+	err = child.FS.confine(Grants{ReadOnly: line.ReadOnly, ReadWrite: line.ReadWrite})
+	if root, failed := errors.AsType[*fs.PathError](err); failed {
+		return fail("cannot open rule path: %s: %s", root.Path, message.Describe(root.Err))
 	}
 	status, err := child.Run(ctx)
 	if err != nil {
-		return fail("exec failed: %s", Describe(err))
+		return fail("exec failed: %s", message.Describe(err))
 	}
 	return status
-}
-
-// ParseLauncherArgs reads the arguments of a landlock-run that is to run a command.
-func ParseLauncherArgs(args []string) (g Grants, argv []string, err error) {
-	for len(args) > 0 && args[0] != "--" {
-		switch flag := args[0]; {
-		case flag == "--probe":
-			return g, nil, errors.New("--probe takes no other arguments")
-		case flag != "--ro" && flag != "--rw":
-			return g, nil, fmt.Errorf("unknown argument: %s", flag)
-		case len(args) == 1:
-			return g, nil, fmt.Errorf("%s requires a path", flag)
-		case flag == "--ro":
-			g.ReadOnly, args = append(g.ReadOnly, args[1]), args[2:]
-		default:
-			g.ReadWrite, args = append(g.ReadWrite, args[1]), args[2:]
-		}
-	}
-	if len(args) < 2 {
-		return g, nil, errors.New("missing `-- <argv>...` command")
-	}
-	return g, args[1:], nil
 }
 
 // Verdict says what the sandbox had to do with a command's result.

@@ -2,8 +2,6 @@ package sandbox
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"maps"
@@ -12,6 +10,11 @@ import (
 	"strings"
 	"sync/atomic"
 	"syscall"
+
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/job"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/locale"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/message"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/stream"
 )
 
 // Exit statuses with a fixed meaning.
@@ -43,16 +46,10 @@ type Process struct {
 	// FS is the tree as this process may use it.
 	FS *FS
 
-	job      *job
-	reserved int64
-}
-
-// job is what the processes of one Cmd share.
-type job struct {
 	sandbox  *Sandbox
-	running  atomic.Int64
-	reserved atomic.Int64
-	abort    context.CancelCauseFunc
+	job      *job.Job
+	buffered *atomic.Int64 // what all the processes of the job have reserved
+	reserved int64
 }
 
 // Name is the command's name, for messages.
@@ -74,6 +71,10 @@ func (p *Process) LookupEnv(name string) (string, bool) {
 	return "", false
 }
 
+// UTF8 reports whether the process reads text as UTF-8, which is the default, and not as bytes.
+// The first of LC_ALL, LC_CTYPE and LANG that is not empty decides: LC_ALL=C gives bytes.
+func (p *Process) UTF8() bool { return locale.UTF8(p.Getenv) }
+
 // Chdir moves Dir, and the start of relative paths in FS, to dir. Dir has symlinks resolved.
 func (p *Process) Chdir(dir string) error {
 	entry, err := p.FS.Lookup(dir)
@@ -81,7 +82,7 @@ func (p *Process) Chdir(dir string) error {
 		err = p.FS.chdir(dir)
 	}
 	if err != nil {
-		return &fs.PathError{Op: "chdir", Path: dir, Err: cause(err)}
+		return &fs.PathError{Op: "chdir", Path: dir, Err: message.Cause(err)}
 	}
 	p.Dir = entry.Path
 	return nil
@@ -100,9 +101,9 @@ func (p *Process) Child(argv ...string) *Process {
 func (p *Process) Run(ctx context.Context) (int, error) {
 	command, err := p.load()
 	if err != nil {
-		return StatusOf(err), err
+		return message.StatusOf(err), err
 	}
-	return p.Call(ctx, command), nil
+	return p.call(ctx, command), nil
 }
 
 // load finds the command for Args[0]. For a script, it puts the interpreter in front of Args.
@@ -121,20 +122,10 @@ func (p *Process) load() (Command, error) {
 	return command, err
 }
 
-// StatusOf is the exit status for an executable that could not be started: 127 or 126.
-func StatusOf(err error) int {
-	if errors.Is(err, syscall.ENOENT) {
-		return StatusNotFound
-	}
-	return StatusCannotRun
-}
-
-// Call runs command as the process p, which comes from Child, and returns its exit status.
-func (p *Process) Call(ctx context.Context, command Command) (status int) {
-	defer p.job.running.Add(-1)
-	if limit := p.job.sandbox.opts.MaxProcesses; p.job.running.Add(1) > int64(limit) {
-		p.Abort(fmt.Errorf("%w: more than %d processes", ErrLimit, limit))
-	}
+// call runs command as the process p, and returns its exit status.
+func (p *Process) call(ctx context.Context, command Command) (status int) {
+	p.job.Enter()
+	defer p.job.Leave()
 	if ctx.Err() != nil {
 		return StatusKilled
 	}
@@ -142,7 +133,7 @@ func (p *Process) Call(ctx context.Context, command Command) (status int) {
 	defer cancel()
 	out := p.connect(ctx, cancel)
 	p.reserved = 0
-	defer func() { p.job.reserved.Add(-p.reserved) }()
+	defer func() { p.buffered.Add(-p.reserved) }()
 	defer func() {
 		if reason := recover(); reason != nil {
 			p.Errorf("internal error: %v", reason)
@@ -151,7 +142,7 @@ func (p *Process) Call(ctx context.Context, command Command) (status int) {
 	}()
 	status = command(ctx, p) & 0xff
 	switch failure := out.failure.Load(); {
-	case failure != nil && (status == 0 || BrokenPipe(*failure)):
+	case failure != nil && (status == 0 || message.BrokenPipe(*failure)):
 		return p.Fail(*failure, "write error")
 	case ctx.Err() != nil:
 		return StatusKilled
@@ -164,10 +155,10 @@ func (p *Process) connect(ctx context.Context, broken func()) *output {
 	if parent, ok := p.Stdout.(*output); ok {
 		p.Stdout = parent.Writer // a child's failure is its own
 	}
-	out := &output{Writer: Until(ctx, p.Stdout), ctx: ctx, process: p, broken: broken, failure: new(atomic.Pointer[error])}
-	p.Stdin, p.Stdout, p.Stderr, p.Files = Until(ctx, p.Stdin), out, Until(ctx, p.Stderr), maps.Clone(p.Files)
+	out := &output{Writer: stream.Until(ctx, p.Stdout), ctx: ctx, process: p, broken: broken, failure: new(atomic.Pointer[error])}
+	p.Stdin, p.Stdout, p.Stderr, p.Files = stream.Until(ctx, p.Stdin), out, stream.Until(ctx, p.Stderr), maps.Clone(p.Files)
 	for fd, file := range p.Files {
-		p.Files[fd] = Until(ctx, file)
+		p.Files[fd] = stream.Until(ctx, file)
 	}
 	return out
 }
@@ -176,20 +167,17 @@ func (p *Process) connect(ctx context.Context, broken func()) *output {
 // largest figure counts toward [Options.MaxBuffered] until it ends; past that, the [Cmd] is ended.
 // Only one goroutine of a process may call it.
 func (p *Process) Reserve(bytes int) {
-	if more, limit := int64(bytes)-p.reserved, p.job.sandbox.opts.MaxBuffered; more > 0 {
+	if more, limit := int64(bytes)-p.reserved, p.sandbox.opts.MaxBuffered; more > 0 {
 		p.reserved += more
-		if p.job.reserved.Add(more) > limit {
-			p.Abort(fmt.Errorf("%w: more than %d bytes of input held in memory", ErrLimit, limit))
+		if p.buffered.Add(more) > limit {
+			p.job.Exceed("more than %d bytes of input held in memory", limit)
 		}
 	}
 }
 
-// Abort ends every process of the [Cmd] that p belongs to, whose Wait then returns reason.
-func (p *Process) Abort(reason error) { p.job.abort(reason) }
-
 // Yield calls [Options.Yield]. A command that computes for long without writing should call it often.
 func (p *Process) Yield() {
-	if yield := p.job.sandbox.opts.Yield; yield != nil {
+	if yield := p.sandbox.opts.Yield; yield != nil {
 		yield()
 	}
 }
@@ -211,7 +199,7 @@ func (o *output) Write(data []byte) (int, error) {
 	n, err := o.Writer.Write(data)
 	if err != nil {
 		o.failure.CompareAndSwap(nil, new(err))
-		if BrokenPipe(err) {
+		if message.BrokenPipe(err) {
 			o.broken()
 		}
 	}
@@ -220,3 +208,10 @@ func (o *output) Write(data []byte) (int, error) {
 
 // Stat describes the file that the output goes to, if it is one.
 func (o *output) Stat() (fs.FileInfo, error) { return statStream(o.Writer) }
+
+// Until implements stream.Wrapper.
+func (o *output) Until(ctx context.Context) any {
+	bound := *o
+	bound.Writer = stream.Until(ctx, o.Writer)
+	return &bound
+}

@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/message"
 )
 
 // A Command is an executable. It returns its exit status, and must return soon after ctx ends.
@@ -26,6 +27,10 @@ type Options struct {
 	// Commands are the executables besides landlock-run. The one named "sh" runs the scripts in
 	// the tree that have no #! line.
 	Commands Table
+	// Fallback is asked for each command that the sandbox lacks, and returns nil if it lacks it too.
+	// The name is a bare one, such as "git", or else the path of a binary program in the tree.
+	// It is also asked by `command -v`, so it should only look, and leave the work to the Command.
+	Fallback func(name string) Command
 	// TempDir is the absolute path in the tree that /tmp stands for, or /tmp itself. Default /dsh/tmp.
 	TempDir string
 	// MaxProcesses caps the processes and subshells that one [Cmd] has at a time. Default 256.
@@ -91,13 +96,20 @@ func (p *Process) LookPath(name string) (string, error) {
 
 // find returns the path of an executable and, unless it is a script, its command.
 func (p *Process) find(name string) (string, Command, error) {
-	commands := p.job.sandbox.opts.Commands
+	commands := p.sandbox.opts.Commands
 	if strings.Contains(name, "/") {
 		dir, base := path.Split(name)
 		if command := commands[base]; command != nil && (base == launcherName || slices.Contains(binDirs, path.Clean(dir))) {
 			return name, command, nil
 		}
-		return name, nil, p.executable(name)
+		err := p.executable(name)
+		if err != nil && slices.Contains(binDirs, path.Clean(dir)) {
+			command := p.sandbox.fallback(base)
+			if command != nil {
+				return name, command, nil
+			}
+		}
+		return name, nil, err
 	}
 	search, ok := p.LookupEnv("PATH")
 	if !ok {
@@ -112,18 +124,34 @@ func (p *Process) find(name string) (string, Command, error) {
 			return file, nil, nil
 		}
 	}
-	if command := commands[name]; command != nil {
+	if command := p.sandbox.command(name); command != nil {
 		return binDirs[0] + "/" + name, command, nil
 	}
 	return "", nil, &fs.PathError{Op: "exec", Path: name, Err: syscall.ENOENT}
 }
 
+// command returns the command with this bare name, or nil.
+func (s *Sandbox) command(name string) Command {
+	command := s.opts.Commands[name]
+	if command == nil {
+		return s.fallback(name)
+	}
+	return command
+}
+
+func (s *Sandbox) fallback(name string) Command {
+	if s.opts.Fallback == nil || name == "" {
+		return nil
+	}
+	return s.opts.Fallback(name)
+}
+
 func (p *Process) executable(file string) error {
 	switch info, err := p.FS.Stat(file); {
 	case err != nil:
-		return &fs.PathError{Op: "exec", Path: file, Err: cause(err)}
+		return &fs.PathError{Op: "exec", Path: file, Err: message.Cause(err)}
 	case !info.Mode().IsRegular() || info.Mode()&0o111 == 0:
-		return &fs.PathError{Op: "exec", Path: file, Err: errNotExecutable}
+		return &fs.PathError{Op: "exec", Path: file, Err: message.ErrNotExecutable}
 	}
 	return nil
 }
@@ -142,24 +170,31 @@ func (p *Process) interpreter(file string) (Command, []string, error) {
 		return nil, nil, err
 	}
 	line, _, _ := strings.Cut(string(head), "\n")
-	words := []string{"sh"}
-	if shebang, ok := strings.CutPrefix(line, "#!"); ok && strings.TrimSpace(shebang) != "" {
-		name, arg, _ := strings.Cut(strings.Trim(strings.ReplaceAll(shebang, "\t", " "), " "), " ")
-		words = []string{name}
-		if arg != "" {
-			words = append(words, strings.TrimSpace(arg))
+	if strings.Contains(line, "\x00") {
+		command := p.sandbox.fallback(file)
+		if command == nil {
+			return nil, nil, &fs.PathError{Op: "exec", Path: file, Err: syscall.ENOEXEC}
 		}
+		return command, nil, nil
 	}
-	command := p.job.sandbox.opts.Commands[path.Base(words[0])]
-	switch {
-	case strings.Contains(line, "\x00"):
-		err = syscall.ENOEXEC
-	case strings.HasSuffix(line, "\r"):
-		err = ErrCRLF
-	case command == nil:
-		err = badInterpreter(words[0])
-	default:
-		return command, words, nil
+	words := shebang(line)
+	command := p.sandbox.command(path.Base(words[0]))
+	if command == nil {
+		return nil, nil, &fs.PathError{Op: "exec", Path: file, Err: badInterpreter(words[0])}
 	}
-	return nil, nil, &fs.PathError{Op: "exec", Path: file, Err: err}
+	return command, words, nil
+}
+
+// shebang returns the interpreter that a script's first line names, and its argument if it has one.
+func shebang(line string) []string {
+	line, ok := strings.CutPrefix(strings.TrimPrefix(line, "\ufeff"), "#!")
+	line = strings.TrimSpace(strings.ReplaceAll(line, "\t", " "))
+	if !ok || line == "" {
+		return []string{"sh"}
+	}
+	name, arg, _ := strings.Cut(line, " ")
+	if arg == "" {
+		return []string{name}
+	}
+	return []string{name, strings.TrimSpace(arg)}
 }

@@ -4,8 +4,6 @@ import (
 	"cmp"
 
 	"github.com/spf13/cobra"
-
-	"github.com/vfsmirror/vfsmirror/sandbox"
 )
 
 func init() { register(groupNative, (*app).runCommand) }
@@ -33,7 +31,7 @@ Otherwise the status is CMD's, unless the last flush fails.`,
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			workspace = cmp.Or(workspace, "/")
-			mode, err := sandbox.ChooseMode(modeName, workspace)
+			mode, err := chooseMode(modeName, workspace)
 			if err != nil {
 				return usageError{err}
 			}

@@ -33,7 +33,7 @@ The status is the script's, unless the last flush fails.`,
   mirrorctl sh session.db --workspace /src < fix.sh`,
 		Args: operands,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			mode, err := sandbox.ChooseMode(modeName, workspace)
+			mode, err := chooseMode(modeName, workspace)
 			if err != nil {
 				return usageError{err}
 			}

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/vfsmirror/vfsmirror/internal/interrupt"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 	"github.com/vfsmirror/vfsmirror/sandbox"
 	"github.com/vfsmirror/vfsmirror/sandbox/shell"
@@ -44,9 +45,9 @@ func (o *owner) run(ctx context.Context, call *live.Call) (int, error) {
 	}
 	id, dir, argv, stdin := call.Args[0], call.Args[1], call.Args[2:], call.Stdin
 	if id != "" {
-		var interrupt func()
-		ctx, interrupt = shell.WithInterrupt(ctx)
-		o.terminals.Store(id, interrupt)
+		var stop func()
+		ctx, stop = interrupt.With(ctx)
+		o.terminals.Store(id, stop)
 		defer o.terminals.Delete(id)
 		stdin = decoder{stdin}
 	}

@@ -99,6 +99,8 @@ func (sh *shell) as(builtin string, body func() int) (status int) {
 	return status
 }
 
+const notFoundAdvice = "`compgen -c` lists the commands here; any other program needs a host that allows native ones (sandbox/native)"
+
 func (sh *shell) callProgram(argv []string) int {
 	from := inheritance{memory: sh.memory, nesting: sh.nesting, functions: map[string]*syntax.FuncDecl{}}
 	for _, name := range sh.exports {
@@ -112,6 +114,7 @@ func (sh *shell) callProgram(argv []string) int {
 		sh.step()
 	case errors.Is(err, syscall.ENOENT) && !strings.Contains(argv[0], "/"):
 		sh.errorf("%s: command not found", argv[0])
+		sh.reporter(sh.name).Errorf("%s", notFoundAdvice)
 	case sh.unaryTest("-d", argv[0]):
 		sh.fail(syscall.EISDIR, argv[0])
 	default:

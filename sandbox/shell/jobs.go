@@ -13,7 +13,7 @@ import (
 )
 
 // job is a subshell that runs beside its parent.
-type job struct {
+type task struct {
 	pid    int
 	kill   func()
 	done   chan struct{}
@@ -35,9 +35,9 @@ func (sh *shell) startJob(stmt *syntax.Stmt) {
 
 func (sh *shell) detach(sub *shell, body func()) {
 	ctx, kill := context.WithCancel(sh.root)
-	j := &job{pid: sub.ownPID, kill: kill, done: make(chan struct{})}
+	j := &task{pid: sub.ownPID, kill: kill, done: make(chan struct{})}
 	if len(sh.jobs) >= maxJobs {
-		sh.jobs = slices.DeleteFunc(sh.jobs, (*job).ended)
+		sh.jobs = slices.DeleteFunc(sh.jobs, (*task).ended)
 	}
 	sh.jobs, sh.lastJob = append(sh.jobs, j), j.pid
 	started := make(chan struct{})
@@ -50,7 +50,7 @@ func (sh *shell) detach(sub *shell, body func()) {
 	<-started // or a loop could make goroutines faster than they are counted
 }
 
-func (j *job) ended() bool {
+func (j *task) ended() bool {
 	select {
 	case <-j.done:
 		return true
@@ -59,7 +59,7 @@ func (j *job) ended() bool {
 	}
 }
 
-func (sh *shell) await(j *job) int {
+func (sh *shell) await(j *task) int {
 	select {
 	case <-j.done:
 	case <-sh.ctx.Done():
@@ -87,7 +87,7 @@ func (sh *shell) awaitAny() int {
 	return sh.await(j)
 }
 
-func (sh *shell) findJob(id string) *job {
+func (sh *shell) findJob(id string) *task {
 	for i, j := range sh.jobs {
 		if id == strconv.Itoa(j.pid) || id == "%"+strconv.Itoa(i+1) {
 			return j

@@ -1,10 +1,10 @@
 package shell
 
 import (
-	"fmt"
 	"runtime"
 
 	"github.com/vfsmirror/vfsmirror/sandbox"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/job"
 )
 
 // Limits. Passing one ends the whole sandbox.Cmd with sandbox.ErrLimit.
@@ -54,7 +54,7 @@ func unwindHostStack() {
 func (sh *shell) ascend() { sh.nesting-- }
 
 func (sh *shell) exceed(format string, args ...any) {
-	sh.proc.Abort(fmt.Errorf("%w: %s", sandbox.ErrLimit, fmt.Sprintf(format, args...)))
+	job.Of(sh.ctx).Exceed(format, args...)
 	sh.leave(jumpExit, sandbox.StatusKilled)
 }
 

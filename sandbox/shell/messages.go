@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/sandbox"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/message"
 )
 
 // errorf prints a message as bash does, and returns 1.
@@ -38,7 +39,7 @@ func (sh *shell) fail(err error, subject string) int {
 	if errors.Is(err, syscall.EACCES) {
 		return sh.reporter(cmp.Or(sh.builtin, sh.name)).Fail(err, "")
 	}
-	return sh.errorf("%s: %s", subject, sandbox.Describe(err))
+	return sh.errorf("%s: %s", subject, message.Describe(err))
 }
 
 // discard reports an error that ends the current command line.
@@ -68,7 +69,7 @@ func (sh *shell) print(text string) int {
 	switch {
 	case err == nil:
 		return 0
-	case sandbox.BrokenPipe(err):
+	case message.BrokenPipe(err):
 		sh.leave(jumpExit, sandbox.StatusBrokenPipe)
 	}
 	return sh.fail(err, "write error")

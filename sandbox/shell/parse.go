@@ -14,8 +14,10 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/vfsmirror/vfsmirror/sandbox"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/message"
 )
+
+var errCRLF = errors.New(`script has CRLF line ends; convert it with: sed -i 's/\r$//' FILE`)
 
 // The parser drops carriage returns and refuses bytes that are not UTF-8. Such a byte goes through
 // it as the private-use character maskBase plus its value.
@@ -148,7 +150,7 @@ func (s *source) finish(tree syntax.Node) (err error) {
 			return true
 		case *syntax.Word:
 			if last, ok := lastPart(node).(*syntax.Lit); ok && s.sawCRLF && strings.HasSuffix(unmask(last.Value), "\r") {
-				err = sandbox.ErrCRLF
+				err = errCRLF
 			}
 		case *syntax.Lit:
 			if s.masked {
@@ -228,9 +230,9 @@ func (sh *shell) syntaxError(src *source, err error) int {
 		sh.line, err = sh.lineOffset+bad.Pos.Line(), fmt.Errorf("syntax error: bash has no %s", bad.Feature)
 	}
 	if src.sawCRLF {
-		err = sandbox.ErrCRLF
+		err = errCRLF
 	}
-	return sh.usage("%s", sandbox.Describe(err))
+	return sh.usage("%s", message.Describe(err))
 }
 
 // parseFragment parses text, which is no whole command, with a method of the parser.

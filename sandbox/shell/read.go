@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vfsmirror/vfsmirror/sandbox"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/stream"
 )
 
 // readUntil reads up to limit bytes, or through the first delim, and no further. It may use buf.
@@ -114,7 +114,7 @@ func (sh *shell) read(args []string) int {
 		}
 		ctx, cancel := context.WithTimeout(sh.ctx, patience)
 		defer cancel()
-		r = sandbox.Until(ctx, r)
+		r = stream.Until(ctx, r)
 	}
 	limit, ifs := math.MaxInt, sh.separators()
 	if count := cmp.Or(flags['N'], flags['n']); count != "" {

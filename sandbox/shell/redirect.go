@@ -13,29 +13,29 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/vfsmirror/vfsmirror/sandbox"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/stream"
 )
 
 // maxDescriptor is the highest number that a redirection may name.
 const maxDescriptor = 1023
 
 // A stream is an open file, which is closed with the last descriptor that any subshell has for it.
-type stream struct {
+type openFile struct {
 	file  any // an io.Reader, an io.Writer or both
 	close func()
 	users atomic.Int32
 }
 
-func newStream(file any, closeFile func()) *stream {
-	return (&stream{file: file, close: closeFile}).hold()
+func newStream(file any, closeFile func()) *openFile {
+	return (&openFile{file: file, close: closeFile}).hold()
 }
 
-func (s *stream) hold() *stream {
+func (s *openFile) hold() *openFile {
 	s.users.Add(1)
 	return s
 }
 
-func (s *stream) drop() {
+func (s *openFile) drop() {
 	if s != nil && s.users.Add(-1) == 0 && s.close != nil {
 		s.close()
 	}
@@ -48,13 +48,13 @@ func (closedFile) Read([]byte) (int, error)  { return 0, syscall.EBADF }
 func (closedFile) Write([]byte) (int, error) { return 0, syscall.EBADF }
 
 func (sh *shell) reader(fd int) io.Reader {
-	return sandbox.Until(sh.ctx, fileAs[io.Reader](sh.fds[fd]))
+	return stream.Until(sh.ctx, fileAs[io.Reader](sh.fds[fd]))
 }
 func (sh *shell) writer(fd int) io.Writer {
-	return sandbox.Until(sh.ctx, fileAs[io.Writer](sh.fds[fd]))
+	return stream.Until(sh.ctx, fileAs[io.Writer](sh.fds[fd]))
 }
 
-func fileAs[T any](s *stream) T {
+func fileAs[T any](s *openFile) T {
 	if s != nil {
 		if file, ok := s.file.(T); ok {
 			return file
@@ -76,7 +76,7 @@ func (d *document) Read(buf []byte) (int, error) {
 }
 
 // swapStream makes s, which may be nil, descriptor fd, and returns what that was.
-func (sh *shell) swapStream(fd int, s *stream) *stream {
+func (sh *shell) swapStream(fd int, s *openFile) *openFile {
 	old := sh.fds[fd]
 	sh.fds[fd] = s
 	if s == nil {
@@ -85,7 +85,7 @@ func (sh *shell) swapStream(fd int, s *stream) *stream {
 	return old
 }
 
-func (sh *shell) replaceStream(fd int, s *stream) { sh.swapStream(fd, s).drop() }
+func (sh *shell) replaceStream(fd int, s *openFile) { sh.swapStream(fd, s).drop() }
 
 func (sh *shell) freeDescriptor(from int) int {
 	for sh.fds[from] != nil {
@@ -96,7 +96,7 @@ func (sh *shell) freeDescriptor(from int) int {
 
 type savedStream struct {
 	fd int
-	*stream
+	*openFile
 }
 
 func (sh *shell) restoreStreams(saved []savedStream) {
@@ -104,7 +104,7 @@ func (sh *shell) restoreStreams(saved []savedStream) {
 		if sh.keepStreams {
 			s.drop()
 		} else {
-			sh.replaceStream(s.fd, s.stream)
+			sh.replaceStream(s.fd, s.openFile)
 		}
 	}
 	sh.keepStreams = false
@@ -139,7 +139,7 @@ func (sh *shell) redirect(redirs []*syntax.Redirect, saved *[]savedStream) bool 
 			}
 			continue
 		}
-		put := func(fd int, s *stream) {
+		put := func(fd int, s *openFile) {
 			if old := sh.swapStream(fd, s); saved != nil {
 				*saved = append(*saved, savedStream{fd, old})
 			} else {
@@ -155,7 +155,7 @@ func (sh *shell) redirect(redirs []*syntax.Redirect, saved *[]savedStream) bool 
 }
 
 // redirectVariable is {name}>file or {name}>&-, which outlast their command.
-func (sh *shell) redirectVariable(name string, s *stream) bool {
+func (sh *shell) redirectVariable(name string, s *openFile) bool {
 	if s == nil {
 		sh.replaceStream(int(sh.evaluate(name)), nil)
 		return true
@@ -183,7 +183,7 @@ var openFlags = map[syntax.RedirOperator]int{
 
 // openRedirect returns the stream of a redirection, or nil for one that closes. both says that it
 // is for the standard error too.
-func (sh *shell) openRedirect(r *syntax.Redirect) (s *stream, both, ok bool) {
+func (sh *shell) openRedirect(r *syntax.Redirect) (s *openFile, both, ok bool) {
 	switch r.Op {
 	case syntax.Hdoc, syntax.DashHdoc:
 		return sh.documentStream(sh.hereDocument(r)), false, true
@@ -196,7 +196,7 @@ func (sh *shell) openRedirect(r *syntax.Redirect) (s *stream, both, ok bool) {
 		return nil, false, false
 	}
 	name, op := names[0], r.Op
-	fd, duplicate := sandbox.DescriptorOf(name)
+	fd, duplicate := stream.DescriptorOf(name)
 	if op == syntax.DplIn || op == syntax.DplOut {
 		number, err := strconv.Atoi(name)
 		switch {
@@ -222,7 +222,7 @@ func (sh *shell) openRedirect(r *syntax.Redirect) (s *stream, both, ok bool) {
 	return s, both, s != nil
 }
 
-func (sh *shell) openFile(name string, op syntax.RedirOperator) *stream {
+func (sh *shell) openFile(name string, op syntax.RedirOperator) *openFile {
 	p, flag := sh.process(), openFlags[op]
 	if sh.options&noClobber != 0 && flag&os.O_TRUNC != 0 && op != syntax.RdrClob {
 		if info, err := p.FS.Stat(name); err != nil || info.Mode().IsRegular() {
@@ -245,7 +245,7 @@ func (sh *shell) openFile(name string, op syntax.RedirOperator) *stream {
 }
 
 // documentStream is charged for until it is closed, which exec can put off.
-func (sh *shell) documentStream(text string) *stream {
+func (sh *shell) documentStream(text string) *openFile {
 	memory, size := sh.memory, cost(text)
 	sh.reserve(size)
 	sh.scratch -= size

@@ -15,6 +15,7 @@ import (
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sandbox"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/message"
 )
 
 // New returns a sandbox with the launcher, the shell and all the utilities. The commands of opts
@@ -80,7 +81,7 @@ func (sh *shell) runFile(name string, params []string) {
 	file, err := sh.process().FS.Open(name)
 	if err != nil {
 		sh.fail(err, name)
-		sh.status = sandbox.StatusOf(err)
+		sh.status = message.StatusOf(err)
 		return
 	}
 	defer file.Close()

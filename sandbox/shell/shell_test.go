@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/vfsmirror/vfsmirror/internal/interrupt"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sandbox"
 	"github.com/vfsmirror/vfsmirror/sandbox/shell"
@@ -88,7 +89,7 @@ func TestLineEndsAndEncodings(t *testing.T) {
 	}
 	fsys := memvfs.New(nil)
 	require.NoError(t, fsys.WriteFile("/s", []byte(crlf), 0o755))
-	assert.Regexp(t, "CRLF line ends.*\n126$", run(t, fsys, "./s"))
+	assert.Regexp(t, "CRLF line ends.*\n2$", run(t, fsys, "./s"))
 	assert.Equal(t, "ok\n0", run(t, fsys, `sed -i 's/\r$//' s; ./s`))
 }
 
@@ -107,7 +108,7 @@ func TestLoginShell(t *testing.T) {
 }
 
 func TestInteractive(t *testing.T) {
-	ctx, interrupt := shell.WithInterrupt(t.Context())
+	ctx, interrupt := interrupt.With(t.Context())
 	cmd := shell.New(memvfs.New(nil), nil).Command(ctx, "bash", "-i")
 	in, out := cmd.StdinPipe(), bufio.NewReader(cmd.StdoutPipe())
 	cmd.Stderr = cmd.Stdout
@@ -231,4 +232,34 @@ func FuzzShell(f *testing.F) {
 		out, _ := box.Command(ctx, "bash", "-c", script).CombinedOutput()
 		require.NotContains(t, string(out), ": internal error: ")
 	})
+}
+
+func TestFallback(t *testing.T) {
+	fsys := memvfs.New(nil)
+	require.NoError(t, fsys.MkdirAll("/work/src", 0o755))
+	require.NoError(t, fsys.WriteFile("/work/binary", []byte("\x7fELF\x00"), 0o755))
+	require.NoError(t, fsys.WriteFile("/work/script", []byte("#!/usr/bin/env node\n"), 0o755))
+	box := shell.New(fsys, &sandbox.Options{Fallback: func(name string) sandbox.Command {
+		if name != "node" && name != "/work/binary" {
+			return nil
+		}
+		return func(_ context.Context, p *sandbox.Process) int {
+			fmt.Fprintln(p.Stdout, p.Args, p.FS.Grants())
+			return 3
+		}
+	}})
+	for script, want := range map[string]string{
+		"node -v; echo $?":          "[node -v] {[] [/]}\n3\n",
+		"command -v node":           "/usr/bin/node\n",
+		"/usr/bin/node":             "[/usr/bin/node] {[] [/]}\n",
+		"/work/binary a":            "[/work/binary a] {[] [/]}\n",
+		"/work/script a":            "[node /work/script a] {[] [/]}\n",
+		"git 2>&1 | head -1":        "bash: line 1: git: command not found\n",
+		"git 2>&1 | grep -c native": "1\n",
+		"git; echo $?":              "127\n",
+		"landlock-run --ro /work --rw /work/src -- landlock-run --rw / -- node": "[node] {[/work] [/work/src]}\n",
+	} {
+		out, _ := box.Command(t.Context(), "bash", "-c", script).Output()
+		assert.Equal(t, want, string(out), script)
+	}
 }

@@ -13,6 +13,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/vfsmirror/vfsmirror/sandbox"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/stream"
 )
 
 // shell is one shell or subshell. Only one goroutine uses it at a time.
@@ -20,7 +21,7 @@ type shell struct {
 	*family
 	ctx  context.Context
 	proc *sandbox.Process // see process
-	fds  map[int]*stream
+	fds  map[int]*openFile
 
 	name      string // $0
 	params    []string
@@ -33,7 +34,7 @@ type shell struct {
 	outerTraps map[string]string
 	dir        string // the working directory as it was spelled
 	dirStack   []string
-	jobs       []*job
+	jobs       []*task
 	lastJob    int
 	started    time.Time
 
@@ -99,7 +100,7 @@ func start(ctx context.Context, p *sandbox.Process, body func(*shell)) int {
 		family:  &family{root: ctx, memory: from.memory, pid: newPID()},
 		started: time.Now(),
 		ctx:     ctx, proc: p.Child(p.Args...), name: p.Args[0], nesting: from.nesting, options: defaultOptions,
-		fds:       map[int]*stream{0: newStream(p.Stdin, nil), 1: newStream(p.Stdout, nil), 2: newStream(p.Stderr, nil)},
+		fds:       map[int]*openFile{0: newStream(p.Stdin, nil), 1: newStream(p.Stdout, nil), 2: newStream(p.Stderr, nil)},
 		scopes:    []scope{{vars: map[string]*variable{}}},
 		functions: map[string]*syntax.FuncDecl{}, traps: map[string]string{},
 	}
@@ -254,7 +255,7 @@ func (sh *shell) process() *sandbox.Process {
 			if p.Files == nil {
 				p.Files = map[int]any{}
 			}
-			p.Files[fd] = sandbox.Until(sh.ctx, s.file)
+			p.Files[fd] = stream.Until(sh.ctx, s.file)
 		}
 	}
 	return p

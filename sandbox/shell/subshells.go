@@ -11,19 +11,32 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/vfsmirror/vfsmirror/sandbox"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/job"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/stream"
 )
 
 // run runs body in a subshell from fork, as a process of its own, and returns its status.
-func (sh *shell) run(ctx context.Context, body func()) int {
+func (sh *shell) run(ctx context.Context, body func()) (status int) {
 	defer sh.release()
-	return sh.process().Call(ctx, func(ctx context.Context, _ *sandbox.Process) int {
-		sh.ctx = ctx
-		return sh.live(body)
-	})
+	limits := job.Of(ctx)
+	limits.Enter()
+	defer limits.Leave()
+	defer func() {
+		if reason := recover(); reason != nil {
+			sh.errorf("internal error: %v", reason)
+			status = sandbox.StatusPanic
+		}
+	}()
+	sh.ctx = ctx
+	status = sh.live(body) & 0xff
+	if ctx.Err() != nil {
+		return sandbox.StatusKilled
+	}
+	return status
 }
 
-func newPipe() (r, w *stream) {
-	reader, writer := sandbox.Pipe()
+func newPipe() (r, w *openFile) {
+	reader, writer := stream.Pipe()
 	return newStream(reader, func() { reader.Close() }), newStream(writer, func() { writer.Close() })
 }
 
@@ -45,7 +58,7 @@ func (sh *shell) pipeline(cmd *syntax.BinaryCmd) {
 
 	statuses := make([]int, len(stages))
 	var running sync.WaitGroup
-	var input *stream
+	var input *openFile
 	defer func() { // only if a fork passed a limit is there anything left to do
 		input.drop()
 		running.Wait()
@@ -57,7 +70,7 @@ func (sh *shell) pipeline(cmd *syntax.BinaryCmd) {
 		}
 		input = nil
 		if i < len(stages)-1 {
-			var output *stream
+			var output *openFile
 			input, output = newPipe()
 			sub.replaceStream(1, output)
 			if stage.withStderr {
@@ -94,7 +107,7 @@ func (sh *shell) substitute(node *syntax.CmdSubst) string {
 			sh.status = sh.substitution
 		}
 	}()
-	out, _ := sh.readAll(sandbox.Until(sh.ctx, r.file.(io.Reader))) // a pipe fails only when the shell is ended
+	out, _ := sh.readAll(stream.Until(sh.ctx, r.file.(io.Reader))) // a pipe fails only when the shell is ended
 	return strings.TrimRight(strings.ReplaceAll(out, "\x00", ""), "\n")
 }
 

@@ -357,7 +357,7 @@ if then fi
 echo never
 
 ### control: unknown command
-nosuch arg 2>&1; echo $?; ./nosuch 2>&1; echo $?; : > plain; ./plain 2>&1; echo $?; mkdir dd; ./dd 2>&1; echo $?
+nosuch arg 2>err; echo $?; head -1 err; rm err; ./nosuch 2>&1; echo $?; : > plain; ./plain 2>&1; echo $?; mkdir dd; ./dd 2>&1; echo $?
 
 ### control: negation inside errexit
 set -e; f() { return 1; }; ! f; if ! f; then echo a; fi; x=$(f) || echo b; local_ok() { local v=$(f); echo c; }; local_ok; [[ 1 = 2 ]] || echo d; [[ 1 = 2 ]]; echo never

@@ -13,6 +13,7 @@ import (
 	kernel "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
 
+	"github.com/vfsmirror/vfsmirror/internal/launcher"
 	"github.com/vfsmirror/vfsmirror/sandbox"
 )
 
@@ -44,7 +45,8 @@ func checkLandlock() error {
 
 // becomeProgram returns only if it fails.
 func becomeProgram(args []string) (status int, err error) {
-	grants, argv, err := sandbox.ParseLauncherArgs(args)
+	line, err := launcher.Parse(args)
+	grants, argv := sandbox.Grants{ReadOnly: line.ReadOnly, ReadWrite: line.ReadWrite}, line.Argv
 	if err == nil {
 		err = os.Chdir(os.Getenv("PWD"))
 	}

@@ -1,4 +1,5 @@
-package sandbox
+// Package stream has the pipes and shared streams of processes, whose waits end with a context.
+package stream
 
 import (
 	"bytes"
@@ -46,12 +47,15 @@ func Until[T any](ctx context.Context, stream T) T {
 		return any(pipeWriter{s.pipe, ctx}).(T)
 	case slowReader:
 		return any(slowReader{s.slowInput, ctx}).(T)
-	case *output:
-		bound := *s
-		bound.Writer = Until(ctx, s.Writer)
-		return any(&bound).(T)
+	case Wrapper:
+		return s.Until(ctx).(T)
 	}
 	return stream
+}
+
+// A Wrapper is a stream around another, which may wait.
+type Wrapper interface {
+	Until(ctx context.Context) any
 }
 
 // wait waits for a change, with the lock held.
@@ -121,7 +125,8 @@ type sharedWriter struct {
 	w   io.Writer
 }
 
-func newSharedWriter(ctx context.Context, mu *sync.Mutex, w io.Writer) io.Writer {
+// Share returns w for the processes of one Cmd to write to, under mu. A nil w discards.
+func Share(ctx context.Context, mu *sync.Mutex, w io.Writer) io.Writer {
 	switch w.(type) {
 	case nil:
 		w = io.Discard
@@ -146,7 +151,8 @@ type input struct {
 	r  io.Reader
 }
 
-func newInput(r io.Reader) io.Reader {
+// Input returns r for the processes of one Cmd to read from.
+func Input(r io.Reader) io.Reader {
 	switch r.(type) {
 	case pipeReader:
 		return r
