@@ -31,7 +31,7 @@ type FS struct {
 	guard  Guard
 	origin any
 	start  *node // of relative paths; nil for the top
-	alias  struct{ name, target string }
+	alias  alias
 }
 
 // New returns an empty tree. Nil options are the defaults.

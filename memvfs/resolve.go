@@ -146,14 +146,15 @@ func isName(name string) bool {
 func (fsys *FS) walkPath(p *place, rest string, last lastName) error {
 	top := fsys.tree.top
 	dir := fsys.start
-	if dir == nil || rest[0] == '/' {
+	absolute := rest[0] == '/'
+	if dir == nil || absolute {
 		dir = top
 	}
 	for hops := 0; ; {
 		name, after, slash := strings.Cut(strings.TrimLeft(rest, "/"), "/")
 		final := strings.TrimLeft(after, "/") == ""
 		*p = place{dir: dir, name: name, rest: after, slash: slash}
-		if dir == top && name == fsys.alias.name && name != "" {
+		if dir == top && fsys.alias.applies(top, name, absolute) {
 			hops++
 			if hops > MaxSymlinkHops {
 				return syscall.ELOOP
@@ -193,7 +194,7 @@ func (fsys *FS) walkPath(p *place, rest string, last lastName) error {
 				rest += "/" + after
 			}
 			if rest[0] == '/' {
-				dir = top
+				dir, absolute = top, true
 			}
 		case final:
 			return nil

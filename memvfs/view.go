@@ -44,8 +44,29 @@ func (fsys *FS) WithAlias(name, target string) *FS {
 	if target == "/"+name {
 		name = "" // it stands for itself
 	}
-	view.alias.name, view.alias.target = name, target
+	view.alias = alias{name: name, target: target}
 	return &view
+}
+
+// WithFallbackAlias is [FS.WithAlias] for an alias that hides nothing: it applies only to absolute
+// paths, and only while the tree has no entry of that name.
+func (fsys *FS) WithFallbackAlias(name, target string) *FS {
+	view := fsys.WithAlias(name, target)
+	view.alias.fallback = true
+	return view
+}
+
+type alias struct {
+	name, target string
+	fallback     bool
+}
+
+// applies reports whether the alias stands for this name in the top directory.
+func (a alias) applies(top *node, name string, absolute bool) bool {
+	if name != a.name || name == "" {
+		return false
+	}
+	return !a.fallback || absolute && top.dir.children[name] == nil
 }
 
 func (fsys *FS) allow(access Access, path string) error {

@@ -38,10 +38,19 @@ type File interface {
 // use readies the tree for an operation on name, and returns the path that name leads to.
 func (f *FS) use(name string) string {
 	resolved, _ := f.unguarded.Resolve(name) // the operation itself reports what is wrong
-	if memvfs.Within(resolved, f.tempDir) || strings.HasPrefix(name, "/tmp/") {
+	if memvfs.Within(resolved, f.tempDir) || f.throughTempDir(name) {
 		f.makeTempDir()
 	}
 	return resolved
+}
+
+// throughTempDir is for a path such as /tmp/../x, which needs the directory to be there.
+func (f *FS) throughTempDir(name string) bool {
+	if !strings.HasPrefix(name, "/tmp/") {
+		return false
+	}
+	resolved, _ := f.unguarded.Resolve("/tmp")
+	return memvfs.Within(f.tempDir, resolved)
 }
 
 func (f *FS) makeTempDir() {

@@ -80,6 +80,12 @@ func confinedView(f FS, g Grants) (*memvfs.FS, error) {
 
 // confine adds g to the grants that f already has.
 func (f *FS) confine(g Grants) error {
+	// A grant of /tmp is for temporary files, and must not open up a project's own tmp.
+	writesAll := slices.ContainsFunc(g.ReadWrite, f.isTop)
+	if !writesAll && !memvfs.Within(f.tempDir, "/tmp") {
+		f.unguarded = f.unguarded.WithAlias("tmp", f.tempDir)
+		f.FS = f.FS.WithAlias("tmp", f.tempDir)
+	}
 	roots := slices.Concat(g.ReadOnly, g.ReadWrite)
 	for i, root := range roots {
 		var err error
@@ -105,6 +111,11 @@ func (f *FS) confine(g Grants) error {
 	}
 	f.FS = f.unguarded.WithGuard(f.guard)
 	return nil
+}
+
+func (f *FS) isTop(name string) bool {
+	resolved, _ := f.unguarded.Resolve(name)
+	return resolved == "/"
 }
 
 // Grants returns what the process may use, after all the launchers above it. The roots are resolved

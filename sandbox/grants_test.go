@@ -163,6 +163,24 @@ func TestTempDir(t *testing.T) {
 	assert.Equal(t, sandbox.Denied, w.run(sandbox.ReadOnly.Wrap("", "rm", "/tmp/f")...).verdict())
 }
 
+func TestTreesOwnTmp(t *testing.T) {
+	for _, launcher := range [][]string{nil, sandbox.WorkspaceWrite.Wrap("/")} {
+		w := newWorld(t, nil)
+		sh := func(script string) result { return w.run(append(launcher, "sh", "-c", "cd /; "+script)...) }
+		assert.Equal(t, result{}, sh("[ -d tmp ] || mkdir tmp; echo old > tmp/f"))
+		assert.Equal(t, result{stdout: "old\nold\n"}, sh("cat tmp/f /tmp/f; echo new > tmp/g; cd tmp; mv g h"))
+		data, err := w.fsys.ReadFile("/tmp/h")
+		require.NoError(t, err)
+		assert.Equal(t, "new\n", string(data))
+		_, err = w.fsys.Lookup("/dsh")
+		assert.ErrorIs(t, err, fs.ErrNotExist)
+
+		before := w.versions("/tmp")
+		assert.Equal(t, result{stdout: "x\n"}, w.inWork("rm -f /tmp/*; echo x > /tmp/f; cat /dsh/tmp/f"))
+		assert.Equal(t, before, w.versions("/tmp"), "a confined process keeps out of it")
+	}
+}
+
 func TestDevNull(t *testing.T) {
 	w := newWorld(t, nil)
 	before := w.versions("/")

@@ -32,6 +32,7 @@ type Options struct {
 	// It is also asked by `command -v`, so it should only look, and leave the work to the Command.
 	Fallback func(name string) Command
 	// TempDir is the absolute path in the tree that /tmp stands for, or /tmp itself. Default /dsh/tmp.
+	// A process that may write everywhere sees the tree's own /tmp instead, if it has one.
 	TempDir string
 	// MaxProcesses caps the processes and subshells that one [Cmd] has at a time. Default 256.
 	MaxProcesses int
@@ -67,7 +68,7 @@ func New(fsys *memvfs.FS, opts *Options) *Sandbox {
 	commands[launcherName] = launch
 	s.opts.Commands = commands
 	if !memvfs.Within(s.opts.TempDir, "/tmp") {
-		fsys = fsys.WithAlias("tmp", s.opts.TempDir)
+		fsys = fsys.WithFallbackAlias("tmp", s.opts.TempDir)
 	}
 	s.top = FS{FS: fsys, unguarded: fsys, tempDir: s.opts.TempDir}
 	return s
