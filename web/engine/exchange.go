@@ -3,7 +3,6 @@
 package main
 
 import (
-	"cmp"
 	"io/fs"
 	"syscall"
 	"unsafe"
@@ -41,7 +40,8 @@ func eachPiece(buf []byte, use func(piece []byte) error) error {
 	if int64(data.Length()) > fsys.Usage().MaxBytes {
 		return syscall.ENOSPC
 	}
-	for r := readerOf(data); ; {
+	r := readerOf(data)
+	for {
 		n, _ := r.Read(buf)
 		if n == 0 {
 			return nil
@@ -54,16 +54,21 @@ func eachPiece(buf []byte, use func(piece []byte) error) error {
 
 // give returns the length of data, whose address is then numbers[0].
 func give(data []byte, err error) float64 {
-	output, numbers[0] = data, address(unsafe.Pointer(unsafe.SliceData(data)))
+	output = data
+	numbers[0] = address(unsafe.Pointer(unsafe.SliceData(data)))
 	return count(len(data), err)
 }
 
 func count(n int, err error) float64 {
-	if err != nil {
-		failure = err
-		return -float64(cmp.Or(errnoOf(err), syscall.EIO))
+	if err == nil {
+		return float64(n)
 	}
-	return float64(n)
+	failure = err
+	errno := errnoOf(err)
+	if errno == 0 {
+		errno = syscall.EIO
+	}
+	return -float64(errno)
 }
 
 func done(err error) float64 { return count(0, err) }

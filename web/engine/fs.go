@@ -3,8 +3,8 @@
 package main
 
 import (
+	"errors"
 	"io/fs"
-	"os"
 	"syscall"
 	"time"
 
@@ -18,6 +18,22 @@ var fsys *memvfs.FS
 
 //go:wasmexport use
 func use(tree int32) { fsys = current.trees[tree].FS }
+
+// chdir moves the working directory of the session's own tree. It follows that directory, as on Linux.
+//
+//go:wasmexport chdir
+func chdir(path int32) float64 {
+	dir, err := fsys.Open(first(path))
+	if err != nil {
+		return done(err)
+	}
+	view, err := dir.At()
+	if err == nil {
+		fsys = view
+		current.trees[0].FS = view
+	}
+	return done(errors.Join(err, dir.Close()))
+}
 
 func describe(info fs.FileInfo, err error) float64 {
 	if err == nil {
@@ -53,7 +69,8 @@ func statfs(path int32) float64 {
 //go:wasmexport readFile
 func readFile(path int32) float64 {
 	entry, err := fsys.Lookup(first(path))
-	switch size := entry.Content.Size(); {
+	size := entry.Content.Size()
+	switch {
 	case err != nil:
 		return done(err)
 	case entry.Mode.IsDir():
@@ -101,7 +118,8 @@ func readdir(path int32) float64 {
 	entries, err := fsys.ReadDir(first(path))
 	list := scratch[:0]
 	for _, e := range entries {
-		list = append(append(list, byte(modeOf(e.Type())>>12), byte(len(e.Name()))), e.Name()...)
+		list = append(list, byte(modeOf(e.Type())>>12), byte(len(e.Name())))
+		list = append(list, e.Name()...)
 	}
 	return give(list, err)
 }
@@ -115,6 +133,9 @@ func readlink(path int32) float64 {
 //go:wasmexport realpath
 func realpath(path int32) float64 {
 	entry, err := fsys.Lookup(first(path))
+	if err == nil && entry.Links == 0 { // a working directory that was removed
+		err = syscall.ENOENT
+	}
 	return give([]byte(entry.Path), err)
 }
 
@@ -152,25 +173,27 @@ func symlink(target, path int32) float64 {
 //
 //go:wasmexport copyFile
 func copyFile(from, to int32, exclusive bool) float64 {
-	source, err := fsys.Lookup(first(from))
-	if err == nil && source.Mode.IsDir() {
-		err = syscall.EISDIR
+	return done(copyContent(first(from), second(from, to), exclusive))
+}
+
+func copyContent(from, to string, exclusive bool) error {
+	source, err := fsys.Lookup(from)
+	if err != nil {
+		return err
 	}
-	dest := second(from, to)
-	if err == nil && exclusive {
-		var f *memvfs.File
-		f, err = fsys.OpenFile(dest, os.O_CREATE|os.O_EXCL, source.Mode)
-		if err == nil {
-			err = f.Close()
-		}
+	if source.Mode.IsDir() {
+		return syscall.EISDIR
 	}
-	if old, _ := fsys.Lookup(dest); err != nil || old.Ino == source.Ino {
-		return done(err)
+	if _, err := fsys.Lstat(to); err == nil && exclusive {
+		return syscall.EEXIST
 	}
-	if err := fsys.WriteContent(dest, source.Content, source.Mode); err != nil {
-		return done(err)
+	if old, err := fsys.Lookup(to); err == nil && old.Ino == source.Ino {
+		return nil
 	}
-	return done(fsys.Chmod(dest, source.Mode))
+	if err := fsys.WriteContent(to, source.Content, source.Mode); err != nil {
+		return err
+	}
+	return fsys.Chmod(to, source.Mode)
 }
 
 //go:wasmexport chmod

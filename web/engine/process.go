@@ -57,7 +57,8 @@ func init() {
 
 func command(ctx context.Context, s *sandbox.Sandbox, args js.Value) *sandbox.Cmd {
 	cmd := s.Command(ctx, stringsFrom(args.Get("argv"))...)
-	cmd.Dir, cmd.Env = args.Get("cwd").String(), stringsFrom(args.Get("env"))
+	cmd.Dir = args.Get("cwd").String()
+	cmd.Env = stringsFrom(args.Get("env"))
 	return cmd
 }
 

@@ -28,15 +28,15 @@ func reportTo(r *storecopy.Report, err error) (any, error) {
 }
 
 func verify(js.Value) (any, error) {
-	wreck, err := logstore.OpenDamaged(hostFile(0), hostFile(1))
+	damaged, err := logstore.OpenDamaged(hostFile(0), hostFile(1))
 	if err != nil {
 		return nil, err
 	}
-	return reportTo(storecopy.Verify(context.Background(), wreck))
+	return reportTo(storecopy.Verify(context.Background(), damaged))
 }
 
 func salvage(js.Value) (any, error) {
-	wreck, err := logstore.OpenDamaged(hostFile(0), hostFile(1))
+	damaged, err := logstore.OpenDamaged(hostFile(0), hostFile(1))
 	if err != nil {
 		return nil, err
 	}
@@ -44,5 +44,5 @@ func salvage(js.Value) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return reportTo(storecopy.Salvage(context.Background(), wreck, fresh))
+	return reportTo(storecopy.Salvage(context.Background(), damaged, fresh))
 }

@@ -8,7 +8,7 @@ const own = {
   'fs/promises': 'fs/promises.js',
   fs: 'fs-object.cjs',
   constants: 'constants.cjs',
-  ...Object.fromEntries(['child_process', 'module', 'url', 'vm', 'net', 'worker_threads', 'sqlite'].map((name) => [name, `${name}.js`])),
+  ...Object.fromEntries(['child_process', 'module', 'timers', 'url', 'vm', 'net', 'worker_threads', 'sqlite'].map((name) => [name, `${name}.js`])),
 }
 const packages = {
   'stream/promises': 'readable-stream/lib/stream/promises.js',
@@ -17,7 +17,6 @@ const packages = {
   events: 'events/events.js',
   os: 'os-browserify/browser.js',
   path: 'path-browserify/index.js',
-  timers: 'timers-browserify/main.js',
 }
 
 const files = [

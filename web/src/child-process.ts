@@ -5,7 +5,9 @@ import { Readable, Writable } from 'readable-stream'
 import type { Engine } from './engine.js'
 import { abortError, coded, codeOf, notProvided, type CodedError } from './errors.js'
 import { decode, type Tree } from './fs/args.js'
+import { fromCwd } from './fs/cwd.js'
 import { fatalSignal, launchOf, optionalArguments, stdioOf, type Launch, type Options, type Stdio } from './launch.js'
+import './node/process.js' // which gives readable-stream its nextTick
 import { builtin, inContext, KeepAlive, nextTask } from './platform.js'
 
 export type ChildProcesses = Pick<typeof node, 'spawn' | 'spawnSync' | 'exec' | 'execFile' | 'ChildProcess' | 'execSync' | 'execFileSync' | 'fork'>
@@ -46,7 +48,6 @@ export class ChildProcess extends EventEmitter {
     this.spawnfile = launch.argv[0]
     this.spawnargs = launch.argv
     const stdio = stdioOf(options)
-    fatalSignal(options.killSignal ?? undefined) // refused now, rather than in a timer
     this.stdin = stdio[0] === 'pipe' ? this.#input() : null
     this.stdout = this.#output(1, stdio[1])
     this.stderr = this.#output(2, stdio[2])
@@ -138,7 +139,8 @@ export class ChildProcess extends EventEmitter {
     if (!this.#running || !fatal) return this.#running
     if (!this.killed) this.#signal = fatal
     this.#engine.tell('kill', { pid: this.pid })
-    return (this.killed = true)
+    this.killed = true
+    return true
   }
 
   ref(): void {
@@ -151,16 +153,17 @@ export class ChildProcess extends EventEmitter {
 }
 
 /** Gathers a child's output for exec and execFile. */
-function collect(child: ChildProcess, cmd: string, { encoding = 'utf8', maxBuffer = 1 << 20 }: Options, done?: Done): ChildProcess {
+function collect(child: ChildProcess, cmd: string, { encoding = 'utf8', maxBuffer = 1 << 20, killSignal }: Options, done?: Done): ChildProcess {
   let failure: Error | undefined
   const outputs = [child.stdout, child.stderr].map((stream) => {
     const chunks: Uint8Array[] = []
     let room = maxBuffer
     stream?.on('data', (chunk: Uint8Array) => {
       chunks.push(chunk.subarray(0, Math.max(room, 0)))
-      if ((room -= chunk.length) >= 0) return
+      room -= chunk.length
+      if (room >= 0) return
       failure ??= coded('ERR_CHILD_PROCESS_STDIO_MAXBUFFER', 'maxBuffer length exceeded', RangeError)
-      child.kill()
+      child.kill(killSignal)
     })
     return chunks
   })
@@ -179,7 +182,12 @@ export function createChildProcess(session: () => { tree: Tree; shell: boolean }
     return tree.engine
   }
 
-  const start = (file: unknown, args: string[], options: Options) => new ChildProcess(engine(), launchOf(file, args, options), options)
+  function launchIn(file: unknown, args: string[], options: Options): Launch {
+    const launch = launchOf(file, args, options)
+    return { ...launch, cwd: fromCwd(session().tree, launch.cwd) }
+  }
+
+  const start = (file: unknown, args: string[], options: Options) => new ChildProcess(engine(), launchIn(file, args, options), options)
 
   function executor(shell: boolean) {
     const run = (file: unknown, ...rest: unknown[]) => {
@@ -199,7 +207,7 @@ export function createChildProcess(session: () => { tree: Tree; shell: boolean }
 
   function spawnSync(file: unknown, ...rest: unknown[]) {
     const [args, options] = optionalArguments(rest)
-    const launch = launchOf(file, args, options)
+    const launch = launchIn(file, args, options)
     const ready = engine()
     try {
       const result = ready.call<{ status: number; stdout: Uint8Array; stderr: Uint8Array }>('spawnSync', launch)

@@ -1,6 +1,8 @@
-import { badValue, coded, codeOf, EIO, ENOSPC, errorOf, systemError, type Outcome } from './errors.js'
+import { Alarms } from './alarms.js'
+import { coded, codeOf, EIO, ENOSPC, errorOf, systemError, type Outcome } from './errors.js'
 import { loadGo } from './go.js'
 import { inContext, nextTask, unref } from './platform.js'
+import { stackCheck } from './stack.js'
 import type { StoreFile } from './storage/storage.js'
 
 type Export = (...args: number[]) => number
@@ -9,7 +11,7 @@ type Export = (...args: number[]) => number
 export type Exports = Record<
   | 'numbers' | 'scratch' | 'detail' | 'use' | 'stat' | 'lstat' | 'statfs' | 'readFile' | 'writeFile' | 'appendFile' | 'readdir'
   | 'readlink' | 'realpath' | 'mkdir' | 'mkdirAll' | 'unlink' | 'rmdir' | 'removeAll' | 'rename' | 'link' | 'symlink' | 'copyFile'
-  | 'chmod' | 'utimes' | 'lutimes' | 'open' | 'close' | 'read' | 'write' | 'fstat' | 'ftruncate' | 'fchmod' | 'futimes' | 'fsync',
+  | 'chdir' | 'chmod' | 'utimes' | 'lutimes' | 'open' | 'close' | 'read' | 'write' | 'fstat' | 'ftruncate' | 'fchmod' | 'futimes' | 'fsync',
   Export
 >
 
@@ -24,7 +26,6 @@ interface Listener {
 const scratchSize = 256 << 10
 const inHost = -1 // in place of the length of data that is too large for scratch
 const longestName = 4096 // one more than the engine takes, so a name that is cut here is still too long
-const longestLag = 100 // ms; only a retry waits longer
 // 64 MiB, which cost nothing until they are touched. Go would grow 512 KiB at a time, and each step can set off the host's collector.
 const firstPages = 1024
 const encoder = new TextEncoder()
@@ -34,6 +35,7 @@ export const utf8 = new TextDecoder('utf-8', { ignoreBOM: true })
 export class Engine {
   #exports!: Exports
   #memory!: WebAssembly.Memory
+  #checkStack!: () => void
   #heap = new Uint8Array()
   #numbers = new Float64Array()
   #scratch = 0
@@ -45,6 +47,7 @@ export class Engine {
   readonly #files: StoreFile[] = []
   readonly #listeners = new Map<number, Listener>()
   readonly #timers = new Set<ReturnType<typeof setTimeout>>()
+  readonly #alarms = new Alarms((id) => this.#hasEnded() || this.#invoke('fire', id))
   readonly #endTasks: (() => void)[] = []
 
   /** What Go sees. It adds call and start. */
@@ -62,6 +65,7 @@ export class Engine {
   /** Starts an instance over the files of its stores. */
   static async start(module: WebAssembly.Module, files: StoreFile[]): Promise<Engine> {
     const engine = new Engine()
+    engine.#checkStack = await stackCheck()
     engine.#files.push(...files)
     let printed = ''
     // What Go prints is a panic's text if it then exits, and an error for the console if not.
@@ -83,7 +87,8 @@ export class Engine {
     // With one thread, marking bit by bit gains nothing, and slows every store of a pointer while it lasts.
     go.env = { GODEBUG: 'gcstoptheworld=1' }
     go.exit = () => {
-      throw (engine.#fault = printed.slice(0, 4096) || 'the engine exited')
+      engine.#fault = printed.slice(0, 4096) || 'the engine exited'
+      throw engine.#fault
     }
     const instance = await WebAssembly.instantiate(module, { ...go.importObject, host: engine.#imports() })
     const { mem, ...calls } = instance.exports
@@ -117,11 +122,7 @@ export class Engine {
       size: guarded((file) => files[file].getSize()),
       truncate: guarded((file, size) => (files[file].truncate(size), 0)),
       flush: guarded((file) => (files[file].flush(), 0)),
-      // Node stays for a write that is due, but not to retry a failing store for ever.
-      after: (id: number, ms: number) => {
-        const timer = this.#after(ms, () => this.call('fire', id))
-        if (ms > longestLag) unref(timer)
-      },
+      after: (id: number, ms: number) => this.#alarms.set(id, ms),
     }
   }
 
@@ -134,7 +135,7 @@ export class Engine {
     return timer
   }
 
-  /** Every way into Go. An exception that passes through it, such as a stack overflow, leaves it unable to go on. */
+  /** Every way into Go. An exception that passes through it leaves it unable to go on. */
   #watched<A, B, C, T>(call: (a: A, b: B, c: C) => T) {
     return (a?: A, b?: B, c?: C): T => {
       try {
@@ -153,7 +154,8 @@ export class Engine {
 
   /** Lets go of everything, and later calls throw reason. If the stack runs out half way, the next call goes on. */
   end(reason: Error = coded('ERR_SESSION_CLOSED', 'the session is closed')): void {
-    const first = (this.#ended ??= reason)
+    this.#ended ??= reason
+    const first = this.#ended
     for (; this.#endTasks.length > 0; this.#endTasks.shift()) this.#endTasks[0]()
     for (const [number, listener] of this.#listeners) {
       nextTask(() => listener.ended(first))
@@ -161,6 +163,11 @@ export class Engine {
     }
     this.#timers.forEach(clearTimeout)
     this.#timers.clear()
+    this.#alarms.clear()
+    // Whoever keeps the session must not keep its memory.
+    this.#exports = this.#memory = this.#host.call = this.#host.start = undefined as never
+    this.#heap = new Uint8Array()
+    this.#numbers = new Float64Array()
   }
 
   /** Runs a task once the instance is done with its files. */
@@ -168,9 +175,20 @@ export class Engine {
     this.#endTasks.push(task)
   }
 
+  /** Precedes every call that a user makes. */
+  #admit(): void {
+    if (this.#hasEnded()) throw this.#ended
+    this.#checkStack()
+    this.#alarms.ringOverdue()
+  }
+
   /** Calls a method that does not wait. */
   call<T = void>(method: string, args?: unknown): T {
-    if (this.#hasEnded()) throw this.#ended
+    this.#admit()
+    return this.#invoke(method, args)
+  }
+
+  #invoke<T>(method: string, args?: unknown): T {
     const outcome = this.#watched(this.#host.call)(method, args)
     const error = errorOf(outcome)
     if (error) throw error
@@ -179,6 +197,8 @@ export class Engine {
 
   /** Calls a method with more files, which are numbered after the instance's own. */
   callWith(files: StoreFile[], method: string, args?: unknown): void {
+    this.#admit()
+    this.#alarms.ringOverdue(Infinity) // a copy may keep the thread for long
     const own = this.#files.length
     this.#files.push(...files)
     try {
@@ -196,6 +216,7 @@ export class Engine {
   /** Calls a method that waits. */
   request<T = void>(method: string, args?: unknown): Promise<T> {
     return new Promise((resolve, reject) => {
+      this.#admit()
       const listener = this.listen((outcome: Outcome<T>) => {
         this.forget(listener)
         const error = errorOf(outcome)
@@ -209,7 +230,8 @@ export class Engine {
   /** Returns the number that Go emits to. */
   listen<T>(receive: (value: T) => void, ended: (reason: Error) => void): number {
     if (this.#hasEnded()) throw this.#ended
-    this.#listeners.set(++this.#lastListener, { receive: inContext(receive), ended: inContext(ended) })
+    this.#lastListener++
+    this.#listeners.set(this.#lastListener, { receive: inContext(receive), ended: inContext(ended) })
     return this.#lastListener
   }
 
@@ -219,8 +241,9 @@ export class Engine {
 
   /** Returns the exports, aimed at one of the session's trees. */
   enter(tree: number): Exports {
-    if (this.#hasEnded()) throw this.#ended
-    if (tree !== this.#tree) this.#exports.use((this.#tree = tree))
+    this.#admit()
+    if (tree !== this.#tree) this.#exports.use(tree)
+    this.#tree = tree
     if (this.#listeners.size > 0 && !this.#waking) {
       this.#waking = true
       nextTask(() => {
@@ -251,12 +274,13 @@ export class Engine {
     const start = this.#scratch + skip
     const length = Math.min(name.length, longestName)
     if (typeof name === 'string') {
-      let i = 0
-      for (let unit; i < length && (unit = name.charCodeAt(i)) > 0 && unit < 0x80; i++) heap[start + i] = unit
-      if (i === length) return length
-      return this.name(encoder.encode(name), skip)
+      for (let i = 0; i < length; i++) {
+        const unit = name.charCodeAt(i)
+        if (unit >= 0x80) return this.name(encoder.encode(name), skip)
+        heap[start + i] = unit
+      }
+      return length
     }
-    if (name.includes(0)) throw badValue('path', 'must be a string, Uint8Array, or URL without null bytes', utf8.decode(name))
     heap.set(name.subarray(0, length), start)
     return length
   }

@@ -24,14 +24,19 @@ const errnos: Record<number, [code: string, text: string]> = {
   116: ['ESTALE', 'stale file handle'],
 }
 
-export const ENOENT = 2, EIO = 5, EBADF = 9, EACCES = 13, EEXIST = 17, EINVAL = 22, ENOSPC = 28
+export const ENOENT = 2, EIO = 5, EBADF = 9, EACCES = 13, EEXIST = 17, ENOTDIR = 20, EISDIR = 21, EINVAL = 22, EFBIG = 27, ENOSPC = 28, ENOTSUP = 95
 
 export type CodedError = NodeJS.ErrnoException
 
 export const codeOf = (error: unknown) => (error as CodedError | undefined)?.code
 
 export function coded(code: string, message: string, Kind: ErrorConstructor = Error): CodedError {
-  return Object.assign(new Kind(message), { code })
+  const error = Object.assign(new Kind(message), { code })
+  return Object.defineProperty(error, 'toString', { value: withCode, writable: true, configurable: true })
+}
+
+function withCode(this: CodedError): string {
+  return `${this.name} [${this.code}]: ${this.message}`
 }
 
 /** An error as Node makes it for a system call. */
@@ -40,6 +45,15 @@ export function systemError(errno: number, syscall: string, path?: unknown, dest
   const names = Object.entries({ path, dest }).filter(([, name]) => name !== undefined).map(([key, name]) => [key, String(name)])
   const where = names.map(([, name]) => ` '${name}'`).join(' ->')
   return Object.assign(new Error(`${code}: ${text}, ${syscall}${where}`), { errno: -errno, code, syscall }, Object.fromEntries(names))
+}
+
+const storageErrnos: Record<string, number> = { NotFoundError: ENOENT, QuotaExceededError: ENOSPC }
+
+/** Turns what a browser's storage throws into an error with a code. Any other error stays as it is. */
+export function fromStorage(cause: unknown, syscall: string, path?: string): unknown {
+  if (!(cause instanceof DOMException)) return cause
+  const error = systemError(storageErrnos[cause.name] ?? EIO, syscall, path)
+  return Object.assign(error, { cause, message: `${error.message} (${cause})` })
 }
 
 /** How a method of the engine ends. */
@@ -54,21 +68,6 @@ export function errorOf({ errno, kind, message }: Outcome): CodedError | undefin
   if (message === undefined) return undefined
   const error = coded(kind || errnos[errno ?? 0]?.[0] || 'ERR_SESSION', message)
   return errno ? Object.assign(error, { errno: -errno }) : error
-}
-
-export function badType(name: string, wanted: string, value: unknown): CodedError {
-  return coded('ERR_INVALID_ARG_TYPE', `The "${name}" argument must be ${wanted}. Received ${value === null ? null : typeof value}`, TypeError)
-}
-
-export function badValue(name: string, problem: string, value: unknown): CodedError {
-  return coded('ERR_INVALID_ARG_VALUE', `The argument '${name}' ${problem}. Received ${JSON.stringify(String(value))}`, TypeError)
-}
-
-/** Refuses options that have a key of no meaning, as the default in place of a mistyped one can lose data. */
-export function checkKeys<T extends object>(options: T, known: (keyof T & string)[], name = 'options'): void {
-  if (Object.prototype.toString.call(options) !== '[object Object]') throw badType(name, `an object such as { ${known[0]} }`, options)
-  const unknown = Object.keys(options).find((key) => !(known as string[]).includes(key))
-  if (unknown !== undefined) throw badValue(name, `has only the keys ${known.join(', ')}`, unknown)
 }
 
 export function abortError(signal: AbortSignal): CodedError {

@@ -1,4 +1,5 @@
-import { badType, coded } from './errors.js'
+import { badType } from './checks.js'
+import { coded } from './errors.js'
 import { internals, type Session } from './session.js'
 
 let current: ReturnType<typeof internals.get>

@@ -1,6 +1,7 @@
 // Node's rules for the arguments of node:child_process.
 import type { SpawnOptions } from 'node:child_process'
-import { badType, badValue, coded } from './errors.js'
+import { abortSignal, badType, badValue, boolean, integer, maxInt32, object, outOfRange } from './checks.js'
+import { coded, notProvided } from './errors.js'
 import { textOf } from './fs/args.js'
 
 export type Options = SpawnOptions & { encoding?: string | null; maxBuffer?: number }
@@ -24,6 +25,7 @@ export function optionalArguments(rest: unknown[]): [args: string[], options: Op
 }
 
 export function stdioOf({ stdio }: Options): Stdio[] {
+  if (Array.isArray(stdio) && stdio.slice(3).some((kind) => kind != null && kind !== 'ignore')) throw notProvided('descriptors beyond stderr, or IPC')
   return [0, 1, 2].map((fd) => {
     const kind = (Array.isArray(stdio) ? stdio[fd] : stdio) ?? 'pipe'
     if (kind === 'pipe' || kind === 'overlapped') return 'pipe'
@@ -32,13 +34,30 @@ export function stdioOf({ stdio }: Options): Stdio[] {
   })
 }
 
+/** Those that are only checked mean nothing without a terminal, or on Linux. */
+function checkOptions(options: Options): void {
+  for (const name of ['detached', 'windowsHide', 'windowsVerbatimArguments'] as const) boolean(`options.${name}`, options[name] ?? false)
+  for (const name of ['uid', 'gid'] as const) {
+    if (integer(`options.${name}`, options[name] ?? 0, 0, maxInt32) !== 0) throw notProvided(`other users (options.${name})`)
+  }
+  const { shell, maxBuffer } = options
+  if (shell != null && typeof shell !== 'string' && typeof shell !== 'boolean') throw badType('options.shell', 'one of type boolean or string', shell)
+  if (maxBuffer != null && !(typeof maxBuffer === 'number' && maxBuffer >= 0)) throw outOfRange('options.maxBuffer', 'a positive number', maxBuffer)
+  if (options.argv0 != null) throw notProvided('options.argv0')
+  integer('timeout', options.timeout ?? 0)
+  abortSignal('options.signal', options.signal)
+  object('options.env', options.env ?? {})
+  fatalSignal(options.killSignal ?? undefined)
+}
+
 export function launchOf(file: unknown, args: string[], options: Options): Launch {
   if (typeof file !== 'string') throw badType('file', 'of type string', file)
   if (file === '') throw badValue('file', 'cannot be empty', file)
+  checkOptions(options)
   const { shell } = options
   const argv = shell ? [typeof shell === 'string' ? shell : '/bin/sh', '-c', [file, ...args].join(' ')] : [file, ...args]
   const env = options.env ? Object.entries(options.env).flatMap(([name, value]) => (value === undefined ? [] : `${name}=${value}`)) : undefined
-  const cwd = textOf(options.cwd || '/')
+  const cwd = textOf(options.cwd || '.', 'options.cwd')
   for (const text of [...argv, ...(env ?? []), cwd]) {
     if (text.includes('\0')) throw badValue('args', 'must be a string without null bytes', text)
   }

@@ -1,25 +1,11 @@
 // What differs between Node and a browser.
+import { taskQueue } from './ticks.js'
 
 /** Node's own modules. They are not imported, so that neither a bundler nor its aliases see them. */
 export const builtin: NodeJS.Process['getBuiltinModule'] | undefined = globalThis.process?.getBuiltinModule
 
 /** Runs a function in a task of its own, in order and with no timer's delay. */
-export const nextTask: (task: () => void) => void = builtin?.('node:timers').setImmediate ?? messageQueue()
-
-function messageQueue() {
-  const tasks = new Map<number, () => void>()
-  const { port1, port2 } = new MessageChannel()
-  let [queued, started] = [0, 0]
-  port1.onmessage = () => {
-    const task = tasks.get(started)
-    tasks.delete(started++)
-    task?.()
-  }
-  return (task: () => void) => {
-    tasks.set(queued++, task)
-    port2.postMessage(null)
-  }
-}
+export const nextTask: (task: () => void) => void = builtin?.('node:timers').setImmediate ?? taskQueue()
 
 type Contexts = { AsyncLocalStorage?: { bind<F>(callback: F): F } }
 const contexts = (builtin?.('node:async_hooks') ?? globalThis) as Contexts
@@ -57,6 +43,10 @@ const runExitTasks = () => exitTasks.forEach((task) => task())
 /** Under Node, runs a task as the process exits, unless the function that it returns was called. */
 export function atExit(task: () => void): () => void {
   const process = builtin?.('node:process')
-  if (exitTasks.add(task).size === 1) process?.on('exit', runExitTasks)
-  return () => void (exitTasks.delete(task) && exitTasks.size === 0 && process?.off('exit', runExitTasks))
+  if (exitTasks.size === 0) process?.on('exit', runExitTasks)
+  exitTasks.add(task)
+  return () => {
+    exitTasks.delete(task)
+    if (exitTasks.size === 0) process?.off('exit', runExitTasks)
+  }
 }

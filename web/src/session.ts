@@ -1,8 +1,10 @@
 import { Buffer } from 'buffer'
+import { badType, badValue, boolean, checkKeys, integer, stringList } from './checks.js'
 import { createChildProcess, type ChildProcesses } from './child-process.js'
 import { Engine } from './engine.js'
-import { badType, badValue, checkKeys, coded, errorOf, type Outcome } from './errors.js'
-import { integer, stringList, type Tree } from './fs/args.js'
+import { coded, errorOf, type Outcome } from './errors.js'
+import { textOf, treeOf, type Tree } from './fs/args.js'
+import { chdir, cwd, fromCwd, umask } from './fs/cwd.js'
 import { createFs, type FileSystem } from './fs/index.js'
 import { atExit, KeepAlive } from './platform.js'
 import { Snapshots } from './snapshots.js'
@@ -55,6 +57,11 @@ export interface Session extends AsyncDisposable {
   readonly roots: string[]
   /** What opening the store had to recover from; empty after a clean close. */
   readonly recovery: string
+  /** Where relative paths start, and processes. It follows the directory when that moves. */
+  cwd(): string
+  chdir(directory: string): void
+  /** Returns the mask of new files' modes, after which it sets it, if one is given. It starts as 0o022. */
+  umask(mask?: number | string): number
   /** Resolves once every change made before the call is durable. */
   flush(): Promise<void>
   status(): Status
@@ -86,7 +93,7 @@ async function bytesOf(archive: Archive): Promise<Uint8Array> {
 function argsOf(options: OpenOptions) {
   checkKeys(options, ['name', 'file', 'roots', 'images', 'shell', 'mustExist', 'readOnly', 'preload', 'maxBytes', 'maxEntries', 'lockWait', 'wasm'])
   if (!Array.isArray(options.images ?? [])) throw badType('images', 'an array', options.images)
-  const [mustExist, readOnly, preload, shell] = [options.mustExist, options.readOnly, options.preload, options.shell].map(Boolean)
+  const [mustExist, readOnly, preload, shell] = (['mustExist', 'readOnly', 'preload', 'shell'] as const).map((name) => boolean(name, options[name] ?? false))
   return {
     stored: 'name' in options || 'file' in options, // a name that is undefined by mistake must not mean "keep nothing"
     mustExist, readOnly, preload, shell,
@@ -134,14 +141,28 @@ function flushAtExit(engine: Engine): void {
   }))
 }
 
+async function close(engine: Engine): Promise<void> {
+  const alive = new KeepAlive()
+  alive.set(true)
+  try {
+    await engine.request('close')
+  } finally {
+    engine.end()
+    alive.release()
+  }
+}
+
 function sessionOver(engine: Engine, shell: boolean, found: Pick<Session, 'created' | 'roots' | 'recovery'>): Session {
-  const parts = { tree: { engine, id: 0 }, shell }
+  const parts = { tree: treeOf(engine, 0), shell }
   let closed: Promise<void> | undefined
   const session: Session = {
     ...found,
     fs: createFs(() => parts.tree),
     childProcess: createChildProcess(() => parts),
     snapshots: new Snapshots(engine),
+    cwd: () => cwd(parts.tree),
+    chdir: (directory) => chdir(parts.tree, directory),
+    umask: (mask) => umask(parts.tree, mask),
     flush: async () => void engine.call('flush'),
 
     status() {
@@ -150,13 +171,14 @@ function sessionOver(engine: Engine, shell: boolean, found: Pick<Session, 'creat
     },
 
     async importTar(archive, path = '/') {
-      engine.call('import', { tar: await bytesOf(archive), path: String(path) })
+      const dir = fromCwd(parts.tree, textOf(path))
+      engine.call('import', { tar: await bytesOf(archive), path: dir })
       engine.call('flush')
     },
 
     async exportTar(path = '/') {
       const chunks: Uint8Array[] = []
-      engine.call('export', { path: String(path), chunks })
+      engine.call('export', { path: fromCwd(parts.tree, textOf(path)), chunks })
       return Buffer.concat(chunks)
     },
 
@@ -169,9 +191,8 @@ function sessionOver(engine: Engine, shell: boolean, found: Pick<Session, 'creat
     },
 
     close() {
-      const alive = new KeepAlive()
-      alive.set(!closed)
-      return (closed ??= engine.request('close').then(() => {}).finally(() => (engine.end(), alive.release())))
+      closed ??= close(engine)
+      return closed
     },
 
     [Symbol.asyncDispose]: () => session.close(),

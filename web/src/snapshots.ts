@@ -1,6 +1,7 @@
+import { badValue, boolean, checkKeys, string, stringList } from './checks.js'
 import type { Engine } from './engine.js'
-import { badType, checkKeys, coded } from './errors.js'
-import { stringList } from './fs/args.js'
+import { coded } from './errors.js'
+import { treeOf, type Tree } from './fs/args.js'
 import { createFs, type FileSystem } from './fs/index.js'
 
 export interface Snapshot {
@@ -38,7 +39,7 @@ export class Snapshots {
 
   /** With no name, one is made of the time. */
   async create(name = ''): Promise<Snapshot> {
-    return this.#engine.call('createSnapshot', text('name', name))
+    return this.#engine.call('createSnapshot', string('name', name))
   }
 
   /** Oldest first. */
@@ -47,13 +48,13 @@ export class Snapshots {
   }
 
   async delete(name: string): Promise<void> {
-    this.#engine.call('deleteSnapshot', text('name', name))
+    this.#engine.call('deleteSnapshot', string('name', name))
   }
 
   /** A snapshot as a read-only node:fs. The store reuses no space until it is closed. */
   async open(name: string): Promise<{ fs: FileSystem; close(): void }> {
     const engine = this.#engine
-    let tree: { engine: Engine; id: number } | undefined = { engine, id: engine.call('openSnapshot', text('name', name)) }
+    let tree: Tree | undefined = treeOf(engine, engine.call('openSnapshot', string('name', name)))
     return {
       fs: createFs(() => {
         if (!tree) throw coded('ERR_SESSION_CLOSED', 'the snapshot is closed')
@@ -69,19 +70,18 @@ export class Snapshots {
   /** What differs between two snapshots or, without `to`, since one. */
   async diff(from: string, options: Selection & { to?: string } = {}): Promise<Difference[]> {
     checkKeys(options, ['to', 'paths', 'exclude'])
-    return this.#engine.call('diff', { ...listsOf(options), from: text('from', from), to: text('to', options.to ?? '') })
+    return this.#engine.call('diff', { ...listsOf(options), from: string('from', from), to: string('to', options.to ?? '') })
   }
 
   /** Goes back to a snapshot in one commit. `backup` names a new snapshot of what that replaced. */
   async restore(name: string, options: Selection & { dryRun?: boolean } = {}): Promise<{ differences: Difference[]; backup: string }> {
     checkKeys(options, ['paths', 'exclude', 'dryRun'])
-    return this.#engine.call('restoreSnapshot', { ...listsOf(options), name: text('name', name), dryRun: Boolean(options.dryRun) })
+    return this.#engine.call('restoreSnapshot', { ...listsOf(options), name: string('name', name), dryRun: boolean('options.dryRun', options.dryRun ?? false) })
   }
 }
 
-function text(name: string, value: unknown): string {
-  if (typeof value !== 'string') throw badType(name, 'of type string', value)
-  return value
+function listsOf({ paths, exclude }: Selection) {
+  // To the engine, no paths mean all. A list that came out empty must not restore everything.
+  if (stringList('paths', paths)?.length === 0) throw badValue('paths', 'must not be empty; leave it out to take all', paths)
+  return { paths, exclude: stringList('exclude', exclude) }
 }
-
-const listsOf = ({ paths, exclude }: Selection) => ({ paths: stringList('paths', paths), exclude: stringList('exclude', exclude) })

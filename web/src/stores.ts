@@ -1,6 +1,7 @@
 // Work on stored sessions that are not open.
+import { checkKeys } from './checks.js'
 import { Engine } from './engine.js'
-import { checkKeys, codeOf } from './errors.js'
+import { codeOf } from './errors.js'
 import { listFiles } from './storage/files.js'
 import { listNames } from './storage/opfs.js'
 import { whenFree, type Place, type StoreFile } from './storage/storage.js'
@@ -60,5 +61,5 @@ export function verify(where: StoreOptions): Promise<Report> {
 /** Copies all that can still be read to a new store, and lists what was lost. */
 export async function salvage(from: StoreOptions, to: Place): Promise<Report> {
   checkPlace(to)
-  return claimed(from, (wreck) => createWhole(to, 'salvage', (fresh) => runOnce<Report>('full', from, [...wreck, ...fresh], 'salvage')))
+  return claimed(from, (damaged) => createWhole(to, 'salvage', (fresh) => runOnce<Report>('full', from, [...damaged, ...fresh], 'salvage')))
 }

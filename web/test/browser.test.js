@@ -4,6 +4,7 @@ import { after, before, describe, test } from 'node:test'
 import { open } from 'vfsmirror'
 import { launchWorkers, skip } from './support/browser.js'
 import { tempDir } from './support/temp.js'
+import { orders } from './workers/orders.js'
 
 async function image(files) {
   const session = await open()
@@ -136,6 +137,33 @@ describe('in Chromium', { skip }, () => {
       await next.call('close')
       await next.terminate()
     }
+  })
+
+  test('a Worker that never yields still writes behind', async (t) => {
+    for (const how of [{ step: 'writes' }, { step: 'reads' }, { step: 'methods', awaits: true }]) {
+      const busy = await start(t, { name: how.step })
+      await busy.call('hog', how)
+      await busy.terminate()
+      assert.equal(await (await start(t, { name: how.step })).call('call', 'readFileSync', '/first', 'utf8'), 'kept', how.step)
+    }
+  })
+
+  test('ticks, promises, immediates and streams keep the order of Node', async (t) => {
+    const want = await orders(tempDir(t))
+    for (const key of Object.keys(want).filter((key) => key.includes(', '))) want[key] = '12' // Node 20 itself fails some
+    assert.deepEqual(await (await start(t)).call('orders', '/'), want)
+  })
+
+  test("a session survives its caller's stack overflow", async (t) => {
+    assert.equal(await (await start(t, { name: 'overflow' })).call('overflowStack'), 50)
+  })
+
+  test("the browser's refusals have codes", async (t) => {
+    for (const [code, ...refusal] of [
+      ['ERR_NO_OPFS', 'StorageManager', 'getDirectory', 'SecurityError'],
+      ['ERR_STORE_IN_USE', 'FileSystemFileHandle', 'createSyncAccessHandle', 'InvalidStateError'],
+      ['EIO', 'FileSystemDirectoryHandle', 'getFileHandle', 'UnknownError'],
+    ]) await assert.rejects((await start(t)).call('startWhileRefused', ...refusal), { code })
   })
 
   test('a preview boots, and then boots a newer image', async (t) => {

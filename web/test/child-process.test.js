@@ -33,7 +33,7 @@ const cases = {
   'a signal that ends nothing': ({ spawn }) => story(spawn('cat'), (child) => (child.kill('SIGWINCH'), child.stdin.end('alive'))),
   'inherited output': ({ spawn }) => story(spawn('true', { stdio: ['inherit', 'inherit', 'overlapped'] })),
   'bad arguments': ({ spawn }) =>
-    Promise.all([[''], ['echo', 'a'], ['echo', ['a\0']], ['echo', { env: { A: '\0' } }], ['echo', { killSignal: 'q' }]].map(
+    Promise.all([[''], ['echo', 'a'], ['echo', ['a\0']], ['echo', { env: { A: '\0' } }], ['echo', { killSignal: 'q' }], ['echo', { shell: 1 }], ['echo', { detached: 'no' }], ['echo', { timeout: -1 }], ['echo', { uid: '0' }], ['echo', { signal: 1 }]].map(
       (args) => Promise.resolve().then(() => spawn(...args)).catch((error) => error.code),
     )),
   'what exec says of a failure': async ({ exec }) => {

@@ -177,6 +177,29 @@ compare('times, names, large data and bad arguments', async ({ fs, at, note, att
   note(Object.keys(fs.constants).filter((name) => /^([FRWX]_OK|S_I|COPYFILE)/.test(name)).sort().map((name) => [name, fs.constants[name]]))
 })
 
+compare('a bad option is refused, and changes nothing', async ({ fs, at, note, attempt }) => {
+  const booleans = {
+    rm: ['recursive', 'force'], rmdir: ['recursive'], mkdir: ['recursive'], writeFile: ['flush'], appendFile: ['flush'],
+    cp: ['recursive', 'force', 'dereference', 'errorOnExist', 'preserveTimestamps', 'verbatimSymlinks'],
+  }
+  const operands = { rm: [at('d')], rmdir: [at('d')], mkdir: [at('a/b')], writeFile: [at('f'), Buffer.of(1)], appendFile: [at('f'), Buffer.of(1)], cp: [at('f'), at('d/g')] }
+  const mistakes = [
+    ...Object.entries(booleans).flatMap(([call, names]) => names.flatMap((name) => ['false', 1].map((value) => [call, ...operands[call], { [name]: value }]))),
+    ...[null, true, 'recursive', [], { recursive: true, maxRetries: -1 }, { recursive: true, retryDelay: '1' }].map((options) => ['rm', at('d'), options]),
+    ...[null, { filter: true }, { mode: 8 }, { dereference: true, verbatimSymlinks: true }].map((options) => ['cp', at('f'), at('d/g'), options]),
+    ['mkdir', at('a'), { mode: 'rwx' }], ['truncate', at('f'), '1'], ['truncate', at('f'), 1.5], ['chown', at('f'), '0', 0], ['chown', at('f'), 0, -2],
+    ['utimes', at('f'), null, 1], ['open', at('f'), ['w']], ['open', at('f'), 1.5], ['copyFile', at('f'), at('d/g'), 8], ['opendir', at('d'), { bufferSize: 'x' }],
+    ['writeFile', at('f'), '', { mode: -1 }], ['writeFile', at('f'), '', { signal: null }],
+  ]
+  for (const [call, ...args] of mistakes) {
+    await attempt(() => fs[`${call}Sync`](...args))
+  }
+  for (const options of [{ flush: 'no' }, { fd: '3' }, { start: 0.5 }, { fs: {} }]) await attempt(() => fs.createWriteStream(at('f'), options))
+  await attempt(() => fs.promises.writeFile(at('f'), ['a'], { flush: 'no' }))
+  note(typeof fs.statSync(at('f'), { bigint: 'false' }).size)
+  survey(fs, at('.'), note)
+})
+
 compare('watchFile transitions', async ({ fs, at, note }) => {
   const calls = []
   const listener = (now, before) => calls.push([now.size, before.size, now.ino > 0, before.ino > 0, now.mtimeMs > 0])

@@ -3,6 +3,7 @@ import { execFileSync, spawn, spawnSync } from 'node:child_process'
 import { once } from 'node:events'
 import fs from 'node:fs'
 import { test } from 'node:test'
+import { promisify } from 'node:util'
 import { list, open, remove, salvage, verify } from 'vfsmirror'
 import { internals } from '../dist/session.js'
 import { tempDir } from './support/temp.js'
@@ -103,7 +104,7 @@ test('list, verify, salvage and remove', async (t) => {
 test('bad options are refused', async (t) => {
   const dir = tempDir(t)
   const file = `${dir}/session`
-  const mistakes = ['name', new URL('file:///x'), { path: 'x' }, { name: undefined }, { file: '' }, { file, lockWait: 'x' }, { roots: '/one' }, { images: Buffer.alloc(9) }]
+  const mistakes = ['name', new URL('file:///x'), { path: 'x' }, { name: undefined }, { file: '' }, { file, lockWait: 'x' }, { roots: '/one' }, { roots: [null] }, { readOnly: 'false' }, { images: Buffer.alloc(9) }]
   for (const options of mistakes) await assert.rejects(open(options), TypeError)
   for (const call of [remove, verify, (to) => salvage({ file }, to)]) await assert.rejects(call({ file, lockwait: 0 }), /has only the keys/)
   await assert.rejects(open({ shell: true, wasm: new URL(import.meta.resolve('vfsmirror/core.wasm')) }), /full\.wasm/)
@@ -129,17 +130,64 @@ test('a panic is a thrown error, and the store opens again', async (t) => {
   assert.equal((await opened(t, { file })).fs.readFileSync('/f', 'utf8'), 'kept')
 })
 
-test('a stack overflow inside a call neither reaches the store nor keeps it locked', async (t) => {
+test("a session survives its caller's stack overflow, wherever that strikes", async (t) => {
   const file = storeIn(t)
-  for (let padding = 0; padding < 100; padding += 10) { // each overflows at another place
-    const session = await open({ file, lockWait: 0 })
-    assert.equal(session.fs.existsSync('/kept'), padding > 0)
-    session.fs.writeFileSync('/kept', 'x', { flush: true })
-    const recurse = (depth) => (session.fs.writeFileSync(`/f${depth % 50}`, 'x'), recurse(depth + 1))
-    assert.throws(() => recurse(0, ...Array(padding)))
-    await session.close().catch((error) => assert.match(`${error.code} ${error.message}`, /ERR_ENGINE_PANIC .*call stack/))
+  const session = await open({ file, shell: true })
+  const { fs } = session
+  const deep = '/d'.repeat(200)
+  const calls = [
+    () => fs.existsSync('/x'),
+    () => fs.writeFileSync('/f', 'x', { flush: true }),
+    () => (fs.mkdirSync(deep, { recursive: true }), fs.renameSync('/d', '/e'), fs.rmSync('/e', { recursive: true })),
+    () => session.status(),
+    () => fs.watch('/').close(),
+    () => session.childProcess.spawnSync('landlock-run', ['--probe']),
+  ]
+  for (const call of calls) {
+    // At the very bottom first, and then with ever more room, until the call fits.
+    const descend = () => {
+      try {
+        descend()
+      } catch (error) {
+        if (error.code === undefined && /stack/i.test(error.message)) call()
+        else throw error
+      }
+    }
+    descend()
+    fs.appendFileSync('/kept', '.')
   }
-  assert.deepEqual((await verify({ file })).damage, [])
+  await session.close()
+  assert.equal((await opened(t, { file })).fs.readFileSync('/kept').length, calls.length)
+})
+
+test('a closed session keeps no memory', async () => {
+  const kept = []
+  for (let i = 0; i < 140; i++) { // each takes 8 GiB of address space, of which V8 allows 1 TiB
+    kept.push(await open())
+    await kept[i].close()
+  }
+  assert.throws(() => kept[0].fs.statSync('/'), { code: 'ERR_SESSION_CLOSED' })
+})
+
+test('the working directory and the umask', async (t) => {
+  const session = await opened(t, { shell: true })
+  const { fs } = session
+  fs.mkdirSync('/p/q', { recursive: true })
+  session.chdir('/p')
+  assert.equal(session.umask(0o077), 0o022)
+  fs.writeFileSync('f', '')
+  fs.renameSync('/p', '/moved')
+  assert.deepEqual([session.cwd(), fs.realpathSync('q/../f'), fs.statSync('f').mode & 0o777], ['/moved', '/moved/f', 0o600])
+  assert.deepEqual(fs.globSync('*'), ['f', 'q'])
+  assert.equal((await promisify(session.childProcess.exec)('pwd', { cwd: 'q' })).stdout, '/moved/q\n')
+  await session.importTar(await session.exportTar('q'), 'copy')
+  assert.throws(() => session.chdir('f'), { code: 'ENOTDIR' })
+  assert.throws(() => fs.statSync('missing'), { path: 'missing' })
+
+  session.chdir('copy')
+  fs.rmdirSync('/moved/copy')
+  fs.mkdirSync('/moved/copy')
+  for (const call of [session.cwd, () => fs.writeFileSync('f', ''), () => session.childProcess.spawn('pwd')]) assert.throws(call, { code: 'ENOENT' })
 })
 
 test("reading a large file does not grow the engine's memory, and data over the cap is refused", async (t) => {
@@ -187,7 +235,8 @@ test('snapshots', async (t) => {
   fs.renameSync('/b', '/c')
   assert.deepEqual(await snapshots.diff('first'), [{ kind: 'changed', path: '/a', contentChanged: true }, { kind: 'moved', path: '/c', from: '/b', contentChanged: false }])
 
-  for (const mistake of [snapshots.restore('first', { path: ['/a'] }), snapshots.diff('first', '/a'), snapshots.create(null)]) await assert.rejects(mistake, TypeError)
+  const restores = [{ path: ['/a'] }, { paths: [] }, { dryRun: 0 }].map((options) => snapshots.restore('first', options))
+  for (const mistake of [...restores, snapshots.diff('first', '/a'), snapshots.create(null)]) await assert.rejects(mistake, TypeError)
 
   const past = await snapshots.open('first')
   assert.deepEqual([past.fs.readFileSync('/a', 'utf8'), fs.readFileSync('/a', 'utf8')], ['one', 'two'])

@@ -59,6 +59,13 @@ compare('the classes, and options that are rarely given', async ({ fs, at, note 
   note(fs.closeSync(fd))
 })
 
+compare('the fs option, with short writes', async ({ fs, at, note }) => {
+  const calls = []
+  const write = (fd, data, offset, _length, position, done) => (calls.push(String(data)), fs.write(fd, data, offset, 1, position, done))
+  await trace(fs.createWriteStream(at('f'), { fs: { open: fs.open, close: fs.close, write } }).end('abc'), note)
+  note(calls, fs.readFileSync(at('f')))
+})
+
 compare('readLines', async ({ fs, at, note, attempt }) => {
   async function linesOf(name, options) {
     const lines = []

@@ -1,17 +1,23 @@
 // The callback and promise forms of a synchronous call. The work is done at once, and only the
 // answer comes later, so calls take effect in the order in which they are made.
-import { badType } from '../errors.js'
+import { callable } from '../checks.js'
+import { abortError, codeOf } from '../errors.js'
 import { inContext, nextTask } from '../platform.js'
+import type { Options } from './args.js'
 
 export type Call = (...args: never[]) => unknown
 export type Callback = (error: Error | null, ...results: unknown[]) => void
 
-export function takeCallback(args: unknown[]): Callback {
+export function takeCallback(args: unknown[], name = 'cb'): Callback {
   while (args.length > 0 && args.at(-1) === undefined) args.pop()
-  const callback = args.pop()
-  if (typeof callback !== 'function') throw badType('cb', 'of type function', callback)
-  return inContext(callback as Callback)
+  return inContext(callable<Callback>(name, args.pop()))
 }
+
+/** Node throws these at once, and passes any other error to the callback. */
+const isBadArgument = (error: unknown) => (error instanceof TypeError || error instanceof RangeError) && codeOf(error) !== 'ERR_FS_FILE_TOO_LARGE'
+
+/** A call whose signal aborts before it answers says so, although its work is done. */
+const signalOf = (args: unknown[]) => (args.at(-1) as Options | undefined)?.signal
 
 /** With spread, the call returns a list of results. */
 export function withCallback(call: Call, spread = false) {
@@ -22,10 +28,20 @@ export function withCallback(call: Call, spread = false) {
       const result = call(...(args as never[]))
       answer = spread ? [null, ...(result as unknown[])] : result === undefined ? [null] : [null, result]
     } catch (error) {
-      if (error instanceof TypeError || error instanceof RangeError) throw error // as Node does for a bad argument
+      if (isBadArgument(error)) throw error
       answer = [error as Error]
     }
     nextTask(() => callback(...answer))
+  }
+}
+
+/** The callback form of a call that takes a signal. */
+export function abortableCallback(call: Call) {
+  const start = withCallback(call)
+  return (...args: unknown[]): void => {
+    const callback = takeCallback(args)
+    const signal = signalOf(args)
+    start(...args, (...answer: Parameters<Callback>) => (signal?.aborted ? callback(abortError(signal)) : callback(...answer)))
   }
 }
 
@@ -38,7 +54,22 @@ export function withPromise<A extends unknown[], R>(call: (...args: A) => R) {
     try {
       return call(...args)
     } finally {
-      if (++calls % callsPerTask === 0) await new Promise<void>(nextTask)
+      calls++
+      if (calls % callsPerTask === 0) await new Promise<void>(nextTask)
     }
+  }
+}
+
+/** The promise form of a call that takes a signal. */
+export function abortablePromise<A extends unknown[], R>(call: (...args: A) => R) {
+  const start = withPromise(call)
+  return (...args: A): Promise<R> => {
+    const signal = signalOf(args)
+    if (!signal) return start(...args)
+    return start(...args).then(async (result) => {
+      await new Promise<void>(nextTask)
+      if (signal.aborted) throw abortError(signal)
+      return result
+    })
   }
 }

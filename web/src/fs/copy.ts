@@ -1,24 +1,33 @@
 import path from 'path-browserify'
-import { coded } from '../errors.js'
-import { optionsOf, refusal, textOf } from './args.js'
-import type { Calls } from './paths.js'
+import { boolean, callable, object } from '../checks.js'
+import { coded, EEXIST, EINVAL, EISDIR, ENOTDIR } from '../errors.js'
+import { modeBitsOf, refusal, textOf } from './args.js'
+import { absolute, type Calls } from './paths.js'
 
-interface CopyOptions {
-  dereference: boolean
-  errorOnExist: boolean
-  preserveTimestamps: boolean
-  verbatimSymlinks: boolean
-  filter(from: string, to: string): unknown
+const defaults = { dereference: false, errorOnExist: false, force: true, preserveTimestamps: false, recursive: false, verbatimSymlinks: false }
+
+type CopyOptions = typeof defaults & { mode: number; filter?(from: string, to: string): unknown }
+
+function copyOptions(given: unknown = {}): CopyOptions {
+  const options = { ...defaults, ...object<CopyOptions>('options', given) }
+  for (const name of Object.keys(defaults)) boolean(`options.${name}`, options[name as keyof CopyOptions])
+  if (options.dereference && options.verbatimSymlinks) {
+    throw coded('ERR_INCOMPATIBLE_OPTION_PAIR', 'Option "dereference" cannot be used in combination with option "verbatimSymlinks"', TypeError)
+  }
+  if (options.filter !== undefined) callable('options.filter', options.filter)
+  return { ...options, mode: modeBitsOf(options.mode) }
 }
 
-const errnos = { CP_EEXIST: 17, CP_NON_DIR_TO_DIR: 20, CP_DIR_TO_NON_DIR: 21, EISDIR: 21, CP_EINVAL: 22 }
+const errnos = { CP_EEXIST: EEXIST, CP_NON_DIR_TO_DIR: ENOTDIR, CP_DIR_TO_NON_DIR: EISDIR, EISDIR, CP_EINVAL: EINVAL, CP_SYMLINK_TO_SUBDIRECTORY: EINVAL }
+
+const isWithin = (inner: string, outer: string) => `${inner}/`.startsWith(path.join(outer, '/'))
 
 /** fs.cp. It yields what the filter returns and is sent back its value, so that a filter may be async. */
-function* copy(fs: Calls, from: string, to: string, given: unknown): Generator<unknown, void, unknown> {
-  const options = optionsOf<CopyOptions>(given)
+function* copy(fs: Calls, from: string, to: string, options: CopyOptions): Generator<unknown, void, unknown> {
   if (options.filter && !(yield options.filter(from, to))) return
   const look = options.dereference ? fs.stat : fs.lstat
-  const [source, old] = [look(from)!, look(to, { throwIfNoEntry: false })]
+  const source = look(from)!
+  const old = look(to, { throwIfNoEntry: false })
   const refuse = (code: keyof typeof errnos, problem: string) =>
     refusal(code, errnos[code], 'cp', code === 'EISDIR' ? from : to, `cannot copy ${from} to ${to}: ${problem}`)
 
@@ -26,38 +35,52 @@ function* copy(fs: Calls, from: string, to: string, given: unknown): Generator<u
   if (old && source.isDirectory() && !old.isDirectory()) throw refuse('CP_DIR_TO_NON_DIR', 'a directory cannot replace a file')
   if (old?.isDirectory() && !source.isDirectory()) throw refuse('CP_NON_DIR_TO_DIR', 'a file cannot replace a directory')
   if (source.isDirectory()) {
-    let above = path.resolve('/', to)
+    let above = absolute(fs, to)
     while (!fs.exists(above)) above = path.dirname(above)
-    if (`${fs.realpath(above)}/`.startsWith(path.join(`${fs.realpath(from)}`, '/'))) throw refuse('CP_EINVAL', 'one is inside the other')
+    if (isWithin(String(fs.realpath(above)), String(fs.realpath(from)))) throw refuse('CP_EINVAL', 'one is inside the other')
     if (!options.recursive) throw refuse('EISDIR', 'a directory needs the recursive option')
   }
 
-  fs.mkdir(path.dirname(to), { recursive: true })
+  if (!fs.exists(path.dirname(to))) fs.mkdir(path.dirname(to), { recursive: true })
   if (source.isDirectory()) {
     if (!old) fs.mkdir(to)
     for (const name of fs.readdir(from) as string[]) yield* copy(fs, path.join(from, name), path.join(to, name), options)
     if (!old) fs.chmod(to, source.mode)
   } else if (source.isSymbolicLink()) {
-    const target = String(fs.readlink(from))
+    const leadsTo = (link: string) => absolute(fs, path.dirname(link), String(fs.readlink(link)))
+    if (old?.isSymbolicLink() && fs.stat(from, { throwIfNoEntry: false })?.isDirectory()) {
+      if (isWithin(leadsTo(to), leadsTo(from))) throw refuse('CP_EINVAL', 'one leads into the other')
+      if (isWithin(leadsTo(from), leadsTo(to))) throw refuse('CP_SYMLINK_TO_SUBDIRECTORY', 'one leads into the other')
+    }
     if (old?.isSymbolicLink()) fs.unlink(to)
-    fs.symlink(options.verbatimSymlinks ? target : path.resolve('/', path.dirname(from), target), to)
-  } else if (!old || options.force !== false) {
+    fs.symlink(options.verbatimSymlinks ? fs.readlink(from) : leadsTo(from), to)
+  } else if (!old || options.force) {
     if (old) fs.unlink(to)
-    fs.copyFile(from, to)
-    if (options.preserveTimestamps) fs.utimes(to, 0, new Date(Number(source.mtimeMs)))
+    fs.copyFile(from, to, options.mode)
+    if (options.preserveTimestamps) fs.utimes(to, 0, new Date(Math.round(Number(source.mtimeMs))))
   } else if (options.errorOnExist) {
     throw refuse('CP_EEXIST', 'it exists')
   }
 }
 
+function stepsOf(fs: Calls, from: unknown, to: unknown, given: unknown) {
+  const options = copyOptions(given)
+  return copy(fs, textOf(from, 'src'), textOf(to, 'dest'), options)
+}
+
 export function copySync(fs: Calls, from: unknown, to: unknown, options?: unknown): void {
-  const steps = copy(fs, textOf(from), textOf(to), options)
+  const steps = stepsOf(fs, from, to, options)
   for (let step = steps.next(); !step.done; step = steps.next(step.value)) {
     if (step.value instanceof Promise) throw coded('ERR_INVALID_RETURN_VALUE', 'the filter of cpSync returned a promise', TypeError)
   }
 }
 
-export async function copyAsync(fs: Calls, from: unknown, to: unknown, options?: unknown): Promise<void> {
-  const steps = copy(fs, textOf(from), textOf(to), options)
-  for (let step = steps.next(); !step.done; ) step = steps.next(await step.value)
+/** A bad argument throws, and any other failure rejects. */
+export function copyAsync(fs: Calls, from: unknown, to: unknown, options?: unknown): Promise<void> {
+  const steps = stepsOf(fs, from, to, options)
+  async function run() {
+    let step = steps.next()
+    while (!step.done) step = steps.next(await step.value)
+  }
+  return run()
 }

@@ -1,13 +1,22 @@
+import { callable } from '../checks.js'
 import { coded } from '../errors.js'
 import { withCallback, withPromise, type Callback } from './async.js'
 import type { Dirent } from './stats.js'
 
 /** A directory's entries as they were when it was opened. */
 export class Dir {
+  readonly #path: string
   #left?: Dirent[]
 
-  constructor(readonly path: string, entries: Dirent[]) {
+  constructor(path: string, entries: Dirent[]) {
+    if (entries == null) throw coded('ERR_MISSING_ARGS', 'The "handle" argument must be specified', TypeError)
+    this.#path = path
     this.#left = entries.reverse()
+  }
+
+  get path(): string {
+    if (!(#path in this)) throw coded('ERR_INVALID_THIS', 'Value of "this" must be of type Dir', TypeError)
+    return this.#path
   }
 
   get #entries(): Dirent[] {
@@ -32,13 +41,27 @@ export class Dir {
     return either(() => this.closeSync(), callback)
   }
 
-  async *[Symbol.asyncIterator]() {
+  async *entries() {
     try {
-      for (let entry; (entry = await this.read()); ) yield entry
+      for (let entry = await this.read(); entry; entry = await this.read()) yield entry
     } finally {
       this.#left = undefined
     }
   }
+
+  [Symbol.asyncIterator]() {
+    return this.entries()
+  }
+
+  [Symbol.dispose](): void {
+    this.#left = undefined
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.#left = undefined
+  }
 }
 
-const either = <T>(call: () => T, callback?: Callback) => (callback ? withCallback(call)(callback) : withPromise(call)())
+function either<T>(call: () => T, callback?: Callback) {
+  return callback === undefined ? withPromise(call)() : withCallback(call)(callable('callback', callback))
+}

@@ -1,9 +1,10 @@
 // fs.glob. As in Node, minimatch reads the patterns; what is here is the walk.
 import { GLOBSTAR, Minimatch, type MinimatchOptions, type ParseReturnFiltered as Part } from 'minimatch'
 import path from 'path-browserify'
-import { badType, type CodedError } from '../errors.js'
-import { optionsOf, textOf } from './args.js'
-import type { Calls } from './paths.js'
+import { badType, object } from '../checks.js'
+import type { CodedError } from '../errors.js'
+import { textOf } from './args.js'
+import { absolute, type Calls } from './paths.js'
 import { Dirent } from './stats.js'
 
 /** As in Node, a function is asked about a path and about its last name, or about a Dirent. What it excludes is not entered. */
@@ -15,7 +16,7 @@ export interface GlobOptions<Entry = string> {
   withFileTypes?: boolean
 }
 
-const dialect: MinimatchOptions = { platform: 'linux', windowsPathsNoEscape: true, nonegate: true, nocomment: true, optimizationLevel: 2 }
+export const dialect: MinimatchOptions = { platform: 'linux', windowsPathsNoEscape: true, nonegate: true, nocomment: true, optimizationLevel: 2 }
 
 function matchersOf(name: string, patterns: unknown, place = (pattern: string) => pattern): Minimatch[] {
   return [patterns].flat().map((pattern) => {
@@ -33,10 +34,14 @@ function ifThere<T>(look: () => T): T | undefined {
   }
 }
 
-export function* glob(fs: Calls, patterns: unknown, given?: unknown): Generator<string | Dirent> {
-  const { cwd = '/', exclude = [], withFileTypes } = optionsOf<GlobOptions<string | Dirent>>(given)
-  const root = textOf(cwd)
-  const full = (name: string) => path.resolve('/', root, name)
+export function* glob(fs: Calls, patterns: unknown, given: unknown = {}): Generator<string | Dirent> {
+  const options = object<GlobOptions<string | Dirent>>('options', given)
+  const { withFileTypes } = options
+  const exclude = options.exclude ?? []
+  if (typeof exclude !== 'function' && !Array.isArray(exclude)) throw badType('options.exclude', 'of type function or string[]', exclude)
+  const root = options.cwd == null ? absolute(fs) : textOf(options.cwd, 'options.cwd')
+  const top = absolute(fs, root)
+  const full = (name: string) => path.resolve(top, name)
   const isDirectory = (name: string) => ifThere(() => fs.stat(full(name), { throwIfNoEntry: false }))?.isDirectory()
   const excluded = typeof exclude === 'function' ? [] : matchersOf('options.exclude', exclude, full)
   const visited = new Set<string>()
@@ -55,12 +60,14 @@ export function* glob(fs: Calls, patterns: unknown, given?: unknown): Generator<
 
   /** Yields what parts[at...] match, beneath a name that exists. */
   function* walk(name: string, parts: Part[], at: number): Generator<string | Dirent> {
-    if (visited.size === visited.add(`${at}/${name}`).size) return // or several ** would take exponential time
+    if (visited.has(`${at}/${name}`)) return // or several ** would take exponential time
+    visited.add(`${at}/${name}`)
     const entry = lookUp(name)
     if (!entry || isExcluded(name, entry)) return
     const part = parts[at]
     if (part === undefined) {
-      if (found.size < found.add(name).size) yield withFileTypes ? entry : name
+      if (!found.has(name)) yield withFileTypes ? entry : name
+      found.add(name)
       return
     }
     if (!isDirectory(name)) return

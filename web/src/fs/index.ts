@@ -1,16 +1,17 @@
 import type * as node from 'node:fs'
-import path from 'path-browserify'
+import { callable, object, string } from '../checks.js'
 import { nextTask } from '../platform.js'
-import { optionsOf, textOf, type Tree } from './args.js'
-import { takeCallback, withCallback, withPromise, type Call } from './async.js'
+import { secondsOf, textOf, type Tree } from './args.js'
+import { abortableCallback, takeCallback, withCallback, withPromise, type Call } from './async.js'
 import { constants } from './constants.js'
 import { copyAsync, copySync } from './copy.js'
 import { Dir } from './dir.js'
 import { glob, type GlobOptions } from './glob.js'
-import { syncCalls } from './paths.js'
-import { createPromises, readArguments } from './promises.js'
+import { readArguments } from './handle.js'
+import { absolute, syncCalls } from './paths.js'
+import { createPromises } from './promises.js'
 import { Dirent, Stats } from './stats.js'
-import { streamCalls } from './streams.js'
+import { ReadStream, streamMaker, WriteStream, type StreamCalls } from './streams.js'
 import { events, FSWatcher, StatWatcher, watchCalls } from './watch.js'
 
 type Patterns = string | readonly string[]
@@ -46,31 +47,43 @@ function transfer(call: (...args: unknown[]) => [number, unknown], countName: st
 /** Makes a node:fs over the tree that the function returns at each call. */
 export function createFs(tree: () => Tree): FileSystem {
   const fs = syncCalls(tree)
-  const opendir = (dir: unknown, options?: unknown) =>
-    new Dir(textOf(dir), fs.readdir(dir, { ...optionsOf(options), withFileTypes: true }, 'opendir') as Dirent[])
   // Unlike the native one, Node's own realpath drops each ".." before it follows any link.
-  const realpath = (target: unknown, options?: unknown) => fs.realpath(path.resolve('/', textOf(target)), options, 'lstat')
+  const realpath = (target: unknown, options?: unknown) => fs.realpath(absolute(fs, textOf(target)), options, 'lstat')
+  const nativeRealpath = (target: unknown, options?: unknown) => fs.realpath(target, options)
+  const { mkdtempDisposable, ...inBothForms } = fs
   const all: Record<string, Call> = {
-    ...fs,
-    opendir,
+    ...inBothForms,
     cp: copySync.bind(null, fs),
     glob: (patterns: unknown, options?: unknown) => [...glob(fs, patterns, options)],
   }
   const close = withCallback(fs.close)
-  const exists = (target: unknown, callback: (found: boolean) => void) => withCallback(fs.exists)(target, (_: null, found: boolean) => callback(found))
+  const exists = (target: unknown, callback: (found: boolean) => void) =>
+    withCallback(fs.exists)(target, callable('cb', callback) && ((_: null, found: boolean) => callback(found)))
+  // Streams call this very object, so that they follow whoever patches it.
+  const reader = streamMaker(ReadStream, (): StreamCalls => module as StreamCalls)
+  const writer = streamMaker(WriteStream, (): StreamCalls => module as StreamCalls)
 
-  return {
+  const module: object = {
     ...Object.fromEntries(Object.entries(all).flatMap(([name, call]) => [[`${name}Sync`, call], [name, withCallback(call)]])),
-    ...watchCalls(tree),
-    ...streamCalls(fs),
+    ...Object.fromEntries(['readFile', 'writeFile', 'appendFile', 'stat'].map((name) => [name, abortableCallback(all[name])])),
+    ...watchCalls(tree, fs),
     constants, Dir, Dirent, Stats, FSWatcher, StatWatcher,
+    ReadStream: reader, FileReadStream: reader, WriteStream: writer, FileWriteStream: writer,
+    createReadStream: (target: unknown, options?: unknown): ReadStream => reader(target, options),
+    createWriteStream: (target: unknown, options?: unknown): WriteStream => writer(target, options),
     F_OK: constants.F_OK, R_OK: constants.R_OK, W_OK: constants.W_OK, X_OK: constants.X_OK,
-    promises: createPromises(fs, opendir, events.bind(null, tree)),
-    realpathSync: Object.assign(realpath, { native: fs.realpath }),
-    realpath: Object.assign(withCallback(realpath), { native: withCallback(fs.realpath) }),
-    openAsBlob: withPromise((file: unknown, options?: BlobPropertyBag) => new Blob([fs.readFile(file) as BlobPart], { type: options?.type })),
+    promises: createPromises(fs, events.bind(null, tree)),
+    realpathSync: Object.assign(realpath, { native: nativeRealpath }),
+    realpath: Object.assign(withCallback(realpath), { native: withCallback(nativeRealpath) }),
+    mkdtempDisposableSync: mkdtempDisposable,
     exists: Object.assign(exists, { [promisify]: async (target: unknown) => fs.exists(target) }),
     close: (fd: unknown, callback = rethrow) => close(fd, callback),
+    _toUnixTimestamp: secondsOf,
+
+    openAsBlob(file: unknown, options: unknown = {}) {
+      const type = string('options.type', object('options', options).type || '')
+      return withPromise((name: string) => new Blob([fs.readFile(name) as BlobPart], { type }))(textOf(file))
+    },
 
     cp(...args: unknown[]) {
       const callback = takeCallback(args)
@@ -83,9 +96,10 @@ export function createFs(tree: () => Tree): FileSystem {
       return [fs.read(fd, buffer, ...rest), buffer]
     }, 'bytesRead', 'buffer'),
     write: transfer((fd, data, ...rest) => [fs.write(fd, data, ...rest), data], 'bytesWritten', 'buffer'),
-    readv: transfer((fd, buffers, at) => [fs.readv(fd, buffers as unknown[], at), buffers], 'bytesRead', 'buffers'),
-    writev: transfer((fd, buffers, at) => [fs.writev(fd, buffers as unknown[], at), buffers], 'bytesWritten', 'buffer'),
-  } as unknown as FileSystem
+    readv: transfer((fd, buffers, at) => [fs.readv(fd, buffers, at), buffers], 'bytesRead', 'buffers'),
+    writev: transfer((fd, buffers, at) => [fs.writev(fd, buffers, at), buffers], 'bytesWritten', 'buffer'),
+  }
+  return module as FileSystem
 }
 
 function rethrow(error: Error | null): void {

@@ -1,18 +1,41 @@
 // The synchronous calls on paths.
 import { Buffer } from 'buffer'
 import path from 'path-browserify'
+import { boolean, integer, maxInt32, maxUint32, object, oneOf } from '../checks.js'
 import type { Exports, Name } from '../engine.js'
-import { checkSignal, coded, EACCES, EEXIST, ENOENT, systemError } from '../errors.js'
+import { checkSignal, coded, EACCES, EEXIST, EFBIG, EISDIR, ENOENT, ENOTDIR, systemError } from '../errors.js'
 import {
-  decode, decodeName, encode, integer, maskedMode, modeOf, nameOf, optionsOf, refusal, secondsOf, textOf, type Options, type Tree,
+  checkOwner, decode, decodeName, encode, lengthOf, modeBitsOf, modeOf, mtimeOf, nameOf, optionsOf, refusal, textOf, type Options, type Tree,
 } from './args.js'
 import { constants } from './constants.js'
 import { descriptorCalls } from './descriptors.js'
+import { Dir } from './dir.js'
 import { Dirent, statsOf } from './stats.js'
 
-const ENOTDIR = 20, EISDIR = 21, EFBIG = 27
-
 export type Calls = ReturnType<typeof syncCalls>
+
+/** path.resolve, from the working directory of a tree. */
+export function absolute(fs: { realpath(target: string): unknown }, ...names: string[]): string {
+  return names.some(path.isAbsolute) ? path.resolve(...names) : path.resolve(String(fs.realpath('.')), ...names)
+}
+
+/** The options of rm and rmdir. Nothing here fails for a while only, so no retry is ever due. */
+function removalOptions(given: unknown = {}) {
+  const options = { recursive: false, force: false, retryDelay: 100, maxRetries: 0, ...object('options', given) }
+  boolean('options.recursive', options.recursive)
+  integer('options.retryDelay', options.retryDelay, 0, maxInt32)
+  integer('options.maxRetries', options.maxRetries, 0, maxUint32)
+  return options
+}
+
+function mkdirOptions(given: unknown) {
+  if (typeof given === 'number' || typeof given === 'string') return { recursive: false, mode: modeOf(given) }
+  const { recursive = false, mode = 0o777 } = (given || {}) as Options
+  return { recursive: boolean('options.recursive', recursive), mode: modeOf(mode, 'options.mode') }
+}
+
+const noOptions = {}
+const isFd = (target: unknown): target is number => typeof target === 'number' && target === (target | 0)
 
 export function syncCalls(tree: () => Tree) {
   const fds = descriptorCalls(tree)
@@ -28,9 +51,9 @@ export function syncCalls(tree: () => Tree) {
     return tree().engine.check(attempt(call, name, argument), syscall, name)
   }
 
-  function onPaths(call: keyof Exports, source: unknown, target: unknown, argument = 0): void {
+  function onPaths(call: keyof Exports, from: Name, to: Name, argument = 0): void {
     const { engine, id } = tree()
-    const [from, to, go] = [nameOf(source), nameOf(target), engine.enter(id)]
+    const go = engine.enter(id)
     const skip = engine.name(from)
     engine.check(go[call](skip, engine.name(to, skip), argument), call.toLowerCase(), from, to)
   }
@@ -40,7 +63,7 @@ export function syncCalls(tree: () => Tree) {
   function stat(call: 'stat' | 'lstat', target: unknown, options: unknown) {
     const { engine, id } = tree()
     const name = nameOf(target)
-    const { bigint, throwIfNoEntry } = optionsOf(options)
+    const { bigint, throwIfNoEntry } = (options ?? noOptions) as Options
     const result = engine.enter(id)[call](engine.name(name))
     if (throwIfNoEntry === false && (result === -ENOENT || result === -ENOTDIR)) return undefined
     engine.check(result, call, name)
@@ -48,7 +71,7 @@ export function syncCalls(tree: () => Tree) {
   }
 
   function withFile<T>(target: unknown, flag: unknown, mode: unknown, use: (fd: number) => T): T {
-    if (typeof target === 'number') return use(target)
+    if (isFd(target)) return use(target)
     const fd = fds.open(target, flag, mode)
     try {
       return use(fd)
@@ -58,17 +81,22 @@ export function syncCalls(tree: () => Tree) {
   }
 
   function put(usual: 'w' | 'a', target: unknown, content: unknown, given: unknown): void {
-    const { encoding, flag: chosen, mode, flush, signal } = optionsOf(given)
-    const flag = chosen || usual
-    const data = encode(content, encoding)
-    checkSignal(signal)
-    if (typeof target === 'number' || (flag !== 'w' && flag !== 'a')) {
-      return withFile(target, flag, mode, (fd) => void (fds.write(fd, data), flush && fds.fsync(fd)))
+    const options = optionsOf(given)
+    const flag = options.flag || usual
+    const flush = boolean('options.flush', options.flush ?? false)
+    const data = encode('data', content, options.encoding)
+    checkSignal(options.signal)
+    if (isFd(target) || (flag !== 'w' && flag !== 'a')) {
+      return withFile(target, flag, options.mode, (fd) => {
+        fds.write(fd, data)
+        if (flush) fds.fsync(fd)
+      })
     }
-    const { engine, id } = tree()
-    const [name, bits] = [nameOf(target), maskedMode(mode, 0o666)]
+    const { engine, id, umask } = tree()
+    const name = nameOf(target)
+    const mode = modeOf(options.mode ?? 0o666) & ~umask
     const write = engine.enter(id)[flag === 'w' ? 'writeFile' : 'appendFile'] // one commit, so no watcher sees it half done
-    engine.check(engine.withData(name, data, (skip, size) => write(skip, size, bits)), 'open', name)
+    engine.check(engine.withData(name, data, (skip, size) => write(skip, size, mode)), 'open', name)
     if (flush) withFile(name, 'r', null, fds.fsync)
   }
 
@@ -118,26 +146,90 @@ export function syncCalls(tree: () => Tree) {
     return upward[missing]
   }
 
+  function readdir(target: unknown, options: Options, syscall: string) {
+    const top = nameOf(target)
+    const recursive = boolean('options.recursive', options.recursive ?? false)
+    if (recursive && !options.withFileTypes) return allNames(String(top), options)
+    const found = entries(top, options, syscall)
+    for (let i = 0; recursive && i < found.length; i++) {
+      if (!found[i].isDirectory()) continue
+      for (const entry of entries(path.join(found[i].parentPath, String(found[i].name)), options, syscall)) found.push(entry)
+    }
+    return options.withFileTypes ? found : found.map(({ name }) => name)
+  }
+
+  function mkdtemp(prefix: unknown, given?: unknown) {
+    const options = optionsOf(given)
+    const start = Buffer.from(nameOf(prefix, 'prefix'))
+    for (;;) {
+      const name = Buffer.concat([start, Buffer.from(Math.random().toString(36).slice(2, 8).padEnd(6, '0'))])
+      const result = attempt('mkdir', name, 0o700 & ~tree().umask)
+      if (result === -EEXIST) continue
+      tree().engine.check(result, 'mkdtemp', `${start}XXXXXX`)
+      return decodeName(name, options)
+    }
+  }
+
+  function rm(target: unknown, given?: unknown): void {
+    const { force, recursive } = removalOptions(given)
+    boolean('options.force', force)
+    const stats = stat('lstat', target, { throwIfNoEntry: !force })
+    if (stats?.isDirectory() && !recursive) {
+      const name = textOf(target)
+      throw refusal('EISDIR', EISDIR, 'rm', name, `Path is a directory: rm returned EISDIR (is a directory) ${name}`)
+    }
+    if (stats) onPath('removeAll', 'rm', target)
+  }
+
+  function realpath(target: unknown, given?: unknown, syscall = 'realpath') {
+    const options = optionsOf(given)
+    return decodeName(output(onPath('realpath', syscall, target)), options)
+  }
+
+  /** There is one owner, so it only checks. */
+  function chown(call: 'stat' | 'lstat', syscall: string) {
+    return (target: unknown, uid: unknown, gid: unknown): void => {
+      const name = nameOf(target)
+      checkOwner(uid, gid)
+      onPath(call, syscall, name)
+    }
+  }
+
   return {
     ...fds,
+    mkdtemp,
+    realpath,
+    rm,
     stat: (target: unknown, options?: unknown) => stat('stat', target, options),
     lstat: (target: unknown, options?: unknown) => stat('lstat', target, options),
     writeFile: (target: unknown, data: unknown, options?: unknown) => put('w', target, data, options),
     appendFile: (target: unknown, data: unknown, options?: unknown) => put('a', target, data, options),
     unlink: (target: unknown) => void onPath('unlink', 'unlink', target),
-    rename: (from: unknown, to: unknown) => onPaths('rename', from, to),
-    link: (from: unknown, to: unknown) => onPaths('link', from, to),
-    symlink: (to: unknown, at: unknown) => onPaths('symlink', to, at),
-    copyFile: (from: unknown, to: unknown, mode?: unknown) => onPaths('copyFile', from, to, integer('mode', mode ?? 0, 0, 7) & constants.COPYFILE_EXCL),
-    chmod: (target: unknown, mode: unknown) => void onPath('chmod', 'chmod', target, modeOf(mode)),
-    chown: (target: unknown) => void onPath('stat', 'chown', target),
-    lchown: (target: unknown) => void onPath('lstat', 'lchown', target),
-    utimes: (target: unknown, _atime: unknown, mtime: unknown) => void onPath('utimes', 'utime', target, secondsOf(mtime)),
-    lutimes: (target: unknown, _atime: unknown, mtime: unknown) => void onPath('lutimes', 'lutime', target, secondsOf(mtime)),
-    truncate: (target: unknown, size?: unknown) => withFile(target, 'r+', null, (fd) => fds.ftruncate(fd, size)),
-    readlink: (target: unknown, options?: unknown) => decodeName(output(onPath('readlink', 'readlink', target)), optionsOf(options)),
-    realpath: (target: unknown, options?: unknown, syscall = 'realpath') =>
-      decodeName(output(onPath('realpath', syscall, target)), optionsOf(options)),
+    rename: (from: unknown, to: unknown) => onPaths('rename', nameOf(from, 'oldPath'), nameOf(to, 'newPath')),
+    link: (from: unknown, to: unknown) => onPaths('link', nameOf(from, 'existingPath'), nameOf(to, 'newPath')),
+    copyFile: (from: unknown, to: unknown, mode?: unknown) => // a copy always shares its content, as a clone does
+      onPaths('copyFile', nameOf(from, 'src'), nameOf(to, 'dest'), modeBitsOf(mode) & constants.COPYFILE_EXCL),
+    chmod: (target: unknown, mode: unknown) => void onPath('chmod', 'chmod', nameOf(target), modeOf(mode)),
+    chown: chown('stat', 'chown'),
+    lchown: chown('lstat', 'lchown'),
+    utimes: (target: unknown, atime: unknown, mtime: unknown) => void onPath('utimes', 'utime', nameOf(target), mtimeOf(atime, mtime)),
+    lutimes: (target: unknown, atime: unknown, mtime: unknown) => void onPath('lutimes', 'lutime', nameOf(target), mtimeOf(atime, mtime)),
+    readdir: (target: unknown, options?: unknown) => readdir(target, optionsOf(options), 'scandir'),
+
+    symlink(target: unknown, at: unknown, type?: unknown): void {
+      oneOf('type', type, ['dir', 'file', 'junction', null, undefined]) // only Windows tells them apart
+      onPaths('symlink', nameOf(target, 'target'), nameOf(at))
+    },
+
+    truncate(target: unknown, length?: unknown): void {
+      const size = lengthOf(length)
+      withFile(target, 'r+', null, (fd) => fds.ftruncate(fd, size))
+    },
+
+    readlink(target: unknown, given?: unknown) {
+      const options = optionsOf(given)
+      return decodeName(output(onPath('readlink', 'readlink', target)), options)
+    },
 
     exists(target: unknown): boolean {
       try {
@@ -150,7 +242,7 @@ export function syncCalls(tree: () => Tree) {
 
     /** Modes are not enforced, so it answers as for root. */
     access(target: unknown, mode?: unknown): void {
-      const wanted = integer('mode', mode ?? 0, 0, 7)
+      const wanted = modeBitsOf(mode)
       onPath('stat', 'access', target)
       const stats = statsOf(tree().engine.numbers)
       if (wanted & constants.X_OK && stats.isFile() && !(Number(stats.mode) & 0o111)) throw systemError(EACCES, 'access', nameOf(target))
@@ -159,7 +251,7 @@ export function syncCalls(tree: () => Tree) {
     readFile(target: unknown, given?: unknown) {
       const { encoding, flag = 'r', signal } = optionsOf(given)
       checkSignal(signal)
-      const result = typeof target === 'number' || flag !== 'r' ? undefined : attempt('readFile', nameOf(target))
+      const result = isFd(target) || flag !== 'r' ? undefined : attempt('readFile', nameOf(target))
       if (result === undefined || result === -EFBIG) { // only a small file comes in one call
         const data = withFile(target, flag, null, readRest)
         return encoding ? decode(data, encoding) : data
@@ -168,59 +260,42 @@ export function syncCalls(tree: () => Tree) {
       return decode(output(result === -EISDIR ? engine.check(result, 'read') : engine.check(result, 'open', nameOf(target))), encoding)
     },
 
-    readdir(target: unknown, given?: unknown, syscall = 'scandir') {
-      const options = optionsOf(given)
-      const top = nameOf(target)
-      if (options.recursive && !options.withFileTypes) return allNames(String(top), options)
-      const found = entries(top, options, syscall)
-      for (let i = 0; options.recursive && i < found.length; i++) {
-        if (!found[i].isDirectory()) continue
-        for (const entry of entries(path.join(found[i].parentPath, String(found[i].name)), options, syscall)) found.push(entry)
-      }
-      return options.withFileTypes ? found : found.map(({ name }) => name)
+    opendir(target: unknown, given?: unknown): Dir {
+      const name = nameOf(target)
+      const { encoding, recursive, bufferSize = 32 } = optionsOf(given)
+      integer('options.bufferSize', bufferSize, 1, maxUint32) // all is read at once, which no caller can tell
+      return new Dir(String(name), readdir(name, { encoding, recursive: Boolean(recursive), withFileTypes: true }, 'opendir') as Dirent[])
     },
 
     mkdir(target: unknown, given?: unknown): string | undefined {
-      const { recursive, mode } = typeof given === 'object' ? optionsOf(given) : ({ mode: given } as Options)
-      const first = recursive ? firstMissing(textOf(target)) : undefined
+      const { recursive, mode } = mkdirOptions(given)
       const name = nameOf(target)
-      const result = attempt(recursive ? 'mkdirAll' : 'mkdir', name, maskedMode(mode, 0o777))
+      const first = recursive ? firstMissing(String(name)) : undefined
+      const result = attempt(recursive ? 'mkdirAll' : 'mkdir', name, mode & ~tree().umask)
       // Go says ENOTDIR where the last name is a file; Node says that it exists.
       tree().engine.check(result === -ENOTDIR && recursive ? attempt('mkdir', name) : result, 'mkdir', name)
       return first
     },
 
-    mkdtemp(prefix: unknown, options?: unknown) {
-      for (;;) {
-        const name = textOf(prefix) + Math.random().toString(36).slice(2, 8).padEnd(6, '0')
-        const result = attempt('mkdir', name, 0o700)
-        if (result === -EEXIST) continue
-        tree().engine.check(result, 'mkdtemp', `${textOf(prefix)}XXXXXX`)
-        return decodeName(Buffer.from(name), optionsOf(options))
-      }
+    mkdtempDisposable(prefix: unknown, options?: unknown) {
+      const made = mkdtemp(prefix, options)
+      const place = absolute({ realpath }, String(made)) // the working directory may change
+      const remove = () => rm(place, { recursive: true, force: true })
+      return { path: made, remove, [Symbol.dispose]: remove }
     },
 
     rmdir(target: unknown, options?: unknown): void {
-      const whole = optionsOf(options).recursive && stat('lstat', target, null)?.isDirectory()
-      onPath(whole ? 'removeAll' : 'rmdir', 'rmdir', target)
-    },
-
-    rm(target: unknown, given?: unknown): void {
-      const { force, recursive } = optionsOf(given)
-      const stats = stat('lstat', target, { throwIfNoEntry: !force })
-      if (stats?.isDirectory() && !recursive) {
-        const name = textOf(target)
-        throw refusal('EISDIR', EISDIR, 'rm', name, `Path is a directory: rm returned EISDIR (is a directory) ${name}`)
-      }
-      if (stats) onPath('removeAll', 'rm', target)
+      const name = nameOf(target)
+      const whole = removalOptions(options).recursive && stat('lstat', name, null)?.isDirectory()
+      onPath(whole ? 'removeAll' : 'rmdir', 'rmdir', name)
     },
 
     statfs(target: unknown, options?: unknown) {
       onPath('statfs', 'statfs', target)
       const [bytes, maxBytes, used, files] = tree().engine.numbers
       const free = Math.max(0, maxBytes - bytes) / 4096
-      const fields = { type: 0, bsize: 4096, blocks: maxBytes / 4096, bfree: free, bavail: free, files, ffree: Math.max(0, files - used) }
-      const convert = optionsOf(options).bigint ? BigInt : Number
+      const fields = { type: 0, bsize: 4096, frsize: 4096, blocks: maxBytes / 4096, bfree: free, bavail: free, files, ffree: Math.max(0, files - used) }
+      const convert = (options as Options | undefined)?.bigint === true ? BigInt : Number
       return Object.fromEntries(Object.entries(fields).map(([name, value]) => [name, convert(Math.floor(value))]))
     },
   }

@@ -89,4 +89,4 @@ export class BigIntStats extends Dated<bigint> {
   }
 }
 
-export const statsOf = (fields: Fields, bigint?: boolean) => (bigint ? new BigIntStats(fields) : new Stats(fields))
+export const statsOf = (fields: Fields, bigint?: unknown) => (bigint === true ? new BigIntStats(fields) : new Stats(fields))

@@ -1,193 +1,279 @@
 import { Buffer } from 'buffer'
 import { finished, Readable, Writable } from 'readable-stream'
-import { abortError } from '../errors.js'
-import { integer, nameOf, optionsOf } from './args.js'
-import { withCallback, type Callback } from './async.js'
-import type { Calls } from './paths.js'
+import { badType, boolean, callable, integer, outOfRange } from '../checks.js'
+import { abortError, coded, codeOf } from '../errors.js'
+import '../node/process.js' // which gives readable-stream its nextTick
+import { inContext, nextTask } from '../platform.js'
+import { fdOf, nameOf, optionsOf, type Options } from './args.js'
 
-/** A FileHandle, as far as a stream needs it. */
-interface Owner {
-  fd: number
-  close(): Promise<void>
+type Done = (error?: Error | null) => void
+type Closed = (error: Error | null) => void
+type Counted = (error: Error | null, count: number) => void
+type Position = number | undefined
+
+/** What a stream calls: node:fs, the `fs` option, or the same over a FileHandle. */
+export interface StreamCalls {
+  open?(path: unknown, flags: unknown, mode: unknown, done: Counted): void
+  close(fd: number, done: Done): void
+  fsync(fd: number, done: Done): void
+  read(fd: number, into: Uint8Array, offset: number, length: number, position: Position, done: Counted): void
+  write?(fd: number, data: Uint8Array, offset: number, length: number, position: Position, done: Counted): void
+  writev?(fd: number, data: Uint8Array[], position: Position, done: Counted): void
 }
 
-interface StreamOptions {
-  flags: string | number
-  fd: number | Owner | null
-  start: number
-  end: number
-  autoClose: boolean
-  highWaterMark: number
-  defaultEncoding: string
-}
-
-type Done = (error: Error | null) => void
+/** The method with which a FileHandle lends itself to a stream. */
+export const lend = Symbol('lend')
 
 const highWaterMark = 64 << 10
+const longestStall = 5 // writes in a row that get nowhere
+
+type FileStream = ReadStream | WriteStream
 
 /** The file under a stream. */
 class Source {
-  fd: number | null
-  position?: number
-  readonly path?: unknown
-  readonly #owner?: Owner
+  readonly fs: StreamCalls
+  #busy = false
+  #whenIdle?: (error: Error | null) => void
 
-  constructor(readonly fs: Calls, path: unknown, readonly options: ReturnType<typeof optionsOf<StreamOptions>>) {
-    const { fd = null, start } = options
-    if (fd === null) this.path = nameOf(path)
-    if (typeof fd === 'object' && fd) this.#owner = fd
-    this.fd = this.#owner?.fd ?? (fd as number | null)
-    if (start !== undefined) this.position = integer('start', start)
+  /** Sets the properties that both kinds of stream have. */
+  constructor(readonly stream: FileStream, fs: StreamCalls, path: unknown, options: Options, usualFlags: string) {
+    const { fd, flags = usualFlags, mode = 0o666, start } = options
+    this.fs = (options.fs as StreamCalls) || fs
+    if (fd == null) {
+      callable('options.fs.open', this.fs.open)
+      Object.assign(stream, { fd: null, path: nameOf(path), flags, mode })
+    } else if (typeof fd === 'number') {
+      stream.fd = fdOf(fd)
+    } else if (typeof fd === 'object' && lend in fd) {
+      if (options.fs) throw coded('ERR_METHOD_NOT_IMPLEMENTED', 'The FileHandle with fs method is not implemented')
+      const handle = fd as { fd: number; [lend](stream: FileStream): StreamCalls }
+      stream.fd = fdOf(handle.fd)
+      this.fs = handle[lend](stream)
+    } else {
+      throw badType('options.fd', 'of type number or an instance of FileHandle', fd)
+    }
+    if (options.autoClose ?? true) callable('options.fs.close', this.fs.close)
+    stream.start = stream.pos = start === undefined ? undefined : integer('start', start)
   }
 
   /** Not left to the base class, which would destroy the stream before it has a source. */
-  watchSignal(stream: Readable | Writable): void {
-    const { signal } = this.options
+  watchSignal(signal?: AbortSignal): void {
     if (!signal) return
-    const abort = () => stream.destroy(abortError(signal))
+    const abort = () => this.stream.destroy(abortError(signal))
     if (signal.aborted) abort()
     signal.addEventListener('abort', abort)
-    stream.once('close', () => signal.removeEventListener('abort', abort))
+    this.stream.once('close', () => signal.removeEventListener('abort', abort))
   }
 
-  open(stream: Readable | Writable, flags: string, done: Done): void {
-    if (this.fd !== null || this.options.signal?.aborted) return done(null)
-    withCallback(this.fs.open)(this.path, this.options.flags ?? flags, this.options.mode, ((error, fd) => {
+  /**
+   * For a tick after done, readable-stream lets a new write pass those that wait. So done comes in
+   * a task of its own, after whatever the events set off.
+   */
+  open(done: Done): void {
+    const { stream } = this
+    if (stream.fd !== null || stream.destroyed) return done()
+    if (stream.open !== ReadStream.prototype.open) return this.#openBySubclass(done)
+    this.fs.open!(stream.path, stream.flags, stream.mode, (error, fd) => {
       if (error) return done(error)
-      this.fd = fd as number
-      done(null)
+      stream.fd = fd
+      nextTask(inContext(() => done()))
       stream.emit('open', fd)
       stream.emit('ready')
-    }) as Callback)
+    })
   }
 
-  /** Reads or writes at the stream's position. */
-  transfer(call: 'read' | 'write', data: Uint8Array, done: (error: Error | null, count: number) => void): void {
-    withCallback(this.fs[call])(this.fd, data, 0, data.length, this.position, ((error, count = 0) => {
-      if (this.position !== undefined) this.position += count as number
-      done(error, count as number)
-    }) as Callback)
+  /** As graceful-fs does, it may have an open of its own, which sets fd and emits the event. */
+  #openBySubclass(done: Done): void {
+    const { stream } = this
+    const { emit } = stream
+    stream.emit = (event: string, ...args: unknown[]) => {
+      if (event !== 'open' && event !== 'error') return Reflect.apply(emit, stream, [event, ...args])
+      stream.emit = emit
+      if (event === 'error') {
+        done(args[0] as Error)
+        return true
+      }
+      nextTask(inContext(() => done()))
+      return Reflect.apply(emit, stream, [event, ...args])
+    }
+    stream.open()
   }
 
-  close(error: Error | null, done: Done): void {
-    const fd = this.fd
-    this.fd = null
-    if (fd === null) return done(error)
-    if (this.#owner) this.#owner.close().then(() => done(error), done)
-    else withCallback(this.fs.close)(fd, (failure: Error | null) => done(error ?? failure))
+  /** Makes one read or write, which closing waits for. */
+  transfer(start: (fd: number, done: Counted) => void, done: Counted): void {
+    this.#busy = true
+    start(this.stream.fd!, (error, count) => {
+      this.#busy = false
+      done(error, count)
+      if (!this.#busy) this.#whenIdle?.(error)
+    })
+  }
+
+  close(error: Error | null, flush: boolean, done: Closed): void {
+    const { stream } = this
+    if (this.#busy) {
+      this.#whenIdle = (failure) => this.close(error ?? failure, flush, done)
+    } else if (stream.fd === null) {
+      done(error)
+    } else if (flush) {
+      this.fs.fsync(stream.fd, (failure) => this.close(error ?? failure ?? null, false, done))
+    } else {
+      this.fs.close(stream.fd, (failure) => done(failure ?? error))
+      stream.fd = null
+    }
   }
 }
 
-function settingsOf({ options }: Source) {
-  return { ...options, highWaterMark: options.highWaterMark ?? highWaterMark, signal: undefined, autoDestroy: options.autoClose ?? true }
+function settingsOf(options: Options) {
+  const settings: Options = {}
+  for (const key in options) settings[key] = options[key] // inherited ones count
+  return { ...settings, highWaterMark: options.highWaterMark ?? highWaterMark, signal: undefined, autoDestroy: options.autoClose ?? true }
+}
+
+interface FileState {
+  fd: number | null
+  path?: unknown
+  flags?: unknown
+  mode?: unknown
+  start?: number
+  pos?: number
+}
+
+const source = Symbol('source')
+
+function stateOf<State>(stream: FileStream, state: State): State & { autoDestroy: boolean } {
+  if (!stream[source]) throw coded('ERR_INVALID_THIS', 'Value of "this" must be a file stream', TypeError)
+  return state as State & { autoDestroy: boolean }
 }
 
 // Both classes start in init and have no #private fields, because subclasses in the style of ES5,
 // such as graceful-fs makes, call their base as a function on an object that already exists.
 
-export class ReadStream extends Readable {
+export class ReadStream extends (Readable as unknown as new () => Readable & FileState) {
   declare bytesRead: number
-  declare start?: number
   declare end: number
-  declare private source: Source
+  declare [source]: Source
 
-  init(source: Source) {
-    const { start, end = Infinity } = source.options
-    if (end !== Infinity) integer('end', end, start ?? 0)
-    Reflect.apply(Readable, this, [settingsOf(source)])
-    Object.assign(this, { source, start, end, bytesRead: 0 })
+  init(fs: StreamCalls, path: unknown, options: Options) {
+    this[source] = new Source(this, fs, path, options, 'r')
+    callable('options.fs.read', this[source].fs.read)
+    const { end = Infinity } = options
+    this.end = end === Infinity ? end : integer('end', end)
+    if (this.start! > this.end) throw outOfRange('start', `<= "end" (here: ${this.end})`, this.start!)
+    this.bytesRead = 0
+    Reflect.apply(Readable, this, [settingsOf(options)])
   }
 
-  get fd() { return this.source.fd }
-  get path() { return this.source.path }
   get pending() { return this.fd === null }
+  get autoClose() { return stateOf(this, this._readableState).autoDestroy }
+  set autoClose(value) { stateOf(this, this._readableState).autoDestroy = value }
+
+  open() {}
 
   _construct(done: Done) {
-    this.source.open(this, 'r', done)
+    this[source].open(done)
   }
 
   _read(size: number) {
-    const wanted = Math.min(size, this.end + 1 - (this.start ?? 0) - this.bytesRead)
+    const wanted = Math.min(size, this.end + 1 - (this.pos ?? this.bytesRead))
     if (wanted <= 0) return void this.push(null)
     const data = Buffer.allocUnsafeSlow(wanted)
-    this.source.transfer('read', data, (error, count) => {
-      if (error) return void (this.source.options.autoClose === false ? this.emit('error', error) : this.destroy(error))
+    this[source].transfer((fd, done) => this[source].fs.read(fd, data, 0, wanted, this.pos, done), (error, count) => {
+      if (this.destroyed) return
+      if (error) return void (this.autoClose ? this.destroy(error) : this.emit('error', error))
+      if (this.pos !== undefined) this.pos += count
       this.bytesRead += count
       this.push(count === 0 ? null : count < wanted ? Buffer.from(data.subarray(0, count)) : data)
     })
   }
 
-  _destroy(error: Error | null, done: Done) {
-    this.source.close(error, done)
+  _destroy(error: Error | null, done: Closed) {
+    this[source].close(error, false, done)
   }
 
-  close(callback?: (error?: Error | null) => void) {
-    if (callback) finished(this as never, callback)
+  close(callback?: Done) {
+    if (typeof callback === 'function') finished(this as never, callback)
     this.destroy()
   }
 }
 
-export class WriteStream extends Writable {
+export class WriteStream extends (Writable as unknown as new () => Writable & FileState) {
   declare bytesWritten: number
-  declare private source: Source
+  declare flush: boolean
+  declare open: () => void
+  declare [source]: Source
 
-  init(source: Source) {
-    const { encoding, defaultEncoding = 'utf8' } = source.options
-    Reflect.apply(Writable, this, [{ ...settingsOf(source), decodeStrings: true, defaultEncoding: encoding ?? defaultEncoding }])
-    Object.assign(this, { source, bytesWritten: 0 })
+  init(usual: StreamCalls, path: unknown, options: Options) {
+    this[source] = new Source(this, usual, path, options, 'w')
+    const { fs } = this[source]
+    if (fs.write || !fs.writev) callable('options.fs.write', fs.write)
+    if (fs.writev) callable('options.fs.writev', fs.writev)
+    this.flush = boolean('options.flush', options.flush ?? false)
+    if (options.flush != null) callable('options.fs.fsync', fs.fsync)
+    this.bytesWritten = 0
+    Reflect.apply(Writable, this, [{ ...settingsOf(options), decodeStrings: true }])
+    if (options.encoding) this.setDefaultEncoding(options.encoding)
   }
 
-  get fd() { return this.source.fd }
-  get path() { return this.source.path }
   get pending() { return this.fd === null }
+  get autoClose() { return stateOf(this, this._writableState).autoDestroy }
+  set autoClose(value) { stateOf(this, this._writableState).autoDestroy = value }
 
   _construct(done: Done) {
-    this.source.open(this, 'w', done)
+    this[source].open(done)
   }
 
-  _write(data: Uint8Array, _encoding: string, done: Done) {
-    this.source.transfer('write', data, (error, count) => {
-      this.bytesWritten += count
-      done(error)
-    })
+  _write(chunk: Uint8Array, _encoding: string, done: Done) {
+    writeChunks(this, [chunk], done)
   }
 
   _writev(chunks: { chunk: Uint8Array }[], done: Done) {
-    this._write(Buffer.concat(chunks.map(({ chunk }) => chunk)), 'buffer', done)
+    writeChunks(this, chunks.map(({ chunk }) => chunk), done)
   }
 
-  _final(done: Done) {
-    if (this.source.options.flush) withCallback(this.source.fs.fsync)(this.fd, done)
-    else done(null)
+  _destroy(error: Error | null, done: Closed) {
+    this[source].close(error, this.flush, done)
   }
 
-  _destroy(error: Error | null, done: Done) {
-    this.source.close(error, done)
-  }
-
-  close(callback?: (error?: Error | null) => void) {
-    if (callback) finished(this as never, () => callback())
-    this.once('finish', () => this.destroy()).end()
-  }
-
-  destroySoon() {
+  close(callback?: Done) {
+    if (callback && this.closed) return nextTask(inContext(() => callback()))
+    if (callback) this.on('close', callback)
+    if (!this.autoClose) this.on('finish', () => this.destroy())
     this.end()
   }
 }
 
+Object.assign(WriteStream.prototype, { open: ReadStream.prototype.open, destroySoon: WriteStream.prototype.end })
+
+/** Goes on after a short write, which the `fs` option may make. */
+function writeChunks(stream: WriteStream, chunks: Uint8Array[], done: Done, stalls = 0): void {
+  const { fs } = stream[source]
+  const size = chunks.reduce((sum, chunk) => sum + chunk.length, 0)
+  const whole = () => (chunks.length === 1 ? chunks[0] : Buffer.concat(chunks))
+  function start(fd: number, written: Counted) {
+    if (fs.writev && (chunks.length > 1 || !fs.write)) fs.writev(fd, chunks, stream.pos, written)
+    else fs.write!(fd, whole(), 0, size, stream.pos, written)
+  }
+  stream[source].transfer(start, (error, written) => {
+    if (error && codeOf(error) !== 'EAGAIN') return done(error)
+    if (stream.destroyed) return done(coded('ERR_STREAM_DESTROYED', 'Cannot call write after a stream was destroyed'))
+    const count = error ? 0 : written
+    stream.bytesWritten += count
+    if (stream.pos !== undefined) stream.pos += count
+    if (count >= size) done()
+    else if (count === 0 && stalls >= longestStall) done(coded('ERR_SYSTEM_ERROR', 'write failed'))
+    else writeChunks(stream, [whole().subarray(count)], done, count === 0 ? stalls + 1 : 0)
+  })
+}
+
 /** One of the classes as Node has it: a function that works with new, without it, and on an object of a subclass. */
-function bound<Stream extends ReadStream | WriteStream>(fs: Calls, Kind: { new (): Stream; prototype: Stream }) {
-  function make(this: unknown, path: unknown, options?: unknown): Stream {
+export function streamMaker<Stream extends FileStream>(Kind: { new (): Stream; prototype: Stream }, fs: () => StreamCalls) {
+  function make(this: unknown, path: unknown, given?: unknown): Stream {
     const stream: Stream = this instanceof Kind ? this : Object.create(Kind.prototype)
-    const source = new Source(fs, path, optionsOf(options))
-    stream.init(source)
-    source.watchSignal(stream)
+    const options = optionsOf(given)
+    stream.init(fs(), path, options)
+    stream[source].watchSignal(options.signal)
     return stream
   }
   return Object.assign(make, { prototype: Kind.prototype })
-}
-
-export function streamCalls(fs: Calls) {
-  const [reader, writer] = [bound(fs, ReadStream), bound(fs, WriteStream)]
-  return { ReadStream: reader, WriteStream: writer, createReadStream: reader, createWriteStream: writer }
 }

@@ -1,14 +1,15 @@
 // Under Node, a session is the files FILE and FILE.vfsmirror-spare.
-import { badType, badValue, codeOf, notProvided } from '../errors.js'
+import { badType, badValue } from '../checks.js'
+import { codeOf, notProvided } from '../errors.js'
 import { builtin } from '../platform.js'
+import { lock, lockFlags } from './lock.js'
 import type { Access, Claim, Storage, StoreFile } from './storage.js'
 
 const suffix = '.vfsmirror-spare'
-const O_EXLOCK = 0x20 // of macOS; Node has no name for it
 
 function node() {
   if (!builtin) throw notProvided('files outside Node; in a Worker, give a name')
-  return { fs: builtin('node:fs'), path: builtin('node:path'), net: builtin('node:net'), url: builtin('node:url') }
+  return { fs: builtin('node:fs'), path: builtin('node:path'), url: builtin('node:url') }
 }
 
 export function listFiles(directory: string): string[] {
@@ -67,20 +68,6 @@ class HostFile implements StoreFile {
   }
 }
 
-/**
- * Node has no flock, and a lock file outlives a kill. So the lock is a name that the kernel takes
- * back with the process: an abstract socket on Linux and a pipe on Windows. Nothing is served there.
- */
-async function lock(fd: number): Promise<() => void> {
-  if (process.platform === 'darwin') return () => {} // it was opened with O_EXLOCK
-  const { fs, net } = node()
-  const { dev, ino } = fs.fstatSync(fd, { bigint: true })
-  const path = `${process.platform === 'win32' ? '\\\\.\\pipe\\' : '\0'}vfsmirror-${dev}-${ino}`
-  const server = net.createServer((socket) => socket.destroy()).unref()
-  await new Promise<void>((resolve, reject) => server.on('error', reject).listen({ path, exclusive: true }, resolve))
-  return () => server.close()
-}
-
 export function files(location: string | URL): Storage {
   const { fs, path, url } = node()
   if (typeof location !== 'string' && !(location instanceof URL)) throw badType('file', 'of type string or URL', location)
@@ -92,7 +79,10 @@ export function files(location: string | URL): Storage {
     const flags = readOnly ? fs.constants.O_RDONLY : fs.constants.O_RDWR
     const files: HostFile[] = []
     let unlock = () => {}
-    const release = () => (files.forEach((open) => open.close()), unlock())
+    function release() {
+      for (const open of files) open.close()
+      unlock()
+    }
     async function discard() {
       try {
         for (const name of [file + suffix, file]) fs.rmSync(name, { force: true })
@@ -102,9 +92,9 @@ export function files(location: string | URL): Storage {
     }
     try {
       if (!create && !fs.existsSync(file + suffix)) fs.accessSync(file)
-      files.push(new HostFile(file, process.platform === 'darwin' ? flags | O_EXLOCK | fs.constants.O_NONBLOCK : flags))
+      files.push(new HostFile(file, flags | lockFlags()))
       const fd = files[0].create()
-      unlock = await lock(fd)
+      unlock = await lock(fd, Boolean(readOnly))
       files.push(new HostFile(file + suffix, flags))
       if (fs.fstatSync(fd).nlink > 0) return { files, release, discard } // or else it was removed meanwhile
     } catch (error) {

@@ -1,18 +1,28 @@
 // In OPFS, a session is the files 1 and 2 in the directory vfsmirror/NAME. Their access handles
 // are the lock, which the browser lets go when the Worker ends.
-import { coded, ENOENT, ENOSPC, notProvided, systemError } from '../errors.js'
+import { coded, fromStorage, notProvided } from '../errors.js'
 import type { Storage } from './storage.js'
 
 async function top(): Promise<FileSystemDirectoryHandle> {
   if (!globalThis.navigator?.storage?.getDirectory) {
     throw coded('ERR_NO_OPFS', 'there is no OPFS here: a named session needs a page on HTTPS or localhost; under Node, give a file')
   }
-  return (await navigator.storage.getDirectory()).getDirectoryHandle('vfsmirror', { create: true })
+  const root = await navigator.storage.getDirectory().catch((cause) => {
+    throw Object.assign(coded('ERR_NO_OPFS', `the browser refuses OPFS, as some do in a private window (${cause})`), { cause })
+  })
+  return root.getDirectoryHandle('vfsmirror', { create: true })
 }
+
+/** What browsers say of a file that is open elsewhere. The second is Safari's. */
+const busy = ['NoModificationAllowedError', 'InvalidStateError']
 
 export async function listNames(): Promise<string[]> {
   const names = []
-  for await (const name of (await top()).keys()) names.push(decodeURIComponent(name))
+  try {
+    for await (const name of (await top()).keys()) names.push(decodeURIComponent(name))
+  } catch (error) {
+    throw fromStorage(error, 'scandir')
+  }
   return names.sort()
 }
 
@@ -20,15 +30,12 @@ export function opfs(name: string): Storage {
   const directory = encodeURIComponent(name).replaceAll('.', '%2E')
 
   function rethrowUnlessBusy(error: unknown, syscall: string): void {
-    const kind = (error as Error).name
-    if (kind === 'NotFoundError') throw systemError(ENOENT, syscall, name)
-    if (kind === 'QuotaExceededError') throw systemError(ENOSPC, syscall, name)
-    if (kind !== 'NoModificationAllowedError') throw error
+    if (!busy.includes((error as Error).name)) throw fromStorage(error, syscall, name)
   }
 
-  async function remove(parent: FileSystemDirectoryHandle): Promise<boolean> {
+  async function remove(): Promise<boolean> {
     try {
-      await parent.removeEntry(directory, { recursive: true })
+      await (await top()).removeEntry(directory, { recursive: true })
       return true
     } catch (error) {
       rethrowUnlessBusy(error, 'remove')
@@ -42,19 +49,23 @@ export function opfs(name: string): Storage {
     async claim({ create }) {
       const files: FileSystemSyncAccessHandle[] = []
       const release = () => files.forEach((file) => file.close())
+      async function discard() {
+        release()
+        await remove()
+      }
       try {
         const parent = await top()
         if (!('createSyncAccessHandle' in FileSystemFileHandle.prototype)) throw notProvided('stored sessions outside a dedicated Worker')
         const dir = await parent.getDirectoryHandle(directory, { create })
         const handles = await Promise.all(['1', '2'].map((file) => dir.getFileHandle(file, { create: true })))
         for (const handle of handles) files.push(await handle.createSyncAccessHandle()) // in turn, or two tabs could get one each
-        return { files, release, discard: async () => void (release(), await remove(parent)) }
+        return { files, release, discard }
       } catch (error) {
         release()
         rethrowUnlessBusy(error, 'open')
       }
     },
 
-    remove: async () => remove(await top()),
+    remove,
   }
 }

@@ -1,4 +1,5 @@
-import { badType, badValue, coded } from '../errors.js'
+import { badType, badValue } from '../checks.js'
+import { coded } from '../errors.js'
 import { files } from './files.js'
 import { opfs } from './opfs.js'
 

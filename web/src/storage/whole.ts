@@ -1,6 +1,6 @@
 // A copy of a store appears whole or not at all. OPFS cannot rename two files in one step, so the
 // copy is written in place, with a mark instead of its first bytes until the rest is durable.
-import { coded, codeOf, EEXIST, ENOSPC, systemError } from '../errors.js'
+import { coded, codeOf, EEXIST, ENOSPC, fromStorage, systemError } from '../errors.js'
 import { isEmpty, whenFree, type Access, type Claim, type Place, type StoreFile } from './storage.js'
 
 const mark = new TextEncoder().encode('vfsmirror unfinished copy\n')
@@ -19,7 +19,7 @@ export async function claimWhole(where: Place, access: Access): Promise<Claim> {
     throw coded('ERR_STORE_UNFINISHED', `the fork or salvage to ${JSON.stringify(where.name ?? where.file)} was cut short: repeat it, or remove the session`)
   } catch (error) {
     claim.release()
-    throw error
+    throw fromStorage(error, 'open', where.name)
   }
 }
 
@@ -48,7 +48,7 @@ export async function createWhole<T>(where: Place, syscall: string, fill: (files
     return result
   } catch (error) {
     await (isOurs ? claim.discard() : claim.release())
-    throw (error as Error).name === 'QuotaExceededError' ? failure(ENOSPC) : error
+    throw fromStorage(error, syscall, where.name)
   }
 }
 

@@ -4,6 +4,7 @@ import os from 'node:os'
 import path from 'node:path'
 import { chromium } from 'playwright-core'
 import { tsImport } from 'tsx/esm/api'
+import { need } from './need.js'
 
 const { bundle, serve } = await tsImport('../../scripts/site.ts', import.meta.url)
 
@@ -11,8 +12,7 @@ const candidates = (process.env.PATH ?? '').split(path.delimiter).flatMap((dir) 
 const executablePath = process.env.CHROMIUM ?? candidates.find((file) => fs.existsSync(file))
 
 /** Why browser tests are skipped, or false. */
-export const skip = !executablePath && 'needs Chromium: put it on the PATH, or name it in CHROMIUM'
-if (skip && process.env.CI) throw new Error(skip)
+export const skip = need(executablePath, 'Chromium: put it on the PATH, or name it in CHROMIUM')
 
 /** Starts a browser whose profile is on disk, as OPFS is only in memory without one. */
 export async function launch(files, options = {}) {

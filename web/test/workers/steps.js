@@ -13,6 +13,7 @@ import git from 'isomorphic-git'
 import { install, open } from 'vfsmirror'
 import { sleep, until } from '../support/until.js'
 
+export { orders } from './orders.js'
 export { list, remove, salvage, verify } from 'vfsmirror'
 
 let session
@@ -124,6 +125,38 @@ export async function churn(options) {
     fs.appendFileSync('/rounds', '.', { flush: round % 3 === 0 })
     if (round % 3 === 0) acknowledge.postMessage(round)
     if (round % 10 === 0) await close().then(() => start(options))
+  }
+}
+
+/** Writes once, and then keeps the thread in one of several ways until the Worker is terminated. It tells the page when half a second has passed. */
+export async function hog(how) {
+  fs.writeFileSync('/first', 'kept')
+  const steps = {
+    writes: () => fs.appendFileSync('/log', '.'),
+    reads: () => fs.existsSync('/first'),
+    methods: () => session.status(),
+  }
+  const started = Date.now()
+  for (let late = 0; ; ) {
+    if (Date.now() > started + 500) late++
+    steps[how.step]()
+    if (late === 1) postMessage({})
+    if (how.awaits) await null
+  }
+}
+
+/** Opens a session while one of the browser's functions throws. */
+export async function startWhileRefused(owner, method, name) {
+  self[owner].prototype[method] = () => Promise.reject(new DOMException('refused', name))
+  await open({ name: 'refused', lockWait: 0 })
+}
+
+export function overflowStack() {
+  const walk = (depth) => (fs.writeFileSync(`/f${depth % 50}`, 'x', { flush: depth % 500 === 0 }), walk(depth + 1), depth)
+  try {
+    walk(0)
+  } catch {
+    return fs.readdirSync('/').length
   }
 }
 
