@@ -133,7 +133,7 @@ func setDepth(depth *int) func(string) (predicate, error) {
 
 func (f *finder) globTest(fold bool, subject func(*tool.Node) (string, bool)) func(string) (predicate, error) {
 	return func(arg string) (predicate, error) {
-		match, err := posixre.Glob(arg, fold, f.Patterns)
+		match, err := f.Glob(arg, fold)
 		return func(n *tool.Node) bool {
 			text, ok := subject(n)
 			return ok && match(text)
@@ -156,7 +156,7 @@ func (f *finder) setSyntax(name string) (predicate, error) {
 }
 
 func (f *finder) regexTest(pattern string, fold bool) (predicate, error) {
-	re, err := posixre.Compile([]string{pattern}, posixre.Options{Syntax: f.syntax, IgnoreCase: fold, Whole: true, Budget: f.Patterns})
+	re, err := f.Regexp(posixre.Options{Syntax: f.syntax, IgnoreCase: fold, Whole: true}, pattern)
 	return func(n *tool.Node) bool {
 		matches, err := re.Match(f.Ctx, []byte(n.Name))
 		f.Report(tool.About(n.Name, err))

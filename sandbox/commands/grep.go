@@ -90,7 +90,7 @@ func (g *grepper) compile() (err error) {
 		patterns = append(patterns, strings.Split(text, "\n")...)
 	}
 	syntax := map[string]posixre.Syntax{"E": posixre.Extended, "F": posixre.Fixed, "P": posixre.Perl}[g.Last("E", "F", "G", "P").Name]
-	g.re, err = posixre.Compile(patterns, posixre.Options{Syntax: syntax, IgnoreCase: g.Has("i"), Word: g.Has("w"), Whole: g.Has("x"), Budget: g.Patterns})
+	g.re, err = g.Regexp(posixre.Options{Syntax: syntax, IgnoreCase: g.Has("i"), Word: g.Has("w"), Whole: g.Has("x")}, patterns...)
 	return err
 }
 

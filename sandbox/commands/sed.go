@@ -103,7 +103,7 @@ func sedScript(c *tool.Call) (*sed.Script, error) {
 	if c.Has("E") {
 		syntax = posixre.Extended
 	}
-	return sed.Parse(strings.Join(parts, "\n"), syntax, c.Patterns)
+	return sed.Parse(strings.Join(parts, "\n"), posixre.Options{Syntax: syntax, Bytes: c.Bytes, Budget: c.Patterns})
 }
 
 func edit(c *tool.Call, machine *sed.Machine, out io.Writer, names ...string) error {

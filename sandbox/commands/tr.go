@@ -17,7 +17,7 @@ var trUtility = tool.Utility{Run: tr, Usage: "SET1 [SET2]", Ordered: true,
 // translation is what tr does to each byte.
 type translation struct {
 	to                [256]byte
-	deleted, squeezed posixre.Set
+	deleted, squeezed [256]bool
 }
 
 func tr(c *tool.Call) error {

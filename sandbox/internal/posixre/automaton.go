@@ -5,109 +5,138 @@ import (
 	"encoding/binary"
 	"regexp/syntax"
 	"slices"
+	"unicode"
 	"unicode/utf8"
 )
 
 // maxAutomatonBytes is how large the states may grow before they are all forgotten.
 const maxAutomatonBytes = 16 << 20
 
-// stateBytes is what a state takes besides its positions and transitions.
-const stateBytes = 128
+const (
+	stateBytes = 128 // what a state takes besides its positions and transitions
+	wideBytes  = 48  // a transition beyond ASCII
+)
 
-// An automaton finds matches at one table lookup for each byte. Its states are sets of positions in
+// An automaton finds matches at one table lookup for each character. Its states are sets of positions in
 // a program of package regexp, and are made when they are first reached.
 type automaton struct {
+	charset
 	prog       *syntax.Prog
-	class      [256]byte   // bytes that no instruction tells apart share one, which keeps states small
-	anchored   bool        // a match starts at the first byte that is read
-	opens      Set         // the bytes that a match may start at
-	start      *state      // of a subject
-	after      [256]*state // the start after each byte, if anchored
+	class      [256]byte             // bytes that no instruction tells apart share one, which keeps states small
+	anchored   bool                  // a match starts at the first byte that is read
+	opens      [256]bool             // the bytes that a match may start at
+	start      *state                // of a subject
+	starts     [utf8.RuneSelf]*state // the start after each ASCII character, if anchored
 	states     map[string]*state
 	size, peak int
-	budget     *Budget
+	account    *account
 	seen       []uint64 // by position, the last call of follow that reached it
 	follows    uint64
 }
 
 type state struct {
 	positions []uint32
-	previous  rune     // stands for the last byte, as far as ^, $ and \b can tell; -1 at the start
-	matched   bool     // a match ended before the last byte
-	accepts   bool     // if the subject ends here
-	next      []*state // by class
+	previous  rune            // stands for the last character, as far as ^, $ and \b can tell; -1 at the start
+	matched   bool            // a match ended before the last character
+	accepts   bool            // if the subject ends here
+	next      []*state        // by class; in UTF-8, always nil beyond ASCII
+	wide      map[rune]*state // by character, beyond ASCII in UTF-8
 }
 
 func (re *Regexp) newAutomaton(expr string, anchored bool) (*automaton, error) {
-	if err := re.opts.Budget.compile(re.cost); err != nil {
+	tree, err := parse(expr)
+	if err != nil {
 		return nil, err
 	}
-	tree, err := syntax.Parse(expr, syntax.Perl)
-	if err != nil {
-		return nil, explain(err)
+	return re.automatonOf(tree, anchored)
+}
+
+func (re *Regexp) automatonOf(tree *syntax.Regexp, anchored bool) (*automaton, error) {
+	if err := re.account.compile(re.cost); err != nil {
+		return nil, err
 	}
 	prog, err := syntax.Compile(tree.Simplify())
 	if err != nil {
 		return nil, explain(err)
 	}
-	a := &automaton{prog: prog, class: byteClasses(prog), anchored: anchored, budget: re.opts.Budget, seen: make([]uint64, len(prog.Inst))}
+	a := &automaton{
+		charset: re.charset, prog: prog, class: re.byteClasses(prog), anchored: anchored,
+		account: &re.account, seen: make([]uint64, len(prog.Inst)),
+	}
 	a.reset()
-	waiting, empty := a.reach(a.start.positions, ^syntax.EmptyOp(0))
-	for b := range a.opens {
-		if b > 0 && a.class[b] == a.class[b-1] {
-			a.opens[b] = a.opens[b-1]
-			continue
-		}
-		a.opens[b] = empty || slices.ContainsFunc(waiting, func(inst *syntax.Inst) bool { return inst.MatchRune(runeOf(byte(b))) })
+	if anchored {
+		a.findOpens()
 	}
 	return a, nil
 }
 
-// byteClasses numbers the runs of bytes that are all the same to a program.
-func byteClasses(prog *syntax.Prog) (class [256]byte) {
-	starts := make([]bool, runeOf(255)+1)
+func (a *automaton) findOpens() {
+	waiting, empty := a.reach(a.start.positions, ^syntax.EmptyOp(0))
+	for b := range a.opens {
+		switch {
+		case b > 0 && a.class[b] == a.class[b-1]:
+			a.opens[b] = a.opens[b-1]
+		case empty || b >= utf8.RuneSelf && !a.bytes:
+			a.opens[b] = true
+		default:
+			a.opens[b] = slices.ContainsFunc(waiting, func(inst *syntax.Inst) bool { return inst.MatchRune(runeOf(byte(b))) })
+		}
+	}
+}
+
+// byteClasses numbers the runs of bytes that are all the same to a program. In UTF-8, those above
+// 127 are one run.
+func (c charset) byteClasses(prog *syntax.Prog) (class [256]byte) {
+	var starts [256]bool
 	mark := func(r rune) {
-		if int(r) < len(starts) {
-			starts[r] = true
+		if r < utf8.RuneSelf || c.bytes && isRaw(r) {
+			starts[byte(r)] = true
 		}
 	}
 	for _, inst := range prog.Inst {
-		for i, r := range inst.Rune {
-			if len(inst.Rune) > 1 { // the bounds of ranges, in pairs
+		if len(inst.Rune) != 1 {
+			for i, r := range inst.Rune { // the bounds of ranges, in pairs
 				mark(r + rune(i%2))
-				continue
 			}
-			for _, r := range [...]rune{r, r ^ 'a' ^ 'A'} {
-				mark(r)
-				mark(r + 1)
-			}
+			continue
+		}
+		r := inst.Rune[0]
+		for range maxFolds {
+			mark(r)
+			mark(r + 1)
+			r = unicode.SimpleFold(r)
 		}
 	}
-	for i := 1; i < len(class); i++ {
-		b := byte(i)
-		class[i] = class[i-1]
-		if starts[runeOf(b)] || b == utf8.RuneSelf || contextOf(b) != contextOf(b-1) {
-			class[i]++
+	for b := 1; b < len(class); b++ {
+		class[b] = class[b-1]
+		if starts[b] || b == utf8.RuneSelf || b < utf8.RuneSelf && contextOf(rune(b)) != contextOf(rune(b-1)) {
+			class[b]++
 		}
 	}
 	return class
 }
 
+// maxFolds is the most characters that differ only in case.
+const maxFolds = 4
+
 func (a *automaton) reset() {
-	a.states, a.size, a.after = map[string]*state{}, 0, [256]*state{}
-	a.start = a.state([]uint32{uint32(a.prog.Start)}, -1, false)
+	a.states, a.size = map[string]*state{}, 0
+	clear(a.starts[:])
+	a.start = a.state([]uint32{uint32(a.prog.Start)}, noRune, false)
 }
 
 // match reports whether subject holds a match.
 func (a *automaton) match(ctx context.Context, subject []byte) (bool, error) {
 	s := a.start
-	for _, b := range subject {
-		next := s.next[a.class[b]]
+	for i := 0; i < len(subject); i++ {
+		next := s.next[a.class[subject[i]]]
 		if next == nil {
-			if err := ctx.Err(); err != nil {
-				return false, err
+			var size int
+			next, size = a.step(ctx, s, subject, i)
+			if next == nil {
+				return false, ctx.Err()
 			}
-			next = a.advance(s, b)
+			i += size - 1
 		}
 		s = next
 		if s.matched {
@@ -121,35 +150,31 @@ func (a *automaton) match(ctx context.Context, subject []byte) (bool, error) {
 // have no word character beside them. If there is none or steps run out, end is -1 and start is
 // the first offset that has not been tried. The automaton must be anchored.
 func (a *automaton) find(ctx context.Context, subject []byte, from int, word bool, steps *int) (start, end int, err error) {
-	joins := func(b byte) bool { return word && syntax.IsWordChar(rune(b)) }
-	for start, end = from, -1; start <= len(subject) && *steps > 0; start++ {
+	for start, end = from, -1; start <= len(subject) && *steps > 0; start = a.after(subject, start) {
 		for start < len(subject) && !a.opens[subject[start]] {
 			start++
 		}
 		s := a.start
 		if start > 0 {
-			b := subject[start-1]
-			if joins(b) {
-				continue
-			}
-			if a.after[b] == nil {
-				a.after[b] = a.state(a.start.positions, contextOf(b), false)
-			}
-			s = a.after[b]
+			s = a.startAfter(subject, start)
+		}
+		if word && s.previous == 'a' {
+			continue
 		}
 		i := start
-		for ; i < len(subject) && len(s.positions) > 0; i++ {
-			next := s.next[a.class[subject[i]]]
+		for i < len(subject) && len(s.positions) > 0 {
+			next, size := s.next[a.class[subject[i]]], 1
 			if next == nil {
-				if err := ctx.Err(); err != nil {
-					return 0, -1, err
+				next, size = a.step(ctx, s, subject, i)
+				if next == nil {
+					return 0, -1, ctx.Err()
 				}
-				next = a.advance(s, subject[i])
 			}
 			s = next
-			if s.matched && !joins(subject[i]) {
+			if s.matched && (!word || s.previous != 'a') {
 				end = i
 			}
+			i += size
 		}
 		*steps -= i - start
 		if s.accepts {
@@ -162,22 +187,45 @@ func (a *automaton) find(ctx context.Context, subject []byte, from int, word boo
 	return start, end, nil
 }
 
-func contextOf(b byte) rune {
-	switch {
-	case syntax.IsWordChar(rune(b)):
-		return 'a'
-	case b == '\n':
-		return '\n'
+// startAfter returns the state in which to start at an offset above 0.
+func (a *automaton) startAfter(subject []byte, i int) *state {
+	previous := rune(subject[i-1])
+	if previous >= utf8.RuneSelf {
+		previous, _ = a.before(subject, i)
+		previous = contextOf(previous)
 	}
-	return ' '
+	if a.starts[previous] == nil {
+		a.starts[previous] = a.state(a.start.positions, contextOf(previous), false)
+	}
+	return a.starts[previous]
 }
 
-// advance works out the state that b leads to.
-func (a *automaton) advance(s *state, b byte) *state {
-	waiting, found := a.follow(s, runeOf(b))
+// step takes the character at an offset, for which s.next has nothing. It returns nil if ctx has ended.
+func (a *automaton) step(ctx context.Context, s *state, subject []byte, i int) (next *state, size int) {
+	r, size := a.at(subject, i)
+	next = s.wide[r]
+	if next != nil || ctx.Err() != nil {
+		return next, size
+	}
+	next = a.advance(s, r)
+	if r < utf8.RuneSelf || a.bytes {
+		s.next[a.class[subject[i]]] = next
+		return next, size
+	}
+	if s.wide == nil {
+		s.wide = map[rune]*state{}
+	}
+	s.wide[r] = next
+	a.grow(wideBytes)
+	return next, size
+}
+
+// advance works out the state that r leads to.
+func (a *automaton) advance(s *state, r rune) *state {
+	waiting, found := a.follow(s, r)
 	var positions []uint32
 	for _, inst := range waiting {
-		if inst.MatchRune(runeOf(b)) {
+		if inst.MatchRune(r) {
 			positions = append(positions, inst.Out)
 		}
 	}
@@ -188,9 +236,7 @@ func (a *automaton) advance(s *state, b byte) *state {
 	if a.size > maxAutomatonBytes {
 		a.reset()
 	}
-	next := a.state(slices.Compact(positions), contextOf(b), found)
-	s.next[a.class[b]] = next
-	return next
+	return a.state(slices.Compact(positions), contextOf(r), found)
 }
 
 func (a *automaton) state(positions []uint32, previous rune, matched bool) *state {
@@ -204,20 +250,25 @@ func (a *automaton) state(positions []uint32, previous rune, matched bool) *stat
 	s := a.states[string(key)]
 	if s == nil {
 		s = &state{positions: positions, previous: previous, matched: matched, next: make([]*state, int(a.class[255])+1)}
-		_, s.accepts = a.follow(s, -1)
-		a.states[string(key)], a.size = s, a.size+stateBytes+8*len(s.next)+2*len(key)
-		if a.size > a.peak {
-			a.budget.grow(a.size - a.peak)
-			a.peak = a.size
-		}
+		_, s.accepts = a.follow(s, noRune)
+		a.states[string(key)] = s
+		a.grow(stateBytes + 8*len(s.next) + 2*len(key))
 	}
 	return s
 }
 
+func (a *automaton) grow(bytes int) {
+	a.size += bytes
+	if a.size > a.peak {
+		a.account.grow(a.size - a.peak)
+		a.peak = a.size
+	}
+}
+
 // follow takes the steps that use no input, from s when r comes next. It returns the instructions
-// that wait for a byte, and whether a match ends here.
+// that wait for a character, and whether a match ends here.
 func (a *automaton) follow(s *state, r rune) (waiting []*syntax.Inst, found bool) {
-	return a.reach(s.positions, syntax.EmptyOpContext(s.previous, r))
+	return a.reach(s.positions, syntax.EmptyOpContext(s.previous, contextOf(r)))
 }
 
 // reach is follow from some positions, where the given assertions hold.

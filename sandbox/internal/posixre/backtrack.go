@@ -19,6 +19,7 @@ const (
 	wordStart = "wordstart"
 	wordEnd   = "wordend"
 	keep      = "keep"
+	atomic    = "atomic"
 )
 
 func marker(name string) string { return "(?P<" + name + ">" }
@@ -34,14 +35,19 @@ const (
 var errTooComplex = errors.New("the regular expression needs too much backtracking on this input")
 
 type backtracker struct {
+	charset
 	tree    *syntax.Regexp
 	longest bool
+	word    bool                   // see Options.Word
 	numbers map[int]int            // from the parser's group numbers, which count markers, to the user's
-	widths  map[*syntax.Regexp]int // the most bytes that each lookbehind spans
+	widths  map[*syntax.Regexp]int // the most characters that each lookbehind spans
 }
 
 func newBacktracker(tree *syntax.Regexp, opts Options) (*backtracker, error) {
-	b := &backtracker{tree: tree, longest: opts.Syntax != Perl, numbers: map[int]int{}, widths: map[*syntax.Regexp]int{}}
+	b := &backtracker{
+		charset: charset{opts.Bytes}, tree: tree, longest: !opts.perl(), word: opts.Word,
+		numbers: map[int]int{}, widths: map[*syntax.Regexp]int{},
+	}
 	return b, b.index(tree)
 }
 
@@ -74,7 +80,7 @@ func width(re *syntax.Regexp) int {
 	switch {
 	case re.Op == syntax.OpLiteral:
 		total = len(re.Rune)
-	case isOneByte(re):
+	case isOneChar(re):
 		total = 1
 	case re.Op == syntax.OpStar, re.Op == syntax.OpPlus, re.Op == syntax.OpRepeat && re.Max < 0,
 		re.Name != "" && unicode.IsDigit(rune(re.Name[0])):
@@ -102,13 +108,19 @@ func (b *backtracker) start(ctx context.Context, subject []byte, groups int) *se
 
 func (s *search) find(from int) (best []int, err error) {
 	accept := func(end int) bool {
+		if s.word && s.wordAt(s.subject, end) {
+			return false
+		}
 		if best == nil || end > best[1] {
 			best = slices.Clone(s.spans)
 			best[1] = end
 		}
 		return !s.longest || end == len(s.subject)
 	}
-	for ; from <= len(s.subject) && best == nil && s.err == nil; from++ {
+	for ; from <= len(s.subject) && best == nil && s.err == nil; from = s.after(s.subject, from) {
+		if s.word && s.wordBefore(s.subject, from) {
+			continue
+		}
 		for i := range s.spans {
 			s.spans[i] = -1
 		}
@@ -146,14 +158,17 @@ func (s *search) node(re *syntax.Regexp, i int, then func(int) bool) bool {
 	case syntax.OpEmptyMatch:
 		return then(i)
 	case syntax.OpLiteral:
-		for n, r := range re.Rune {
-			if !s.holds(i+n, byte(r), re.Flags) {
+		for _, r := range re.Rune {
+			size := s.holds(i, r, re.Flags)
+			if size == 0 {
 				return false
 			}
+			i += size
 		}
-		return then(i + len(re.Rune))
+		return then(i)
 	case syntax.OpCharClass, syntax.OpAnyChar, syntax.OpAnyCharNotNL:
-		return s.oneByte(re, i) && then(i+1)
+		size := s.oneChar(re, i)
+		return size > 0 && then(i+size)
 	case syntax.OpConcat:
 		return s.sequence(re.Sub, i, then)
 	case syntax.OpAlternate:
@@ -169,26 +184,34 @@ func (s *search) node(re *syntax.Regexp, i int, then func(int) bool) bool {
 	case syntax.OpCapture:
 		return s.group(re, i, then)
 	}
-	return syntax.EmptyOpContext(s.at(i-1), s.at(i))&assertions[re.Op] != 0 && then(i)
+	return s.assertionsAt(s.subject, i)&assertions[re.Op] != 0 && then(i)
 }
 
-func (s *search) at(i int) rune { return runeAt(s.subject, i) }
-
-func (s *search) holds(i int, b byte, flags syntax.Flags) bool {
-	return i < len(s.subject) && (s.subject[i] == b || flags&syntax.FoldCase != 0 && Upper(s.subject[i]) == Upper(b))
+// holds returns the length of the character at i if that is want, and otherwise 0.
+func (s *search) holds(i int, want rune, flags syntax.Flags) int {
+	r, size := s.at(s.subject, i)
+	if r == want || flags&syntax.FoldCase != 0 && equalFold(r, want) {
+		return size
+	}
+	return 0
 }
 
-func isOneByte(re *syntax.Regexp) bool {
+func isOneChar(re *syntax.Regexp) bool {
 	return re.Op == syntax.OpCharClass || re.Op == syntax.OpAnyChar || re.Op == syntax.OpAnyCharNotNL
 }
 
-func (s *search) oneByte(re *syntax.Regexp, i int) bool {
-	r := s.at(i)
-	if re.Op != syntax.OpCharClass {
-		return r >= 0 && (r != '\n' || re.Op == syntax.OpAnyChar)
+// oneChar returns the length of the character at i if re matches that, and otherwise 0.
+func (s *search) oneChar(re *syntax.Regexp, i int) int {
+	r, size := s.at(s.subject, i)
+	matches := r != '\n' || re.Op == syntax.OpAnyChar
+	if re.Op == syntax.OpCharClass {
+		n, found := slices.BinarySearch(re.Rune, r) // the runes are the bounds of ranges, in pairs
+		matches = found || n%2 == 1
 	}
-	n, found := slices.BinarySearch(re.Rune, r) // the runes are the bounds of ranges, in pairs
-	return found || n%2 == 1
+	if !matches {
+		return 0
+	}
+	return size
 }
 
 func (s *search) sequence(subs []*syntax.Regexp, i int, then func(int) bool) bool {
@@ -201,17 +224,8 @@ func (s *search) sequence(subs []*syntax.Regexp, i int, then func(int) bool) boo
 // repeat matches re's operand from least to most times; a negative most is no limit.
 func (s *search) repeat(re *syntax.Regexp, least, most, i int, then func(int) bool) bool {
 	sub, lazy := re.Sub[0], re.Flags&syntax.NonGreedy != 0
-	if isOneByte(sub) && !lazy { // a loop, so that ".*" needs no stack
-		n := 0
-		for n != most && s.oneByte(sub, i+n) {
-			n++
-		}
-		for s.steps -= n; n >= least; n-- {
-			if then(i + n) {
-				return true
-			}
-		}
-		return false
+	if isOneChar(sub) && !lazy { // a loop, so that ".*" needs no stack
+		return s.repeatChar(sub, least, most, i, then)
 	}
 	more := func() bool {
 		return most != 0 && s.match(sub, i, func(end int) bool {
@@ -235,26 +249,70 @@ func (s *search) group(re *syntax.Regexp, i int, then func(int) bool) bool {
 	case keep:
 		return withSpan(s.spans, i, i, then)
 	case wordStart, wordEnd:
-		before, after := syntax.IsWordChar(s.at(i-1)), syntax.IsWordChar(s.at(i))
+		before, after := s.wordBefore(s.subject, i), s.wordAt(s.subject, i)
 		return before != after && after == (re.Name == wordStart) && then(i)
 	case ahead, notAhead:
 		return s.match(re.Sub[0], i, func(int) bool { return true }) == (re.Name == ahead) && then(i)
 	case behind, notBehind:
-		found := false
-		for from := i; from >= max(0, i-s.widths[re]) && !found; from-- {
-			found = s.match(re.Sub[0], from, func(end int) bool { return end == i })
-		}
-		return found == (re.Name == behind) && then(i)
+		return s.endsAt(re, i) == (re.Name == behind) && then(i)
+	case atomic:
+		firstEnd := i
+		return s.match(re.Sub[0], i, func(end int) bool {
+			firstEnd = end
+			return true
+		}) && then(firstEnd)
 	}
 	number, _ := strconv.Atoi(re.Name)
 	from, to := s.spans[2*number], s.spans[2*number+1]
-	for n := range to - from {
+	for from < to {
 		s.steps--
-		if !s.holds(i+n, s.subject[from+n], re.Flags) {
+		r, length := s.at(s.subject, from)
+		size := s.holds(i, r, re.Flags)
+		if size == 0 {
 			return false
 		}
+		from, i = from+length, i+size
 	}
-	return from >= 0 && then(i+to-from)
+	return from >= 0 && then(i)
+}
+
+// endsAt reports whether the operand of a lookbehind has a match that ends at i.
+func (s *search) endsAt(re *syntax.Regexp, i int) bool {
+	from := i
+	for range s.widths[re] + 1 {
+		if s.match(re.Sub[0], from, func(end int) bool { return end == i }) {
+			return true
+		}
+		_, size := s.before(s.subject, from)
+		if size == 0 {
+			break
+		}
+		from -= size
+	}
+	return false
+}
+
+func (s *search) repeatChar(char *syntax.Regexp, least, most, i int, then func(int) bool) bool {
+	n := 0
+	for ; n != most; n++ {
+		size := s.oneChar(char, i)
+		if size == 0 {
+			break
+		}
+		i += size
+	}
+	s.steps -= n
+	for ; n >= least; n-- {
+		if then(i) {
+			return true
+		}
+		if n == 0 {
+			break
+		}
+		_, size := s.before(s.subject, i)
+		i -= size
+	}
+	return false
 }
 
 // withSpan goes on with a span set, and puts the old one back if that fails.

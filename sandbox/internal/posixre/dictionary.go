@@ -9,12 +9,14 @@ import (
 // A dictionary finds any of many texts, in the way of Aho and Corasick. It is made in far less
 // time than package regexp takes to parse them.
 type dictionary struct {
-	nodes  []prefix // the shorter first; the empty one is 0
-	last   []byte   // by node
-	fold   [256]byte
-	firsts [256]int32 // the children of node 0, which most bytes of a subject ask for
-	word   bool
-	steps  int
+	charset
+	nodes       []prefix // the shorter first; the empty one is 0
+	last        []byte   // by node
+	fold        [256]byte
+	firsts      [256]int32 // the children of node 0, which most bytes of a subject ask for
+	word, whole bool       // see Options
+	empty       bool       // one of the texts, which only whole allows
+	steps       int
 }
 
 // A prefix is the start of some of the texts.
@@ -28,15 +30,25 @@ type prefix struct {
 // prefixBytes is what a node takes, with its share of making the dictionary.
 const prefixBytes = 32
 
-// areTexts reports whether each pattern stands for itself, and is not empty.
-func areTexts(patterns []string, syntax Syntax) bool {
+// AreTexts reports whether each pattern stands for itself.
+func AreTexts(patterns []string, syntax Syntax) bool {
+	return syntax == Fixed || !slices.ContainsFunc(patterns, func(pattern string) bool {
+		return strings.ContainsAny(pattern, `\.[*^$+?(){|`)
+	})
+}
+
+func suitsDictionary(patterns []string, opts Options) bool {
+	if len(patterns) <= maxNeedles || opts.perl() || !AreTexts(patterns, opts.Syntax) {
+		return false
+	}
+	foldsBeyondASCII := opts.IgnoreCase && !opts.Bytes
 	return !slices.ContainsFunc(patterns, func(pattern string) bool {
-		return pattern == "" || syntax != Fixed && strings.ContainsAny(pattern, `\.[*^$+?(){|`)
+		return pattern == "" && !opts.Whole || foldsBeyondASCII && !isASCII(pattern)
 	})
 }
 
 func newDictionary(patterns []string, opts Options) *dictionary {
-	d := &dictionary{nodes: []prefix{{}}, last: []byte{0}, word: opts.Word}
+	d := &dictionary{charset: charset{opts.Bytes}, nodes: []prefix{{}}, last: []byte{0}, word: opts.Word, whole: opts.Whole}
 	texts := slices.Clone(patterns)
 	for b := range d.fold {
 		d.fold[b] = byte(b)
@@ -53,6 +65,9 @@ func newDictionary(patterns []string, opts Options) *dictionary {
 	}
 	slices.Sort(texts)
 	texts = slices.Compact(texts)
+	if texts[0] == "" {
+		d.empty, texts = true, texts[1:]
+	}
 
 	spans := [][2]int32{{0, int32(len(texts))}} // by node, the texts that go on after it
 	for parent := int32(0); int(parent) < len(d.nodes); parent++ {
@@ -94,10 +109,27 @@ func (d *dictionary) step(node int32, b byte) int32 {
 	return d.firsts[b]
 }
 
+// has reports whether all of subject is one of the texts.
+func (d *dictionary) has(subject []byte) bool {
+	node := int32(0)
+	for i, b := range subject {
+		node = d.step(node, d.fold[b])
+		if int(d.nodes[node].length) != i+1 {
+			return false
+		}
+	}
+	return d.nodes[node].text == node && (node != 0 || d.empty)
+}
+
 // find returns the longest of the first matches at or after an offset or, with anyOne, the first that
 // it sees. If there is none, end is -1.
 func (d *dictionary) find(ctx context.Context, subject []byte, from int, anyOne bool) (start, end int, err error) {
-	joins := func(i int) bool { return d.word && i >= 0 && i < len(subject) && wordBytes[subject[i]] }
+	if d.whole {
+		if from == 0 && d.has(subject) {
+			return 0, len(subject), nil
+		}
+		return 0, -1, nil
+	}
 	start, end = len(subject), -1
 	for i, node := from, int32(0); i < len(subject); {
 		node = d.step(node, d.fold[subject[i]])
@@ -105,8 +137,9 @@ func (d *dictionary) find(ctx context.Context, subject []byte, from int, anyOne 
 		if i-int(d.nodes[node].length) > start {
 			break
 		}
-		for text := d.nodes[node].text; text != 0 && !joins(i); text = d.nodes[d.nodes[text].fallback].text {
-			if at := i - int(d.nodes[text].length); at <= start && !joins(at-1) {
+		for text := d.nodes[node].text; text != 0 && (!d.word || !d.wordAt(subject, i)); text = d.nodes[d.nodes[text].fallback].text {
+			at := i - int(d.nodes[text].length)
+			if at <= start && (!d.word || !d.wordBefore(subject, at)) {
 				start, end = at, i
 				if anyOne {
 					return start, end, nil

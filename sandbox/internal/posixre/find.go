@@ -4,15 +4,12 @@ import (
 	"bytes"
 	"context"
 	"iter"
-	"slices"
-	"unicode/utf8"
+	"regexp/syntax"
 )
 
 // Match reports whether subject holds a match. It fails if ctx ends or the backtracker gives up.
 func (re *Regexp) Match(ctx context.Context, subject []byte) (bool, error) {
 	switch {
-	case re.subjects != nil:
-		return re.subjects[string(subject)], nil
 	case re.literal != nil:
 		return bytes.Contains(subject, re.literal), nil
 	case re.texts != nil:
@@ -39,16 +36,26 @@ func (re *Regexp) All(ctx context.Context, subject []byte, groups bool) iter.Seq
 			match, err := f.next(from)
 			if err != nil {
 				yield(nil, err)
+				return
 			}
-			if match == nil || err != nil || match[1] != lastEnd && !yield(match, nil) {
+			if match == nil {
+				return
+			}
+			if match[1] != lastEnd && !yield(match, nil) {
 				return
 			}
 			from, lastEnd = match[1], match[1]
 			if match[0] == match[1] {
-				from++
+				from = re.after(subject, from)
 			}
 		}
 	}
+}
+
+// Find returns the first match that starts at or after an offset, in the form that All yields, or nil.
+func (re *Regexp) Find(ctx context.Context, subject []byte, from int, groups bool) ([]int, error) {
+	f := re.finder(ctx, subject, groups)
+	return f.next(from)
 }
 
 // A finder finds the matches in one subject.
@@ -58,27 +65,19 @@ type finder struct {
 	subject []byte
 	search  *search
 	// Trying each start in turn is fast but can be quadratic, so package regexp takes over after some steps.
-	steps           int
-	captures        bool
-	direct, checked bool // whether the subject is plain, and whether that is known
+	steps          int
+	wideWords      bool // \b must tell letters beyond ASCII
+	captures       bool
+	ascii, checked bool // whether the subject is ASCII, and whether that is known
 }
 
 func (re *Regexp) finder(ctx context.Context, subject []byte, groups bool) finder {
-	f := finder{Regexp: re, ctx: ctx, subject: subject, steps: stepsPerStart * (len(subject) + 32), captures: groups && re.groups > 0}
-	if re.opts.Syntax == Perl { // which does not want the longest match
-		f.steps = 0
-	}
-	return f
+	return finder{Regexp: re, ctx: ctx, subject: subject, steps: stepsPerStart * (len(subject) + 32), captures: groups && re.Groups() > 0}
 }
 
 // next returns the first match at or after an offset.
 func (f *finder) next(from int) ([]int, error) {
 	switch {
-	case f.subjects != nil:
-		if from == 0 && f.subjects[string(f.subject)] {
-			return f.found(0, len(f.subject), nil)
-		}
-		return nil, nil
 	case f.literal != nil:
 		if i := bytes.Index(f.subject[from:], f.literal); i >= 0 {
 			return f.found(from+i, from+i+len(f.literal), nil)
@@ -89,10 +88,7 @@ func (f *finder) next(from int) ([]int, error) {
 	case from == 0 && !f.promising():
 		return nil, nil
 	case f.tracker != nil:
-		if f.search == nil {
-			f.search = f.tracker.start(f.ctx, f.subject, f.groups)
-		}
-		return f.search.find(from)
+		return f.byBacktracker(f.tracker, from)
 	}
 	match, err := f.byAutomaton(from)
 	if from == 0 {
@@ -114,59 +110,97 @@ func (f *finder) promising() bool {
 	if f.lucky && len(f.subject) < longSubject {
 		return true
 	}
-	if possible := f.possible(f.subject); !possible || f.anywhere == nil {
+	possible := f.possible(f.subject)
+	if !possible || f.anywhere == nil {
 		return possible
 	}
 	found, err := f.anywhere.match(f.ctx, f.subject)
 	return found || err != nil // the search minds the context too
 }
 
+func (f *finder) byBacktracker(b *backtracker, from int) ([]int, error) {
+	if f.search == nil {
+		f.search = b.start(f.ctx, f.subject, f.Groups())
+	}
+	return f.search.find(from)
+}
+
 func (f *finder) byAutomaton(from int) (_ []int, err error) {
-	if f.anchored == nil && f.steps > 0 {
-		f.anchored, err = f.newAutomaton(f.body, true)
+	if f.anchored == nil {
+		f.anchored, err = f.newAutomaton(f.flags+f.body, true)
 		if err != nil {
 			return nil, err
 		}
 	}
-	end := -1
-	if f.steps > 0 {
-		from, end, err = f.anchored.find(f.ctx, f.subject, from, f.opts.Word, &f.steps)
-	}
+	from, end, err := f.anchored.find(f.ctx, f.subject, from, f.opts.Word, &f.steps)
 	switch {
 	case err != nil || from > len(f.subject):
 		return nil, err
-	case end >= 0 && !f.captures:
+	case end < 0:
+		return f.byProgram(from)
+	case !f.captures && !f.opts.perl():
 		return f.found(from, end, nil)
-	case end >= 0:
-		if spans := f.trace(f.subject, from, end); spans != nil {
-			return spans, nil
-		}
-		if !f.contextual || end-from == len(f.subject) {
-			return f.run(f.ctx, exact, f.subject[:end], from, plain(f.subject[from:end]))
-		}
 	}
+	if spans := f.trace(f.subject, from, end); spans != nil {
+		return spans, nil
+	}
+	if f.asserts == 0 && !f.opts.perl() {
+		return f.run(f.ctx, exact, f.subject[:end], from, isASCII(f.subject[from:end]))
+	}
+	return f.byProgram(from)
+}
+
+// byProgram leaves the search to package regexp.
+func (f *finder) byProgram(from int) ([]int, error) {
 	if !f.checked {
-		f.direct, f.checked = plain(f.subject), true
+		f.ascii, f.checked = isASCII(f.subject), true
+		hasBoundary := f.asserts&(syntax.EmptyWordBoundary|syntax.EmptyNoWordBoundary) != 0
+		f.wideWords = hasBoundary && !f.ascii && !f.bytes && bytes.ContainsFunc(f.subject, isWideLetter)
 	}
-	if from > 0 {
-		return f.run(f.ctx, later, f.subject, from-1, f.direct)
+	if f.wideWords {
+		if err := f.makeWide(); err != nil {
+			return nil, err
+		}
+		return f.byBacktracker(f.wide, from)
 	}
-	return f.run(f.ctx, first, f.subject, 0, f.direct)
+	if from == 0 {
+		return f.run(f.ctx, first, f.subject, 0, f.ascii)
+	}
+	_, size := f.before(f.subject, from)
+	return f.run(f.ctx, later, f.subject, from-size, f.ascii)
+}
+
+func (re *Regexp) makeWide() error {
+	if re.wide != nil {
+		return nil
+	}
+	tree, err := parse(re.flags + re.body)
+	if err != nil {
+		return err
+	}
+	re.wide, err = newBacktracker(tree, re.opts)
+	return err
 }
 
 const stepsPerStart = 8
 
+// longSubject is the length from which one match may take long enough to need cancelling.
+const longSubject = 1 << 16
+
 // run runs a program of package regexp from an offset.
-func (re *Regexp) run(ctx context.Context, which int, subject []byte, from int, direct bool) (match []int, err error) {
+func (re *Regexp) run(ctx context.Context, which int, subject []byte, from int, ascii bool) ([]int, error) {
 	program, err := re.program(which)
-	switch {
-	case err != nil:
-	case direct:
-		match = program.FindSubmatchIndex(subject[from:])
-	default:
-		match, err = program.FindReaderSubmatchIndex(&byteRunes{ctx, subject[from:]}), ctx.Err()
+	if err != nil {
+		return nil, err
 	}
-	if match == nil {
+	var match []int
+	if ascii && len(subject)-from < longSubject {
+		match = program.FindSubmatchIndex(subject[from:])
+	} else {
+		match = program.FindReaderSubmatchIndex(&runeReader{re.charset, ctx, subject, from})
+		err = ctx.Err()
+	}
+	if match == nil || err != nil {
 		return nil, err
 	}
 	for i, offset := range match {
@@ -174,13 +208,5 @@ func (re *Regexp) run(ctx context.Context, which int, subject []byte, from int, 
 			match[i] += from
 		}
 	}
-	return match[2:], err
-}
-
-// longSubject is the length from which one match may take long enough to need cancelling.
-const longSubject = 1 << 16
-
-// plain reports whether package regexp may read subject directly.
-func plain(subject []byte) bool {
-	return len(subject) < longSubject && !slices.ContainsFunc(subject, func(b byte) bool { return b >= utf8.RuneSelf })
+	return match[2:], nil
 }

@@ -1,6 +1,9 @@
 package posixre
 
-import "regexp/syntax"
+import (
+	"regexp/syntax"
+	"unicode/utf8"
+)
 
 // maxTracedBytes bounds the memory for the ways not yet tried.
 const maxTracedBytes = 1 << 10
@@ -11,13 +14,13 @@ type choice struct{ position, at int }
 
 // trace finds the groups of a match whose ends are known, by trying the ways through the program in
 // their order. That is several times as fast as package regexp, but can take exponential time, so
-// it soon gives up and returns nil.
+// it soon gives up and returns nil. In the dialects that take the first way, end is only a bound.
 func (re *Regexp) trace(subject []byte, start, end int) []int {
 	if end-start > maxTracedBytes {
 		return nil
 	}
 	re.spans = append(re.spans[:0], start, end)
-	for range re.groups {
+	for range re.names {
 		re.spans = append(re.spans, -1, -1)
 	}
 	prog, spans, untried := re.anchored.prog, re.spans, make([]choice, 0, 128)
@@ -32,19 +35,27 @@ func (re *Regexp) trace(subject []byte, start, end int) []int {
 			untried = append(untried, choice{^int(inst.Arg), spans[inst.Arg]})
 			spans[inst.Arg] = at
 		case syntax.InstEmptyWidth:
-			holds = inst.MatchEmptyWidth(runeAt(subject, at-1), runeAt(subject, at))
+			holds = syntax.EmptyOp(inst.Arg)&^re.assertionsAt(subject, at) == 0
 		case syntax.InstNop:
 		case syntax.InstFail:
 			holds = false
 		case syntax.InstMatch:
 			holds = false
-			if at == end {
+			if at == end || re.opts.perl() && (!re.opts.Word || !re.wordAt(subject, at)) {
+				spans[1] = at
 				return spans
 			}
-		case syntax.InstRuneAny:
-			holds, at = at < end, at+1
 		default:
-			holds, at = at < end && inst.MatchRune(runeOf(subject[at])), at+1
+			if at == end {
+				holds = false
+				break
+			}
+			r, size := rune(subject[at]), 1
+			if r >= utf8.RuneSelf {
+				r, size = re.at(subject, at)
+			}
+			holds = inst.MatchRune(r)
+			at += size
 		}
 		for !holds && len(untried) > 0 {
 			c := untried[len(untried)-1]

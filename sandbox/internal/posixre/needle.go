@@ -5,14 +5,17 @@ import (
 	"regexp/syntax"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // A subject that matches holds one of the pattern's needles. Looking for those is far faster than matching.
 type needle struct {
-	text []byte
-	fold bool
-	at   int  // where its rarest byte is
-	rare byte // that byte, in one case
+	text    []byte
+	fold    bool // the text is ASCII, and its case does not matter
+	unusual bool // it is there for a spelling that hardly any subject has
+	at      int  // where its rarest byte is
+	rare    byte // that byte, in one case
 }
 
 const (
@@ -24,18 +27,22 @@ const (
 const byFrequency = " e\tt\nr0nasio,c)(lu/dpf.1mx=\"gh_2vbAS:yTER{}CI64P3OMNL8DwFk-5*VUB[]9G7"
 
 // needlesOf returns the needles of re, or nil if a match need hold no particular text.
-func needlesOf(re *syntax.Regexp) []needle {
+func needlesOf(re *syntax.Regexp, chars charset) []needle {
 	switch re.Op {
 	case syntax.OpLiteral:
-		return newNeedles(bytesOf(re.Rune[:min(len(re.Rune), maxNeedleBytes)]), re.Flags&syntax.FoldCase != 0)
+		runes := re.Rune[:min(len(re.Rune), maxNeedleBytes)]
+		if re.Flags&syntax.FoldCase != 0 {
+			return foldedNeedles(runes, chars)
+		}
+		return newNeedles(bytesOf(runes...), false)
 	case syntax.OpCapture, syntax.OpPlus, syntax.OpRepeat:
-		if (re.Name == "" || re.Name == ahead || re.Name == behind) && (re.Op != syntax.OpRepeat || re.Min > 0) {
-			return needlesOf(re.Sub[0])
+		if (re.Name == "" || re.Name == ahead || re.Name == behind || re.Name == atomic) && (re.Op != syntax.OpRepeat || re.Min > 0) {
+			return needlesOf(re.Sub[0], chars)
 		}
 	case syntax.OpConcat:
 		var best []needle
 		for _, sub := range re.Sub {
-			if needles := needlesOf(sub); shortest(needles) > shortest(best) {
+			if needles := needlesOf(sub, chars); shortest(needles) > shortest(best) {
 				best = needles
 			}
 		}
@@ -43,8 +50,12 @@ func needlesOf(re *syntax.Regexp) []needle {
 	case syntax.OpAlternate:
 		var all []needle
 		for _, sub := range re.Sub {
-			needles := needlesOf(sub)
-			all = append(all, needles...)
+			needles := needlesOf(sub, chars)
+			for _, n := range needles {
+				if !slices.ContainsFunc(all, n.equal) {
+					all = append(all, n)
+				}
+			}
 			if needles == nil || len(all) > maxNeedles {
 				return nil
 			}
@@ -54,16 +65,44 @@ func needlesOf(re *syntax.Regexp) []needle {
 	return nil
 }
 
-func shortest(needles []needle) int {
-	if needles == nil {
-		return 0
+func shortest(needles []needle) (length int) {
+	for _, n := range needles {
+		if !n.unusual && (length == 0 || len(n.text) < length) {
+			length = len(n.text)
+		}
 	}
-	return len(slices.MinFunc(needles, func(a, b needle) int { return len(a.text) - len(b.text) }).text)
+	return length
+}
+
+// foldedNeedles returns the needles of a text in any case: its longest run of ASCII, or else each
+// case of its first character.
+func foldedNeedles(runes []rune, chars charset) (needles []needle) {
+	var longest []byte
+	for run := range bytes.FieldsFuncSeq(bytesOf(runes...), func(r rune) bool { return r >= utf8.RuneSelf }) {
+		if len(run) > len(longest) {
+			longest = run
+		}
+	}
+	if len(longest) < min(len(runes), 2) && runes[0] >= utf8.RuneSelf || longest == nil {
+		needles = newNeedles(bytesOf(runes[0]), false)
+		for r := unicode.SimpleFold(runes[0]); r != runes[0]; r = unicode.SimpleFold(r) {
+			needles = append(needles, newNeedles(bytesOf(r), false)...)
+		}
+		return needles
+	}
+	needles = newNeedles(longest, true)
+	for _, twin := range []string{"\u017f", "\u212a"} { // the long s and the Kelvin sign fold to ASCII
+		r, _ := utf8.DecodeRuneInString(twin)
+		if !chars.bytes && bytes.ContainsFunc(longest, func(letter rune) bool { return equalFold(letter, r) }) {
+			needles = append(needles, needle{text: []byte(twin), rare: twin[0], unusual: true})
+		}
+	}
+	return needles
 }
 
 func newNeedles(text []byte, fold bool) []needle {
 	otherCase := func(b byte) byte {
-		if fold && classes["alpha"][b] {
+		if fold && classes["alpha"].Has(b) {
 			return b ^ 'a' ^ 'A'
 		}
 		return b
@@ -77,8 +116,15 @@ func newNeedles(text []byte, fold bool) []needle {
 			at = i
 		}
 	}
-	return slices.CompactFunc([]needle{{text, fold, at, text[at]}, {text, fold, at, otherCase(text[at])}},
-		func(a, b needle) bool { return a.rare == b.rare })
+	needles := []needle{
+		{text: text, fold: fold, at: at, rare: text[at]},
+		{text: text, fold: fold, at: at, rare: otherCase(text[at])},
+	}
+	return slices.CompactFunc(needles, func(a, b needle) bool { return a.rare == b.rare })
+}
+
+func (n *needle) equal(other needle) bool {
+	return n.fold == other.fold && n.rare == other.rare && bytes.Equal(n.text, other.text)
 }
 
 // index returns the offset of the needle at or after from, or len(buf).
@@ -89,8 +135,8 @@ func (n *needle) index(buf []byte, from int) int {
 			break
 		}
 		from += i
-		if found := buf[from : from+len(n.text)]; n.fold && bytes.EqualFold(found, n.text) ||
-			found[0] == n.text[0] && bytes.Equal(found, n.text) {
+		found := buf[from : from+len(n.text)]
+		if n.fold && bytes.EqualFold(found, n.text) || found[0] == n.text[0] && bytes.Equal(found, n.text) {
 			return from
 		}
 	}

@@ -1,5 +1,5 @@
-// Package posixre matches the regular expressions of grep and sed, and shell globs, against bytes,
-// as GNU tools do under LC_ALL=C.
+// Package posixre matches the regular expressions and globs of the shell and its commands, in
+// UTF-8 or in bytes.
 //
 // A pattern is translated to the syntax of package regexp, which matches in linear time, and
 // faster automata find where most matches lie. The few features that package regexp lacks
@@ -17,13 +17,16 @@ import (
 // Syntax is a dialect of regular expressions.
 type Syntax uint8
 
-// The dialects.
+// The dialects. Perl and Rust take the first alternative that matches, and the others the longest.
 const (
 	Basic Syntax = iota
 	Extended
 	Fixed
 	Perl
 	Emacs // find's default
+	Awk   // Extended with awk's escapes, which count inside brackets too, and no back references
+	Rust  // ripgrep's: Perl with no lookaround and no back references
+	glob
 )
 
 // MaxPatternBytes limits the patterns of one [Compile] together.
@@ -37,38 +40,43 @@ type Options struct {
 	Whole      bool // a match is the whole subject
 	Multiline  bool // ^ and $ match beside a newline, and . does not match one
 	Sed        bool // \n, \t, \x41 and the like stand for bytes, and a stray operator is an error
-	Bytes      bool // a character is a byte, as in the C locale
+	Bytes      bool // a character is a byte, as in the C locale; otherwise text is UTF-8
 	Budget     *Budget
 }
 
+func (o *Options) perl() bool { return o.Syntax == Perl || o.Syntax == Rust }
+
 // Regexp is a compiled pattern. It is not safe for concurrent use.
 type Regexp struct {
+	charset
 	opts    Options
-	groups  int
+	account account
+	names   []string // of the groups
 	needles []needle
 	spans   []int // of the last match
 	lucky   bool  // the last subject had a match, so the next is searched without asking first
 
 	// A pattern has one of these engines.
-	subjects map[string]bool // all that match
 	literal  []byte
 	texts    *dictionary
 	tracker  *backtracker
 	anywhere *automaton // says whether there is a match
 
-	// These help the last, and are made on first use, from exprs.
-	anchored   *automaton // says where a match ends
-	programs   [exact + 1]*regexp.Regexp
-	exprs      [exact + 1]string
-	body       string
-	cost       int  // of each
-	contextual bool // a match depends on what is beside it
+	// These help the last, and are made on first use.
+	anchored *automaton // says where a match ends
+	programs [exact + 1]*regexp.Regexp
+	wide     *backtracker // stands in for the programs, whose \b knows only ASCII
+
+	flags, body string // the translation
+	notWord     string // what may stand beside a match under Options.Word
+	cost        int    // of compiling it
+	asserts     syntax.EmptyOp
 }
 
 // The programs. In each, group 1 is the match.
 const (
 	first = iota
-	later // takes one byte before it, because package regexp cannot start in the middle of a subject and still see what precedes it
+	later // takes one character before it, because package regexp cannot start in the middle of a subject and still see what precedes it
 	exact // matches a whole subject
 )
 
@@ -78,85 +86,111 @@ func Compile(patterns []string, opts Options) (*Regexp, error) {
 	for _, pattern := range patterns {
 		size += len(pattern)
 	}
-	switch {
-	case size > MaxPatternBytes:
+	if size > MaxPatternBytes {
 		return nil, fmt.Errorf("patterns exceed the limit of %d MiB", MaxPatternBytes>>20)
-	case opts.Syntax == Fixed && opts.Whole && !opts.IgnoreCase && len(patterns) > 1:
-		re := &Regexp{subjects: make(map[string]bool, len(patterns))}
-		for _, pattern := range patterns {
-			re.subjects[pattern] = true
-		}
-		return re, opts.Budget.compile(instructionBytes * len(patterns))
-	case len(patterns) > maxNeedles && !opts.Whole && opts.Syntax != Perl && areTexts(patterns, opts.Syntax):
-		if err := opts.Budget.compile(prefixBytes * size); err != nil {
-			return nil, err
-		}
-		return &Regexp{texts: newDictionary(patterns, opts)}, nil
 	}
-	t := translator{Options: opts}
-	body, err := t.alternatives(patterns)
+	if opts.Budget == nil {
+		opts.Budget = new(Budget)
+	}
+	opts.Word = opts.Word && !opts.Whole
+	re := &Regexp{charset: charset{opts.Bytes}, opts: opts, account: account{budget: opts.Budget}}
+	var err error
+	if suitsDictionary(patterns, opts) {
+		err = re.account.compile(prefixBytes * size)
+		if err == nil {
+			re.texts = newDictionary(patterns, opts)
+		}
+	} else {
+		err = re.compile(patterns)
+	}
 	if err != nil {
+		re.Release()
 		return nil, err
 	}
-	flags := "(?s)"
-	if opts.Multiline {
-		flags = "(?m)"
-	} else if opts.Syntax == Perl {
-		flags = ""
+	return re, nil
+}
+
+func (re *Regexp) compile(patterns []string) error {
+	t := newTranslator(re.opts)
+	body, err := t.alternatives(patterns)
+	if err != nil {
+		return err
 	}
-	if opts.IgnoreCase {
-		flags += "(?i)"
+	if re.opts.Whole {
+		body = `\A(?:` + body + `)\z`
 	}
-	if opts.Whole {
-		body, opts.Word = `\A(?:`+body+`)\z`, false
+	re.flags, re.body, re.names = t.flags(), body, t.names
+	if re.opts.Word {
+		re.notWord = "[^" + classes["word"].text[classForm{asciiOnly: re.bytes}]() + "]"
 	}
-	if opts.Word && t.fancy {
-		body = marker(notBehind) + `\w)(?:` + body + `)` + marker(notAhead) + `\w)`
+	err = re.account.compile(regexpBytes + len(body))
+	if err != nil {
+		return err
 	}
-	tree, err := syntax.Parse(flags+body, syntax.Perl)
+	tree, err := parse(re.flags + body)
+	if err != nil {
+		return err
+	}
+	re.needles, re.cost, re.asserts = needlesOf(tree, re.charset), Cost(tree), assertionsOf(tree)
+	switch {
+	case t.fancy:
+		re.tracker, err = newBacktracker(tree, re.opts)
+	case tree.Op == syntax.OpLiteral && tree.Flags&syntax.FoldCase == 0 && !re.opts.Word:
+		re.literal = bytesOf(tree.Rune...)
+	case re.opts.Word:
+		re.anywhere, err = re.newAutomaton(re.expr(first), false)
+	default:
+		re.anywhere, err = re.automatonOf(tree, false)
+	}
+	return err
+}
+
+// expr is the text of a program.
+func (re *Regexp) expr(which int) string {
+	before, after := "", ""
+	switch {
+	case which == exact:
+		before, after = `\A`, `\z`
+	case re.opts.Word && which == first:
+		before, after = `(?:\A|`+re.notWord+`)`, `(?:\z|`+re.notWord+`)`
+	case re.opts.Word:
+		before, after = re.notWord, `(?:\z|`+re.notWord+`)`
+	case which == later:
+		before = `(?s:.)`
+	}
+	return before + "(" + re.flags + re.body + ")" + after
+}
+
+// assertionsOf returns those of ^, $, \b and the like that a tree has.
+func assertionsOf(re *syntax.Regexp) syntax.EmptyOp {
+	all := assertions[re.Op]
+	for _, sub := range re.Sub {
+		all |= assertionsOf(sub)
+	}
+	return all
+}
+
+func (re *Regexp) program(which int) (*regexp.Regexp, error) {
+	if re.programs[which] != nil {
+		return re.programs[which], nil
+	}
+	if err := re.account.compile(re.cost); err != nil {
+		return nil, err
+	}
+	program, err := regexp.Compile(re.expr(which))
 	if err != nil {
 		return nil, explain(err)
 	}
-	if err := opts.Budget.compile(regexpBytes + len(body)); err != nil {
-		return nil, err
+	if !re.opts.perl() && which != exact {
+		program.Longest()
 	}
-	re := &Regexp{opts: opts, needles: needlesOf(tree), groups: t.groups, cost: Cost(tree), contextual: isContextual(tree)}
-	switch {
-	case t.fancy:
-		re.tracker, err = newBacktracker(tree, opts)
-		return re, err
-	case tree.Op == syntax.OpLiteral && tree.Flags&syntax.FoldCase == 0 && !opts.Word:
-		re.literal = bytesOf(tree.Rune)
-		return re, nil
-	}
-	re.body, body = flags+body, "("+body+")"
-	re.exprs = [...]string{first: flags + body, later: flags + `(?s:.)` + body, exact: flags + `\A` + body + `\z`}
-	if opts.Word {
-		re.exprs[first], re.exprs[later] = flags+`(?:\A|\W)`+body+`(?:\W|\z)`, flags+`\W`+body+`(?:\W|\z)`
-	}
-	re.anywhere, err = re.newAutomaton(re.exprs[first], false)
-	return re, err
+	re.programs[which] = program
+	return program, nil
 }
 
-func isContextual(re *syntax.Regexp) bool {
-	return assertions[re.Op] != 0 || slices.ContainsFunc(re.Sub, isContextual)
-}
-
-func (re *Regexp) program(which int) (_ *regexp.Regexp, err error) {
-	if re.programs[which] == nil {
-		err = re.opts.Budget.compile(re.cost)
-		if err != nil {
-			return nil, err
-		}
-		re.programs[which], err = regexp.Compile(re.exprs[which])
-		if err != nil {
-			return nil, explain(err)
-		}
-		if re.opts.Syntax != Perl && which != exact {
-			re.programs[which].Longest()
-		}
-	}
-	return re.programs[which], nil
+func parse(expr string) (*syntax.Regexp, error) {
+	tree, err := syntax.Parse(expr, syntax.Perl)
+	return tree, explain(err)
 }
 
 // explain leaves out the translated text, which the user never wrote.
@@ -172,4 +206,10 @@ func explain(err error) error {
 }
 
 // Groups is the number of parenthesized groups.
-func (re *Regexp) Groups() int { return re.groups }
+func (re *Regexp) Groups() int { return len(re.names) }
+
+// Names returns the name of each group from the first on, or "" if it has none.
+func (re *Regexp) Names() []string { return slices.Clone(re.names) }
+
+// Release gives the memory of a Regexp that is no longer needed back to its budget.
+func (re *Regexp) Release() { re.account.release() }

@@ -32,7 +32,21 @@ func TestAll(t *testing.T) {
 		{Options{Syntax: Perl}, `a|ab`, "abab", [][2]int{{0, 1}, {2, 3}}},
 		{Options{}, `a*`, "baac", [][2]int{{0, 0}, {1, 3}, {4, 4}}},
 		{Options{}, `^a`, "aa", [][2]int{{0, 1}}},
-		{Options{}, `.`, "é", [][2]int{{0, 1}, {1, 2}}},
+		{Options{Bytes: true}, `.`, "é", [][2]int{{0, 1}, {1, 2}}},
+		{Options{}, `.`, "é\xff日", [][2]int{{0, 2}, {3, 6}}},
+		{Options{}, `[“”]`, "“a—”", [][2]int{{0, 3}, {7, 10}}},
+		{Options{}, `x*`, "é", [][2]int{{0, 0}, {2, 2}}},
+		{Options{}, `\b[a-z]`, "éa b", [][2]int{{4, 5}}},
+		{Options{Word: true}, `caf`, "café caf", [][2]int{{6, 9}}},
+		{Options{IgnoreCase: true}, `привет`, "о ПРИВЕТ", [][2]int{{3, 15}}},
+		{Options{IgnoreCase: true}, `mask`, "ma\u017f\u212a", [][2]int{{0, 7}}},
+		{Options{Sed: true}, `\xc3\xa9\+`, "éé", [][2]int{{0, 4}}},
+		{Options{Syntax: Awk}, `[\]\101]+\y\/`, "]A/", [][2]int{{0, 3}}},
+		{Options{Syntax: Rust}, `\p{Han}+?\x{263a}`, "a日本☺", [][2]int{{1, 10}}},
+		{Options{Syntax: Rust}, `(?s:.).`, "\n\na", [][2]int{{1, 3}}},
+		{Options{Syntax: Perl}, `(?<q>['"])(?<=\W)\w++\k<q>`, `"é'a'`, [][2]int{{3, 6}}},
+		{Options{Syntax: Perl}, `(?>a+)a`, "aaa", nil},
+		{Options{Syntax: Extended}, `\b(.*)x`, "é" + strings.Repeat("é", maxTracedBytes) + "x", [][2]int{{0, 2*maxTracedBytes + 3}}},
 		{Options{IgnoreCase: true}, "\xe9k", "\xc9k\xe9K", [][2]int{{2, 4}}},
 		{Options{Word: true}, `a`, "a aa a", [][2]int{{0, 1}, {5, 6}}},
 		{Options{Syntax: Extended}, `(a|b)\1`, "abba", [][2]int{{1, 3}}},
@@ -56,20 +70,23 @@ func TestAutomatonAgreesWithRegexp(t *testing.T) {
 		return text
 	}
 	for range 2000 {
-		pattern := pick(6, "a", "B*", ".", "[^a]", "(a|b )+", "^", "$", `\b`, `\B`, `\w{2}`, "(.*)", "(a*|B)*", "(a|ab)(b?)", "|", "\xe9")
+		pattern := pick(6, "a", "B*", ".", "[^a]", "(a|b )+", "^", "$", `\b`, `\B`, `\w{2}`, "(.*)", "(a*|B)*", "(a|ab)(b?)", "|", "\xe9", "—", "[^—]")
 		flag := func() bool { return random.IntN(3) == 0 }
-		re, err := Compile([]string{pattern}, Options{Syntax: Extended, IgnoreCase: flag(), Word: flag(), Whole: flag(), Multiline: flag()})
+		re, err := Compile([]string{pattern}, Options{
+			Syntax: []Syntax{Extended, Rust}[random.IntN(2)], IgnoreCase: flag(), Word: flag(), Whole: flag(), Multiline: flag(), Bytes: flag(),
+		})
 		require.NoError(t, err, pattern)
 		for i := 0; i < 20 && re.anywhere != nil; i++ {
-			subject := pick(8, "a", "b", "B", " ", "\n", "\xe9")
+			subject := pick(8, "a", "b", "B", " ", "\n", "\xe9", "—")
 			got, err := re.anywhere.match(t.Context(), []byte(subject))
 			require.NoError(t, err)
 			want, err := re.run(t.Context(), first, []byte(subject), 0, false)
 			require.NoError(t, err)
 			require.Equal(t, want != nil, got, "%q on %q", pattern, subject)
-			for from := 0; from <= len(subject); from++ {
+			for from := 0; from <= len(subject); from = re.after([]byte(subject), from) {
 				if from > 0 {
-					want, err = re.run(t.Context(), later, []byte(subject), from-1, false)
+					_, size := re.before([]byte(subject), from)
+					want, err = re.run(t.Context(), later, []byte(subject), from-size, false)
 					require.NoError(t, err)
 				}
 				f := re.finder(t.Context(), []byte(subject), true)
@@ -94,7 +111,7 @@ func TestDictionaryAgreesWithTheAutomaton(t *testing.T) {
 		return string(text)
 	}
 	for range 300 {
-		patterns, opts := make([]string, maxNeedles+1), Options{IgnoreCase: random.IntN(2) == 0, Word: random.IntN(2) == 0}
+		patterns, opts := make([]string, maxNeedles+1), Options{IgnoreCase: random.IntN(2) == 0, Word: random.IntN(2) == 0, Whole: random.IntN(4) == 0, Bytes: true}
 		for i := range patterns {
 			patterns[i] = text(3) + text(3)
 		}
@@ -104,7 +121,10 @@ func TestDictionaryAgreesWithTheAutomaton(t *testing.T) {
 		plain, err := Compile([]string{strings.Join(patterns, `\|`)}, opts)
 		require.NoError(t, err)
 		for range 20 {
-			subject := text(30)
+			subject := text(3) + text(3)
+			if !opts.Whole {
+				subject += text(30)
+			}
 			want, _ := spans(t.Context(), plain, subject)
 			got, err := spans(t.Context(), re, subject)
 			require.NoError(t, err)
@@ -156,7 +176,7 @@ func FuzzEngines(f *testing.F) {
 	f.Add(`(?i)(?<n>\d+?)(?=a)\Q.\E[\s\x41]`, "12a. ", uint8(Perl))
 	f.Add(`(a)\1\<\t\x41`, "aa", uint8(Extended)|16)
 	f.Fuzz(func(t *testing.T, pattern, subject string, flags uint8) {
-		opts := Options{Syntax: Syntax(flags&7) % (Emacs + 1), IgnoreCase: flags&8 != 0, Sed: flags&16 != 0}
+		opts := Options{Syntax: Syntax(flags&7) % glob, Bytes: flags&32 != 0, IgnoreCase: flags&8 != 0, Sed: flags&16 != 0}
 		re, err := Compile([]string{pattern}, opts)
 		if err != nil {
 			return
@@ -167,16 +187,43 @@ func FuzzEngines(f *testing.F) {
 		}
 		matches, _ := re.Match(t.Context(), []byte(subject))
 		require.Equal(t, got != nil, matches)
-		if re.anywhere == nil || opts.Syntax == Perl { // Perl's rules for an empty repeat are not package regexp's
+		if re.anywhere == nil || opts.perl() { // Perl's rules for an empty repeat are not package regexp's
 			return
 		}
-		tree, err := syntax.Parse(re.exprs[first], syntax.Perl)
+		tree, err := syntax.Parse(re.expr(first), syntax.Perl)
 		require.NoError(t, err)
-		plain := &Regexp{groups: re.groups + 1}
+		plain := &Regexp{charset: re.charset, names: make([]string, re.Groups()+1)}
 		plain.tracker, err = newBacktracker(tree, opts)
 		require.NoError(t, err)
 		if want, err := spans(t.Context(), plain, subject); err == nil {
 			require.Equal(t, want, got)
 		}
 	})
+}
+
+func TestReleaseGivesMemoryBack(t *testing.T) {
+	budget := new(Budget)
+	for range 3 {
+		re, err := Compile([]string{`a{1000}b{1000}`}, Options{Syntax: Extended, Budget: budget})
+		require.NoError(t, err)
+		require.Positive(t, budget.total)
+		re.Release()
+	}
+	assert.Zero(t, budget.total)
+}
+
+func TestGlob(t *testing.T) {
+	for pattern, names := range map[string][2]string{ // one that matches, and one that does not
+		"?":            {"é", "ab"},
+		"a*[!b]":       {"a/\xff", "a/b"},
+		"[[:upper:]]*": {"Émile", "émile"},
+		`[]\-a]`:       {"-", "_"},
+		"[a":           {"[a", "a"},
+		`\*.[ch]`:      {"*.c", "a.c"},
+	} {
+		match, err := Glob(pattern, Options{})
+		require.NoError(t, err)
+		assert.True(t, match(names[0]), pattern)
+		assert.False(t, match(names[1]), pattern)
+	}
 }

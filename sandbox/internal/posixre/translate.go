@@ -8,46 +8,108 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 // translator rewrites patterns in the syntax of package regexp.
 type translator struct {
 	Options
-	groups int  // in all patterns so far
-	fancy  bool // the result has markers, which only the backtracker understands
+	charset
+	names []string // of the groups in all patterns so far
+	fancy bool     // the result has markers, which only the backtracker understands
 
 	rest     string // of the current pattern
 	base     int    // groups before the current pattern
+	dotAll   bool   // "." matches a newline
 	out      []byte
 	atom     int  // where in out the thing that a repeat would apply to starts; -1 if there is none
 	repeated bool // that thing ends in a repeat
 	open     []openGroup
 }
 
-type openGroup struct{ start, number int }
+type openGroup struct {
+	start, number int
+	dotAll        bool // as it was outside
+}
+
+// maxTranslatedBytes limits a translation, in which one class can take kilobytes.
+const maxTranslatedBytes = 64 << 20
+
+// nothing is a class with no member.
+const nothing = `[^\x00-\x{10ffff}]`
+
+var (
+	errTooLarge  = fmt.Errorf("translated patterns exceed the limit of %d MiB", maxTranslatedBytes>>20)
+	errNeedsPerl = errors.New("lookaround, atomic groups and back references need the option -P")
+)
+
+func newTranslator(opts Options) *translator {
+	return &translator{Options: opts, charset: charset{opts.Bytes}}
+}
+
+// flags goes in front of the translation.
+func (t *translator) flags() string {
+	flags := ""
+	if t.Multiline {
+		flags = "(?m)"
+	} else if !t.perl() {
+		flags = "(?s)"
+	}
+	if t.IgnoreCase {
+		flags += "(?i)"
+	}
+	return flags
+}
 
 func (t *translator) alternatives(patterns []string) (string, error) {
 	if len(patterns) == 0 {
 		return nothing, nil
 	}
-	// In sorted order, package regexp merges common prefixes.
-	for i, pattern := range slices.Sorted(slices.Values(patterns)) {
+	if !t.perl() { // in sorted order, package regexp merges common prefixes
+		patterns = slices.Sorted(slices.Values(patterns))
+	}
+	for i, pattern := range patterns {
 		if i > 0 {
 			t.emit("|")
 		}
-		t.rest, t.base, t.atom = pattern, t.groups, -1
-		for atStart := true; t.rest != ""; {
-			var err error
-			atStart, err = t.step(atStart)
-			if err != nil {
-				return "", err
-			}
-		}
-		if len(t.open) > 0 {
-			return "", errors.New(`unmatched ( or \(`)
+		if err := t.pattern(pattern); err != nil {
+			return "", err
 		}
 	}
 	return string(t.out), nil
+}
+
+func (t *translator) pattern(pattern string) error {
+	if t.Sed || t.Syntax == Awk {
+		pattern = t.withHighBytes(pattern)
+	}
+	if t.perl() { // so that its flags end with it
+		t.emit("(?:")
+		defer t.emit(")")
+	}
+	t.rest, t.base, t.atom = pattern, len(t.names), -1
+	t.dotAll = !t.Multiline && !t.perl()
+	for atStart := true; t.rest != ""; {
+		var err error
+		switch t.Syntax {
+		case Fixed:
+			t.emitChar(t.next())
+		case glob:
+			err = t.globStep()
+		default:
+			atStart, err = t.step(atStart)
+		}
+		if err != nil {
+			return err
+		}
+		if len(t.out) > maxTranslatedBytes {
+			return errTooLarge
+		}
+	}
+	if len(t.open) > 0 {
+		return errors.New(`unmatched ( or \(`)
+	}
+	return nil
 }
 
 func (t *translator) emit(text string) { t.out = append(t.out, text...) }
@@ -57,13 +119,7 @@ func (t *translator) emitAtom(text string) {
 	t.emit(text)
 }
 
-func (t *translator) emitByte(b byte) {
-	if Upper(b)-'A' < 26 || b-'0' < 10 {
-		t.emitAtom(string(rune(b)))
-	} else {
-		t.emitAtom(`\x{` + strconv.FormatInt(int64(runeOf(b)), 16) + `}`)
-	}
-}
+func (t *translator) emitChar(char rune) { t.emitAtom(runeText(char)) }
 
 func (t *translator) emitMarker(name string) {
 	t.fancy = true
@@ -75,22 +131,19 @@ func (t *translator) take(prefix string) (found bool) {
 	return found
 }
 
-func (t *translator) next() byte {
-	b := t.rest[0]
-	t.rest = t.rest[1:]
-	return b
+// next reads one character.
+func (t *translator) next() rune {
+	char, size := t.at([]byte(t.rest[:min(len(t.rest), utf8.UTFMax)]), 0)
+	t.rest = t.rest[size:]
+	return char
 }
 
 // escapedOperators are the operators that each dialect writes behind a backslash.
-var escapedOperators = [Emacs + 1]string{Basic: "(){|+?", Emacs: "(){|"}
+var escapedOperators = [glob]string{Basic: "(){|+?", Emacs: "(){|"}
 
 // step translates one token, and reports whether a branch starts after it.
 func (t *translator) step(atStart bool) (bool, error) {
 	b := t.next()
-	if t.Syntax == Fixed {
-		t.emitByte(b)
-		return false, nil
-	}
 	escaped := b == '\\'
 	if escaped {
 		if t.rest == "" {
@@ -99,11 +152,11 @@ func (t *translator) step(atStart bool) (bool, error) {
 		b = t.next()
 	}
 	basic := t.Syntax == Basic || t.Syntax == Emacs
-	switch operator := escaped == (strings.IndexByte(escapedOperators[t.Syntax], b) >= 0); {
+	switch operator := escaped == (strings.ContainsRune(escapedOperators[t.Syntax], b)); {
 	case !operator && escaped:
 		return false, t.escape(b)
 	case !operator:
-		t.emitByte(b)
+		t.emitChar(b)
 	case b == '(':
 		return true, t.openGroup()
 	case b == ')':
@@ -117,68 +170,84 @@ func (t *translator) step(atStart bool) (bool, error) {
 	case b == '[':
 		return false, t.bracket()
 	case b == '.':
-		t.emitAtom(".")
+		t.emitAtom(t.anyChar())
 	case b == '^' && (atStart || !basic):
 		t.emitAtom("^")
-		if t.Syntax != Extended || t.Sed { // only grep -E lets it be repeated
+		if t.Syntax != Extended && t.Syntax != Rust || t.Sed { // only grep -E and ripgrep let it be repeated
 			t.atom = -1
 		}
 	case b == '$' && (!basic || t.rest == "" || strings.HasPrefix(t.rest, `\)`) || strings.HasPrefix(t.rest, `\|`)):
 		t.emitAtom("$")
 	default:
-		t.emitByte(b)
+		t.emitChar(b)
 	}
 	return false, nil
 }
 
 var (
-	perlFlags   = regexp.MustCompile(`^\?[ims]*(-[ims]+)?[:)]`)
-	perlName    = regexp.MustCompile(`^\?P?<\w+>`)
-	lookarounds = map[string]string{"?=": ahead, "?!": notAhead, "?<=": behind, "?<!": notBehind}
-	interval    = regexp.MustCompile(`^(\d*)(,?)(\d*)(\\?\})`)
+	perlFlags  = regexp.MustCompile(`^\?([imsU]*)(?:-([imsU]+))?[:)]`)
+	perlName   = regexp.MustCompile(`^\?P?<(\w+)>`)
+	perlGroups = map[string]string{"?>": atomic, "?=": ahead, "?!": notAhead, "?<=": behind, "?<!": notBehind}
+	interval   = regexp.MustCompile(`^(\d*)(,?)(\d*)(\\?\})`)
 )
 
 func (t *translator) openGroup() error {
-	group, opening := openGroup{start: len(t.out)}, "("
+	group := openGroup{start: len(t.out), dotAll: t.dotAll}
 	t.atom = -1
-	if t.Syntax == Perl && strings.HasPrefix(t.rest, "?") && !perlName.MatchString(t.rest) {
-		flags := perlFlags.FindString(t.rest)
-		t.take(flags)
-		opening += flags
-		if strings.HasSuffix(flags, ")") {
-			t.emit(opening)
-			return nil
+	name := ""
+	if t.perl() && strings.HasPrefix(t.rest, "?") {
+		m := perlName.FindStringSubmatch(t.rest)
+		if m == nil {
+			return t.openPerlGroup(group)
 		}
-		for prefix, name := range lookarounds {
-			if opening == "(" && t.take(prefix) {
-				opening, t.fancy = marker(name), true
-			}
-		}
-		if opening == "(" {
-			return fmt.Errorf("the group %q is not supported", "("+t.rest[:min(2, len(t.rest))])
-		}
-	} else {
-		if t.Syntax == Perl {
-			t.take(perlName.FindString(t.rest))
-		}
-		t.groups++
-		group.number = t.groups
+		t.take(m[0])
+		name = m[1]
 	}
+	t.names = append(t.names, name)
+	group.number = len(t.names)
 	t.open = append(t.open, group)
-	t.emit(opening)
+	t.emit("(")
 	return nil
+}
+
+// openPerlGroup translates a "(?" that captures nothing.
+func (t *translator) openPerlGroup(group openGroup) error {
+	if m := perlFlags.FindStringSubmatch(t.rest); m != nil {
+		t.take(m[0])
+		t.emit("(" + m[0])
+		t.dotAll = (t.dotAll || strings.Contains(m[1], "s")) && !strings.Contains(m[2], "s")
+		if strings.HasSuffix(m[0], ":") {
+			t.open = append(t.open, group)
+		}
+		return nil
+	}
+	for prefix, name := range perlGroups {
+		if !t.take(prefix) {
+			continue
+		}
+		if t.Syntax == Rust {
+			return errNeedsPerl
+		}
+		t.fancy = true
+		t.open = append(t.open, group)
+		t.emit(marker(name))
+		return nil
+	}
+	return fmt.Errorf("the group %q is not supported", "("+t.rest[:min(2, len(t.rest))])
 }
 
 func (t *translator) closeGroup(basic bool) error {
 	last := len(t.open) - 1
 	switch {
 	case last >= 0:
-		t.atom, t.repeated, t.open = t.open[last].start, false, t.open[:last]
+		group := t.open[last]
+		t.open = t.open[:last]
+		t.atom, t.repeated, t.dotAll = group.start, false, group.dotAll
 		t.emit(")")
-	case basic || t.Sed || t.Syntax == Perl:
+	case basic || t.Sed || t.perl():
 		return errors.New(`unmatched ) or \)`)
 	default:
-		t.emitByte(')')
+		t.emitChar(')')
 	}
 	return nil
 }
@@ -186,21 +255,22 @@ func (t *translator) closeGroup(basic bool) error {
 // maxStackedRepeats keeps "a****..." from taking quadratic time to translate.
 const maxStackedRepeats = 100
 
-func (t *translator) repeat(b byte, basic bool) error {
+func (t *translator) repeat(b rune, basic bool) error {
 	suffix := string(b)
 	if b == '{' && (t.atom >= 0 || !basic) {
 		m := interval.FindStringSubmatch(t.rest)
 		if m == nil || m[1]+m[2] == "" || (m[4] != "}") != basic {
-			if basic || t.Sed {
+			if basic || t.Sed || t.Syntax == Rust {
 				return errors.New(`invalid content of \{\}`)
 			}
-			t.emitByte(b)
+			t.emitChar(b)
 			return nil
 		}
 		t.take(m[0])
 		least, _ := strconv.Atoi(m[1])
 		suffix += strconv.Itoa(least) + m[2]
-		if most, _ := strconv.Atoi(m[3]); m[3] != "" {
+		if m[3] != "" {
+			most, _ := strconv.Atoi(m[3])
 			if most < least {
 				return errors.New(`invalid content of \{\}`)
 			}
@@ -209,16 +279,20 @@ func (t *translator) repeat(b byte, basic bool) error {
 		suffix += "}"
 	}
 	switch {
-	case t.atom < 0 && basic:
-		t.emitByte(b)
+	case t.atom < 0 && (basic || t.Syntax == Awk):
+		t.emitChar(b)
 		return nil
-	case t.atom < 0 && (t.Sed || t.Syntax == Perl):
+	case t.atom < 0 && (t.Sed || t.perl()):
 		return fmt.Errorf("nothing before %s to repeat", suffix)
 	case t.atom < 0:
 		return nil
 	case t.Syntax == Perl && t.repeated:
-		return errors.New("possessive and stacked repeats are not supported")
-	case t.Syntax == Perl && t.take("?"):
+		return errors.New("stacked repeats are not supported")
+	case t.Syntax == Perl && t.take("+"):
+		t.out = slices.Insert(t.out, t.atom, []byte(marker(atomic))...)
+		t.fancy = true
+		suffix += ")"
+	case t.perl() && !t.repeated && t.take("?"):
 		suffix += "?"
 	case t.repeated:
 		if bytes.HasPrefix(t.out[t.atom:], bytes.Repeat([]byte("(?:"), maxStackedRepeats)) {
@@ -229,85 +303,4 @@ func (t *translator) repeat(b byte, basic bool) error {
 	t.emit(suffix)
 	t.repeated = true
 	return nil
-}
-
-// escape translates what follows a backslash, unless that is an operator.
-func (t *translator) escape(b byte) error {
-	perl := t.Syntax == Perl
-	if set, ok := t.classEscape(b); ok {
-		t.emitAtom(set.String())
-		return nil
-	}
-	switch value, isByte := t.byteEscape(b); {
-	case isByte:
-		t.emitByte(value)
-	case b >= '1' && b <= '9':
-		number := t.base + int(b-'0')
-		if number > t.groups || slices.ContainsFunc(t.open, func(g openGroup) bool { return g.number == number }) {
-			return fmt.Errorf(`invalid back reference \%c`, b)
-		}
-		t.emitMarker(strconv.Itoa(number))
-	case b == 'b' || b == 'B':
-		t.emitAtom(`\` + string(b))
-	case b == '`' && !perl || b == 'A' && perl:
-		t.emitAtom(`\A`)
-	case b == '\'' && !perl || (b == 'z' || b == 'Z') && perl:
-		t.emitAtom(`\z`)
-	case b == '<' && !perl:
-		t.emitMarker(wordStart)
-	case b == '>' && !perl:
-		t.emitMarker(wordEnd)
-	case b == 'K' && perl:
-		t.emitMarker(keep)
-	case b == 'Q' && perl:
-		var quoted string
-		quoted, t.rest, _ = strings.Cut(t.rest, `\E`)
-		for _, b := range []byte(quoted) {
-			t.emitByte(b)
-		}
-	case perl && Class("alnum").Has(b):
-		return fmt.Errorf(`\%c is not supported`, b)
-	default:
-		t.emitByte(b)
-	}
-	return nil
-}
-
-// byteEscape reads an escape that stands for one byte, in the dialects that have them.
-func (t *translator) byteEscape(b byte) (value byte, ok bool) {
-	if !t.Sed && (t.Syntax != Perl || b == 'o') {
-		return 0, false
-	}
-	if t.Syntax == Perl && b == 'e' {
-		return '\x1b', true
-	}
-	value, t.rest, ok = ByteEscape(b, t.rest)
-	return value, ok
-}
-
-// ByteEscape decodes one of sed's escapes for a byte, such as \t or \x41. It takes the letter behind
-// the backslash and the text after that, and returns the text that is left.
-func ByteEscape(letter byte, text string) (value byte, rest string, ok bool) {
-	if i := strings.IndexByte("afnrtv", letter); i >= 0 {
-		return "\a\f\n\r\t\v"[i], text, true
-	}
-	if letter == 'c' && text != "" {
-		return Upper(text[0]) ^ 0x40, text[1:], true
-	}
-	if i := strings.IndexByte("xod", letter); i >= 0 {
-		for n := min(len(text), []int{2, 3, 3}[i]); n > 0; n-- {
-			if v, err := strconv.ParseUint(text[:n], []int{16, 8, 10}[i], 16); err == nil {
-				return byte(v), text[n:], true
-			}
-		}
-	}
-	return 0, text, false
-}
-
-// Upper returns the capital of an ASCII letter, and any other byte as it is.
-func Upper(b byte) byte {
-	if 'a' <= b && b <= 'z' {
-		return b - 'a' + 'A'
-	}
-	return b
 }

@@ -25,7 +25,7 @@ type command struct {
 	number   int    // an exit status, or l's width
 	jump     int    // the index of the next command, for a branch that is taken or a block that is not
 	subst    *substitution
-	table    *[256]byte
+	table    *transliteration
 }
 
 type address struct {
@@ -36,16 +36,15 @@ type address struct {
 
 type parser struct {
 	rest   string
-	syntax posixre.Syntax
-	budget *posixre.Budget
+	opts   posixre.Options
 	script Script
 	blocks []int
 	labels map[string]int
 }
 
-// Parse parses a script whose regular expressions have the given syntax.
-func Parse(text string, syntax posixre.Syntax, budget *posixre.Budget) (*Script, error) {
-	p := parser{rest: text, syntax: syntax, budget: budget, labels: map[string]int{}}
+// Parse parses a script whose regular expressions have the syntax, locale and budget of opts.
+func Parse(text string, opts posixre.Options) (*Script, error) {
+	p := parser{rest: text, opts: opts, labels: map[string]int{}}
 	p.script.quiet = strings.HasPrefix(text+"\n", "#n\n")
 	for p.skip(" \t\r\n;"); p.rest != ""; p.skip(" \t\r\n;") {
 		if err := p.command(); err != nil {
@@ -203,9 +202,13 @@ func (p *parser) addresses(c *command) (err error) {
 		if strings.HasPrefix(p.rest, "+") || strings.HasPrefix(p.rest, "~") {
 			c.to = &address{kind: p.next()}
 			c.to.line, _ = p.number()
-		} else if c.to, err = p.address(); err != nil {
+		} else {
+			c.to, err = p.address()
+		}
+		if err != nil {
 			return err
-		} else if c.to == nil {
+		}
+		if c.to == nil {
 			return errors.New("unexpected ,")
 		}
 	}
@@ -236,7 +239,7 @@ func (p *parser) address() (*address, error) {
 	if !ok {
 		return nil, errors.New("unterminated address regex")
 	}
-	var opts posixre.Options
+	opts := p.opts
 	for {
 		if p.take("I") {
 			opts.IgnoreCase = true
@@ -253,7 +256,7 @@ func (p *parser) compile(pattern string, opts posixre.Options) (*posixre.Regexp,
 	if pattern == "" {
 		return nil, nil
 	}
-	opts.Syntax, opts.Sed, opts.Budget = p.syntax, true, p.budget
+	opts.Sed = true
 	return posixre.Compile([]string{pattern}, opts)
 }
 
@@ -325,33 +328,4 @@ func (p *parser) escaped() byte {
 	}
 	p.rest = rest
 	return value
-}
-
-func (p *parser) transliteration(c *command) error {
-	var sides [2][]byte
-	delimiter := p.next()
-	for i := range sides {
-		text, ok := p.delimited(delimiter, false)
-		if !ok {
-			return errors.New("unterminated y command")
-		}
-		for side := (parser{rest: text}); side.rest != ""; {
-			b := side.next()
-			if b == '\\' {
-				b = side.escaped()
-			}
-			sides[i] = append(sides[i], b)
-		}
-	}
-	if len(sides[0]) != len(sides[1]) {
-		return errors.New("strings for y command are different lengths")
-	}
-	c.table = new([256]byte)
-	for b := range c.table {
-		c.table[b] = byte(b)
-	}
-	for i, b := range sides[0] {
-		c.table[b] = sides[1][i]
-	}
-	return p.end()
 }

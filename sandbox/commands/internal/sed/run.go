@@ -101,9 +101,11 @@ func (m *Machine) Run(in Input, out io.Writer) error {
 	}
 	for !m.Quit && m.err == nil {
 		m.space.text, m.replaced = m.space.text[:0], false
-		if err := m.read(); errors.Is(err, io.EOF) {
+		err := m.read()
+		if errors.Is(err, io.EOF) {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		show, err := m.cycle()
@@ -247,9 +249,7 @@ func (m *Machine) edit(c *command) error {
 	case 's':
 		return m.substitute(c)
 	case 'y':
-		for i, b := range m.space.text {
-			m.space.text[i] = c.table[b]
-		}
+		m.space.text, m.scratch = c.table.apply(m.scratch[:0], m.space.text), m.space.text
 	case 'z':
 		m.space.text = m.space.text[:0]
 	}
@@ -283,7 +283,10 @@ func (m *Machine) flushAppended() {
 	for _, c := range m.appended {
 		if c.name == 'a' {
 			m.write(m.out, []byte(c.text))
-		} else if m.write(m.out, nil); m.err == nil {
+			continue
+		}
+		m.write(m.out, nil)
+		if m.err == nil {
 			m.err = m.Copy(m.out, c.text)
 		}
 	}

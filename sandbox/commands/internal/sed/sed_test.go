@@ -42,7 +42,7 @@ func TestErrorsSayWhereAndWhat(t *testing.T) {
 		`/a\{2/p`:   `invalid content of \{\}`,
 		"1 p extra": "extra characters",
 	} {
-		_, err := Parse(script, posixre.Basic, nil)
+		_, err := Parse(script, posixre.Options{})
 		assert.ErrorContains(t, err, want, script)
 	}
 }
@@ -53,7 +53,7 @@ func FuzzScript(f *testing.F) {
 	f.Add(":a;$!N;/x/,+1D;2~3{h;G;x;l 5};1i\\\n top\n$c end", "a\n\xff\nx\n")
 	f.Add(`\,a,M!{=;w f`+"\n};s//x/;r f\n3q1", "a\nb\n")
 	f.Fuzz(func(t *testing.T, text, input string) {
-		script, err := Parse(text, posixre.Syntax(len(input)%2), nil)
+		script, err := Parse(text, posixre.Options{Syntax: posixre.Syntax(len(input) % 2)})
 		if err != nil {
 			return
 		}

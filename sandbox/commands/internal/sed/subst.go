@@ -1,10 +1,13 @@
 package sed
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
@@ -16,6 +19,7 @@ type substitution struct {
 	nth           int
 	global, print bool
 	groups        bool // the replacement uses some
+	bytes         bool // only ASCII has case
 }
 
 // part is a piece of a replacement.
@@ -32,9 +36,9 @@ func (p *parser) substitution(c *command) (err error) {
 	if !closed || !alsoClosed {
 		return errors.New("unterminated s command")
 	}
-	s := &substitution{parts: parseReplacement(replacement), nth: 1}
+	s := &substitution{parts: parseReplacement(replacement), nth: 1, bytes: p.opts.Bytes}
 	s.groups = slices.ContainsFunc(s.parts, func(p part) bool { return p.group > 0 })
-	var opts posixre.Options
+	opts := p.opts
 	for p.end() != nil && err == nil {
 		if n, ok := p.number(); ok {
 			s.nth = n
@@ -162,28 +166,29 @@ func (s *substitution) expand(out, subject []byte, match []int, limit int) []byt
 		default:
 			mode = part.kind
 		}
-		if added := out[start:]; len(added) > 0 {
-			convertCase(added, mode)
-			convertCase(added[:1], once)
+		if len(out) > start && (mode == 'L' || mode == 'U' || once != 0) {
+			out = s.convertCase(out[:start], slices.Clone(out[start:]), mode, once)
 			once = 0
 		}
 	}
 	return out
 }
 
-func convertCase(text []byte, mode byte) {
-	var first byte
-	switch mode {
-	case 'L', 'l':
-		first = 'A'
-	case 'U', 'u':
-		first = 'a'
-	default:
-		return
-	}
-	for i, b := range text {
-		if b-first < 26 {
-			text[i] ^= 'a' ^ 'A'
+// convertCase appends text in the case that mode asks for, or for its first character once.
+func (s *substitution) convertCase(out, text []byte, mode, once byte) []byte {
+	for len(text) > 0 {
+		r, size := utf8.DecodeRune(text)
+		switch wanted := cmp.Or(once, mode); {
+		case r >= utf8.RuneSelf && (s.bytes || size == 1):
+			out = append(out, text[:size]...)
+		case wanted == 'U' || wanted == 'u':
+			out = utf8.AppendRune(out, unicode.ToUpper(r))
+		case wanted == 'L' || wanted == 'l':
+			out = utf8.AppendRune(out, unicode.ToLower(r))
+		default:
+			out = append(out, text[:size]...)
 		}
+		text, once = text[size:], 0
 	}
+	return out
 }

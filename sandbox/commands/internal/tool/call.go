@@ -63,7 +63,7 @@ var outputBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 
 func (u *Utility) Main(ctx context.Context, p *sandbox.Process) int {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	c := &Call{Process: p, Ctx: yielding{ctx, p}, Out: outputBuffers.Get().(*bufio.Writer), Trouble: cmp.Or(u.Trouble, 1)}
+	c := &Call{Process: p, Ctx: yielding{ctx, p}, Out: outputBuffers.Get().(*bufio.Writer), Trouble: cmp.Or(u.Trouble, 1), Bytes: !p.UTF8()}
 	c.Patterns = &posixre.Budget{Reserve: func(bytes int) {
 		c.patternBytes = bytes
 		c.Reserve(0)

@@ -10,14 +10,21 @@ import (
 // Globs is a list of shell patterns.
 type Globs []func(name string) bool
 
+// Glob compiles a shell pattern in the call's locale.
+func (c *Call) Glob(pattern string, ignoreCase bool) (func(name string) bool, error) {
+	return posixre.Glob(pattern, posixre.Options{IgnoreCase: ignoreCase, Bytes: c.Bytes, Budget: c.Patterns})
+}
+
+// CompileGlobs is Glob for several patterns.
 func (c *Call) CompileGlobs(patterns []string) (g Globs, err error) {
 	g = make(Globs, len(patterns))
 	for i := 0; i < len(g) && err == nil; i++ {
-		g[i], err = posixre.Glob(patterns[i], false, c.Patterns)
+		g[i], err = c.Glob(patterns[i], false)
 	}
 	return g, err
 }
 
+// Match reports whether one of the patterns matches.
 func (g Globs) Match(name string) bool {
 	return slices.ContainsFunc(g, func(match func(string) bool) bool { return match(name) })
 }
