@@ -16,9 +16,12 @@ type ExportOptions struct {
 	At string
 	// Force lets ExportDir write over a directory that is not empty. It then skips entries named .git.
 	Force bool
-	// IncludeGit has it write those too. A hook that confined code wrote then runs unconfined.
+	// IncludeGit writes those too, and holds back no hook or setting of git. One that confined code
+	// wrote then runs unconfined.
 	IncludeGit bool
-	// Skipped is told of each entry that ExportDir leaves out, and what it is.
+	// ExactModes has ExportDir set the tree's modes, even where that lets other users in.
+	ExactModes bool
+	// Skipped is told of each entry that is left out or kept under an inert name, and what it is.
 	Skipped func(path, what string)
 	// Gzip has ExportTar compress the archive.
 	Gzip bool
@@ -47,7 +50,7 @@ func (m *Mirror) exportTo(ctx context.Context, path string, opts *ExportOptions,
 	}
 	return transfer.Export(fsys, path, func(entries []memvfs.Entry) error {
 		return write(entries, transfer.Options{
-			Force: opts.Force, IncludeGit: opts.IncludeGit, Skipped: opts.Skipped, Gzip: opts.Gzip, Progress: opts.Progress,
+			Force: opts.Force, IncludeGit: opts.IncludeGit, ExactModes: opts.ExactModes, Skipped: opts.Skipped, Gzip: opts.Gzip, Progress: opts.Progress,
 		})
 	})
 }

@@ -38,7 +38,7 @@ func TestImportAndExportRoundTrip(t *testing.T) {
 	require.NoError(t, m.Close())
 
 	m = openUncached(t, store, 0)
-	require.NoError(t, m.ExportDir(t.Context(), dest, "/from/tar", nil))
+	require.NoError(t, m.ExportDir(t.Context(), dest, "/from/tar", &mirror.ExportOptions{ExactModes: true}))
 	require.Equal(t, hosttest.Describe(t, src), hosttest.Describe(t, dest))
 	require.ErrorIs(t, m.ExportDir(t.Context(), dest, "/from/tar", nil), mirror.ErrNotEmpty)
 }

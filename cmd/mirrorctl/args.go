@@ -25,6 +25,11 @@ func operands(cmd *cobra.Command, args []string) error {
 	case slices.Contains(args, ""):
 		return usagef("an argument is empty")
 	}
+	for i, word := range words[:min(len(words), len(args))] {
+		if args[i] == "-" && slices.Contains([]string{"STORE", "NEW", "DIR"}, word) {
+			return usagef("%s cannot be stdin or stdout; write ./- for a file of that name", word)
+		}
+	}
 	return nil
 }
 
@@ -43,6 +48,10 @@ func excludeFlag(cmd *cobra.Command, patterns *[]string) {
 		_, err := ignore.Parse([]string{pattern})
 		return err
 	})
+}
+
+func exactModesFlag(cmd *cobra.Command, exact *bool) {
+	cmd.Flags().BoolVar(exact, "exact-modes", false, "give the directory the session's modes, even where that lets other users in")
 }
 
 // byteSize is a flag such as 512MiB.

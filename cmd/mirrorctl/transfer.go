@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -115,6 +116,14 @@ func (a *app) summarize(did string, p *progress, o object) error {
 	return a.printer().print(o, "%s %s\n", did, amount(entries, bytes))
 }
 
+// otherArchive matches the names of archives that export does not write.
+var otherArchive = regexp.MustCompile(`\.(tar\.\w+|t[blx]z2?|tzst|taz|zip|jar|7z|rar|cpio|iso|gz|bz2|xz|zst|lz4|lz|lzma|br)$`)
+
+func isDirectory(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && info.IsDir()
+}
+
 func (a *app) exportCommand() *cobra.Command {
 	var opts transfer.Options
 	cmd := &cobra.Command{
@@ -122,7 +131,8 @@ func (a *app) exportCommand() *cobra.Command {
 		Short: "Copy a store's tree to a directory or a tar archive",
 		Long: `Copy PATH (default /) as it is at one moment. DEST is an archive if it ends in .tar,
 .tar.gz or .tgz, an archive on stdout if it is -, and otherwise a directory.
-Setuid and setgid bits are never set. In a directory that is not empty, .git is skipped.`,
+Hooks and settings that git would run are held back under names that end in .held. In a
+directory that is not empty, .git is skipped. Setuid and setgid bits are never set.`,
 		Example: "  mirrorctl export session.db ./out /workspace\n  mirrorctl export session.db - | tar -t",
 		Args:    operands,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -135,6 +145,8 @@ Setuid and setgid bits are never set. In a directory that is not empty, .git is 
 				return usagef("an archive is not written to a terminal")
 			case dest == "-" && a.json:
 				return usagef("stdout cannot take both the archive and --json")
+			case !archive && otherArchive.MatchString(lower) && !isDirectory(dest):
+				return usagef("%s: an archive must end in .tar, .tar.gz or .tgz; for another kind, pipe - to its tool, and for a directory, end the name in /", dest)
 			case dest != "-" && opts.Gzip && !compressed:
 				return usagef("--gzip is for -; a file's name decides its format")
 			}
@@ -168,7 +180,8 @@ Setuid and setgid bits are never set. In a directory that is not empty, .git is 
 		},
 	}
 	cmd.Flags().BoolVarP(&opts.Force, "force", "f", false, "write over a destination that is not empty")
-	cmd.Flags().BoolVar(&opts.IncludeGit, "include-git", false, "with --force, write .git too, although a hook from the session then runs unconfined")
+	cmd.Flags().BoolVar(&opts.IncludeGit, "include-git", false, "write .git and all that git runs as it is, although a hook from the session then runs unconfined")
+	exactModesFlag(cmd, &opts.ExactModes)
 	cmd.Flags().BoolVarP(&opts.Gzip, "gzip", "z", false, "compress the archive on stdout")
 	return a.withAt(cmd)
 }

@@ -12,6 +12,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/vfsmirror/vfsmirror/internal/host/gitguard"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -26,8 +27,10 @@ type Options struct {
 	StoreFiles []string
 	// Force lets a writer use a destination that is not empty.
 	Force bool
-	// IncludeGit has a writer put entries named .git into such a destination too.
+	// IncludeGit has a writer hold back nothing that git would run.
 	IncludeGit bool
+	// ExactModes has a writer of a directory ignore the umask, and the modes that the host has.
+	ExactModes bool
 	// Gzip compresses an archive that is written.
 	Gzip bool
 
@@ -45,6 +48,23 @@ func (o *Options) Skip(path, what string) {
 	if o.Skipped != nil {
 		o.Skipped(path, what)
 	}
+}
+
+// Hold reports an entry that is kept under an inert name.
+func (o *Options) Hold(path, keptAs, what string) {
+	o.Skip(path, what+"; kept as "+keptAs)
+}
+
+// Disarm returns a listing that is written whole in the form in which git runs nothing of it.
+func (o *Options) Disarm(entries []memvfs.Entry) ([]memvfs.Entry, error) {
+	if o.IncludeGit {
+		return entries, nil
+	}
+	disarmed, held, err := gitguard.Disarm(entries)
+	for _, h := range held {
+		o.Hold(Relative(&entries[0], h.Path), Relative(&entries[0], h.KeptAs), h.Why)
+	}
+	return disarmed, err
 }
 
 // Special names a type of file that a tree cannot hold, and is empty for the others.
@@ -65,15 +85,15 @@ func Special(mode fs.FileMode) string {
 // SafeMode is the part of a mode that may leave a session: never setuid or setgid.
 func SafeMode(mode fs.FileMode) fs.FileMode { return mode & (fs.ModePerm | fs.ModeSticky) }
 
-// Relative is the path of e in an export whose first entry is top. A file alone keeps its name.
-func Relative(top, e *memvfs.Entry) string {
+// Relative is the name for a path of the tree in an export whose first entry is top. A file alone keeps its name.
+func Relative(top *memvfs.Entry, name string) string {
 	switch {
 	case !top.Mode.IsDir():
-		return path.Base(e.Path)
-	case e.Path == top.Path:
+		return path.Base(name)
+	case name == top.Path:
 		return "."
 	}
-	return strings.TrimPrefix(e.Path[len(top.Path):], "/")
+	return strings.TrimPrefix(name[len(top.Path):], "/")
 }
 
 // FirstNames remembers the first name of each file that has several.

@@ -31,7 +31,7 @@ var ErrVanished = reconcile.ErrVanished
 
 type (
 	// A Policy says what is left alone, and who is told of changes and conflicts. Its fields are
-	// Exclude, Gitignore, IncludeGit, TempDir, TrashBytes, Report and Poll; see docs/directories.md.
+	// Exclude, Gitignore, IncludeGit, ExactModes, TempDir, TrashBytes, Report and Poll; see docs/directories.md.
 	Policy = reconcile.Policy
 	// An Event is what [Policy].Report is told: a Kind, the Side that changed, and a Path, which is
 	// relative to the two tops. Some kinds also have From, Aside or Err.
@@ -50,7 +50,7 @@ const (
 	Moved    = reconcile.Moved    // from Event.From
 	Chmod    = reconcile.Chmod    // the mode or a file's mtime
 	Conflict = reconcile.Conflict // the version of Event.Side is now at Event.Aside; or see Event.Err
-	Skipped  = reconcile.Skipped  // a socket, FIFO, device or mounted session
+	Skipped  = reconcile.Skipped  // no tree holds it, or it is held back; see Event.Err and Event.Aside
 	Failed   = reconcile.Failed   // the entry stays out of step; see Event.Err
 	Warning  = reconcile.Warning  // about the sync as a whole; see Event.Err
 )

@@ -51,9 +51,22 @@ func newPair(t *testing.T) *pair {
 // agreed is a pair that has synced these files, given as pairs of a name and a text.
 func agreed(t *testing.T, files ...string) *pair {
 	p := newPair(t)
-	p.onHost(files...)
+	p.seedHost(files...)
 	p.sync()
 	return p
+}
+
+// inLowerLayer has the host's first files lie in a lower layer of overlayfs.
+var inLowerLayer bool
+
+func (p *pair) seedHost(files ...string) {
+	if !inLowerLayer {
+		p.onHost(files...)
+		return
+	}
+	lower := p.t.TempDir()
+	hosttest.Write(p.t, lower+"/dir", files...)
+	p.dir = hosttest.Overlay(p.t, lower) + "/dir"
 }
 
 func (p *pair) open() {
@@ -115,7 +128,7 @@ func (p *pair) reported() (lines []string) {
 func (p *pair) exported() string {
 	p.t.Helper()
 	out := hosttest.TempDir(p.t)
-	p.must(p.m.ExportDir(p.t.Context(), out, p.opts.Path, nil))
+	p.must(p.m.ExportDir(p.t.Context(), out, p.opts.Path, &mirror.ExportOptions{ExactModes: true}))
 	return out
 }
 

@@ -19,7 +19,7 @@ import (
 func TestEverythingCrossesBothWays(t *testing.T) {
 	hosttest.AsUser(t, func() {
 		p := newPair(t)
-		p.dir = hosttest.Sample(t)
+		p.dir, p.opts.ExactModes = hosttest.Sample(t), true
 		want := hosttest.Describe(t, p.dir)
 		p.must(p.Chtimes("/", time.Time{}, time.Unix(1, 0)))
 		p.sync()
@@ -104,6 +104,9 @@ func TestMerges(t *testing.T) {
 			p.restart()
 			for _, p.opts.DryRun = range []bool{true, false} {
 				require.Equal(t, c.conflicts, strings.Count(strings.Join(p.sync(), "\n"), " conflict "))
+			}
+			if inLowerLayer && c.want["d.conflict/g"] != "" { // overlayfs cannot rename the host's version
+				c.want = texts{"f": "f", "d.conflict": "s", "d/g": "h"}
 			}
 			p.requireBoth(c.want)
 		})
@@ -231,12 +234,12 @@ func TestImportsDoNotPileUp(t *testing.T) {
 }
 
 func TestOneSyncCarriesWhatIsNoLongerIgnored(t *testing.T) {
-	for _, edit := range []func(*pair, ...string){(*pair).inSession, (*pair).onHost} {
+	for want, edit := range map[string]func(*pair, ...string){"skipped b.log": (*pair).inSession, "session added b.log": (*pair).onHost} {
 		p := agreed(t, ".gitignore", "*.log")
 		p.opts.Gitignore = true
 		p.inSession("a.log", "a")
 		p.onHost("b.log", "b")
 		edit(p, ".gitignore", "")
-		require.Subset(t, p.sync(), []string{"directory added a.log", "session added b.log"})
+		require.Subset(t, p.sync(), []string{"directory added a.log", want})
 	}
 }

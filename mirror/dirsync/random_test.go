@@ -187,6 +187,7 @@ func editsBetweenSyncs(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			var l ledger
 			p, grave := newPair(t), hosttest.TempDir(t)
+			p.opts.ExactModes = true
 			e := &editor{Rand: rand.New(rand.NewPCG(seed, 0)), name: "v", note: l.note}
 			for range 8 {
 				for range e.IntN(25) {

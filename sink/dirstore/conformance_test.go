@@ -14,7 +14,7 @@ import (
 func conform(t *testing.T) {
 	sinktest.Run(t, sinktest.Subject{
 		Open: func(dir string, _ func()) (sink.Store, error) {
-			return dirstore.Open(t.Context(), dir, &dirstore.Options{LockWait: -1, Policy: dirstore.Policy{TrashBytes: 1 << 20}})
+			return dirstore.Open(t.Context(), dir, &dirstore.Options{LockWait: -1, Policy: dirstore.Policy{TrashBytes: 1 << 20, ExactModes: true}})
 		},
 		Lacks: sinktest.StableInodes | sinktest.Ctimes | sinktest.Roots | sinktest.Notes | sinktest.LazyContent |
 			sinktest.AtomicBatches | sinktest.AnyMetadata,

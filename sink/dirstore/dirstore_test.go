@@ -80,7 +80,7 @@ func TestHydratesAndChangesNothing(t *testing.T) {
 		for _, readOnly := range []bool{true, false} {
 			s, out := open(t, dir, mirror.DirOptions{Options: mirror.Options{ReadOnly: readOnly}}), hosttest.TempDir(t)
 			require.False(t, s.m.Created())
-			require.NoError(t, errors.Join(s.m.ExportDir(t.Context(), out, "/", nil), s.m.Close()))
+			require.NoError(t, errors.Join(s.m.ExportDir(t.Context(), out, "/", &mirror.ExportOptions{ExactModes: true}), s.m.Close()))
 			require.Equal(t, want, hosttest.Describe(t, out))
 			require.Equal(t, want, hosttest.Describe(t, dir))
 			_, err := os.Stat(dir + "/.vfsmirror")

@@ -20,6 +20,7 @@ import (
 	"github.com/vfsmirror/vfsmirror/internal/testing/powercut"
 	"github.com/vfsmirror/vfsmirror/internal/testing/testenv"
 	"github.com/vfsmirror/vfsmirror/mirror"
+	"github.com/vfsmirror/vfsmirror/mirror/dirsync"
 )
 
 func TestWhatIsFlushedSurvivesAPowerCut(t *testing.T) {
@@ -33,7 +34,8 @@ func TestWhatIsFlushedSurvivesAPowerCut(t *testing.T) {
 		}
 		return tree
 	}
-	s := open(t, disk.Dir, mirror.DirOptions{})
+	exact := mirror.DirOptions{Policy: dirsync.Policy{ExactModes: true}}
+	s := open(t, disk.Dir, exact)
 	for seed := range uint64(testenv.Size(15, 300)) {
 		runner := fstesting.NewRunner(s.FS)
 		for i, op := range fstesting.Generate(seed, 60, &fstesting.Options{Kernel: true, SmallHoles: true}) {
@@ -48,7 +50,7 @@ func TestWhatIsFlushedSurvivesAPowerCut(t *testing.T) {
 		disk.Cut()
 		_ = s.m.Close()
 		disk.Reboot()
-		s = open(t, disk.Dir, mirror.DirOptions{})
+		s = open(t, disk.Dir, exact)
 		require.Equal(t, want, dump(s), "seed %d", seed)
 	}
 }

@@ -13,3 +13,6 @@ func (d *Dir) Birth() int64 {
 	}
 	return info.Sys().(*syscall.Win32FileAttributeData).CreationTime.Nanoseconds()
 }
+
+// IsMerged is false, as Windows has no overlayfs.
+func (*Dir) IsMerged() bool { return false }

@@ -27,3 +27,34 @@ func (d *Dir) Birth() int64 {
 	}
 	return nanoseconds(st.Btime.Sec, int64(st.Btime.Nsec))
 }
+
+// IsMerged reports whether this is a directory of overlayfs that has a part in a lower layer. The
+// first change in such a directory gives it a new birth time.
+func (d *Dir) IsMerged() bool {
+	var host unix.Statfs_t
+	if unix.Fstatfs(d.fd, &host) != nil || host.Type != unix.OVERLAYFS_SUPER_MAGIC {
+		return false
+	}
+	st, err := d.Lstat(".")
+	return err == nil && st.Links == 1
+}
+
+func lacksModes(fd int) bool {
+	var (
+		host unix.Statfs_t
+		st   unix.Stat_t
+	)
+	if unix.Fstatfs(fd, &host) != nil || unix.Fstat(fd, &st) != nil {
+		return false
+	}
+	openToAll := st.Mode&0o7777 == 0o777
+	switch uint32(host.Type) {
+	case unix.EXFAT_SUPER_MAGIC, unix.MSDOS_SUPER_MAGIC:
+		return true
+	case unix.V9FS_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC: // a drive of Windows, as under WSL
+		return openToAll
+	case unix.FUSE_SUPER_MAGIC: // exFAT or NTFS
+		return isMountedAs(st.Dev, "fuseblk")
+	}
+	return false
+}

@@ -17,9 +17,10 @@ import (
 
 // Dir is an open directory. See dir_unix.go for what its methods do.
 type Dir struct {
-	top  *os.Root
-	rel  string // below top
-	path string
+	top      *os.Root
+	rel      string // below top
+	path     string
+	modeless bool
 }
 
 func Open(path string) (*Dir, error) {
@@ -27,7 +28,7 @@ func Open(path string) (*Dir, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Dir{top, "", path}, nil
+	return &Dir{top, "", path, runtime.GOOS == "windows"}, nil
 }
 
 // with calls do with an entry's path below the top, unless the host would read more into the name.
@@ -53,7 +54,7 @@ func (d *Dir) Sub(name string) (*Dir, error) {
 	} else if !st.Mode.IsDir() {
 		return nil, d.fail("open", name, syscall.ENOTDIR)
 	}
-	return &Dir{d.top, filepath.Join(d.rel, name), d.Path(name)}, nil
+	return &Dir{d.top, filepath.Join(d.rel, name), d.Path(name), d.modeless}, nil
 }
 
 func (d *Dir) Close() {
@@ -73,20 +74,27 @@ func (d *Dir) names() ([]string, error) {
 
 func (d *Dir) Lstat(name string) (st Stat, err error) {
 	err = d.with(name, func(rel string) error {
-		st, err = convert(d.top.Lstat(rel))
+		st, err = d.convert(d.top.Lstat(rel))
+		if err == nil {
+			st.Ctime = changeTime(d.Path(name))
+		}
 		return err
 	})
 	return st, err
 }
 
-func Fstat(f *os.File) (Stat, error) { return convert(f.Stat()) }
+func (d *Dir) Fstat(f *os.File) (Stat, error) {
+	st, err := d.convert(f.Stat())
+	st.Ctime = changeTime(f.Name())
+	return st, err
+}
 
-func convert(info fs.FileInfo, err error) (Stat, error) {
+func (d *Dir) convert(info fs.FileInfo, err error) (Stat, error) {
 	if err != nil {
 		return Stat{}, err
 	}
 	mtime := nanoseconds(info.ModTime().Unix(), int64(info.ModTime().Nanosecond()))
-	return Stat{Size: info.Size(), Mtime: mtime, Mode: info.Mode(), Links: 1, sparse: false}, nil
+	return d.plain(Stat{Size: info.Size(), Mtime: mtime, Mode: info.Mode(), Links: 1, sparse: false}), nil
 }
 
 func (d *Dir) OpenFile(name string, flag int, perm fs.FileMode) (f *os.File, err error) {
@@ -140,6 +148,9 @@ func (d *Dir) Rmdir(name string) error {
 }
 
 func (d *Dir) Chmod(name string, mode fs.FileMode) error {
+	if d.modeless {
+		return nil
+	}
 	return d.unlessSymlink(name, func(rel string) error { return d.top.Chmod(rel, mode) })
 }
 
@@ -153,6 +164,13 @@ func (d *Dir) SetMtime(name string, mtime int64) error {
 }
 
 func (*Dir) Exchange(string, *Dir, string) error { return errors.ErrUnsupported }
+
+// Ownership is nothing here.
+type Ownership struct{}
+
+func (*Dir) Ownership(string) *Ownership { return nil }
+
+func (*Dir) adopt(string, *os.File, *Ownership) {}
 
 func dataRanges(_ *os.File, st *Stat, from int64) []memvfs.Range {
 	return []memvfs.Range{{Off: from, Len: st.Size - from}}

@@ -18,8 +18,9 @@ import (
 // Dir is an open directory. Its methods take one name, or "." for the directory itself, and do
 // not follow it if it is a symlink.
 type Dir struct {
-	fd   int
-	path string
+	fd       int
+	path     string
+	modeless bool
 }
 
 // retry repeats a call that a signal interrupted, as happens on FUSE and network file systems.
@@ -47,7 +48,7 @@ func Open(path string) (*Dir, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Dir{fd, path}, nil
+	return &Dir{fd, path, lacksModes(fd)}, nil
 }
 
 // Sub opens a subdirectory.
@@ -56,7 +57,7 @@ func (d *Dir) Sub(name string) (*Dir, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Dir{fd, d.path + "/" + name}, nil
+	return &Dir{fd, d.path + "/" + name, d.modeless}, nil
 }
 
 // Close closes the directory.
@@ -87,16 +88,16 @@ func (d *Dir) Lstat(name string) (Stat, error) {
 	if err := d.call("lstat", name, func() error { return unix.Fstatat(d.fd, name, &st, unix.AT_SYMLINK_NOFOLLOW) }); err != nil {
 		return Stat{}, err
 	}
-	return convert(&st), nil
+	return d.plain(convert(&st)), nil
 }
 
-// Fstat describes an open file.
-func Fstat(f *os.File) (Stat, error) {
+// Fstat describes a file that was opened in d.
+func (d *Dir) Fstat(f *os.File) (Stat, error) {
 	var st unix.Stat_t
 	if err := retry(func() error { return unix.Fstat(int(f.Fd()), &st) }); err != nil {
 		return Stat{}, &fs.PathError{Op: "stat", Path: f.Name(), Err: err}
 	}
-	return convert(&st), nil
+	return d.plain(convert(&st)), nil
 }
 
 var specialBits = [...]struct {
@@ -206,6 +207,9 @@ func (d *Dir) Rmdir(name string) error {
 
 // Chmod sets the mode of a file or directory.
 func (d *Dir) Chmod(name string, mode fs.FileMode) error {
+	if d.modeless {
+		return nil
+	}
 	bits := uint32(mode.Perm())
 	for _, bit := range specialBits {
 		if mode&bit.mode != 0 {

@@ -1,10 +1,10 @@
 package hostdir
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"syscall"
 
@@ -33,7 +33,7 @@ func (d *Dir) ReadEntry(name string, st Stat, from int64, opts *transfer.Options
 		return got, err
 	}
 	defer f.Close()
-	got.Stat, err = Fstat(f)
+	got.Stat, err = d.Fstat(f)
 	switch {
 	case err != nil:
 		return got, err
@@ -55,27 +55,59 @@ func (d *Dir) ReadEntry(name string, st Stat, from int64, opts *transfer.Options
 	return got, nil
 }
 
-// Create makes a file or symlink like n under a free name, or leaves nothing there. With sync, a
-// file is durable when it returns, though its name is not.
-func (d *Dir) Create(name string, n *memvfs.Inode, meter *transfer.Meter, sync bool) (Sum, error) {
+// Has reports whether an entry has the type and the content of n and, if it is a file, can be run as n can.
+func (d *Dir) Has(name string, n *memvfs.Inode) bool {
+	st, err := d.Lstat(name)
+	switch {
+	case err != nil || st.Mode.Type() != n.Mode.Type():
+		return false
+	case st.Mode.IsDir():
+		return true
+	case st.Mode.IsRegular() && (st.Size != n.Size() || d.HasModes() && st.Mode&0o100 != n.Mode&0o100):
+		return false
+	}
+	got, err := d.ReadEntry(name, st, 0, &transfer.Options{Stage: Discard}, transfer.NewMeter(context.Background(), nil))
+	if err != nil {
+		return false
+	}
+	want, err := SumOfEntry(n)
+	return err == nil && got.Sum == want
+}
+
+// Discard stages content by dropping it, for a read that is only after the sum.
+func Discard(c memvfs.Content) (memvfs.Content, error) { return memvfs.Content{}.Resize(c.Size()), nil }
+
+// CreateOptions configure [Dir.Create].
+type CreateOptions struct {
+	Meter *transfer.Meter
+	// Sync makes a file durable, though not its name.
+	Sync bool
+	// Replaces is the ownership of the entry that the new one is to replace, if any.
+	Replaces *Ownership
+}
+
+// Create makes a file or symlink like n under a free name, or leaves nothing there.
+func (d *Dir) Create(name string, n *memvfs.Inode, opts CreateOptions) (Sum, error) {
 	if !n.Mode.IsRegular() {
 		if err := d.Symlink(n.Target, name); err != nil {
 			return 0, err
 		}
+		d.adopt(name, nil, opts.Replaces)
 		return SumOfTarget(n.Target), d.SetMtime(name, n.Mtime)
 	}
 	f, err := d.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return 0, err
 	}
-	sum, err := Fill(f, n.Content, meter)
+	sum, err := Fill(f, n.Content, opts.Meter)
 	if err == nil {
-		err = f.Chmod(transfer.SafeMode(n.Mode))
+		d.adopt(name, f, opts.Replaces)
+		err = d.ChmodFile(f, transfer.SafeMode(n.Mode))
 	}
 	if err == nil {
 		err = d.SetMtime(name, n.Mtime)
 	}
-	if err == nil && sync {
+	if err == nil && opts.Sync {
 		err = f.Sync()
 	}
 	err = errors.Join(err, f.Close())
@@ -103,6 +135,3 @@ func Fill(f *os.File, c memvfs.Content, meter *transfer.Meter) (sum Sum, err err
 
 // tempName returns a name that nothing has.
 func tempName() string { return ".vfsmirror-" + rand.Text() }
-
-// OwnerAll is what the owner needs to change a directory's entries.
-const OwnerAll fs.FileMode = 0o700

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"runtime"
+	"syscall"
 )
 
 // fewEntries is the most that are cheaper to flush one by one than with all of their file system,
@@ -76,3 +77,23 @@ func (f *Flusher) Close() {
 
 // Sync makes the directory's entries durable.
 func (d *Dir) Sync() error { return new(Flusher).Dir(d, nil) }
+
+// SyncFile makes a file durable, whoever wrote it.
+func (d *Dir) SyncFile(name string) error {
+	flag := os.O_RDONLY
+	if runtime.GOOS == "windows" { // which flushes only a handle that can write
+		flag = os.O_WRONLY
+	}
+	f, err := d.OpenFile(name, flag, 0)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return f.Sync()
+}
+
+// IsLocked reports whether an error says that another program has a file open, and lets nobody write to it.
+func IsLocked(err error) bool {
+	const sharingViolation = syscall.Errno(32)
+	return runtime.GOOS == "windows" && errors.Is(err, sharingViolation)
+}

@@ -42,7 +42,7 @@ func TestRoundTrip(t *testing.T) {
 	hosttest.AsUser(t, func() {
 		src, dest := hosttest.Sample(t), filepath.Join(hosttest.TempDir(t), "new", "dest")
 		entries := list(t, read(t, src, transfer.Options{}), "/")
-		require.NoError(t, hostdir.Write(t.Context(), dest, entries, transfer.Options{}))
+		require.NoError(t, hostdir.Write(t.Context(), dest, entries, transfer.Options{ExactModes: true}))
 		require.Equal(t, hosttest.Describe(t, src), hosttest.Describe(t, dest))
 		require.Less(t, hosttest.Allocated(t, dest+"/zeros"), int64(64<<10))
 

@@ -42,3 +42,11 @@ func SumOf(c memvfs.Content, from int64) (sum Sum, err error) {
 
 // SumOfTarget is the Sum of a symlink.
 func SumOfTarget(target string) Sum { return Sum(xxhash.Sum64String(target)) }
+
+// SumOfEntry is the Sum of a file or a symlink.
+func SumOfEntry(n *memvfs.Inode) (Sum, error) {
+	if !n.Mode.IsRegular() {
+		return SumOfTarget(n.Target), nil
+	}
+	return SumOf(n.Content, 0)
+}

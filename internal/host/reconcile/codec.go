@@ -19,6 +19,7 @@ import (
 //	                 then mode, mtime, inode and ctime in the tree and on the host; DIR is "." for
 //	                 the top, and empty for the top's own entry
 //
+// The upper half of the host's mode is the ceiling.
 // Numbers are 64 bits, little-endian. A text is its length as a uvarint, then its bytes.
 const (
 	notePrefix = "sync/"
@@ -103,7 +104,7 @@ func (s *state) encode(id pageID) []byte {
 	for _, k := range page {
 		b = appendNumbers(appendText(b, k.name), uint64(k.size), uint64(k.sum),
 			uint64(k.tree.mode), uint64(k.tree.mtime), k.version.Ino, uint64(k.version.Ctime),
-			uint64(k.host.mode), uint64(k.host.mtime), k.host.ino, uint64(k.host.ctime))
+			uint64(k.ceiling)<<32|uint64(k.host.mode), uint64(k.host.mtime), k.host.ino, uint64(k.host.ctime))
 	}
 	return b
 }
@@ -136,7 +137,9 @@ func (r *record) decodePage(path string, page []byte, note func(pageID) []byte) 
 		k, name := &kids[0], d.text()
 		k.size, k.sum = int64(d.number()), hostdir.Sum(d.number())
 		k.tree, k.version.Ino, k.version.Ctime = d.attrs(), d.number(), int64(d.number())
-		k.host = stamp{d.attrs(), d.number(), int64(d.number())}
+		modes := d.number()
+		k.ceiling = fs.FileMode(modes >> 32)
+		k.host = stamp{attrs{fs.FileMode(modes), int64(d.number())}, d.number(), int64(d.number())}
 		d.bad = d.bad || (name == ".") != (path == "") || name == "" || name == ".." ||
 			strings.Contains(name, "/") || r.kids[name] != nil
 		if d.bad {

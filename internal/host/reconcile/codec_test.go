@@ -27,7 +27,7 @@ func flatten(s *state) map[string]facts {
 
 // FuzzNotes checks that any notes either are refused or survive being stored again.
 func FuzzNotes(f *testing.F) {
-	p, s := pair{id: "ID", place: place{"/dir", 1, 2}, path: "/"}, newState()
+	p, s := pair{id: "ID", place: place{dir: "/dir", ino: 1, birth: 2}, path: "/"}, newState()
 	dir := facts{tree: attrs{mode: fs.ModeDir}}
 	s.put(".", dir, memvfs.Content{})
 	s.put("d", dir, memvfs.Content{})
@@ -107,7 +107,7 @@ func TestStoredNotesOfFormat1Decode(t *testing.T) {
 			size: i, sum: 5, tree: attrs{0o644, 6 + i}, version: memvfs.Version{Ino: 7, Ctime: 8}, host: stamp{attrs{0o600, 9}, 10, 11},
 		}, memvfs.Content{})
 	}
-	where := place{"/dir", 12, 13}
+	where := place{dir: "/dir", ino: 12, birth: 13}
 	file, err := os.Open("testdata/notes-1.json.gz")
 	require.NoError(t, err)
 	defer file.Close()

@@ -2,12 +2,9 @@ package reconcile
 
 import (
 	"cmp"
-	"io/fs"
-	"os"
 	"slices"
 
 	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -38,9 +35,11 @@ func (p *pass) decide() {
 	for _, it := range slices.Backward(p.items) {
 		if it.err == nil {
 			it.choose()
-			it.mergeAttrs(p.made && it.path == ".")
+			p.mergeAttrs(it)
+			p.holdBack(it)
 		}
 	}
+	p.rememberRules()
 	p.groupLinks()
 }
 
@@ -54,17 +53,15 @@ func (p *pass) compare(c *hostdir.Cursor, it *item) (err error) {
 	var treeSum, hostSum *hostdir.Sum
 	sumTree := func() hostdir.Sum {
 		if treeSum == nil && err == nil {
-			treeSum = new(hostdir.SumOfTarget(it.tree.Target))
-			if it.tree.Mode.IsRegular() {
-				*treeSum, err = hostdir.SumOf(it.tree.Content, 0)
-			}
+			treeSum = new(hostdir.Sum)
+			*treeSum, err = hostdir.SumOfEntry(it.tree)
 		}
 		return *cmp.Or(treeSum, new(hostdir.Sum))
 	}
 	sumHost := func() hostdir.Sum {
 		if hostSum == nil && err == nil {
 			var got hostdir.File
-			got, err = p.readHost(c, it, 0, discard)
+			got, err = p.readHost(c, it, 0, hostdir.Discard)
 			hostSum, it.host = &got.Sum, &got.Stat
 		}
 		return *cmp.Or(hostSum, new(hostdir.Sum))
@@ -97,9 +94,6 @@ func (p *pass) compare(c *hostdir.Cursor, it *item) (err error) {
 	}
 	return err
 }
-
-// discard stages content by dropping it, for a read that is only after the sum.
-func discard(c memvfs.Content) (memvfs.Content, error) { return memvfs.Content{}.Resize(c.Size()), nil }
 
 // startsOf reports whether n is known to start with the agreed content, as it shares its blocks.
 func (r *record) startsOf(n *memvfs.Inode) bool {
@@ -147,66 +141,4 @@ func (it *item) choose() {
 	default:
 		it.act = clash
 	}
-}
-
-// mergeAttrs lets the mode and the mtime each follow the side that changed it. If both did, the
-// host's stands, unless it is a directory's earlier mtime or treeWins.
-func (it *item) mergeAttrs(treeWins bool) {
-	var tree, host attrs
-	if it.tree != nil {
-		tree = attrs{it.tree.Mode, it.tree.Mtime}
-	}
-	if it.host != nil {
-		host = stampOf(it.host).attrs
-	}
-	toHost := attrs{hostMode(tree.mode, host.mode), tree.mtime}
-	it.treeWant, it.hostWant = tree, host
-	switch it.act {
-	case push:
-		it.hostWant = toHost
-	case pull:
-		it.treeWant = host
-	}
-	if it.tree == nil || it.host == nil || tree.mode.Type() != host.mode.Type() {
-		return
-	}
-	base := it.base
-	isNew := base == nil || base.tree.mode.Type() != tree.mode.Type()
-	switch {
-	case !treeWins && (isNew || host.mode != base.host.mode):
-		it.hostWant.mode = host.mode
-		if toHost.mode != host.mode {
-			it.treeWant.mode = host.mode
-		}
-	case isNew || tree.mode != base.tree.mode:
-		it.treeWant.mode, it.hostWant.mode = tree.mode, toHost.mode
-	default:
-		it.treeWant.mode = tree.mode
-	}
-	treeDated, hostDated := isNew || tree.mtime != base.tree.mtime, isNew || host.mtime != base.host.mtime
-	switch {
-	case it.act != keep:
-	case treeDated && (treeWins || !hostDated || it.treeIsDir() && tree.mtime > host.mtime):
-		it.hostWant.mtime = tree.mtime
-	case hostDated:
-		it.treeWant.mtime = host.mtime
-	}
-}
-
-var isRoot = os.Geteuid() == 0
-
-// hostMode is the mode on the host for a mode in the tree. It never shuts out the sync itself,
-// and a directory that passes on its group goes on doing so.
-func hostMode(mode, present fs.FileMode) fs.FileMode {
-	safe := mode.Type() | transfer.SafeMode(mode)
-	if mode.IsDir() && present.IsDir() {
-		safe |= present & fs.ModeSetgid
-	}
-	switch {
-	case isRoot:
-		return safe
-	case mode.IsDir():
-		return safe | 0o500
-	}
-	return safe | 0o400
 }

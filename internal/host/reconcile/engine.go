@@ -48,10 +48,14 @@ var ErrVanished = errors.New("sync stopped")
 type Policy struct {
 	// Exclude has patterns in the syntax of .gitignore. What they match is left alone on both sides.
 	Exclude []string
-	// Gitignore also leaves alone what the .gitignore files of either side match.
+	// Gitignore also leaves alone what the .gitignore files of either side match. What the session
+	// stops ignoring is not read from the host until that file is edited there.
 	Gitignore bool
-	// IncludeGit carries entries named .git. A hook that confined code writes then runs unconfined.
+	// IncludeGit carries entries named .git, and holds back nothing that git would run. A hook that
+	// confined code writes then runs unconfined.
 	IncludeGit bool
+	// ExactModes gives the host the tree's modes, even where that lets other users in.
+	ExactModes bool
 	// TempDir is the sandbox's temporary directory in the tree, which is left alone. Default /dsh/tmp.
 	TempDir string
 	// TrashBytes bounds what is kept of host files that were replaced or deleted. Default 256 MiB.
@@ -92,29 +96,32 @@ type Engine struct {
 	dir        string // absolute, with symlinks resolved
 	exclude    ignore.Rules
 	storeFiles map[string]bool
+	modes      hostdir.Modes
 	fresh      bool
 
 	wantedMu sync.Mutex
 	wanted   *scope // what the next pass looks at, beside the backlog
 
-	mu       sync.Mutex
-	fsys     *memvfs.FS
-	origin   *origin
-	backlog  *memvfs.Subscription
-	top      *hostdir.Dir // nil in a dry run on a directory that is not there yet
-	own      *ownDir      // nil if the host is not to be changed
-	made     bool         // the directory did not exist
-	removed  bool         // own was, while the engine ran
-	lostAt   time.Time    // when, unless it has been made again
-	pair     pair
-	agreed   *state
-	unsynced map[string]bool // host entries that the next commit must make durable; true for a directory
-	attempts map[string]int
-	failed   map[string]failure
-	skipped  map[string]bool
-	watcher  Watcher
-	doomed   doomed
-	buried   []burial // oldest first
+	mu        sync.Mutex
+	fsys      *memvfs.FS
+	origin    *origin
+	backlog   *memvfs.Subscription
+	top       *hostdir.Dir // nil in a dry run on a directory that is not there yet
+	own       *ownDir      // nil if the host is not to be changed
+	made      bool         // the directory did not exist
+	removed   bool         // own was, while the engine ran
+	lostAt    time.Time    // when, unless it has been made again
+	pair      pair
+	agreed    *state
+	unsynced  map[string]bool // host entries that the next commit must make durable; true for a directory
+	attempts  map[string]int
+	failed    map[string]failure
+	skipped   map[string]memvfs.Version // what was reported, in which version of the tree
+	checkouts map[string]bool           // the host's directories that have a .git
+	history   ignoreHistory
+	watcher   Watcher
+	doomed    doomed
+	buried    []burial // oldest first
 }
 
 type failure struct {
@@ -138,7 +145,8 @@ func Open(ctx context.Context, dir string, cfg Config) (_ *Engine, err error) {
 	e := &Engine{
 		cfg: cfg, dir: hostdir.Resolve(dir), origin: new(origin), wanted: &scope{all: true},
 		unsynced: make(map[string]bool), attempts: make(map[string]int),
-		failed: make(map[string]failure), skipped: make(map[string]bool),
+		failed: make(map[string]failure), skipped: make(map[string]memvfs.Version),
+		checkouts: make(map[string]bool), modes: hostdir.NewModes(cfg.ExactModes),
 	}
 	e.exclude, err = ignore.Parse(cfg.Exclude)
 	if err != nil {
@@ -149,6 +157,9 @@ func Open(ctx context.Context, dir string, cfg Config) (_ *Engine, err error) {
 		return nil, err
 	}
 	e.storeFiles = hostdir.Inside(e.dir, cfg.StoreFiles)
+	if e.top != nil && cfg.Gitignore {
+		e.history = readIgnoreHistory(e.top)
+	}
 	return e, nil
 }
 

@@ -13,7 +13,7 @@ const (
 	Moved    Kind = "moved"    // from From
 	Chmod    Kind = "chmod"    // the mode or a file's mtime
 	Conflict Kind = "conflict" // the version of Side is now at Aside; or, without Aside, see Err
-	Skipped  Kind = "skipped"  // a host entry that no tree can hold; see Err
+	Skipped  Kind = "skipped"  // no tree can hold it, or it is held back; see Err and Aside
 	Failed   Kind = "failed"   // the entry stays out of step; see Err
 	Warning  Kind = "warning"  // about the sync as a whole; see Err
 )
@@ -33,7 +33,7 @@ type Event struct {
 	Side  Side   // that was changed
 	Path  string // relative to the top, with slashes
 	From  string // of a move
-	Aside string // of a conflict
+	Aside string // of a conflict, or of what is held back
 	Err   error
 }
 
@@ -41,6 +41,8 @@ func (e Event) String() string {
 	switch {
 	case e.Kind == Warning:
 		return fmt.Sprintf("warning: %v", e.Err)
+	case e.Kind == Skipped && e.Aside != "":
+		return fmt.Sprintf("skipped %q: %v; the session's version is kept as %q", e.Path, e.Err, e.Aside)
 	case e.Err != nil:
 		return fmt.Sprintf("%s %q: %v", e.Kind, e.Path, e.Err)
 	case e.Kind == Conflict:

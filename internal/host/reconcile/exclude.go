@@ -14,11 +14,8 @@ import (
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
-const (
-	gitignore = ".gitignore"
-	// maxSmallFile is how much of a .gitignore or a marker is read.
-	maxSmallFile = 1 << 20
-)
+// maxSmallFile is how much of a .gitignore or a marker is read.
+const maxSmallFile = 1 << 20
 
 // CheckName refuses a name that is left alone in every directory.
 func (e *Engine) CheckName(base string) error {
@@ -79,8 +76,8 @@ func (p *pass) leavesAlone(name string, tree *twig, host *hostdir.Node, rules ig
 }
 
 func (p *pass) reportSkipped(name, what string) {
-	if !p.skipped[name] {
-		p.skipped[name] = true
+	if _, told := p.skipped[name]; !told {
+		p.skipped[name] = memvfs.Version{}
 		p.report(Event{Kind: Skipped, Path: name, Err: errors.New("it is " + what)})
 	}
 }
@@ -94,33 +91,6 @@ func (p *pass) failIfUnstored(parent *item, name string, base *record, tree *twi
 		it := &item{path: name, parent: parent, err: errNotStored}
 		p.items, parent.kids = append(p.items, it), append(parent.kids, it)
 	}
-}
-
-// changedRules reports whether an item has changed a .gitignore that the pass went by, so that
-// some of what it left alone may now have to cross.
-func (p *pass) changedRules(it *item) bool {
-	_, base := hostdir.Split(it.path)
-	return p.cfg.Gitignore && p.own != nil && base == gitignore && (it.act == push || it.act == pull && it.tree != nil)
-}
-
-// withTreeRules adds the rules that hold for the tree's entries in a directory: those of the
-// host's .gitignore, then those of its own.
-func (p *pass) withTreeRules(rules ignore.Rules, it *item) ignore.Rules {
-	if !p.cfg.Gitignore {
-		return nil
-	}
-	var file memvfs.Inode
-	p.fsys.Inspect(func(tree memvfs.Locked) { file = tree.Lookup(p.inTree(hostdir.Join(it.path, gitignore))) })
-	text, _ := file.Content.Resize(min(file.Content.Size(), maxSmallFile)).Bytes() // if it is damaged, pushing it says so
-	if !it.hostIsDir() {
-		return rules.WithFile(it.path, text)
-	}
-	if dir, err := p.at.Dir(it.path); err == nil {
-		if onHost := readSmall(dir, gitignore); string(onHost) != string(text) {
-			rules = rules.WithFile(it.path, onHost)
-		}
-	}
-	return rules.WithFile(it.path, text)
 }
 
 // readSmall returns the start of a regular file, or nothing.

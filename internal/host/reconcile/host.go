@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
 	"github.com/vfsmirror/vfsmirror/memvfs"
@@ -81,7 +81,7 @@ func restamp(dir *hostdir.Dir, base string, seen *hostdir.Stat) stamp {
 func (p *pass) swapIn(from *hostdir.Dir, fromBase string, dir *hostdir.Dir, name string, old *hostdir.Stat) error {
 	_, base := hostdir.Split(name)
 	if old == nil {
-		return explainTaken(dir, base, from.RenameNew(fromBase, dir, base))
+		return dir.ExplainTaken(base, from.RenameNew(fromBase, dir, base))
 	}
 	if err := expect(dir, base, old); err != nil {
 		return err
@@ -138,26 +138,31 @@ func (p *pass) discard(dir *hostdir.Dir, name string, old *hostdir.Stat) error {
 	return err
 }
 
-// explainTaken says so if a name is taken only because the host cannot tell it from another.
-func explainTaken(dir *hostdir.Dir, base string, err error) error {
-	if !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	if names, listErr := dir.Names(); listErr == nil && !slices.Contains(names, base) {
-		return fmt.Errorf("the host cannot tell the name from another in its directory: %w", err)
-	}
-	return err
-}
-
 // asideName returns a name for the version that loses a conflict, which free reports to be free.
 func asideName(name string, free func(string) bool) string {
 	dir, base := hostdir.Split(name)
 	suffix := time.Now().UTC().Format(".conflict-20060102T150405Z")
-	for n, end := 2, suffix; ; n, end = n+1, fmt.Sprintf("%s-%d", suffix, n) {
-		if aside := hostdir.Join(dir, base[:min(len(base), memvfs.MaxNameLen-len(end))]+end); free(aside) {
+	end := suffix
+	for n := 2; ; n++ {
+		aside := hostdir.Join(dir, shorten(base, memvfs.MaxNameLen-len(end))+end)
+		if free(aside) {
 			return aside
 		}
+		end = fmt.Sprintf("%s-%d", suffix, n)
 	}
+}
+
+// shorten returns at most limit bytes of a name, and no part of a character.
+func shorten(name string, limit int) string {
+	if len(name) <= limit {
+		return name
+	}
+	for end := limit; end > limit-utf8.UTFMax; end-- {
+		if utf8.RuneStart(name[end]) {
+			return name[:end]
+		}
+	}
+	return name[:limit]
 }
 
 // noteUnsynced has an entry that the host changed made durable before it counts as agreed.
@@ -204,20 +209,11 @@ func flush(top *hostdir.Dir, entries map[string]bool) error {
 				err = flusher.Dir(dir, nil)
 			}
 		} else if flusher.EachFile() {
-			err = c.In(name, syncFile)
+			err = c.In(name, (*hostdir.Dir).SyncFile)
 		}
-		if err != nil && !transient(err) && !errors.Is(err, fs.ErrPermission) {
+		if err != nil && !transient(err) && !errors.Is(err, fs.ErrPermission) && !hostdir.IsLocked(err) {
 			return err
 		}
 	}
 	return flusher.Wait()
-}
-
-func syncFile(dir *hostdir.Dir, base string) error {
-	f, err := dir.OpenFile(base, os.O_RDONLY, 0)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	return f.Sync()
 }

@@ -1,8 +1,11 @@
 package reconcile
 
 import (
+	"errors"
 	"io/fs"
+	"reflect"
 	"slices"
+	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
 	"github.com/vfsmirror/vfsmirror/memvfs"
@@ -23,7 +26,7 @@ func (p *pass) move() bool {
 	m := mover{pass: p, left: make(map[uint64][]*item), arrived: make(map[uint64][]*item), tried: make(map[*item]bool)}
 	for _, it := range p.items {
 		if it.err == nil && it.path != "." && it.base != nil && (it.tree == nil || it.tree.Ino != it.base.version.Ino) &&
-			it.host != nil && it.host.Mode.Type() == it.base.tree.mode.Type() && !it.hostKeeps {
+			it.host != nil && it.host.Mode.Type() == it.base.tree.mode.Type() && !it.hostKeeps && !it.onceIgnored && !it.holdsOnceIgnored {
 			m.left[it.base.version.Ino] = append(m.left[it.base.version.Ino], it)
 		}
 	}
@@ -84,7 +87,10 @@ func (m *mover) prepare(dir *item) bool {
 	if r := m.agreed.find(dir.path); r != nil {
 		return r.isDir()
 	}
-	st := hostdir.Stat{Mode: hostMode(dir.tree.Mode, 0)}
+	if m.gitGuard() != nil && m.guard.CheckWrite(dir.path, dir.tree) != "" {
+		return false
+	}
+	st := hostdir.Stat{Mode: m.newMode(dir.tree.Mode)}
 	if !m.cfg.DryRun {
 		err := m.alterAt(dir.path, func(parent *hostdir.Dir, base string) (err error) {
 			err = makeDir(parent, base, st.Mode)
@@ -100,7 +106,8 @@ func (m *mover) prepare(dir *item) bool {
 		m.report(Event{Kind: Added, Side: Directory, Path: dir.path})
 	}
 	// With the host's attributes on both sides, the tree's count as a change that is still to cross.
-	m.agreed.put(dir.path, facts{tree: stampOf(&st).attrs, version: memvfs.Version{Ino: dir.tree.Ino}, host: stampOf(&st)}, memvfs.Content{})
+	made := facts{tree: stampOf(&st).attrs, version: memvfs.Version{Ino: dir.tree.Ino}, host: stampOf(&st), ceiling: m.newCeiling()}
+	m.agreed.put(dir.path, made, memvfs.Content{})
 	return true
 }
 
@@ -109,14 +116,23 @@ func (m *mover) rename(r *record, to string) bool {
 	if replaced != nil && (replaced.isDir() || r.isDir() || len(m.arrived[replaced.version.Ino]) > 0) || hostdir.Below(to, from) {
 		return false
 	}
+	if !m.mayRename(r, from, to) {
+		return false
+	}
 	if !m.cfg.DryRun && m.renameOnHost(r, from, to, replaced) != nil {
 		return false
+	}
+	if r.isDir() && m.guard != nil {
+		m.guard.Moved()
 	}
 	m.agreed.move(r, to)
 	m.any = true
 	m.report(Event{Kind: Moved, Side: Directory, Path: to, From: from})
 	return true
 }
+
+// errNeedsCopy refuses a rename onto a file whose owner or mode only a copy can take over.
+var errNeedsCopy = errors.New("the rename would change who has access")
 
 func (m *mover) renameOnHost(r *record, from, to string, replaced *record) error {
 	defer m.at.Close()
@@ -131,6 +147,10 @@ func (m *mover) renameOnHost(r *record, from, to string, replaced *record) error
 			old = &st
 			if err != nil || !replaced.matchesHost(old) {
 				return errRaced
+			}
+			widens := m.modes.Over(before.Mode, st.Mode|replaced.ceiling).Perm() != before.Mode.Perm()
+			if widens || !reflect.DeepEqual(fromDir.Ownership(fromBase), toDir.Ownership(toBase)) {
+				return errNeedsCopy
 			}
 		}
 		dirs := []*hostdir.Dir{fromDir, toDir}
@@ -171,6 +191,9 @@ func (p *pass) separate() (changed bool) {
 			_, aside := hostdir.Split(event.Aside)
 			it.err = p.alterAt(it.path, func(dir *hostdir.Dir, base string) error { return dir.RenameNew(base, dir, aside) })
 			changed = changed || it.err == nil
+			if errors.Is(it.err, syscall.EXDEV) { // overlayfs renames no directory of a lower layer
+				event.Side, it.err = Session, p.setAsideInTree(it, event.Aside)
+			}
 		}
 		if it.err == nil {
 			p.report(event)
@@ -214,7 +237,7 @@ func (it *item) leaveBeneath() {
 // makeDir makes a directory with this mode, whatever the umask.
 func makeDir(parent *hostdir.Dir, base string, mode fs.FileMode) error {
 	if err := parent.Mkdir(base, mode); err != nil {
-		return explainTaken(parent, base, err)
+		return parent.ExplainTaken(base, err)
 	}
 	return parent.Chmod(base, mode)
 }

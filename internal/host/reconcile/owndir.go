@@ -3,7 +3,6 @@ package reconcile
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -38,7 +37,7 @@ func claim(ctx context.Context, top *hostdir.Dir, cfg *Config) (_ *ownDir, err e
 		}
 	}()
 	err = alter(func() (err error) {
-		o.dir, err = subdir(top, hostdir.StateDir)
+		o.dir, err = top.OpenState()
 		return err
 	}, top)
 	if err != nil {
@@ -47,11 +46,11 @@ func claim(ctx context.Context, top *hostdir.Dir, cfg *Config) (_ *ownDir, err e
 	if err := o.takeLock(ctx, cfg.LockWait); err != nil {
 		return nil, &fs.PathError{Op: "lock", Path: top.Path("."), Err: err}
 	}
-	o.tmp, err = subdir(o.dir, "tmp")
+	o.tmp, err = o.dir.Private("tmp")
 	if err != nil {
 		return nil, err
 	}
-	o.trash.dir, err = subdir(o.dir, "trash")
+	o.trash.dir, err = o.dir.Private("trash")
 	if err != nil {
 		return nil, err
 	}
@@ -62,20 +61,8 @@ func claim(ctx context.Context, top *hostdir.Dir, cfg *Config) (_ *ownDir, err e
 		}
 		o.ids[name] = st.ID()
 	}
-	if st, err := o.dir.Lstat(gitignore); err != nil || st.Size == 0 {
-		if err := cmp.Or(o.write(gitignore, "*\n", os.O_CREATE), o.dir.Sync(), top.Sync()); err != nil {
-			return nil, err
-		}
-	}
+	o.trash.addSuffixes()
 	return o, o.sweep(true)
-}
-
-// subdir opens a directory that only its owner can enter, which it makes if need be.
-func subdir(parent *hostdir.Dir, name string) (*hostdir.Dir, error) {
-	if err := parent.Mkdir(name, hostdir.OwnerAll); err != nil && !errors.Is(err, fs.ErrExist) {
-		return nil, err
-	}
-	return parent.Sub(name)
 }
 
 func (o *ownDir) takeLock(ctx context.Context, wait time.Duration) (err error) {
@@ -91,16 +78,6 @@ func (o *ownDir) takeLock(ctx context.Context, wait time.Duration) (err error) {
 	})
 }
 
-// write overwrites a small file, which never gets shorter.
-func (o *ownDir) write(name, text string, flag int) error {
-	f, err := o.dir.OpenFile(name, os.O_WRONLY|flag, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = f.WriteString(text)
-	return errors.Join(err, f.Close())
-}
-
 // mark needs no flush: a marker that is behind or missing can at worst stop a sync. One that
 // has been removed is not made again, which would fail an `rm -r` that is under way.
 func (o *ownDir) mark(p *pair) error {
@@ -111,7 +88,7 @@ func (o *ownDir) mark(p *pair) error {
 	if p.marked == 0 {
 		flag = os.O_CREATE
 	}
-	err := o.write(markerPrefix+p.id, fmt.Sprintf("%020d\n", p.generation), flag)
+	err := o.dir.Overwrite(markerPrefix+p.id, fmt.Sprintf("%020d\n", p.generation), flag)
 	if err == nil {
 		p.marked = p.generation
 	}

@@ -36,16 +36,25 @@ type place struct {
 	dir   string
 	ino   uint64
 	birth int64
+	// merged says that overlayfs may have changed the birth. Such a directory has the inode number of
+	// its lower part, which no later one gets. It is not stored.
+	merged bool
 }
 
 func placeOf(top *hostdir.Dir, dir string) (place, error) {
 	st, err := top.Lstat(".")
-	return place{dir: dir, ino: st.Ino, birth: top.Birth()}, err
+	return place{dir: dir, ino: st.Ino, birth: top.Birth(), merged: top.IsMerged()}, err
 }
 
-// is reports whether two places are one directory, which may have been moved.
-func (p place) is(other place) bool {
-	return p.ino == other.ino && p.birth == other.birth && (p.birth != 0 || p.dir == other.dir)
+// is reports whether the directory that was at p is the one at now. It may have been moved.
+func (p place) is(now place) bool {
+	switch {
+	case p.ino != now.ino:
+		return false
+	case p.birth == now.birth:
+		return p.birth != 0 || p.dir == now.dir
+	}
+	return now.merged && p.dir == now.dir
 }
 
 func (p *pair) key(page pageID) string { return notePrefix + p.id + "/" + page.key() }
@@ -80,7 +89,7 @@ func findPair(notes map[string][]byte, path string, here place, replaces func(pa
 			replaced[p.id] = true
 		}
 	}
-	if found.place != here {
+	if found.dir != here.dir || found.birth != here.birth {
 		agreed.changed[pageID{}] = true
 	}
 	found.place, found.path, found.obsolete = here, path, make(map[string][]byte)
@@ -185,9 +194,11 @@ func (e *Engine) verify() error {
 		return err
 	}
 	defer now.Close()
-	if here, err := placeOf(now, e.dir); err != nil {
+	here, err := placeOf(now, e.dir)
+	if err != nil {
 		return err
-	} else if here != e.pair.place {
+	}
+	if !e.pair.is(here) {
 		return e.vanished("was replaced by another directory")
 	}
 	return e.checkNotEmptied()

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"time"
 
+	"github.com/vfsmirror/vfsmirror/internal/host/gitguard"
 	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
 	"github.com/vfsmirror/vfsmirror/internal/transfer"
 	"github.com/vfsmirror/vfsmirror/memvfs"
@@ -26,7 +27,8 @@ type pass struct {
 	started time.Time // before the host was scanned
 	items   []*item   // parents first
 	groups  groups
-	again   bool // something was left to another pass, which can start at once
+	guard   *gitguard.Guard // nil until it is needed
+	again   bool            // something was left to another pass, which can start at once
 }
 
 // An item is one path on both sides and in the agreed state. Each is nil where there is none.
@@ -41,18 +43,22 @@ type item struct {
 	treeKeeps, hostKeeps   bool // something beneath is left alone
 	treeEdited, hostEdited bool // the kind or the content is not the agreed one
 	treeGrew               bool // the tree's file is the agreed one and a tail
+	onceIgnored            bool // the host's entry must not be read: see gitignore.go
+	holdsOnceIgnored       bool // one beneath it must not
 	sum                    hostdir.Sum
 	moved                  *record // in a dry run: what a rename would take from here, or bring
 
 	act                action
 	treeWant, hostWant attrs
-	leader             *item        // another name of the same file, which is handled first
-	staged             string       // the path in tmp
-	found              hostdir.File // what was read, to pull it
-	stamp              stamp        // of the host's entry once it is in step
-	stale              bool         // the tree's entry has changed since it was listed
-	touched            bool         // the commit changes the tree's entry
-	held               bool         // its deletion from the tree waits
+	ceiling            fs.FileMode        // as in facts
+	replaces           *hostdir.Ownership // of the host's file
+	leader             *item              // another name of the same file, which is handled first
+	staged             string             // the path in tmp
+	found              hostdir.File       // what was read, to pull it
+	stamp              stamp              // of the host's entry once it is in step
+	stale              bool               // the tree's entry has changed since it was listed
+	touched            bool               // the commit changes the tree's entry
+	held               bool               // its deletion from the tree waits
 	err                error
 }
 
@@ -162,9 +168,12 @@ func (p *pass) conclude() {
 		if it.act == clash && it.err == nil && !p.cfg.DryRun {
 			it.err = errRaced
 		}
+		held, isHeld := errors.AsType[*heldError](it.err)
 		switch {
 		case it.held:
 			p.Touch(it.path, true)
+		case isHeld:
+			p.reportHeld(it, held)
 		case it.err == nil:
 			p.describe(it)
 			if p.changedRules(it) {
@@ -215,10 +224,11 @@ func (p *pass) describe(it *item) {
 	}
 	switch {
 	case it.act == keep:
-		for side, changed := range map[Side]bool{Session: it.treeWant.differ(it.tree.Mode, it.tree.Mtime), Directory: it.hostWant.differ(it.host.Mode, it.host.Mtime)} {
-			if changed && it.path != "." {
-				p.report(Event{Kind: Chmod, Side: side, Path: it.path})
-			}
+		if it.path != "." && it.treeWant.differ(it.tree.Mode, it.tree.Mtime) {
+			p.report(Event{Kind: Chmod, Side: Session, Path: it.path})
+		}
+		if it.path != "." && it.hostWant.differ(it.host.Mode, it.host.Mtime) {
+			p.report(Event{Kind: Chmod, Side: Directory, Path: it.path})
 		}
 		return
 	case it.act != push && it.act != pull || it.path == ".":

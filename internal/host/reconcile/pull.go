@@ -62,7 +62,7 @@ func (p *pass) readTail(c *hostdir.Cursor, it *item, stage stageFunc) bool {
 		return false
 	}
 	from := it.base.size &^ (transfer.PageSize - 1)
-	whole, err := p.readHost(c, it, 0, discard)
+	whole, err := p.readHost(c, it, 0, hostdir.Discard)
 	if err != nil {
 		return false
 	}
@@ -233,7 +233,7 @@ func (p *pass) settle(tree memvfs.Locked, it *item) {
 		n = new(tree.Lookup(p.inTree(it.path)))
 		it.treeWant = attrs{n.Mode, n.Mtime}
 	}
-	f := facts{size: n.Size(), sum: it.sum, tree: it.treeWant, version: versionOf(n), host: it.stamp}
+	f := facts{size: n.Size(), sum: it.sum, tree: it.treeWant, version: versionOf(n), host: it.stamp, ceiling: it.ceiling}
 	if n.Mode.IsDir() {
 		f.sum, f.host.ctime = 0, 0 // says nothing about a directory
 	}

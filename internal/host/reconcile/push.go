@@ -24,6 +24,7 @@ func (p *pass) push() error {
 	if p.own == nil {
 		return nil
 	}
+	p.keepHeld()
 	made := p.those(func(it *item) bool { return it.act == push && it.tree != nil })
 	if len(made) > 0 {
 		defer func() { _ = p.own.sweep(false) }() // what it misses, the next start gets
@@ -79,6 +80,7 @@ func (p *pass) stage(items []*item) error {
 		case it.staged == "":
 			it.err = p.writeInPlace(it)
 		default:
+			it.replaces = p.ownership(it)
 			files = append(files, it)
 		}
 	}
@@ -104,13 +106,26 @@ func (p *pass) stage(items []*item) error {
 	return nil
 }
 
+// ownership is that of the host's entry, if the item replaces it by another of its kind.
+func (p *pass) ownership(it *item) *hostdir.Ownership {
+	if it.host == nil || it.host.Mode.Type() != it.tree.Mode.Type() {
+		return nil
+	}
+	parent, base := hostdir.Split(it.path)
+	dir, err := p.at.Dir(parent)
+	if err != nil {
+		return nil // installing it fails too
+	}
+	return dir.Ownership(base)
+}
+
 func (p *pass) create(tmp *hostdir.Cursor, it *item, sync bool) error {
 	n := *it.tree
 	n.Mode, n.Mtime = it.hostWant.mode, it.hostWant.mtime
 	return tmp.In(it.staged, func(dir *hostdir.Dir, base string) (err error) {
-		it.sum, err = dir.Create(base, &n, p.meter, sync)
+		it.sum, err = dir.Create(base, &n, hostdir.CreateOptions{Meter: p.meter, Sync: sync, Replaces: it.replaces})
 		if err != nil {
-			return explainTaken(dir, base, err)
+			return dir.ExplainTaken(base, err)
 		}
 		it.found.Stat, err = dir.Lstat(base)
 		it.stamp = stampOf(&it.found.Stat)
@@ -127,21 +142,21 @@ func (p *pass) link(tmp *hostdir.Cursor, it *item, sync bool) error {
 	} else if it.staged == "" {
 		it.staged = p.own.tempName()
 	}
+	if leader.err != nil || leader.onceIgnored { // whose edits would come in under the new name
+		return p.create(tmp, it, sync)
+	}
 	source, name := p.top.Cursor(), leader.path
 	if leader.staged != "" {
 		source, name = p.own.tmp.Cursor(), leader.staged
 	}
 	defer source.Close()
-	err := cmp.Or(leader.err, tmp.In(it.staged, func(dir *hostdir.Dir, base string) error {
-		if leader.err != nil {
-			return nil
-		}
+	err := tmp.In(it.staged, func(dir *hostdir.Dir, base string) error {
 		return source.In(name, func(from *hostdir.Dir, first string) error { return from.Link(first, dir, base) })
-	}))
+	})
 	if err != nil {
 		return p.create(tmp, it, sync)
 	}
-	it.sum, it.stamp = leader.sum, leader.stamp
+	it.sum, it.stamp, it.ceiling = leader.sum, leader.stamp, leader.ceiling
 	it.stamp.ctime = unsure
 	if leader.staged == "" {
 		p.unsynced[leader.path] = false // for its count of links
@@ -174,14 +189,14 @@ func (p *pass) writeInPlace(it *item) error {
 			return err
 		}
 		defer f.Close()
-		if st, err := hostdir.Fstat(f); err != nil || stampOf(&st) != stampOf(it.host) || st.Size != it.host.Size {
+		if st, err := dir.Fstat(f); err != nil || stampOf(&st) != stampOf(it.host) || st.Size != it.host.Size {
 			return cmp.Or(err, errRaced)
 		}
 		if err := write(f, it); err != nil {
 			return err
 		}
 		if it.hostWant.mode != it.host.Mode {
-			err = f.Chmod(it.hostWant.mode)
+			err = dir.ChmodFile(f, it.hostWant.mode)
 		}
 		err = cmp.Or(err, dir.SetMtime(base, it.hostWant.mtime), f.Sync())
 		if err != nil {
@@ -190,7 +205,7 @@ func (p *pass) writeInPlace(it *item) error {
 			p.disown(it)
 			return err
 		}
-		st, err := hostdir.Fstat(f)
+		st, err := dir.Fstat(f)
 		it.stamp = stampOf(&st)
 		if st.Size != it.tree.Size() { // someone else wrote too
 			it.stamp.ctime = unsure
@@ -232,7 +247,7 @@ func (p *pass) append(f *os.File, it *item) error {
 	return err
 }
 
-// rewrite puts a copy of the file in the trash, and then gives it the tree's content.
+// rewrite puts a durable copy of the file in the trash, and then gives it the tree's content.
 func (p *pass) rewrite(f *os.File, it *item) error {
 	name := p.own.trash.name(it.path)
 	kept, err := p.own.trash.dir.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, it.host.Mode)
@@ -241,7 +256,7 @@ func (p *pass) rewrite(f *os.File, it *item) error {
 	}
 	_, copyErr := io.Copy(kept, f)
 	_, err = p.own.trash.add(name)
-	err = errors.Join(copyErr, err, kept.Close())
+	err = errors.Join(copyErr, err, kept.Sync(), kept.Close(), p.own.trash.dir.Sync())
 	if err != nil {
 		return err
 	}

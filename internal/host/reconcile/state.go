@@ -17,6 +17,9 @@ type facts struct {
 	tree    attrs
 	version memvfs.Version // in the tree
 	host    stamp
+	// ceiling is the access for other users that the session may give on the host, beside what they
+	// have: all that the umask allows if the session made the entry, and whatever it took away.
+	ceiling fs.FileMode
 }
 
 // attrs are kept for each side, as a host may not hold them exactly.

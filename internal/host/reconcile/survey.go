@@ -13,7 +13,6 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
 	"github.com/vfsmirror/vfsmirror/internal/transfer"
-	"github.com/vfsmirror/vfsmirror/internal/transfer/ignore"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -179,7 +178,7 @@ func (p *pass) scan(s *scope) (host *hostdir.Node) {
 // lineUp makes the items.
 func (p *pass) lineUp(host *hostdir.Node) {
 	p.items = nil
-	p.add(nil, ".", p.scope, p.agreed.top(), p.listing, host, nil)
+	p.add(nil, ".", p.scope, p.agreed.top(), p.listing, host, ignoreRules{})
 }
 
 func scanPart(parent *hostdir.Dir, n *hostdir.Node, path string, s *scope, base *record, visit hostdir.Visit) {
@@ -217,8 +216,8 @@ func scanPart(parent *hostdir.Dir, n *hostdir.Node, path string, s *scope, base 
 	}
 }
 
-// add makes the item for one path, and those beneath it. rules are those of the tree's .gitignore files.
-func (p *pass) add(parent *item, name string, s *scope, base *record, tree *twig, host *hostdir.Node, rules ignore.Rules) {
+// add makes the item for one path, and those beneath it.
+func (p *pass) add(parent *item, name string, s *scope, base *record, tree *twig, host *hostdir.Node, rules ignoreRules) {
 	it := &item{path: name, parent: parent, base: base}
 	var (
 		inTree []twig
@@ -233,16 +232,23 @@ func (p *pass) add(parent *item, name string, s *scope, base *record, tree *twig
 			it.err = fmt.Errorf("the directory has %s there", what)
 		}
 	}
+	if parent != nil {
+		it.onceIgnored = parent.onceIgnored || rules.onceIgnored(name, it.hostIsDir() || host == nil && it.treeIsDir())
+	}
+	if it.onceIgnored && tree == nil && base == nil {
+		it.err = errOnceIgnored
+	}
 	if !s.all && !it.hostIsDir() && it.err == nil {
 		it.err = errRaced // the tree beneath it was not listed
 	}
 	p.items = append(p.items, it)
 	if it.err == nil && (it.treeIsDir() || it.hostIsDir()) {
-		p.addKids(it, s, inTree, onHost, p.withTreeRules(rules, it))
+		p.addKids(it, s, inTree, onHost, p.rulesIn(it, rules))
 	}
 	if parent == nil {
 		return
 	}
+	parent.holdsOnceIgnored = parent.holdsOnceIgnored || it.holdsOnceIgnored || it.onceIgnored
 	parent.treeKeeps = parent.treeKeeps || it.treeKeeps
 	parent.hostKeeps = parent.hostKeeps || it.hostKeeps || host != nil && it.err != nil
 	if base == nil && host == nil && len(it.kids) == 0 && it.treeIsDir() && memvfs.Within(p.cfg.TempDir, p.inTree(name)) {
@@ -252,7 +258,7 @@ func (p *pass) add(parent *item, name string, s *scope, base *record, tree *twig
 	}
 }
 
-func (p *pass) addKids(it *item, s *scope, inTree []twig, onHost []hostdir.Node, rules ignore.Rules) {
+func (p *pass) addKids(it *item, s *scope, inTree []twig, onHost []hostdir.Node, rules ignoreRules) {
 	allTree, allHost, agreed := twig{kids: inTree}, onHost, 0
 	for len(inTree)+len(onHost) > 0 {
 		var (
@@ -266,6 +272,9 @@ func (p *pass) addKids(it *item, s *scope, inTree []twig, onHost []hostdir.Node,
 		if len(onHost) > 0 && (tree == nil || onHost[0].Name == name) {
 			host, name, onHost = &onHost[0], onHost[0].Name, onHost[1:]
 		}
+		if host != nil && name == ".git" {
+			p.checkouts[it.path] = true
+		}
 		base := it.base.kid(name)
 		if base != nil {
 			agreed++
@@ -274,7 +283,7 @@ func (p *pass) addKids(it *item, s *scope, inTree []twig, onHost []hostdir.Node,
 		case tree != nil && host != nil && base.matchesHost(&host.Stat) && base.version == versionOf(tree.Inode) &&
 			tree.Links == 1 && host.Links == 1 && !host.Skip:
 			base.content = tree.Content
-		case p.leavesAlone(hostdir.Join(it.path, name), tree, host, rules):
+		case p.leavesAlone(hostdir.Join(it.path, name), tree, host, rules.now):
 			it.treeKeeps, it.hostKeeps = it.treeKeeps || tree != nil, it.hostKeeps || host != nil
 			p.failIfUnstored(it, hostdir.Join(it.path, name), base, tree)
 		default:
@@ -291,7 +300,7 @@ func (p *pass) addKids(it *item, s *scope, inTree []twig, onHost []hostdir.Node,
 	for name := range names { // gone on both sides
 		_, onHost := slices.BinarySearchFunc(allHost, name, func(n hostdir.Node, name string) int { return strings.Compare(n.Name, name) })
 		if base := it.base.kid(name); base != nil && !onHost && allTree.find(name) == nil {
-			p.add(it, hostdir.Join(it.path, name), s.below(name), base, nil, nil, nil)
+			p.add(it, hostdir.Join(it.path, name), s.below(name), base, nil, nil, ignoreRules{})
 		}
 	}
 }

@@ -1,7 +1,7 @@
 package reconcile
 
 import (
-	"net/url"
+	"strings"
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
@@ -12,6 +12,8 @@ const (
 	defaultTrashBytes = 256 << 20
 	// minTrashCharge bounds the number of files too.
 	minTrashCharge = 16 << 10
+	// trashSuffix keeps linters and test runners from taking a file for a source.
+	trashSuffix = ".trashed"
 )
 
 // trash keeps the host files that were replaced or deleted. An editor may have saved one just
@@ -39,8 +41,17 @@ func (t *trash) name(path string) string {
 		now = t.last.Add(1)
 	}
 	t.last = now
-	prefix, escaped := now.Format("20060102T150405.000000000Z-"), url.QueryEscape(path)
-	return prefix + escaped[max(0, len(prefix)+len(escaped)-memvfs.MaxNameLen):]
+	return hostdir.FlatName(now.Format("20060102T150405.000000000Z-"), path, trashSuffix)
+}
+
+// addSuffixes renames the files that have none, as far as it can.
+func (t *trash) addSuffixes() {
+	names, _ := t.dir.Names()
+	for _, name := range names {
+		if !strings.HasSuffix(name, trashSuffix) {
+			_ = t.dir.RenameNew(name, t.dir, shorten(name, memvfs.MaxNameLen-len(trashSuffix))+trashSuffix)
+		}
+	}
 }
 
 // take moves the entry that was at path to the trash, and returns its name and state there.

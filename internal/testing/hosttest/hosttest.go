@@ -17,6 +17,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+
+	"github.com/vfsmirror/vfsmirror/internal/testing/testenv"
 )
 
 // TempDir is t.TempDir for a tree that may have read-only directories.
@@ -162,4 +164,22 @@ func AsUser(t *testing.T, test func()) {
 	out, err := cmd.CombinedOutput()
 	require.NoError(t, err, "%s", out)
 	require.Contains(t, string(out), "--- PASS: "+t.Name())
+}
+
+// Umask sets the process's umask until the test ends.
+func Umask(t testing.TB, mask int) {
+	old := syscall.Umask(mask)
+	t.Cleanup(func() { syscall.Umask(old) })
+}
+
+// IsolateGit gives git, until the test ends, a user of its own, and returns the path of that user's settings.
+func IsolateGit(t testing.TB) string {
+	t.Helper()
+	testenv.NeedPrograms(t, "git")
+	home := t.TempDir()
+	Write(t, home, ".gitconfig", "[user]\nname = A\nemail = a@example.com\n[init]\ndefaultBranch = main\n[protocol \"file\"]\nallow = always\n")
+	for name, value := range map[string]string{"HOME": home, "XDG_CONFIG_HOME": home, "GIT_CONFIG_NOSYSTEM": "1", "GIT_EDITOR": "true"} {
+		t.Setenv(name, value)
+	}
+	return home + "/.gitconfig"
 }

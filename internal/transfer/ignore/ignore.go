@@ -110,12 +110,18 @@ func (r *rule) matches(name string) bool {
 
 // Match reports whether the rules leave out an entry whose parent they keep.
 func (rules Rules) Match(name string, isDir bool) bool {
+	ignored, _ := rules.Decide(name, isDir)
+	return ignored
+}
+
+// Decide is Match, and also reports whether any rule speaks of the entry.
+func (rules Rules) Decide(name string, isDir bool) (ignored, decided bool) {
 	for _, r := range slices.Backward(rules) {
 		if rest, below := strings.CutPrefix(name, r.dir); below && (isDir || !r.dirsOnly) && r.matches(rest) {
-			return !r.negated
+			return !r.negated, true
 		}
 	}
-	return false
+	return false, false
 }
 
 // Covers reports whether the rules leave out an entry or a directory above it.

@@ -17,7 +17,8 @@ import (
 var zeros [2 * blockSize]byte
 
 // Write writes a listing as a PAX archive, with names that start with "./" and no setuid or
-// setgid bit. If it fails, the archive has no end marker, so [Read] refuses it.
+// setgid bit. Without IncludeGit, what git would run is held back. If it fails,
+// the archive has no end marker, so [Read] refuses it.
 func Write(ctx context.Context, w io.Writer, entries []memvfs.Entry, opts transfer.Options) error {
 	if !opts.Gzip {
 		return WritePlain(ctx, w, entries, opts)
@@ -43,10 +44,14 @@ func WritePlain(ctx context.Context, w io.Writer, entries []memvfs.Entry, opts t
 }
 
 func writeEntries(ctx context.Context, w io.Writer, entries []memvfs.Entry, opts transfer.Options) error {
+	entries, err := opts.Disarm(entries)
+	if err != nil {
+		return err
+	}
 	meter, seen := transfer.NewMeter(ctx, opts.Progress), make(transfer.FirstNames)
 	for i := range entries {
 		e := &entries[i]
-		name := transfer.Relative(&entries[0], e)
+		name := transfer.Relative(&entries[0], e.Path)
 		err := writeEntry(meter, w, header(e, name, seen), e.Content)
 		if err == nil {
 			err = meter.Count(name)
@@ -55,7 +60,7 @@ func writeEntries(ctx context.Context, w io.Writer, entries []memvfs.Entry, opts
 			return &fs.PathError{Op: "export", Path: e.Path, Err: err}
 		}
 	}
-	_, err := w.Write(zeros[:])
+	_, err = w.Write(zeros[:])
 	return err
 }
 

@@ -1,0 +1,216 @@
+package gitguard
+
+import (
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// This file finds the paths that the host's settings and hooks name. Its paths are the host's own.
+// They are joined without cleaning, as ".." after a symlink leads elsewhere.
+
+func join(dir, name string) string {
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(name, "~/") {
+		return home + name[1:]
+	}
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return dir + string(filepath.Separator) + name
+}
+
+// readStart returns up to limit bytes of a regular file, or nothing.
+func readStart(name string, limit int64) string {
+	info, err := os.Stat(name)
+	if err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	f, err := os.Open(name)
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	text, _ := io.ReadAll(io.LimitReader(f, limit)) // git gets no further either
+	return string(text)
+}
+
+func readLine(name string) string { return strings.TrimRight(readStart(name, maxFile), "\r\n") }
+
+// readCheckout reads the repository of a directory that has a .git.
+func (g *Guard) readCheckout(checkout string) {
+	gitDir := join(checkout, ".git")
+	if _, err := os.Lstat(gitDir); err != nil {
+		return
+	}
+	if target, ok := strings.CutPrefix(readLine(gitDir), "gitdir: "); ok {
+		gitDir = join(checkout, target)
+	}
+	g.readRepository(gitDir, checkout)
+}
+
+func (g *Guard) readRepository(gitDir, checkout string) {
+	common := gitDir
+	if target := readLine(join(gitDir, "commondir")); target != "" {
+		common = join(gitDir, target)
+	}
+	g.readUserConfig(checkout)
+	g.readConfig(join(common, "config"), checkout)
+	g.readConfig(join(gitDir, "config.worktree"), checkout)
+	g.readHooks(join(common, "hooks"), checkout)
+}
+
+func (g *Guard) readUserConfig(checkout string) {
+	files := []string{"/etc/gitconfig", "~/.gitconfig", "~/.config/git/config", os.Getenv("GIT_CONFIG_SYSTEM"), os.Getenv("GIT_CONFIG_GLOBAL")}
+	if dir := os.Getenv("XDG_CONFIG_HOME"); dir != "" {
+		files = append(files, join(dir, "git/config"))
+	}
+	for _, file := range files {
+		if file != "" {
+			g.readConfig(join(checkout, file), checkout)
+		}
+	}
+}
+
+// readConfig follows every include, whatever its condition, since that may come to hold.
+func (g *Guard) readConfig(file, checkout string) {
+	dir, _ := filepath.Split(file)
+	file = g.protect(g.files, file)
+	if g.followed[[2]string{file, checkout}] {
+		return
+	}
+	g.followed[[2]string{file, checkout}] = true
+	if _, known := g.configs[file]; !known {
+		g.configs[file], _ = parseConfig(readStart(file, maxFile)) // git refuses to work past an error
+	}
+	for _, s := range g.configs[file] {
+		switch key := s.key(); {
+		case s.passive() || s.value == "":
+		case key == "include.path" || key == "includeif.*.path":
+			g.readConfig(join(dir, s.value), checkout)
+		case key == "core.hookspath":
+			g.readHooks(join(checkout, s.value), checkout)
+		case key == "core.fsmonitor":
+			g.protect(g.files, join(checkout, s.value))
+			fallthrough
+		default:
+			g.protectScripts(s.value, checkout)
+		}
+	}
+}
+
+var hookNames = strings.Fields(`applypatch-msg commit-msg fsmonitor-watchman p4-changelist p4-post-changelist
+	p4-pre-submit p4-prepare-changelist post-applypatch post-checkout post-commit post-index-change post-merge
+	post-receive post-rewrite post-update pre-applypatch pre-auto-gc pre-commit pre-merge-commit pre-push pre-rebase
+	pre-receive prepare-commit-msg proc-receive push-to-checkout reference-transaction sendemail-validate update`)
+
+// hookManagers are programs that a hook may start, with the files from which they take their commands.
+var hookManagers = map[string][]string{
+	"pre-commit-config": {".pre-commit-config.yaml"},
+	"lefthook": {
+		"lefthook.yml", "lefthook.yaml", "lefthook.toml", "lefthook.json", "lefthook-local.yml",
+		".lefthook.yml", ".lefthook.yaml", ".lefthook.toml", ".lefthook.json", ".lefthook-local.yml",
+	},
+}
+
+func (g *Guard) readHooks(dir, checkout string) {
+	if filepath.Base(dir) == "_" { // Husky's, whose hooks run their namesakes one level up
+		g.readHooks(filepath.Dir(filepath.Clean(dir)), checkout)
+	}
+	if real := g.protect(g.above, dir); real == g.top || real == checkout { // not all of that is hooks
+		for _, name := range hookNames {
+			g.protect(g.files, join(dir, name))
+		}
+	} else {
+		g.protect(g.hooks, dir)
+	}
+	entries, _ := os.ReadDir(dir) // without the directory, there are no hooks to read
+	for _, entry := range entries {
+		if !slices.Contains(hookNames, entry.Name()) {
+			continue
+		}
+		hook := g.protect(g.files, join(dir, entry.Name()))
+		text := readStart(hook, maxFile)
+		g.protectScripts(text, checkout, filepath.Dir(hook))
+		for manager, files := range hookManagers {
+			if !strings.Contains(text, manager) {
+				continue
+			}
+			for _, file := range files {
+				g.protect(g.files, join(checkout, file))
+			}
+		}
+	}
+}
+
+var (
+	commentOrVariable = regexp.MustCompile(`(?m)^\s*#.*$|\$\{?\w+`)
+	pathWord          = regexp.MustCompile(`[\pL\pN_./~@+-]+`)
+	scriptExtensions  = []string{".sh", ".bash", ".zsh", ".py", ".pl", ".rb", ".js", ".cjs", ".mjs", ".ts", ".ps1", ".cmd", ".bat"}
+)
+
+// protectScripts protects the programs that a shell command names by path, from any of dirs.
+func (g *Guard) protectScripts(command string, dirs ...string) {
+	if strings.Contains(command, "\x00") { // a compiled hook
+		return
+	}
+	for _, word := range pathWord.FindAllString(commentOrVariable.ReplaceAllString(command, " "), -1) {
+		extension := path.Ext(word)
+		looksRun := slices.Contains(scriptExtensions, extension) || extension == "" && strings.HasPrefix(word, "./")
+		if !looksRun && !strings.Contains(word, "/") {
+			continue
+		}
+		for _, dir := range dirs {
+			// A word that starts with a slash may have followed a variable.
+			for _, name := range []string{join(dir, word), dir + "/" + word} {
+				info, err := os.Stat(name)
+				if err != nil && looksRun || err == nil && info.Mode().IsRegular() && (looksRun || info.Mode()&0o100 != 0) {
+					g.protect(g.files, name)
+				}
+			}
+		}
+	}
+}
+
+// maxLinks is how many symlinks Linux follows in one path.
+const maxLinks = 40
+
+// protect adds to set the place that a path leads to, which it returns. The path need not exist.
+// Whatever could be changed to lead it elsewhere is protected too.
+func (g *Guard) protect(set map[string]bool, name string) string {
+	at, rest := splitRoot(name)
+	for links := 0; len(rest) > 0; {
+		next := filepath.Join(at, rest[0])
+		rest = rest[1:]
+		target, err := os.Readlink(next)
+		if err != nil || links == maxLinks {
+			if len(rest) > 0 {
+				g.add(g.above, next)
+			}
+			at = next
+			continue
+		}
+		links++
+		g.add(g.files, next)
+		var first []string
+		at, first = splitRoot(join(at, target))
+		rest = append(first, rest...)
+	}
+	g.add(set, at)
+	return at
+}
+
+func splitRoot(name string) (root string, names []string) {
+	volume := filepath.VolumeName(name)
+	return volume + string(filepath.Separator), strings.Split(filepath.ToSlash(name[len(volume):]), "/")
+}
+
+func (g *Guard) add(set map[string]bool, name string) {
+	rel, err := filepath.Rel(g.top, name)
+	if err == nil && rel != "." && filepath.IsLocal(rel) {
+		set[foldPath(filepath.ToSlash(rel))] = true
+	}
+}
