@@ -38,7 +38,8 @@ func (p *pass) gitGuard() *gitguard.Guard {
 // holdBack fails an item whose action would have git run what the session wrote, or would read
 // what only the session has stopped ignoring.
 func (p *pass) holdBack(it *item) {
-	readsHost := it.act == clash || it.act == pull && it.host != nil && !(it.hostIsDir() && it.base != nil)
+	knownDir := it.hostIsDir() && it.base != nil
+	readsHost := it.act == clash || it.act == pull && it.host != nil && !knownDir
 	if it.onceIgnored && readsHost {
 		it.err = errOnceIgnored
 		return
