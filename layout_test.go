@@ -24,10 +24,13 @@ var mayImport = []struct {
 	pkg     string
 	imports []string
 }{
-	{"memvfs", nil},
-	{"internal/", []string{"memvfs", "internal/"}},
+	{"internal/content", nil},
+	{"internal/plumbing/link", nil},
+	{"internal/plumbing/logs", nil},
+	{"memvfs", []string{"internal/content", "internal/plumbing/link", "internal/plumbing/logs"}},
+	{"sink", []string{"memvfs"}},
+	{"internal/", []string{"memvfs", "sink", "internal/"}},
 	{"watch", []string{"memvfs", "internal/"}},
-	{"sink", []string{"memvfs", "internal/"}},
 	{"sink/sinktest", stores},
 	{"sink/", []string{"memvfs", "internal/", "sink"}},
 	{"hydrate", []string{"memvfs", "internal/", "sink"}},
@@ -49,6 +52,8 @@ var mayImport = []struct {
 func matches(rule, pkg string) bool {
 	return pkg == rule || strings.HasSuffix(rule, "/") && strings.HasPrefix(pkg+"/", rule)
 }
+
+func isHarness(pkg string) bool { return matches("internal/testing/", pkg) || pkg == "sink/sinktest" }
 
 func TestImportsFollowTheLayout(t *testing.T) {
 	for _, platform := range [][]string{{"GOOS=linux"}, {"GOOS=js", "GOARCH=wasm"}} {
@@ -76,6 +81,7 @@ func checkImports(t *testing.T, pkg string, imports []string) {
 			allowed := slices.ContainsFunc(rule.imports, func(rule string) bool { return matches(rule, name) })
 			assert.True(t, !ours || allowed, "%s imports %s", pkg, name)
 			assert.True(t, path != "github.com/fsnotify/fsnotify" || pkg == "mirror/dirsync", "%s imports fsnotify", pkg)
+			assert.True(t, !ours || !isHarness(name) || isHarness(pkg), "%s is product code, and imports the harness %s", pkg, name)
 			assert.NotEqual(t, "C", path, "%s uses cgo", pkg)
 		}
 		return

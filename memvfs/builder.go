@@ -56,14 +56,8 @@ func NewBuilder(opts *Options) *Builder {
 	if opts != nil {
 		b.opts = *opts
 	}
+	b.fsys.tree.cache = b.opts.Cache
 	return b
-}
-
-// Backing makes source the store of the tree's content.
-func (b *Builder) Backing(source Source) *Backing {
-	t := b.fsys.tree
-	t.backing = &Backing{tree: t, source: source, cache: cmp.Or(b.opts.Cache, defaultCache)}
-	return t.backing
 }
 
 // Reserve makes new inodes take numbers from nextIno on.
@@ -77,11 +71,11 @@ func (b *Builder) Add(meta Meta, content Content, target string) error {
 	var valid bool
 	switch meta.Mode &^ modeBits {
 	case 0:
-		valid = target == "" && content.size <= MaxFileSize
+		valid = target == "" && content.Size() <= MaxFileSize
 	case fs.ModeDir:
-		valid = target == "" && content.size == 0
+		valid = target == "" && content.Size() == 0
 	case fs.ModeSymlink:
-		valid = checkPath(target) == nil && content.size == 0
+		valid = checkPath(target) == nil && content.Size() == 0
 	}
 	if !valid || meta.Ino == 0 || meta.Ino == rootIno && !meta.Mode.IsDir() {
 		return fmt.Errorf("inode %d is not a valid file, directory or symlink", meta.Ino)
@@ -89,12 +83,14 @@ func (b *Builder) Add(meta Meta, content Content, target string) error {
 	if b.nodes.get(meta.Ino) != nil {
 		return fmt.Errorf("inode %d is added twice", meta.Ino)
 	}
+	t := b.fsys.tree
+	if err := t.account(Content{}, content, Range{Len: content.Size()}); err != nil {
+		return err
+	}
 	b.nodes.add(makeNode(Inode{
 		Ino: meta.Ino, Mode: meta.Mode, Mtime: meta.mtime(), Ctime: meta.Ctime, Content: content, Target: target,
 	}))
-	t := b.fsys.tree
 	t.nextIno = max(t.nextIno, meta.Ino+1)
-	t.bytes += content.Allocated()
 	return nil
 }
 
@@ -142,6 +138,7 @@ func (b *Builder) Graft(at string, ino uint64) error {
 	if err := b.attach(t.dirs[path.Dir(at)], path.Base(at), ino); err != nil {
 		return err
 	}
+	t.pathBytes += int64(len(at))
 	t.index(n, at)
 	return nil
 }

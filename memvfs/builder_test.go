@@ -19,7 +19,7 @@ func TestBuilderIsExactAndSilent(t *testing.T) {
 	b := memvfs.NewBuilder(&memvfs.Options{Sink: sink, MaxBytes: 2})
 	b.Reserve(100)
 	for _, err := range []error{
-		b.Add(memvfs.Meta{Ino: 7, MtimeMs: -1, MtimeSubNs: 5, Ctime: 9}, content("over the cap"), ""),
+		b.Add(memvfs.Meta{Ino: 7, MtimeMs: -1, MtimeSubNs: 5, Ctime: 9}, contentOf("over the cap"), ""),
 		b.Add(memvfs.Meta{Ino: 8, Mode: fs.ModeSymlink | 0o777}, memvfs.Content{}, "f"),
 		b.Add(dirMeta(5), memvfs.Content{}, ""),
 		b.Attach(5, "f", 7), b.Attach(5, "g", 7), b.Attach(5, "l", 8),
@@ -56,7 +56,7 @@ func TestBuilderRefusesNonsense(t *testing.T) {
 		require.NoError(t, err)
 	}
 	for i, err := range []error{
-		b.Add(memvfs.Meta{}, none, ""), b.Add(memvfs.Meta{Ino: 5}, content("again"), ""), b.Add(dirMeta(9), content("x"), ""),
+		b.Add(memvfs.Meta{}, none, ""), b.Add(memvfs.Meta{Ino: 5}, contentOf("again"), ""), b.Add(dirMeta(9), contentOf("x"), ""),
 		b.Add(memvfs.Meta{Ino: 9, Mode: fs.ModeSymlink}, none, ""), b.Add(memvfs.Meta{Ino: 9, Mode: fs.ModeNamedPipe}, none, ""),
 		b.Attach(1, "d", 6), b.Attach(1, "..", 6), b.Attach(1, "a/b", 6), b.Attach(1, "", 6), b.Attach(5, "x", 6),
 		b.Attach(9, "x", 6), b.Attach(1, "x", 9), b.Attach(1, "again", 2), b.Attach(2, "top", 1),

@@ -85,16 +85,19 @@ type applier struct {
 // prepare reads the content that lives in other stores, before the lock is taken.
 func (fsys *FS) prepare(set ChangeSet) (*applier, error) {
 	set.Root = cmp.Or(set.Root, "/")
-	foreign := func(b *Block) bool { return b.backing != nil && b.backing != fsys.tree.backing }
-	if slices.ContainsFunc(set.Changes, func(c Change) bool { return c.Content.anyBlock(foreign) }) {
-		set.Changes = slices.Clone(set.Changes)
-		for i, c := range set.Changes {
-			content, err := rehome(c.Content, nil, foreign)
-			if err != nil {
-				return nil, pathError("read", c.Path, err)
-			}
-			set.Changes[i].Content = content
+	cloned := false
+	for i, c := range set.Changes {
+		local, err := fsys.tree.localize(c.Content)
+		if err != nil {
+			return nil, pathError("read", c.Path, err)
 		}
+		if local == c.Content {
+			continue
+		}
+		if !cloned { // the caller's changes stay as they are
+			set.Changes, cloned = slices.Clone(set.Changes), true
+		}
+		set.Changes[i].Content = local
 	}
 	return &applier{FS: new(*fsys), ChangeSet: set}, nil
 }
@@ -240,26 +243,21 @@ func (a *applier) clear(p *place) error {
 
 func (a *applier) putFile(p *place, meta Meta, content Content) error {
 	t := a.tree
-	if content.size > MaxFileSize {
+	if content.Size() > MaxFileSize {
 		return syscall.EFBIG
 	}
-	content, shared, err := t.adopt(content, p.dir.root)
+	content, err := t.adopt(content, p.dir)
 	if err != nil {
 		return err
 	}
-	if n := p.node; n != nil && n.Mode.IsRegular() && n.Links == 1 {
-		err = a.mayChange(p.path())
-		if err == nil {
-			meta.Mode &= modeBits
-			err = t.setContentAndMeta(p, content, meta)
-		}
-	} else {
-		err = a.put(p, Inode{Mode: meta.Mode & modeBits, Content: content}, meta)
+	if n := p.node; n == nil || !n.Mode.IsRegular() || n.Links > 1 {
+		return a.put(p, Inode{Mode: meta.Mode & modeBits, Content: content}, meta)
 	}
-	if err == nil && shared {
-		t.hold(p.node)
+	if err := a.mayChange(p.path()); err != nil {
+		return err
 	}
-	return err
+	meta.Mode &= modeBits
+	return t.setContentAndMeta(p, content, meta)
 }
 
 func (t *tree) setContentAndMeta(p *place, c Content, meta Meta) error {

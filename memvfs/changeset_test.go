@@ -18,7 +18,7 @@ import (
 func set(changes ...memvfs.Change) memvfs.ChangeSet { return memvfs.ChangeSet{Changes: changes} }
 
 func put(name, text string) memvfs.Change {
-	return memvfs.Change{Op: memvfs.PutFile, Path: name, Content: content(text)}
+	return memvfs.Change{Op: memvfs.PutFile, Path: name, Content: contentOf(text)}
 }
 
 // everyOp changes a tree made of everyOpEntries in each way that a set can.
@@ -101,7 +101,7 @@ func TestApplyErrors(t *testing.T) {
 		{syscall.EBUSY, put(".", "")},
 		{syscall.EINVAL, put("a\x00", "")},
 		{syscall.EINVAL, memvfs.Change{Path: "no operation"}},
-		{syscall.EFBIG, memvfs.Change{Op: memvfs.PutFile, Path: "n", Content: content("").Resize(memvfs.MaxFileSize + 1)}},
+		{syscall.EFBIG, memvfs.Change{Op: memvfs.PutFile, Path: "n", Content: contentOf("").Resize(memvfs.MaxFileSize + 1)}},
 		{syscall.ENOENT, memvfs.Change{Op: memvfs.PutSymlink, Path: "n"}},
 		{syscall.ENOENT, memvfs.Change{Op: memvfs.PutLink, Path: "n", Target: "missing"}},
 		{syscall.EPERM, memvfs.Change{Op: memvfs.PutLink, Path: "n", Target: "d"}},
@@ -170,7 +170,7 @@ func TestRandomSetsStayInTheirRoot(t *testing.T) {
 	var applied int
 	for seed := range uint64(testenv.Size(30, 2000)) {
 		fsys := newTree(t, nil)
-		runner := fstesting.NewRunner(fsys)
+		runner := newRunner(t, fsys)
 		for i, op := range fstesting.Generate(seed, 400, nil) {
 			root, err := fsys.Lookup(op.Set.Root)
 			if op.Kind != fstesting.Apply || err != nil {

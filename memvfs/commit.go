@@ -31,8 +31,20 @@ func (fsys *FS) begin() error {
 			return err
 		}
 	}
-	fsys.tree.mu.Lock()
+	fsys.lock()
 	return nil
+}
+
+// lock locks the tree for a change, once no other view has it to itself.
+func (fsys *FS) lock() {
+	t := fsys.tree
+	t.mu.Lock()
+	for t.exclusive != nil && t.exclusive != fsys.exclusive {
+		released := t.exclusive
+		t.mu.Unlock()
+		<-released
+		t.mu.Lock()
+	}
 }
 
 // end publishes the change, if there was one, and unlocks the tree.
@@ -52,7 +64,9 @@ func (fsys *FS) end() {
 	if t.sink != nil {
 		t.sink.Record(c)
 	}
-	if queued := t.subscribers.publish(c); !queued && !t.sinkKeeps && cap(c.Records) <= spareRecords {
+	queued := t.subscribers.publish(c)
+	t.keeper.Committed(t.seq)
+	if !queued && !t.sinkKeeps && cap(c.Records) <= spareRecords {
 		clear(c.Records)
 		t.records = c.Records[:0]
 	}

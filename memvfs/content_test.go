@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/internal/testing/testenv"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
@@ -51,7 +52,7 @@ func (v version) check(t *testing.T, r *rand.Rand) {
 func TestContentMatchesBytes(t *testing.T) {
 	for seed := range uint64(testenv.Size(12, 600)) {
 		r := rand.New(rand.NewPCG(seed, 0))
-		scale := []int{10, 1000, 1000, 2 * memvfs.BlockSize}[seed%4]
+		scale := []int{10, 1000, 1000, 2 * content.BlockSize}[seed%4]
 		versions := []version{{}}
 		for range 60 {
 			data := make([]byte, r.IntN(1+r.IntN(scale)))
@@ -85,46 +86,29 @@ func TestCopiesAppendApart(t *testing.T) {
 	assert.Equal(t, "/a13", text(fsys, "/b"))
 }
 
-func pieces(c memvfs.Content) []memvfs.Piece { return slices.Collect(c.Pieces(0, c.Size())) }
+func pieces(c memvfs.Content) []content.Piece { return slices.Collect(content.Rope(c).All()) }
 
 func TestSmallAppendsShareBlocks(t *testing.T) {
 	fsys := newTree(t, nil)
 	f := must(fsys.OpenFile("/f", os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0))
-	for range 3 * memvfs.BlockSize / 10 {
+	for range 3 * content.BlockSize / 10 {
 		must(f.WriteString("0123456789"))
 	}
 	assert.Len(t, pieces(must(fsys.Lookup("/f")).Content), 3)
 }
 
-func TestPieceTreeStaysShallow(t *testing.T) {
-	const size, writes = 1 << 22, 20_000
-	r := rand.New(rand.NewPCG(1, 0))
-	for name, offset := range map[string]func(int64) int64{
-		"random":    func(int64) int64 { return r.Int64N(size) },
-		"forwards":  func(i int64) int64 { return 2 * i },
-		"backwards": func(i int64) int64 { return size - 2*i - 1 },
-		"strided":   func(i int64) int64 { return i * 4096 % (size - 1) },
-	} {
-		c, part := memvfs.NewContent(make([]byte, size)), content("x")
-		for i := range int64(writes) {
-			c = c.Splice(offset(i), part)
-		}
-		assert.Less(t, c.Depth(), 60, name)
-	}
-}
-
 func TestSliversDoNotKeepWholeBlocks(t *testing.T) {
-	c := memvfs.NewContent(make([]byte, memvfs.BlockSize)).Resize(10)
+	c := memvfs.NewContent(make([]byte, content.BlockSize)).Resize(10)
 	assert.Len(t, pieces(c)[0].Block.Resident(), 10)
 
-	c = memvfs.NewContent(make([]byte, memvfs.BlockSize)).Splice(10, memvfs.NewContent(make([]byte, memvfs.BlockSize-30)))
+	c = memvfs.NewContent(make([]byte, content.BlockSize)).Splice(10, memvfs.NewContent(make([]byte, content.BlockSize-30)))
 	assert.Len(t, pieces(c)[0].Block.Resident(), 10)
 	assert.Len(t, pieces(c)[2].Block.Resident(), 20)
 }
 
 func TestOverwritingPagesCopiesNothingElse(t *testing.T) {
 	const page = 4096
-	c := memvfs.NewContent(make([]byte, memvfs.BlockSize))
+	c := memvfs.NewContent(make([]byte, content.BlockSize))
 	first := pieces(c)[0].Block
 	for off := int64(page); off < c.Size(); off += 2 * page {
 		c = c.Splice(off, memvfs.NewContent(make([]byte, page)))
@@ -135,7 +119,7 @@ func TestOverwritingPagesCopiesNothingElse(t *testing.T) {
 }
 
 func TestAnAppendTakesRoomForLittleMoreThanItself(t *testing.T) {
-	for _, size := range []int{memvfs.BlockSize - 10, memvfs.BlockSize, 20*memvfs.BlockSize - 10} {
+	for _, size := range []int{content.BlockSize - 10, content.BlockSize, 20*content.BlockSize - 10} {
 		for _, sealed := range []bool{false, true} {
 			fsys := memvfs.New(nil)
 			require.NoError(t, fsys.WriteFile("/f", make([]byte, size), 0o644))

@@ -1,7 +1,6 @@
 package memvfs
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"strings"
@@ -128,7 +127,10 @@ func (fsys *FS) create(p *place, like Inode, mtime *int64) error {
 	if t.entries >= t.maxEntries {
 		return syscall.ENOSPC
 	}
-	if err := t.charge(like.Content.Allocated()); err != nil {
+	if err := t.mayGrowPaths(p.dir.dir.pathLen(p.name), 1); err != nil {
+		return err
+	}
+	if err := t.account(Content{}, like.Content, Range{Len: like.Content.Size()}); err != nil {
 		return err
 	}
 	n := t.newNode(like.Mode, p.dir.root)
@@ -138,7 +140,7 @@ func (fsys *FS) create(p *place, like Inode, mtime *int64) error {
 	}
 	t.addName(p, n)
 	if t.heard() {
-		t.emitEntry(kindOf(n.Mode), p.path(), p.link).Changed.Len = n.Content.size
+		t.emitEntry(kindOf(n.Mode), p.path(), p.link).Changed.Len = n.Content.Size()
 	}
 	return nil
 }
@@ -155,13 +157,20 @@ func (fsys *FS) link(from, to *place) error {
 		return syscall.EPERM
 	}
 	// Otherwise a link in a writable directory would make a read-only file writable.
-	switch err := cmp.Or(fsys.mayChange(from.dir.dir.path), fsys.mayChange(from.path())); {
-	case err != nil:
+	if err := fsys.mayChange(from.dir.dir.path); err != nil {
 		return err
+	}
+	if err := fsys.mayChange(from.path()); err != nil {
+		return err
+	}
+	switch {
 	case from.node.Links >= MaxLinks:
 		return syscall.EMLINK
 	case t.entries >= t.maxEntries:
 		return syscall.ENOSPC
+	}
+	if err := t.mayGrowPaths(to.dir.dir.pathLen(to.name), 1); err != nil {
+		return err
 	}
 	t.addName(to, from.node)
 	if t.heard() {

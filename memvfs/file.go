@@ -10,6 +10,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/vfsmirror/vfsmirror/internal/content"
 )
 
 // File is an open file or directory, with the I/O methods of os.File. It keeps its file through
@@ -48,8 +50,7 @@ func (f *File) Close() error {
 	if last {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		t.free(n)
-		n.Content = Content{}
+		t.freeUnnamed(n)
 	}
 	return nil
 }
@@ -125,14 +126,15 @@ func (f *File) readLocked(buf []byte, off int64) (int, error) {
 	case f.node.dir != nil:
 		return 0, pathError("read", f.name, syscall.EISDIR)
 	}
-	for content := f.inode().Content; ; {
-		n, err := content.ReadAt(buf, off)
+	current := f.inode().Content
+	for {
+		n, err := current.ReadAt(buf, off)
 		if err == nil || errors.Is(err, io.EOF) {
 			return n, err
 		}
-		tried := content
-		content = f.inode().Content
-		if content == tried || !errors.Is(err, errReleased) {
+		tried := current
+		current = f.inode().Content
+		if current == tried || !errors.Is(err, content.ErrReleased) {
 			return n, pathError("read", f.name, err)
 		}
 	}
@@ -140,11 +142,11 @@ func (f *File) readLocked(buf []byte, off int64) (int, error) {
 
 // WriteTo implements [io.WriterTo].
 func (f *File) WriteTo(w io.Writer) (int64, error) {
-	return copyByBlocks(w, struct{ io.Reader }{f})
+	return content.Copy(w, struct{ io.Reader }{f})
 }
 
 // ReadFrom implements [io.ReaderFrom].
-func (f *File) ReadFrom(r io.Reader) (int64, error) { return copyByBlocks(f, r) }
+func (f *File) ReadFrom(r io.Reader) (int64, error) { return content.Copy(f, r) }
 
 // Write implements [io.Writer]. One call is one commit: it writes all of data or nothing.
 func (f *File) Write(data []byte) (int, error) {
@@ -191,7 +193,7 @@ func (f *File) writeLocked(data []byte, off int64) (end int64, err error) {
 		return 0, syscall.EROFS
 	}
 	if f.flag&os.O_APPEND != 0 {
-		off = f.node.Content.size
+		off = f.node.Content.Size()
 	}
 	return off + int64(len(data)), t.writeAt(f.place(), off, data, large)
 }
@@ -220,7 +222,7 @@ func (f *File) Seek(offset int64, whence int) (int64, error) {
 	case io.SeekCurrent:
 		base = f.offset
 	case io.SeekEnd:
-		base = f.inode().Content.size
+		base = f.inode().Content.Size()
 	}
 	if base < 0 || base+offset < 0 {
 		return 0, pathError("seek", f.name, syscall.EINVAL)
@@ -236,7 +238,7 @@ func (f *File) Truncate(size int64) error {
 			return syscall.EINVAL
 		}
 		t := f.fsys.tree
-		t.mu.Lock()
+		f.fsys.lock()
 		defer f.fsys.end()
 		if t.sealed {
 			return syscall.EROFS

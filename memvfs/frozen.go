@@ -14,10 +14,8 @@ type Frozen struct {
 
 // Freeze copies the tree in time proportional to its entries.
 func (fsys *FS) Freeze() (*Frozen, error) {
-	unpin := fsys.Pin()
-	entries, err := fsys.List("/", -1)
+	entries, unpin, err := internals{fsys}.ListPinned("/", -1)
 	if err != nil {
-		unpin()
 		return nil, err
 	}
 	return NewFrozen(entries, unpin)

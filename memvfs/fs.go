@@ -2,9 +2,6 @@ package memvfs
 
 import (
 	"context"
-	"io/fs"
-	"os"
-	"strings"
 	"syscall"
 )
 
@@ -32,6 +29,8 @@ type FS struct {
 	origin any
 	start  *node // of relative paths; nil for the top
 	alias  alias
+
+	exclusive chan struct{} // tree.exclusive, if this is the view that may change the tree meanwhile
 }
 
 // New returns an empty tree. Nil options are the defaults.
@@ -65,21 +64,4 @@ func (fsys *FS) Usage() Usage {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	return Usage{Bytes: t.bytes, MaxBytes: t.maxBytes, Entries: t.entries, MaxEntries: t.maxEntries}
-}
-
-func pathError(op, name string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return &fs.PathError{Op: op, Path: name, Err: err}
-}
-
-func linkError(op, oldname, newname string, err error) error {
-	if err == nil {
-		return nil
-	}
-	if strings.Contains(newname, "\x00") {
-		err = syscall.EINVAL // package os checks both names before the kernel sees either
-	}
-	return &os.LinkError{Op: op, Old: oldname, New: newname, Err: err}
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -119,7 +120,7 @@ func TestFileIsAReader(t *testing.T) {
 
 func TestCopyBetweenFiles(t *testing.T) {
 	fsys := newTree(t, nil)
-	data := bytes.Repeat([]byte("0123456"), memvfs.BlockSize/2)
+	data := bytes.Repeat([]byte("0123456"), content.BlockSize/2)
 	first, second := must(fsys.Create("/first")), must(fsys.Create("/second"))
 	assert.EqualValues(t, len(data), must(first.ReadFrom(iotest.HalfReader(bytes.NewReader(data)))))
 	must(first.Seek(7, io.SeekStart))

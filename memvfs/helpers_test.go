@@ -51,11 +51,18 @@ func fill(t testing.TB, fsys *memvfs.FS, entries ...string) *memvfs.FS {
 	return fsys
 }
 
+// newRunner returns a runner whose handles are closed before the tree's invariants are checked.
+func newRunner(t testing.TB, fsys *memvfs.FS) *fstesting.Runner {
+	runner := fstesting.NewRunner(fsys)
+	t.Cleanup(runner.Close)
+	return runner
+}
+
 func dump(fsys *memvfs.FS) fstesting.Tree { return must(fstesting.Dump(fsys)) }
 
 func text(fsys *memvfs.FS, name string) string { return string(must(fsys.ReadFile(name))) }
 
-func content(s string) memvfs.Content { return memvfs.NewContent([]byte(s)) }
+func contentOf(s string) memvfs.Content { return memvfs.NewContent([]byte(s)) }
 
 func paths(fsys *memvfs.FS, dir string) (all []string) {
 	for _, e := range must(fsys.List(dir, -1)) {

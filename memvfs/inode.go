@@ -21,7 +21,7 @@ type Inode struct {
 }
 
 // Size is the length of a file's content or a symlink's target; 0 for a directory.
-func (n *Inode) Size() int64 { return n.Content.size + int64(len(n.Target)) }
+func (n *Inode) Size() int64 { return n.Content.Size() + int64(len(n.Target)) }
 
 // Meta returns the inode's metadata as hydration takes it.
 func (n *Inode) Meta() Meta {
@@ -79,7 +79,7 @@ type info struct {
 
 // describe fills i field by field, which is markedly faster than building a value and copying it.
 func (i *info) describe(n *Inode, name string) *info {
-	i.name, i.size, i.allocated = name, n.Size(), n.Content.tree.total()+int64(n.Content.last.Len)
+	i.name, i.size, i.allocated = name, n.Size(), n.Content.Allocated()
 	i.mtime, i.ctime, i.ino, i.mode, i.links = n.Mtime, n.Ctime, n.Ino, n.Mode, n.Links
 	return i
 }

@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/vfsmirror/vfsmirror/internal/content"
 )
 
-// CheckInvariants compares all that the tree derives and caches with its entries.
-func (fsys *FS) CheckInvariants() error {
+// CheckInvariants compares all that the tree derives and caches with its entries and its open files.
+func (fsys *FS) CheckInvariants(open ...*File) error {
 	t := fsys.tree
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -34,14 +36,18 @@ func (fsys *FS) CheckInvariants() error {
 		inodes[n.Ino] = true
 		want.entries += int64(len(links))
 		want.bytes += n.Content.Allocated()
-	}
-	for n := range t.holders {
-		if n.Links == 0 && n.handles.Load() == 0 {
-			return fmt.Errorf("inode %d is held for nobody", n.Ino)
+		for _, l := range links {
+			want.pathBytes += int64(len(l.path()))
 		}
-		if n.Links == 0 {
+	}
+	for _, file := range open {
+		if n := file.node; !file.closed && n.Links == 0 && names[n] == nil {
+			names[n] = []*link{}
 			want.bytes += n.Content.Allocated()
 		}
+	}
+	if err := checkUses(names); err != nil {
+		return err
 	}
 	want.nextIno = t.nextIno
 	if want != t.counters {
@@ -83,12 +89,18 @@ func checkNames(n *node, links []*link) error {
 	return nil
 }
 
-// Depth is the height of the content's tree of pieces.
-func (c Content) Depth() int { return c.tree.depth() }
-
-func (t *pieceTree) depth() int {
-	if t == nil {
-		return 0
+// checkUses compares the keeper's counts, for the blocks that are stored, with the files.
+func checkUses(files map[*node][]*link) error {
+	uses := make(map[*content.Block]int)
+	for n := range files {
+		for p := range n.Content.rope().All() {
+			uses[p.Block]++
+		}
 	}
-	return 1 + max(t.left.depth(), t.right.depth())
+	for block, want := range uses {
+		if block.ID() != 0 && block.Files() != want {
+			return fmt.Errorf("block %d counts %d uses, and has %d", block.ID(), block.Files(), want)
+		}
+	}
+	return nil
 }

@@ -131,7 +131,7 @@ func compareWithKernel(t *testing.T, seed uint64) {
 	require.NoError(t, os.MkdirAll(root, 0o755))
 	require.NoError(t, fsys.MkdirAll(root, 0o755))
 	var strayed bool
-	ours := fstesting.NewRunner(fsys.WithGuard(func(_ memvfs.Access, path string) error {
+	ours := newRunner(t, fsys.WithGuard(func(_ memvfs.Access, path string) error {
 		if !memvfs.Within(path, root) {
 			strayed = true
 			return errStrays

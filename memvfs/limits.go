@@ -1,13 +1,37 @@
 package memvfs
 
+import (
+	"fmt"
+	"syscall"
+
+	"github.com/vfsmirror/vfsmirror/internal/content"
+)
+
 // Fixed limits.
 const (
-	MaxNameLen      = 255     // bytes in one name; ENAMETOOLONG
-	MaxPathLen      = 4095    // bytes in a path as given, and in any entry's absolute path; ENAMETOOLONG
-	MaxSymlinkHops  = 40      // ELOOP
-	MaxLinks        = 65000   // names of one file, as on ext4; EMLINK
-	MaxFileSize     = 1 << 40 // EFBIG
-	MaxReadFileSize = 1 << 31 // EFBIG from ReadFile; a handle reads any size
+	MaxNameLen      = 255              // bytes in one name; ENAMETOOLONG
+	MaxPathLen      = 4095             // bytes in a path as given, and in any entry's absolute path; ENAMETOOLONG
+	MaxSymlinkHops  = 40               // ELOOP
+	MaxLinks        = 65000            // names of one file, as on ext4; EMLINK
+	MaxFileSize     = 1 << 40          // EFBIG
+	MaxReadFileSize = content.MaxBytes // EFBIG from ReadFile; a handle reads any size
 )
 
 const defaultMaxEntries = 5_000_000
+
+// Directories, records and listings hold whole paths. So that their memory stays in proportion to the
+// number of entries, all paths together may take only so much.
+const (
+	pathBytesPerEntry = 512
+	sparePathBytes    = 64 << 20
+)
+
+var errLongPaths = fmt.Errorf("the session's paths would take more than 64 MiB and 512 bytes an entry: %w", syscall.ENAMETOOLONG)
+
+// mayGrowPaths says whether paths may take so many more bytes, with so many more entries.
+func (t *tree) mayGrowPaths(bytes, entries int64) error {
+	if bytes > entries*pathBytesPerEntry && t.pathBytes+bytes > sparePathBytes+(t.entries+entries)*pathBytesPerEntry {
+		return errLongPaths
+	}
+	return nil
+}

@@ -1,7 +1,6 @@
 package memvfs
 
 import (
-	"math"
 	"path"
 	"syscall"
 )
@@ -31,7 +30,7 @@ type Plan struct {
 // the tree's own store.
 func (fsys *FS) Update(plan func(Locked) Plan, then func(Locked)) error {
 	t, locked := fsys.tree, Locked{fsys}
-	t.mu.Lock()
+	fsys.lock()
 	defer fsys.end()
 	planned := plan(locked)
 	err := t.atomically(func() error {
@@ -98,6 +97,7 @@ func (l Locked) find(name string) (place, bool) {
 // Lookup returns the inode at name, whose Ino is 0 if there is none.
 func (l Locked) Lookup(name string) Inode {
 	if p, ok := l.find(name); ok {
+		l.fsys.tree.lend(p.node)
 		return p.node.Inode
 	}
 	return Inode{}
@@ -118,6 +118,7 @@ func (fsys *FS) Backlog(dir string) *Subscription {
 	s.running = true // so no delivery starts
 	fsys.tree.mu.Lock()
 	defer fsys.tree.mu.Unlock()
+	s.pin = fsys.tree.keeper.PinQueue(s.opts.MaxBytes)
 	fsys.tree.subscribers.add(s)
 	return s
 }
@@ -127,9 +128,10 @@ func (Locked) Take(s *Subscription) []Commit {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	commits := s.queue
-	if s.overflowed {
+	expired := s.pin.Clear()
+	if s.overflowed || expired {
 		commits = []Commit{{Overflow: true}}
 	}
-	s.queue, s.room, s.bytes, s.overflowed, s.oldest = nil, nil, 0, false, math.MaxUint64
+	s.queue, s.room, s.bytes, s.overflowed = nil, nil, 0, false
 	return commits
 }

@@ -68,6 +68,14 @@ func (d *directory) join(name string) string {
 	return d.path + "/" + name
 }
 
+// pathLen is the length of what join would return.
+func (d *directory) pathLen(name string) int64 {
+	if len(d.path) == 1 {
+		return int64(1 + len(name))
+	}
+	return int64(len(d.path) + 1 + len(name))
+}
+
 // list returns the children by name. The slice lasts until the directory changes.
 func (d *directory) list() []*link {
 	sorted := d.sorted.Load()

@@ -36,7 +36,7 @@ func (fsys *FS) OpenFile(name string, flag int, perm fs.FileMode) (*File, error)
 		}
 		defer fsys.end()
 	case flag&os.O_TRUNC != 0:
-		fsys.tree.mu.Lock()
+		fsys.lock()
 		defer fsys.end()
 	default:
 		fsys.tree.mu.RLock()

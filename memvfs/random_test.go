@@ -70,7 +70,7 @@ func TestRecordsRebuildTheTree(t *testing.T) {
 			}
 			fsys := fill(t, builder.Build())
 			require.NoError(t, sink.Start(fsys))
-			runner := fstesting.NewRunner(fsys)
+			runner := newRunner(t, fsys)
 			defer runner.Close()
 
 			before := inodes(fsys)
@@ -78,7 +78,7 @@ func TestRecordsRebuildTheTree(t *testing.T) {
 				sink.commits = 0
 				_, err := runner.Do(op)
 				after := inodes(fsys)
-				require.NoError(t, fsys.CheckInvariants(), "step %d: %v", i, op)
+				require.NoError(t, fsys.CheckInvariants(runner.Files()...), "step %d: %v", i, op)
 				require.NoError(t, fsys.Flush(t.Context()), "step %d: %v", i, op)
 				require.LessOrEqual(t, sink.commits, 1, "step %d: %v", i, op)
 				require.Equal(t, sink.commits == 0, maps.Equal(before, after), "step %d: %v", i, op)
@@ -96,7 +96,7 @@ func TestRecordsRebuildTheTree(t *testing.T) {
 func TestListeningChangesNothing(t *testing.T) {
 	for seed := range uint64(testenv.Size(5, 300)) {
 		quiet, heard := newTree(t, nil), newTree(t, &memvfs.Options{Sink: &recorder{}})
-		a, b := fstesting.NewRunner(quiet), fstesting.NewRunner(heard)
+		a, b := newRunner(t, quiet), newRunner(t, heard)
 		for i, op := range fstesting.Generate(seed, 500, nil) {
 			require.Equal(t, fmt.Sprint(a.Do(op)), fmt.Sprint(b.Do(op)), "seed %d, step %d: %v", seed, i, op)
 		}
@@ -123,7 +123,7 @@ func TestConcurrentUseKeepsOneOrder(t *testing.T) {
 	for seed := range uint64(16) {
 		ops := fstesting.Generate(seed, testenv.Size(300, 3000), &fstesting.Options{SmallHoles: true})
 		workers.Go(func() {
-			runner := fstesting.NewRunner(fsys)
+			runner := newRunner(t, fsys)
 			defer runner.Close()
 			for i, op := range ops {
 				_, _ = runner.Do(op)

@@ -6,6 +6,8 @@ import (
 	"path"
 	"slices"
 	"syscall"
+
+	"github.com/vfsmirror/vfsmirror/internal/content"
 )
 
 // Resolve returns the clean absolute path that name leads to, with symlinks followed as far as
@@ -45,7 +47,15 @@ func (fsys *FS) Lookup(name string) (Entry, error) {
 	if err := fsys.find(&p, name, follow); err != nil {
 		return Entry{}, pathError("stat", name, err)
 	}
+	fsys.tree.lend(p.node)
 	return p.entry(), nil
+}
+
+// lend has the pins keep n's content, which is about to be handed out.
+func (t *tree) lend(n *node) {
+	if t.keeper.MustLend() {
+		t.keeper.Lend(n.Content.rope())
+	}
 }
 
 func (p *place) entry() Entry {
@@ -104,15 +114,17 @@ func (fsys *FS) entries(d *directory) []fs.DirEntry {
 
 // ReadFile returns a file's content, or EFBIG past [MaxReadFileSize].
 func (fsys *FS) ReadFile(name string) ([]byte, error) {
-	for tried := (Content{}); ; {
-		content, err := fsys.contentOf(name)
+	var tried Content
+	for {
+		current, err := fsys.contentOf(name)
 		if err != nil {
 			return nil, err
 		}
-		if data, err := content.Bytes(); err == nil || content == tried || !errors.Is(err, errReleased) {
+		data, err := current.Bytes()
+		if err == nil || current == tried || !errors.Is(err, content.ErrReleased) {
 			return data, pathError("read", name, err)
 		}
-		tried = content
+		tried = current
 	}
 }
 
@@ -147,8 +159,10 @@ func (fsys *FS) List(name string, depth int) ([]Entry, error) {
 
 func (fsys *FS) list(p *place, depth int) []Entry {
 	entries := append(make([]Entry, 0, 1+p.node.count(depth)), p.entry())
+	fsys.tree.lend(p.node)
 	p.node.walk(depth, func(l *link) {
 		if e := l.entry(); fsys.allow(Read, e.Path) == nil {
+			fsys.tree.lend(l.node)
 			entries = append(entries, e)
 		}
 	})

@@ -8,14 +8,14 @@ import (
 
 // Remove removes a file, a symlink or an empty directory.
 func (fsys *FS) Remove(name string) error {
-	fsys.tree.mu.Lock() // not begin: a removal must not wait for the room that it makes
+	fsys.lock() // not begin: a removal must not wait for the room that it makes
 	defer fsys.end()
 	return pathError("remove", name, fsys.removeOne(name))
 }
 
 // RemoveAll removes name and all beneath it, in one commit. A missing name is no error.
 func (fsys *FS) RemoveAll(name string) error {
-	fsys.tree.mu.Lock()
+	fsys.lock()
 	defer fsys.end()
 	return pathError("RemoveAll", name, fsys.removeAll(name))
 }
@@ -124,10 +124,7 @@ func (t *tree) unlink(l *link) {
 	switch n := l.node; {
 	case n.dir != nil:
 		n.Links = 0
-	case n.Links > 0:
-	case n.handles.Load() > 0:
-		t.hold(n)
-	default:
+	case n.Links == 0 && n.handles.Load() == 0:
 		t.free(n)
 	}
 }

@@ -1,7 +1,6 @@
 package memvfs
 
 import (
-	"cmp"
 	"slices"
 	"syscall"
 )
@@ -51,6 +50,9 @@ func (fsys *FS) rename(from, to *place) error {
 	if err := fsys.mayMove(from.node, to); err != nil {
 		return err
 	}
+	if err := fsys.tree.mayLengthen(from, to); err != nil {
+		return err
+	}
 	fsys.tree.move(from, to)
 	return nil
 }
@@ -67,22 +69,41 @@ func (fsys *FS) mayMove(n *node, to *place) error {
 		return syscall.EBUSY
 	case old != nil && len(old.dir.children) > 0:
 		return syscall.ENOTEMPTY
-	case len(to.path()) > len(n.dir.path) && len(to.path())+n.dir.longestPath() > MaxPathLen:
-		return syscall.ENAMETOOLONG
 	}
-	return cmp.Or(fsys.mayChangeBeneath(n, n.dir.path), fsys.mayChangeBeneath(n, to.path()))
+	if err := fsys.mayChangeBeneath(n, n.dir.path); err != nil {
+		return err
+	}
+	return fsys.mayChangeBeneath(n, to.path())
 }
 
-// longestPath is the most bytes that an entry beneath d adds to d's path.
-func (d *directory) longestPath() (longest int) {
-	for name, l := range d.children {
-		length := 1 + len(name)
-		if l.node.dir != nil {
-			length += l.node.dir.longestPath()
-		}
-		longest = max(longest, length)
+// mayLengthen checks the limits on paths for a move, which makes all those beneath it longer too.
+func (t *tree) mayLengthen(from, to *place) error {
+	newLen := to.dir.dir.pathLen(to.name)
+	growth := newLen - from.dir.dir.pathLen(from.name)
+	if growth <= 0 {
+		return nil
 	}
-	return longest
+	beneath, longest := from.node.measure()
+	if newLen+longest > MaxPathLen {
+		return syscall.ENAMETOOLONG
+	}
+	if newLen+longest <= pathBytesPerEntry { // a tree that is over the limit may still be tidied
+		return nil
+	}
+	return t.mayGrowPaths(growth*(1+beneath), 0)
+}
+
+// measure counts the entries beneath n, and finds the most bytes that one adds to n's path.
+func (n *node) measure() (entries, longest int64) {
+	if n.dir == nil {
+		return 0, 0
+	}
+	for name, l := range n.dir.children {
+		beneath, length := l.node.measure()
+		entries += 1 + beneath
+		longest = max(longest, int64(1+len(name))+length)
+	}
+	return entries, longest
 }
 
 func (t *tree) move(from, to *place) {

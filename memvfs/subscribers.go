@@ -1,7 +1,6 @@
 package memvfs
 
 import (
-	"math"
 	"path"
 	"slices"
 	"strings"
@@ -135,13 +134,4 @@ func (fsys *FS) redact(r Record) Record {
 	}
 	r.Unlinked = slices.DeleteFunc(slices.Clone(r.Unlinked), func(e Entry) bool { return hidden(e.Path) })
 	return r
-}
-
-// oldest is the first commit whose content a subscriber may still read.
-func (x *subscribers) oldest(waiting int64) uint64 {
-	oldest := uint64(math.MaxUint64)
-	for s := range x.all {
-		oldest = min(oldest, s.oldestNeeded(waiting))
-	}
-	return oldest
 }

@@ -2,11 +2,13 @@ package memvfs
 
 import (
 	"cmp"
-	"math"
+	"log/slog"
 	"runtime/debug"
 	"slices"
 	"sync"
-	"time"
+
+	"github.com/vfsmirror/vfsmirror/internal/content"
+	"github.com/vfsmirror/vfsmirror/internal/plumbing/logs"
 )
 
 const (
@@ -14,9 +16,6 @@ const (
 	defaultMaxQueuedBytes = 256 << 20
 	maxIdleRoom           = 4096 // commits; what a larger burst took is given back
 	recordBytes           = 256  // about what a record takes, content aside
-
-	// stallLimit is how long one delivery may keep a store from reusing more than MaxBytes.
-	stallLimit = 30 * time.Second
 )
 
 // SubscribeOptions narrow and bound a subscription. The zero value is everything from now on.
@@ -43,20 +42,18 @@ type Subscription struct {
 	fsys    *FS
 	handler func(Commit)
 	opts    SubscribeOptions
-	matched []Record // guarded by tree.mu: its share of the commit being published
-	slot    int      // guarded by tree.mu: its index among the subscriptions to its path
-	tracker *tracker // if it is from [FS.Track]
+	matched []Record     // guarded by tree.mu: its share of the commit being published
+	slot    int          // guarded by tree.mu: its index among the subscriptions to its path
+	pin     *content.Pin // keeps the content of the queue, and of the commit being delivered
+	tracker *tracker     // if it is from [FS.Track]
 
 	mu         sync.Mutex
 	queue      []Commit
 	room       []Commit // what queue is part of
 	bytes      int64    // of the queue, its first commit aside
-	oldest     uint64   // the first commit whose content it may still read
 	overflowed bool     // the notice is due, and commits are dropped until it is taken
 	running    bool
 	closed     bool
-	stalledOn  uint64
-	stalledAt  time.Time
 }
 
 // Subscribe calls handler with each commit, in order, on a goroutine of the subscription's own
@@ -74,6 +71,7 @@ func (fsys *FS) Subscribe(handler func(Commit), opts *SubscribeOptions) (*Subscr
 	if err != nil {
 		return nil, err
 	}
+	s.pin = t.keeper.PinQueue(s.opts.MaxBytes)
 	t.subscribers.add(s)
 	if s.opts.Existing {
 		s.enqueue(Commit{Seq: t.seq, Records: s.existing(&p)})
@@ -82,7 +80,7 @@ func (fsys *FS) Subscribe(handler func(Commit), opts *SubscribeOptions) (*Subscr
 }
 
 func (fsys *FS) newSubscription(handler func(Commit), opts *SubscribeOptions) *Subscription {
-	s := &Subscription{fsys: fsys, handler: handler, oldest: math.MaxUint64}
+	s := &Subscription{fsys: fsys, handler: handler}
 	if opts != nil {
 		s.opts = *opts
 	}
@@ -134,6 +132,7 @@ func (s *Subscription) Close() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.subscribers.remove(s)
+	s.pin.Release()
 	if s.tracker != nil {
 		s.tracker.closeLocked()
 	}
@@ -168,7 +167,7 @@ func (s *Subscription) enqueue(c Commit) {
 		s.makeRoomLocked()
 	}
 	s.queue = append(s.queue, c)
-	s.oldest = min(s.oldest, c.Seq)
+	s.pin.Extend(c.Seq)
 	if !s.running {
 		s.running = true
 		go s.deliver()
@@ -199,19 +198,23 @@ func (s *Subscription) deliver() {
 func (s *Subscription) next() (c Commit, ok bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
-	case s.overflowed && !s.closed:
-		s.overflowed, s.oldest = false, math.MaxUint64
-		return Commit{Overflow: true}, true
-	case len(s.queue) == 0:
-		s.running, s.oldest = false, math.MaxUint64
+	if len(s.queue) > 0 && !s.pin.Advance(s.queue[0].Seq) {
+		s.overflowLocked() // the handler was so slow that the store has let the queue's content go
+	}
+	if len(s.queue) == 0 {
+		expired := s.pin.Clear()
+		overflowed := s.overflowed || expired
+		s.overflowed = false
+		if overflowed && !s.closed {
+			return Commit{Overflow: true}, true
+		}
+		s.running = false
 		if len(s.room) > maxIdleRoom {
 			s.queue, s.room = nil, nil
 		}
 		return c, false
 	}
 	c, s.queue[0] = s.queue[0], Commit{}
-	s.oldest = c.Seq
 	if len(s.queue) == 1 {
 		s.queue = s.queue[:0]
 	} else {
@@ -225,27 +228,11 @@ func (s *Subscription) call(c Commit) {
 	returned := false
 	defer func() {
 		if cause := recover(); cause != nil {
-			logError("memvfs: subscriber panicked", "panic", cause, "stack", string(debug.Stack()))
+			logs.Log(nil, slog.LevelError, "memvfs: subscriber panicked", "panic", cause, "stack", string(debug.Stack()))
 		} else if !returned { // runtime.Goexit
 			go s.deliver()
 		}
 	}()
 	s.handler(c)
 	returned = true
-}
-
-// oldestNeeded returns the first commit whose content the subscriber may still read. One that is
-// stuck while more than its limit waits to be freed overflows instead.
-func (s *Subscription) oldestNeeded(waiting int64) uint64 {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	switch {
-	case s.oldest == math.MaxUint64 || waiting <= s.opts.MaxBytes:
-	case s.stalledOn != s.oldest || s.stalledAt.IsZero():
-		s.stalledOn, s.stalledAt = s.oldest, time.Now()
-	case time.Since(s.stalledAt) > stallLimit:
-		s.overflowLocked()
-		s.oldest = math.MaxUint64
-	}
-	return s.oldest
 }

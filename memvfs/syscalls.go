@@ -71,7 +71,7 @@ func (f *File) Extend(size int64) error {
 				return syscall.EBADF
 			case f.fsys.tree.sealed:
 				return syscall.EROFS
-			case size <= f.node.Content.size:
+			case size <= f.node.Content.Size():
 				return nil
 			}
 			return f.fsys.tree.truncate(f.place(), size)
@@ -113,7 +113,7 @@ func (fsys *FS) Rmdir(name string) error {
 }
 
 func (fsys *FS) removeIf(name string, dirBit fs.FileMode, otherwise error) error {
-	fsys.tree.mu.Lock()
+	fsys.lock()
 	defer fsys.end()
 	var p place
 	if fsys.find(&p, name, asEntry) == nil && p.node.Mode&fs.ModeDir != dirBit {

@@ -22,15 +22,15 @@ type tracker struct {
 	closed    bool
 }
 
-// leg is the Origin, while it is queued, of the commit that starts a leg. It holds the root.
-type leg string
+// rootNotice is the Origin, while it is queued, of the commit that starts a segment. It holds the root.
+type rootNotice string
 
 // Track is Subscribe for a path that is resolved again whenever it may lead elsewhere. The
 // handler is told root, the resolved path, which is empty while there is none, as in a loop.
 // Package watch is built on it.
 //
-// The stream comes in legs. Each starts with a commit with Time 0, which lists what is at root,
-// and goes on from there with no gap. A new leg starts when root changes, and in place of an
+// The stream comes in segments. Each starts with a commit with Time 0, which lists what is at root,
+// and goes on from there with no gap. A new segment starts when root changes, and in place of an
 // overflow notice, with Overflow set. Without Existing, the listing stops at root's own entry,
 // unless root changed.
 func (fsys *FS) Track(handler func(root string, c Commit), opts SubscribeOptions) (*Subscription, error) {
@@ -43,7 +43,8 @@ func (fsys *FS) Track(handler func(root string, c Commit), opts SubscribeOptions
 	if _, err := k.main.resolve(new(place), k.name); err != nil {
 		return nil, err
 	}
-	k.startLegLocked(opts.Existing, false)
+	k.main.pin = fsys.tree.keeper.PinQueue(k.main.opts.MaxBytes)
+	k.startSegmentLocked(opts.Existing, false)
 	return k.main, nil
 }
 
@@ -53,7 +54,7 @@ func (k *tracker) closeLocked() {
 }
 
 func (k *tracker) deliver(c Commit) {
-	if root, ok := c.Origin.(leg); ok {
+	if root, ok := c.Origin.(rootNotice); ok {
 		k.root, c.Origin = string(root), nil
 	} else if c.Overflow {
 		k.update(k.restartLocked)
@@ -77,23 +78,23 @@ func (k *tracker) update(step func()) {
 	}
 }
 
-// restartLocked replaces what was queued since an overflow with a new leg.
+// restartLocked replaces what was queued since an overflow with a new segment.
 func (k *tracker) restartLocked() {
 	s := k.main
 	s.mu.Lock()
 	s.overflowLocked()
 	s.overflowed = false
 	s.mu.Unlock()
-	k.startLegLocked(s.opts.Existing, true)
+	k.startSegmentLocked(s.opts.Existing, true)
 }
 
 func (k *tracker) retraceLocked() {
 	if k.traceLocked(new(place)) != k.main.opts.Path {
-		k.startLegLocked(true, false)
+		k.startSegmentLocked(true, false)
 	}
 }
 
-func (k *tracker) startLegLocked(listed, overflow bool) {
+func (k *tracker) startSegmentLocked(listed, overflow bool) {
 	s, t := k.main, k.main.fsys.tree
 	var p place
 	t.subscribers.remove(s)
@@ -101,7 +102,7 @@ func (k *tracker) startLegLocked(listed, overflow bool) {
 	if s.opts.Path != "" {
 		t.subscribers.add(s)
 	}
-	c := Commit{Seq: t.seq, Origin: leg(s.opts.Path), Overflow: overflow}
+	c := Commit{Seq: t.seq, Origin: rootNotice(s.opts.Path), Overflow: overflow}
 	switch {
 	case s.opts.Path == "" || p.node == nil:
 	case listed:

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+
+	"github.com/vfsmirror/vfsmirror/internal/content"
 )
 
 const (
@@ -22,7 +24,8 @@ type tree struct {
 	sink       VfsMutationSink
 	sinkKeeps  bool // it is no Borrower
 	throttle   Throttle
-	backing    *Backing
+	cache      *Cache
+	keeper     *content.Keeper // nil unless content is read from a store
 	maxBytes   int64
 	maxEntries int64
 	checkName  func(name string) error // may be nil
@@ -32,17 +35,17 @@ type tree struct {
 	dirs        map[string]*node // every directory by its path, so that most lookups skip the walk
 	roots       []string
 	sealed      bool
-	holders     map[*node]struct{} // files that may use stored blocks but are not in the store
-	pins        map[*uint64]struct{}
+	exclusive   chan struct{} // while one view alone may change the tree; closed when that ends
 	subscribers subscribers
 	counters
 	commit
 }
 
 type counters struct {
-	bytes   int64
-	entries int64
-	nextIno uint64
+	bytes     int64
+	entries   int64
+	pathBytes int64 // of all entries' paths
+	nextIno   uint64
 }
 
 func newTree() *tree {
@@ -50,8 +53,6 @@ func newTree() *tree {
 		maxBytes:   math.MaxInt64,
 		maxEntries: math.MaxInt64,
 		roots:      []string{"/"},
-		holders:    make(map[*node]struct{}),
-		pins:       make(map[*uint64]struct{}),
 	}
 	t.nextIno = rootIno
 	t.setTop(t.newNode(fs.ModeDir|0o755, 1))
@@ -61,7 +62,7 @@ func newTree() *tree {
 
 func (t *tree) setTop(top *node) {
 	t.top, top.dir.parent = top, top
-	t.dirs = make(map[string]*node)
+	t.dirs, t.pathBytes = make(map[string]*node), 0
 	t.index(top, "/")
 }
 
@@ -72,16 +73,17 @@ func (t *tree) newNode(mode fs.FileMode, root int32) *node {
 	return n
 }
 
-// backingOf is the backing of blocks written to n.
-func (t *tree) backingOf(n *node) *Backing {
+// keeperOf is the keeper of blocks written to n.
+func (t *tree) keeperOf(n *node) *content.Keeper {
 	if n.root == volatile {
 		return nil
 	}
-	return t.backing
+	return t.keeper
 }
 
 func (t *tree) attach(l *link) {
 	l.insert()
+	t.pathBytes += l.parent.dir.pathLen(l.name)
 	if l.node.dir != nil {
 		t.index(l.node, l.parent.dir.join(l.name))
 	}
@@ -92,6 +94,7 @@ func (t *tree) attach(l *link) {
 
 func (t *tree) detach(l *link) {
 	l.erase()
+	t.pathBytes -= l.parent.dir.pathLen(l.name)
 	if l.node.dir != nil {
 		t.unindex(l.node)
 	}
@@ -103,6 +106,7 @@ func (t *tree) detach(l *link) {
 func (t *tree) index(n *node, path string) {
 	n.dir.path, t.dirs[path] = path, n
 	for _, l := range n.dir.children {
+		t.pathBytes += n.dir.pathLen(l.name)
 		if l.node.dir != nil {
 			t.index(l.node, n.dir.join(l.name))
 		}
@@ -112,42 +116,43 @@ func (t *tree) index(n *node, path string) {
 func (t *tree) unindex(n *node) {
 	delete(t.dirs, n.dir.path)
 	for _, l := range n.dir.children {
+		t.pathBytes -= n.dir.pathLen(l.name)
 		if l.node.dir != nil {
 			t.unindex(l.node)
 		}
 	}
 }
 
-// hold keeps n's blocks in the store until n is freed.
-func (t *tree) hold(n *node) {
-	if _, held := t.holders[n]; held {
-		return
-	}
-	t.holders[n] = struct{}{}
-	if t.undoable {
-		t.undo = append(t.undo, func() { delete(t.holders, n) })
-	}
-}
-
-// free forgets a node that has neither a name nor a handle.
-func (t *tree) free(n *node) {
-	t.bytes -= n.Content.Allocated()
-	if _, held := t.holders[n]; held {
-		t.letGo(n, Range{Len: n.Content.size})
-		delete(t.holders, n)
-		if t.undoable {
-			t.undo = append(t.undo, func() { t.holders[n] = struct{}{} })
-		}
-	}
-}
-
-// charge accounts for content that grows or shrinks by delta bytes.
-func (t *tree) charge(delta int64) error {
-	if delta > 0 && t.bytes+delta > t.maxBytes {
+// account tells the caps and the keeper that the change in progress turns a file's content from
+// old into new, which differ only in a range. It fails before it changes anything.
+func (t *tree) account(old, new Content, changed Range) error {
+	growth := new.Allocated() - old.Allocated()
+	if growth > 0 && t.bytes+growth > t.maxBytes {
 		return syscall.ENOSPC
 	}
-	t.bytes += delta
+	if err := t.keeper.Replace(old.rope(), new.rope(), changed.Off, changed.End(), t.seq+1); err != nil {
+		return err
+	}
+	t.bytes += growth
+	if t.undoable && t.keeper != nil {
+		t.undo = append(t.undo, func() {
+			// What a commit drops is kept until that commit is stored, so this cannot fail.
+			_ = t.keeper.Replace(new.rope(), old.rope(), changed.Off, changed.End(), t.seq+1)
+		})
+	}
 	return nil
+}
+
+// free lets go of a file that loses its last name in the change in progress, and has no handle.
+func (t *tree) free(n *node) {
+	_ = t.account(n.Content, Content{}, Range{Len: n.Content.Size()}) // only adding can fail
+}
+
+// freeUnnamed lets go of a file with no name whose last handle is closed. That is no commit.
+func (t *tree) freeUnnamed(n *node) {
+	t.bytes -= n.Content.Allocated()
+	_ = t.keeper.Replace(n.Content.rope(), content.Rope{}, 0, n.Content.Size(), t.seq)
+	n.Content = Content{}
 }
 
 // holdsRoot reports whether n is a root or above one.

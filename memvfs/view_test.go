@@ -80,7 +80,7 @@ func TestRandomOperationsStayInTheirGrant(t *testing.T) {
 	for seed := range uint64(testenv.Size(10, 500)) {
 		fsys := newTree(t, nil, "/a/", "/b/c/d", "/b/e", "/c")
 		before := dump(fsys)
-		runner := fstesting.NewRunner(fsys.WithGuard(grant("/", "/a")))
+		runner := newRunner(t, fsys.WithGuard(grant("/", "/a")))
 		for _, op := range fstesting.Generate(seed, 500, &fstesting.Options{Dirs: []string{"/", "/a", "/b"}}) {
 			_, _ = runner.Do(op)
 		}
@@ -116,7 +116,7 @@ func TestSeal(t *testing.T) {
 
 func TestFrozenCopyStandsStill(t *testing.T) {
 	fsys := newTree(t, nil)
-	runner := fstesting.NewRunner(fsys)
+	runner := newRunner(t, fsys)
 	copies := make(map[*memvfs.Frozen]fstesting.Tree)
 	for i, op := range fstesting.Generate(1, 1000, nil) {
 		_, _ = runner.Do(op)

@@ -4,12 +4,14 @@ import (
 	"io/fs"
 	"syscall"
 	"time"
+
+	"github.com/vfsmirror/vfsmirror/internal/content"
 )
 
 // WriteFile gives a file this content, creating it with perm if need be. It is one commit, so
 // nobody sees the file empty or half written.
 func (fsys *FS) WriteFile(name string, data []byte, perm fs.FileMode) error {
-	content := newContent(data, fsys.tree.backing)
+	c := Content(content.New(data, fsys.tree.keeper))
 	if err := fsys.begin(); err != nil {
 		return pathError("write", name, err)
 	}
@@ -18,11 +20,11 @@ func (fsys *FS) WriteFile(name string, data []byte, perm fs.FileMode) error {
 	if err := fsys.findWritable(&p, name); err != nil {
 		return pathError("open", name, err)
 	}
-	content.unbackIfVolatile(p.dir)
+	c.disownIfVolatile(p.dir)
 	if p.node == nil {
-		return pathError("open", name, fsys.create(&p, Inode{Mode: perm & modeBits, Content: content}, nil))
+		return pathError("open", name, fsys.create(&p, Inode{Mode: perm & modeBits, Content: c}, nil))
 	}
-	return pathError("write", name, fsys.tree.replaceContent(&p, content))
+	return pathError("write", name, fsys.tree.replaceContent(&p, c))
 }
 
 // AppendFile adds data to the end of a file, creating it with perm if need be, in one commit.
@@ -40,7 +42,7 @@ func (fsys *FS) AppendFile(name string, data []byte, perm fs.FileMode) error {
 	if p.node == nil {
 		return pathError("open", name, fsys.create(&p, Inode{Mode: perm & modeBits, Content: t.copyFor(p.dir, data, large)}, nil))
 	}
-	return pathError("write", name, t.writeAt(&p, p.node.Content.size, data, large))
+	return pathError("write", name, t.writeAt(&p, p.node.Content.Size(), data, large))
 }
 
 // Truncate cuts a file to size, or extends it with a hole.
@@ -48,14 +50,14 @@ func (fsys *FS) Truncate(name string, size int64) error {
 	if size < 0 {
 		return pathError("truncate", name, syscall.EINVAL)
 	}
-	fsys.tree.mu.Lock() // not begin: this adds no data
+	fsys.lock() // not begin: this adds no data
 	defer fsys.end()
 	var p place
 	err := fsys.find(&p, name, follow)
 	if err == nil {
 		err = fsys.mayWrite(&p)
 	}
-	if err == nil && size != p.node.Content.size {
+	if err == nil && size != p.node.Content.Size() {
 		err = fsys.tree.truncate(&p, size)
 	}
 	return pathError("truncate", name, err)
@@ -108,27 +110,25 @@ func (fsys *FS) mayWrite(p *place) error {
 
 // copyIfLarge copies data before the lock is taken, if copying it under the lock would stall others.
 func (t *tree) copyIfLarge(data []byte) Content {
-	if len(data) < BlockSize {
+	if len(data) < content.BlockSize {
 		return Content{}
 	}
-	return newContent(data, t.backing)
+	return Content(content.New(data, t.keeper))
 }
 
 // copyFor returns data as content for a file in or at n. large is from copyIfLarge.
 func (t *tree) copyFor(n *node, data []byte, large Content) Content {
-	if large.size == 0 {
-		return newContent(data, t.backingOf(n))
+	if large.Size() == 0 {
+		return Content(content.New(data, t.keeperOf(n)))
 	}
-	large.unbackIfVolatile(n)
+	large.disownIfVolatile(n)
 	return large
 }
 
-// unbackIfVolatile corrects blocks, still private, that were made before their place was known.
-func (c Content) unbackIfVolatile(n *node) {
+// disownIfVolatile corrects blocks, still private, that were made before their place was known.
+func (c Content) disownIfVolatile(n *node) {
 	if n.root == volatile {
-		for p := range c.Pieces(0, c.size) {
-			p.Block.backing = nil
-		}
+		c.rope().Disown()
 	}
 }
 
@@ -140,12 +140,12 @@ func (t *tree) writeAt(p *place, off int64, data []byte, large Content) error {
 		return nil
 	case off > MaxFileSize-size:
 		return syscall.EFBIG
-	case off != old.size || large.size > 0:
-		return t.setContent(p, old.Splice(off, t.copyFor(p.node, data, large)), written, off == old.size)
+	case off != old.Size() || large.Size() > 0:
+		return t.setContent(p, old.Splice(off, t.copyFor(p.node, data, large)), written, off == old.Size())
 	case t.bytes+size > t.maxBytes: // before the last block grows in vain
 		return syscall.ENOSPC
 	default:
-		return t.setContent(p, old.append(data, t.backingOf(p.node)), written, true)
+		return t.setContent(p, Content(old.rope().Append(data, t.keeperOf(p.node))), written, true)
 	}
 }
 
@@ -154,21 +154,20 @@ func (t *tree) truncate(p *place, size int64) error {
 		return syscall.EFBIG
 	}
 	old := p.node.Content
-	low, high := min(size, old.size), max(size, old.size)
+	low, high := min(size, old.Size()), max(size, old.Size())
 	return t.setContent(p, old.Resize(size), Range{Off: low, Len: high - low}, false)
 }
 
 func (t *tree) replaceContent(p *place, c Content) error {
-	return t.setContent(p, c, Range{Len: max(c.size, p.node.Content.size)}, false)
+	return t.setContent(p, c, Range{Len: max(c.Size(), p.node.Content.Size())}, false)
 }
 
 func (t *tree) setContent(p *place, c Content, changed Range, appended bool) error {
 	n := p.node
-	if err := t.charge(c.Allocated() - n.Content.Allocated()); err != nil {
+	if err := t.account(n.Content, c, changed); err != nil {
 		return err
 	}
 	t.touch(n)
-	t.letGo(n, changed)
 	n.Content, n.Mtime = c, t.now
 	t.emitChange(p, KindWrite, changed, appended)
 	return nil

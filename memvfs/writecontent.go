@@ -15,22 +15,22 @@ func (fsys *FS) AppendContent(name string, c Content, perm fs.FileMode) error {
 	return fsys.placeContent(name, c, perm, func(p *place, tail Content) error {
 		old := p.node.Content
 		switch {
-		case tail.size == 0:
+		case tail.Size() == 0:
 			return nil
-		case old.size > MaxFileSize-tail.size:
+		case old.Size() > MaxFileSize-tail.Size():
 			return syscall.EFBIG
 		}
-		return fsys.tree.setContent(p, old.Splice(old.size, tail), Range{Off: old.size, Len: tail.size}, true)
+		return fsys.tree.setContent(p, old.Splice(old.Size(), tail), Range{Off: old.Size(), Len: tail.Size()}, true)
 	})
 }
 
 // placeContent creates a file with c, or calls update if there is one.
 func (fsys *FS) placeContent(name string, c Content, perm fs.FileMode, update func(*place, Content) error) error {
 	t := fsys.tree
-	if c.size > MaxFileSize {
+	if c.Size() > MaxFileSize {
 		return pathError("write", name, syscall.EFBIG)
 	}
-	c, err := rehome(c, nil, func(b *Block) bool { return b.backing != nil && b.backing != t.backing })
+	c, err := t.localize(c)
 	if err != nil {
 		return pathError("read", name, err)
 	}
@@ -39,17 +39,25 @@ func (fsys *FS) placeContent(name string, c Content, perm fs.FileMode, update fu
 		if err := fsys.findWritable(&p, name); err != nil {
 			return err
 		}
-		c, shared, err := t.adopt(c, p.dir.root)
-		switch {
-		case err != nil:
-		case p.node == nil:
-			err = fsys.create(&p, Inode{Mode: perm & modeBits, Content: c}, nil)
-		default:
-			err = update(&p, c)
+		c, err := t.adopt(c, p.dir)
+		if err != nil {
+			return err
 		}
-		if err == nil && shared {
-			t.hold(p.node)
+		if p.node == nil {
+			return fsys.create(&p, Inode{Mode: perm & modeBits, Content: c}, nil)
 		}
-		return err
+		return update(&p, c)
 	}))
+}
+
+// localize reads the part of c that lies in other stores. It comes before the lock is taken.
+func (t *tree) localize(c Content) (Content, error) {
+	local, err := t.keeper.Localize(c.rope())
+	return Content(local), err
+}
+
+// adopt prepares content that was localized for a file in dir. It does no I/O.
+func (t *tree) adopt(c Content, dir *node) (Content, error) {
+	claimed, err := t.keeperOf(dir).Claim(c.rope())
+	return Content(claimed), err
 }

@@ -9,9 +9,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/store/boltstore"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/sink"
-	"github.com/vfsmirror/vfsmirror/sink/boltstore"
 )
 
 var errUnplugged = errors.New("unplugged")

@@ -12,7 +12,8 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/vfsmirror/vfsmirror/internal/subtrees"
+	"github.com/vfsmirror/vfsmirror/internal/content"
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/internal/transfer/ignore"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
@@ -117,7 +118,7 @@ func (m *Mirror) compare(ctx context.Context, from, to string, selection *Select
 			excluded = name
 			continue
 		}
-		p.selected = chosen && subtrees.Within(name, m.roots)
+		p.selected = chosen && plumbing.WithinAny(name, m.roots)
 	}
 	return c, nil
 }
@@ -189,7 +190,7 @@ func (c *comparison) differences(ctx context.Context) (list []Difference, err er
 func (c *comparison) joinMoves(ctx context.Context, list []Difference) ([]Difference, error) {
 	byInode := func(e *memvfs.Entry) any { return e.Ino }
 	byBlock := func(e *memvfs.Entry) any {
-		for p := range e.Content.Pieces(0, e.Content.Size()) {
+		for p := range content.Rope(e.Content).All() {
 			return p
 		}
 		return e
@@ -268,9 +269,9 @@ func sameContent(ctx context.Context, a, b *memvfs.Entry) (bool, error) {
 // sameOnPieces compares a and b where a has pieces, and reads only those that b does not share.
 func sameOnPieces(ctx context.Context, a, b memvfs.Content) (bool, error) {
 	var buf []byte
-	for p := range a.Pieces(0, a.Size()) {
+	for p := range content.Rope(a).All() {
 		shared := false
-		for q := range b.Pieces(p.Off, p.Off+1) {
+		for q := range content.Rope(b).Pieces(p.Off, p.Off+1) {
 			shared = q.Block == p.Block && q.Off-int64(q.Start) == p.Off-int64(p.Start) && q.End() >= p.End()
 		}
 		if shared {
@@ -280,8 +281,13 @@ func sameOnPieces(ctx context.Context, a, b memvfs.Content) (bool, error) {
 		ours, theirs := buf[:p.Len], buf[p.Len:2*p.Len]
 		_, errA := a.ReadAt(ours, p.Off)
 		_, errB := b.ReadAt(theirs, p.Off)
-		if err := cmp.Or(errA, errB, ctx.Err()); err != nil || !bytes.Equal(ours, theirs) {
-			return false, err
+		for _, err := range []error{errA, errB, ctx.Err()} {
+			if err != nil {
+				return false, err
+			}
+		}
+		if !bytes.Equal(ours, theirs) {
+			return false, nil
 		}
 	}
 	return true, nil

@@ -20,10 +20,11 @@ type ForkOptions struct {
 // result. Until the copy is whole, fresh has no roots.
 func (m *Mirror) ForkStore(ctx context.Context, fresh sink.Store, opts *ForkOptions) error {
 	opts = cmp.Or(opts, &ForkOptions{})
-	defer m.fsys.Pin()()
-	entries, err := m.list(ctx, opts.At)
+	entries, unpin, err := m.listPinned(ctx, opts.At)
 	if err != nil {
-		return cmp.Or(err, fresh.Close())
+		_ = fresh.Close() // it is empty
+		return err
 	}
+	defer unpin()
 	return storecopy.Fork(ctx, fresh, entries, m.roots, opts.Progress)
 }

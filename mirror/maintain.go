@@ -3,14 +3,13 @@
 package mirror
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io/fs"
 
+	"github.com/vfsmirror/vfsmirror/internal/store/boltstore"
 	"github.com/vfsmirror/vfsmirror/internal/store/schema"
 	"github.com/vfsmirror/vfsmirror/internal/store/storecopy"
-	"github.com/vfsmirror/vfsmirror/sink/boltstore"
 )
 
 type (
@@ -45,7 +44,10 @@ func Verify(ctx context.Context, path string, opts *Options) (*Report, error) {
 		return nil, err
 	}
 	report, err := storecopy.Verify(ctx, store)
-	err = cmp.Or(err, store.Close())
+	closeErr := store.Close()
+	if err == nil {
+		err = closeErr
+	}
 	if err != nil {
 		return report, &fs.PathError{Op: "verify", Path: path, Err: err}
 	}

@@ -23,8 +23,9 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/vfsmirror/vfsmirror/hydrate"
-	"github.com/vfsmirror/vfsmirror/internal/logs"
-	"github.com/vfsmirror/vfsmirror/internal/store/batch"
+	"github.com/vfsmirror/vfsmirror/internal/content"
+	"github.com/vfsmirror/vfsmirror/internal/plumbing/logs"
+	"github.com/vfsmirror/vfsmirror/internal/store/writeback"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sink"
 )
@@ -75,7 +76,7 @@ type Options struct {
 
 	// Logger is told of recovery, and when the store fails and heals. Default slog.Default().
 	Logger *slog.Logger
-	// After runs the session's timers. Default time.AfterFunc. See [sink.Options].
+	// After runs the session's timers. Default time.AfterFunc. It must not call f before it returns.
 	After func(d time.Duration, f func())
 }
 
@@ -91,8 +92,9 @@ type (
 // A Mirror is a tree and the store that keeps it. It is safe for concurrent use.
 type Mirror struct {
 	fsys     *memvfs.FS
-	sink     *sink.Sink
+	sink     *writeback.Sink
 	store    sink.Store
+	logger   *slog.Logger
 	roots    []string
 	created  bool
 	readOnly bool
@@ -108,10 +110,12 @@ func OpenStore(ctx context.Context, store sink.Store, opts *Options) (*Mirror, e
 	if path := m.Path(); path != "" {
 		logger = logs.With(logger, "store", path)
 	}
-	m.sink = sink.New(store, &sink.Options{MaxDirtyBytes: opts.MaxDirtyBytes, Logger: logger, After: opts.After})
+	m.logger = logger
+	m.sink = writeback.New(store, &writeback.Options{MaxDirtyBytes: opts.MaxDirtyBytes, Logger: logger, After: opts.After})
 	m.close = sync.OnceValue(m.closeOnce)
 	if err := m.hydrate(ctx, opts); err != nil {
-		return nil, cmp.Or(err, store.Close())
+		_ = store.Close() // err says more
+		return nil, err
 	}
 	if recovery := store.Info().Recovery; recovery != "" {
 		logs.Log(logger, slog.LevelWarn, "vfsmirror: recovered the store", "found", recovery)
@@ -119,17 +123,16 @@ func OpenStore(ctx context.Context, store sink.Store, opts *Options) (*Mirror, e
 	return m, nil
 }
 
-func (m *Mirror) hydrate(ctx context.Context, opts *Options) (err error) {
+func (m *Mirror) hydrate(ctx context.Context, opts *Options) error {
 	cache := opts.Cache
 	if opts.Preload {
 		cache = memvfs.NewCache(math.MaxInt64)
 	}
 	b := memvfs.NewBuilder(&memvfs.Options{Sink: m.sink, MaxBytes: opts.MaxBytes, MaxEntries: opts.MaxEntries, Cache: cache})
-	var added []string
-	m.roots, added, err = hydrate.Store(b, m.store, opts.Roots)
-	if err != nil {
+	if err := m.sink.Load(b, opts.Roots); err != nil {
 		return err
 	}
+	m.roots = m.sink.Roots()
 	m.created = len(m.store.Info().Roots) == 0 && !opts.ReadOnly
 	for _, image := range opts.Images {
 		if err := image.Seed(b); err != nil {
@@ -140,34 +143,16 @@ func (m *Mirror) hydrate(ctx context.Context, opts *Options) (err error) {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	var err error
 	if opts.ReadOnly {
 		err = m.fsys.Seal()
-	} else if len(added) > 0 {
-		err = m.storeRoots(added)
+	} else {
+		err = m.sink.StoreRoots(m.fsys)
 	}
 	if err == nil && opts.Preload {
 		err = m.preload(ctx)
 	}
 	return err
-}
-
-// storeRoots writes the new roots, with what the images put in them, as one step.
-func (m *Mirror) storeRoots(added []string) error {
-	var entries []memvfs.Entry
-	for _, root := range m.roots {
-		depth := 0
-		if slices.Contains(added, root) {
-			depth = -1
-		}
-		listed, err := m.fsys.List(root, depth)
-		if err != nil {
-			return err
-		}
-		entries = append(entries, listed...)
-	}
-	b := batch.New()
-	b.SetRoots(m.roots, entries)
-	return m.store.Write(b)
 }
 
 func (m *Mirror) preload(ctx context.Context) error {
@@ -176,8 +161,12 @@ func (m *Mirror) preload(ctx context.Context) error {
 		return err
 	}
 	for _, e := range entries {
-		for p := range e.Content.Pieces(0, e.Content.Size()) {
-			if err := cmp.Or(ctx.Err(), p.Block.Preload()); err != nil && !errors.Is(err, ErrDamaged) { // which fails that file alone
+		for p := range content.Rope(e.Content).All() {
+			err := ctx.Err()
+			if err == nil {
+				err = p.Block.Preload()
+			}
+			if err != nil && !errors.Is(err, ErrDamaged) { // which fails that file alone
 				return &fs.PathError{Op: "preload", Path: e.Path, Err: err}
 			}
 		}
@@ -223,18 +212,11 @@ func (m *Mirror) Stage(c memvfs.Content) (memvfs.Content, error) {
 
 // Notes returns the values kept beside the tree whose keys start with prefix. It flushes first.
 func (m *Mirror) Notes(ctx context.Context, prefix string) (map[string][]byte, error) {
-	keeper, ok := m.store.(sink.NoteKeeper)
-	if !ok {
-		return nil, fmt.Errorf("this kind of store keeps no notes: %w", errors.ErrUnsupported)
-	}
-	if err := m.fsys.Flush(ctx); err != nil {
-		return nil, err
-	}
-	return keeper.Notes(prefix)
+	return m.sink.Notes(ctx, prefix)
 }
 
 // SetNotes sets values that are kept beside the tree; nil deletes one. They become durable no
-// earlier than the changes made before them. To tie notes to one commit, see [sink.Noter].
+// earlier than the changes made before them.
 //
 // Notes hold the state of package dirsync. They are no place for a program's data: snapshots and forks
 // leave them out, and so does the salvage of a damaged store.

@@ -6,7 +6,7 @@ import (
 	"context"
 	"io/fs"
 
-	"github.com/vfsmirror/vfsmirror/sink/boltstore"
+	"github.com/vfsmirror/vfsmirror/internal/store/boltstore"
 )
 
 // Open hydrates the session in the bbolt store at path, which it creates if it is missing. It

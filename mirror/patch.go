@@ -25,19 +25,26 @@ import (
 func WritePatch(ctx context.Context, w io.Writer, differences []Difference) error {
 	out := bufio.NewWriter(w)
 	for _, d := range differences {
-		before, after := gitFileOf(&d.Old), gitFileOf(&d.New)
-		var err error
-		if before.exists() && after.exists() && before.mode>>9 != after.mode>>9 { // a file and a symlink
-			err = cmp.Or(writeFilePatch(ctx, out, before, gitFile{}, true), writeFilePatch(ctx, out, gitFile{}, after, true))
-		} else {
-			err = writeFilePatch(ctx, out, before, after, d.ContentChanged || before.exists() != after.exists())
-		}
-		err = cmp.Or(err, ctx.Err())
-		if err != nil {
+		if err := writeDifference(ctx, out, &d); err != nil {
 			return &fs.PathError{Op: "diff", Path: d.Path(), Err: err}
 		}
 	}
 	return out.Flush()
+}
+
+func writeDifference(ctx context.Context, w *bufio.Writer, d *Difference) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	before, after := gitFileOf(&d.Old), gitFileOf(&d.New)
+	if !before.exists() || !after.exists() || before.mode>>9 == after.mode>>9 {
+		return writeFilePatch(ctx, w, before, after, d.ContentChanged || before.exists() != after.exists())
+	}
+	// To git, a file that becomes a symlink is one that goes and one that comes.
+	if err := writeFilePatch(ctx, w, before, gitFile{}, true); err != nil {
+		return err
+	}
+	return writeFilePatch(ctx, w, gitFile{}, after, true)
 }
 
 // gitFile is an entry as git sees it. The zero value is none.
@@ -108,9 +115,12 @@ func writeFilePatch(ctx context.Context, w *bufio.Writer, before, after gitFile,
 	if max(before.content.Size(), after.content.Size()) > unified.MaxBytes {
 		return writeBinaryPatch(ctx, w, before, after)
 	}
-	oldText, oldErr := before.content.Bytes()
-	newText, newErr := after.content.Bytes()
-	if err := cmp.Or(oldErr, newErr); err != nil {
+	oldText, err := before.content.Bytes()
+	if err != nil {
+		return err
+	}
+	newText, err := after.content.Bytes()
+	if err != nil {
 		return err
 	}
 	if unified.IsBinary(oldText) || unified.IsBinary(newText) {
@@ -125,18 +135,25 @@ func writeFilePatch(ctx context.Context, w *bufio.Writer, before, after gitFile,
 
 // writeBinaryPatch gives the whole new content, deflated. Git checks both sides by their blob ids.
 func writeBinaryPatch(ctx context.Context, w *bufio.Writer, before, after gitFile) error {
-	oldID, oldErr := before.blobID(ctx)
-	newID, newErr := after.blobID(ctx)
-	if err := cmp.Or(oldErr, newErr); err != nil {
+	oldID, err := before.blobID(ctx)
+	if err != nil {
+		return err
+	}
+	newID, err := after.blobID(ctx)
+	if err != nil {
 		return err
 	}
 	fmt.Fprintf(w, "index %x..%x\nGIT binary patch\nliteral %d\n", oldID, newID, after.content.Size())
 	lines := &base85Lines{w: w}
 	deflater := zlib.NewWriter(lines)
-	_, err := after.content.WriteTo(untilDone{ctx, deflater})
-	err = cmp.Or(err, deflater.Close())
+	if _, err := after.content.WriteTo(untilDone{ctx, deflater}); err != nil {
+		return err
+	}
+	if err := deflater.Close(); err != nil {
+		return err
+	}
 	lines.flush()
-	return cmp.Or(err, w.WriteByte('\n'))
+	return w.WriteByte('\n')
 }
 
 func (f gitFile) blobID(ctx context.Context) ([]byte, error) {

@@ -7,13 +7,10 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"syscall"
 
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
-
-// restoreTries is how often a restore starts over because others changed what it was to replace.
-const restoreTries = 5
 
 // RestoreOptions configure [Mirror.Restore]. The zero value restores everything.
 type RestoreOptions struct {
@@ -32,78 +29,65 @@ type Restored struct {
 
 // Restore makes the selected part of the tree as it is in a snapshot, in one commit that touches
 // only what differs, and returns once that is durable. It first takes a snapshot of what it
-// replaces. If others keep changing that meanwhile, it fails with [memvfs.ErrChanged]. If only
-// the last flush fails, the tree is restored, and the result comes with the error.
-func (m *Mirror) Restore(ctx context.Context, name string, opts *RestoreOptions) (result *Restored, err error) {
+// replaces. Other changes wait from that snapshot until the commit, so none falls between them. If
+// only the last flush fails, the tree is restored, and the result comes with the error.
+func (m *Mirror) Restore(ctx context.Context, name string, opts *RestoreOptions) (*Restored, error) {
 	if err := needName(name); err != nil {
 		return nil, err
 	}
-	defer m.fsys.Pin()()
+	if _, err := m.snapshotStore(ctx); err != nil {
+		return nil, err
+	}
 	opts = cmp.Or(opts, &RestoreOptions{})
-	quiet := make(quietDirs)
-	for try := range restoreTries {
-		var c *comparison
-		c, err = m.compare(ctx, "", name, &opts.Selection)
-		if err != nil {
-			return nil, err
-		}
-		switch try {
-		case 0:
-			quiet.note(c.old)
-		case restoreTries - 1: // a writer may go from one directory to the next
-			clear(quiet)
-		}
-		result, err = m.restore(ctx, c, quiet, opts.DryRun)
-		if !errors.Is(err, memvfs.ErrChanged) {
-			return result, err
-		}
+	if opts.DryRun {
+		return m.restore(ctx, m.fsys, name, opts)
 	}
-	return nil, fmt.Errorf("nothing was restored, because a writer is busy with what would be replaced; stop it or exclude the path: %w", err)
-}
-
-// quietDirs holds the versions of the directories when a restore began. One that others have
-// changed since does not get its old mtime back: their work in it would stop every try.
-type quietDirs map[memvfs.Version]bool
-
-func (q quietDirs) note(entries []memvfs.Entry) {
-	for i := range entries {
-		if e := &entries[i]; isDir(e) {
-			q[versionOf(e)] = true
-		}
+	if err := m.fsys.Flush(ctx); err != nil { // so that writers do not wait for this backlog too
+		return nil, err
 	}
-}
-
-func versionOf(e *memvfs.Entry) memvfs.Version { return memvfs.Version{Ino: e.Ino, Ctime: e.Ctime} }
-
-func (m *Mirror) restore(ctx context.Context, c *comparison, quiet quietDirs, dryRun bool) (_ *Restored, err error) {
-	c.mends = true
-	c.spareWhatIsNotCovered()
-	c.selectWhatIsPossible()
-	result := new(Restored)
-	result.Differences, err = c.differences(ctx)
+	view, release, err := plumbing.Of(m.fsys).Exclusive(ctx)
 	if err != nil {
 		return nil, err
 	}
-	set := c.changeSet(quiet)
-	if dryRun || len(set.Changes) == 0 {
-		return result, nil
+	result, err := func() (*Restored, error) {
+		defer release()
+		return m.restore(ctx, view, name, opts)
+	}()
+	if err != nil || result.Backup == "" {
+		return result, err
+	}
+	if err := m.fsys.Flush(context.WithoutCancel(ctx)); err != nil {
+		return result, fmt.Errorf("the restore is made, with what it replaced in snapshot %q, but is not durable yet: %w", result.Backup, err)
+	}
+	return result, nil
+}
+
+// restore compares, takes the backup, and makes the commit through view.
+func (m *Mirror) restore(ctx context.Context, view *memvfs.FS, name string, opts *RestoreOptions) (*Restored, error) {
+	defer m.fsys.Pin()()
+	c, err := m.compare(ctx, "", name, &opts.Selection)
+	if err != nil {
+		return nil, err
+	}
+	c.mends = true
+	c.spareWhatIsNotCovered()
+	c.selectWhatIsPossible()
+	differences, err := c.differences(ctx)
+	if err != nil {
+		return nil, err
+	}
+	changes := c.changes()
+	if opts.DryRun || len(changes) == 0 {
+		return &Restored{Differences: differences}, nil
 	}
 	backup, err := m.snapshotByTime(ctx, "before-restore-", c.old)
 	if err != nil {
 		return nil, err
 	}
-	if err := m.fsys.Apply(set); err != nil {
-		// A directory that only leads to the changes has no version to expect. It was there when listed.
-		if errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ENOTDIR) {
-			err = fmt.Errorf("%w: %w", memvfs.ErrChanged, err)
-		}
+	if err := view.Apply(memvfs.ChangeSet{Changes: changes}); err != nil {
 		return nil, errors.Join(err, m.DeleteSnapshot(context.WithoutCancel(ctx), backup.Name))
 	}
-	result.Backup = backup.Name
-	if err := m.fsys.Flush(context.WithoutCancel(ctx)); err != nil {
-		return result, fmt.Errorf("the restore is made, with what it replaced in snapshot %q, but is not durable yet: %w", backup.Name, err)
-	}
-	return result, nil
+	return &Restored{Differences: differences, Backup: backup.Name}, nil
 }
 
 // spareWhatIsNotCovered leaves alone what lay outside the roots when the snapshot was taken.
@@ -145,10 +129,9 @@ func (c *comparison) selectWhatIsPossible() {
 	}
 }
 
-// changeSet turns the old listing into the new one, if all that it replaces is still as listed.
-func (c *comparison) changeSet(quiet quietDirs) memvfs.ChangeSet {
+// changes turn the old listing into the new one.
+func (c *comparison) changes() []memvfs.Change {
 	r := restorer{
-		set:    memvfs.ChangeSet{Expect: make(map[string]memvfs.Version), MustExist: true},
 		first:  make(map[uint64]*pair),
 		serves: make(map[uint64]bool),
 		dirty:  make(map[string]bool),
@@ -162,7 +145,7 @@ func (c *comparison) changeSet(quiet quietDirs) memvfs.ChangeSet {
 	r.mergeDeletes()
 	for i := range c.pairs {
 		if p := &c.pairs[i]; p.selected && p.new != nil {
-			r.put(c, p)
+			r.put(p)
 		}
 	}
 	// Dating a directory first keeps the changes in it from moving its mtime.
@@ -171,52 +154,41 @@ func (c *comparison) changeSet(quiet quietDirs) memvfs.ChangeSet {
 		if !p.selected || !isDir(p.old) || !isDir(p.new) {
 			continue
 		}
-		if p.old.Mode != p.new.Mode || (r.dirty[p.new.Path] || p.old.Mtime != p.new.Mtime) && quiet[versionOf(p.old)] {
+		if p.old.Mode != p.new.Mode || p.old.Mtime != p.new.Mtime || r.dirty[p.new.Path] {
 			dates = append(dates, memvfs.Change{Op: memvfs.SetMeta, Path: p.new.Path, Meta: p.new.Meta()})
-			r.set.Expect[p.new.Path] = versionOf(p.old)
 		}
 	}
-	r.set.Changes = append(dates, r.set.Changes...)
-	return r.set
+	return append(dates, r.changes...)
 }
 
 type restorer struct {
-	set    memvfs.ChangeSet
-	first  map[uint64]*pair // the first name of each inode of the snapshot that has several
-	serves map[uint64]bool  // inodes of the tree with several names that stand for one of the snapshot's
-	dirty  map[string]bool  // directories whose entries change
+	changes []memvfs.Change
+	first   map[uint64]*pair // the first name of each inode of the snapshot that has several
+	serves  map[uint64]bool  // inodes of the tree with several names that stand for one of the snapshot's
+	dirty   map[string]bool  // directories whose entries change
 }
 
 func sameMeta(a, b *memvfs.Entry) bool { return a.Mode == b.Mode && a.Mtime == b.Mtime }
 
 func (r *restorer) add(p *pair, change memvfs.Change) {
 	change.Path = p.path()
-	r.set.Changes = append(r.set.Changes, change)
+	r.changes = append(r.changes, change)
 	r.dirty[path.Dir(change.Path)] = true
-	if p.old != nil {
-		r.set.Expect[change.Path] = versionOf(p.old)
-	}
 }
 
 // mergeDeletes leaves one Delete, and so one record, for each subtree that goes.
 func (r *restorer) mergeDeletes() {
 	var tops []memvfs.Change
-	for _, change := range slices.Backward(r.set.Changes) {
+	for _, change := range slices.Backward(r.changes) {
 		if len(tops) == 0 || !memvfs.Within(change.Path, tops[len(tops)-1].Path) {
 			tops = append(tops, change)
 		}
 	}
-	r.set.Changes = tops
+	r.changes = tops
 }
 
-func (r *restorer) put(c *comparison, p *pair) {
+func (r *restorer) put(p *pair) {
 	want := p.new
-	if p.old == nil {
-		// Beneath a new directory there is nothing to expect, and the old path may lead through a symlink.
-		if parent, _ := c.find(path.Dir(want.Path)); isDir(c.pairs[parent].old) {
-			r.set.Expect[want.Path] = memvfs.Version{}
-		}
-	}
 	change := memvfs.Change{Meta: want.Meta(), Content: want.Content, Target: want.Target}
 	switch first := r.first[want.Ino]; {
 	case want.Mode.IsDir():

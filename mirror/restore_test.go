@@ -4,18 +4,22 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/store/boltstore"
 	"github.com/vfsmirror/vfsmirror/internal/testing/fstesting"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/sink"
-	"github.com/vfsmirror/vfsmirror/sink/boltstore"
 )
 
 func TestRestoreSparesRootsThatTheSnapshotPredates(t *testing.T) {
@@ -140,79 +144,86 @@ func (s *meddler) Write(b *sink.Batch) error {
 	return s.Store.Write(b)
 }
 
-func TestRestoreStartsAgainWhenADirectoryGoes(t *testing.T) {
-	m, store := openMeddled(t)
-	writeFiles(t, m.FS(), "/dir/f", "old")
-	takeSnapshot(t, m, "good")
-	require.NoError(t, m.FS().Remove("/dir/f"))
-	store.afterSnapshot = func() { require.NoError(t, m.FS().Remove("/dir")) }
-
-	_, err := m.Restore(t.Context(), "good", nil)
-	require.NoError(t, err)
-	requireFile(t, m.FS(), "/dir/f", "old")
-}
-
+// Whatever a writer does between the backup and the commit waits, and then acts on the restored tree.
 func TestRestoreOverwritesNothingThatItsBackupLacks(t *testing.T) {
-	for name, meddle := range map[string]func(*memvfs.FS) error{
-		"chmod of a directory":   func(fsys *memvfs.FS) error { return fsys.Chmod("/dir", 0o700) },
-		"chtimes of a directory": func(fsys *memvfs.FS) error { return fsys.Chtimes("/dir", time.Time{}, time.Unix(7, 0)) },
-		"chmod of a file":        func(fsys *memvfs.FS) error { return fsys.Chmod("/edited", 0o600) },
-		"a file for a directory": func(fsys *memvfs.FS) error {
-			return errors.Join(fsys.Remove("/dated"), fsys.WriteFile("/dated", nil, 0o600))
-		},
-		"a symlink for a directory": func(fsys *memvfs.FS) error {
-			return errors.Join(fsys.Rename("/dir", "/moved"), fsys.Symlink("moved", "/dir"))
-		},
+	for name, meddle := range map[string]func(*memvfs.FS, *memvfs.File) error{
+		"write":    func(fsys *memvfs.FS, _ *memvfs.File) error { return fsys.WriteFile("/dir/new", nil, 0o600) },
+		"chmod":    func(fsys *memvfs.FS, _ *memvfs.File) error { return fsys.Chmod("/dir", 0o700) },
+		"rename":   func(fsys *memvfs.FS, _ *memvfs.File) error { return fsys.Rename("/dir", "/moved") },
+		"remove":   func(fsys *memvfs.FS, _ *memvfs.File) error { return fsys.RemoveAll("/dir") },
+		"unlink":   func(fsys *memvfs.FS, _ *memvfs.File) error { return fsys.Unlink("/edited") },
+		"truncate": func(fsys *memvfs.FS, _ *memvfs.File) error { return fsys.Truncate("/edited", 1) },
+		"handle":   func(_ *memvfs.FS, f *memvfs.File) error { return f.Truncate(1) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			m, store := openMeddled(t)
 			fsys := m.FS()
-			writeFiles(t, fsys, "/dir/f", "old", "/edited", "old", "/quiet/f", "old")
-			require.NoError(t, fsys.Mkdir("/dated", 0o755))
+			writeFiles(t, fsys, "/dir/f", "old", "/edited", "old")
 			takeSnapshot(t, m, "good")
-			writeFiles(t, fsys, "/edited", "new", "/quiet/junk", "")
-			require.NoError(t, errors.Join(fsys.Remove("/dir/f"), fsys.Chtimes("/dated", time.Time{}, time.Unix(1, 0))))
+			writeFiles(t, fsys, "/edited", "new", "/junk", "")
+			require.NoError(t, fsys.Remove("/dir/f"))
+			file, err := fsys.OpenFile("/edited", os.O_WRONLY, 0)
+			require.NoError(t, err)
+			defer file.Close()
+			meddled := make(chan error, 1)
 			var replaced fstesting.Tree
 			store.afterSnapshot = func() {
-				require.NoError(t, meddle(fsys))
-				replaced = dumpTree(t, fsys)
+				go func() { meddled <- meddle(fsys, file) }()
+				time.Sleep(20 * time.Millisecond)
+				replaced = dumpTree(t, fsys) // reads go on
 			}
 
 			restored, err := m.Restore(t.Context(), "good", nil)
 			require.NoError(t, err)
+			require.NoError(t, <-meddled)
 			require.Equal(t, replaced, dumpSnapshot(t, m, restored.Backup))
 			left, err := m.Diff(t.Context(), "good", "", nil)
 			require.NoError(t, err)
-			require.Empty(t, left)
-			require.Equal(t, dumpSnapshot(t, m, "good")["/quiet"].Mtime, dumpTree(t, fsys)["/quiet"].Mtime)
+			require.NotEmpty(t, left, "the writer's change is lost")
+			require.NotContains(t, describe(left), "added /junk")
 		})
 	}
 }
 
-func TestRestoreGetsPastAWriterOfWhatIsExcluded(t *testing.T) {
-	for _, dirs := range []int{1, 10} {
-		m, store := openMeddled(t)
-		fill := func(text string) {
-			for dir := range dirs {
-				writeFiles(t, m.FS(), fmt.Sprintf("/%d/f", dir), text)
+func TestRestoreBesideABusyLogLosesNoLine(t *testing.T) {
+	m := openSession(t, storePath(t), mirror.Options{})
+	fsys := m.FS()
+	writeFiles(t, fsys, "/log", "")
+	takeSnapshot(t, m, "good")
+	var want strings.Builder
+	var stop atomic.Bool
+	var writer sync.WaitGroup
+	started := make(chan struct{})
+	writer.Go(func() {
+		for i := 0; !stop.Load(); i++ {
+			line := fmt.Sprintln(i)
+			assert.NoError(t, fsys.AppendFile("/log", []byte(line), 0))
+			want.WriteString(line)
+			if i == 0 {
+				close(started)
 			}
 		}
-		fill("old")
-		takeSnapshot(t, m, "good")
-		fill("new")
-		var logs int
-		var write func()
-		write = func() {
-			writeFiles(t, m.FS(), fmt.Sprintf("/%d/%d.log", logs%dirs, logs), "")
-			logs, store.afterSnapshot = logs+1, write
-		}
-		store.afterSnapshot = write
-
-		_, err := m.Restore(t.Context(), "good", &mirror.RestoreOptions{Selection: mirror.Selection{Exclude: []string{"*.log"}}})
+	})
+	<-started
+	var got []byte
+	for range 5 {
+		restored, err := m.Restore(t.Context(), "good", nil)
 		require.NoError(t, err)
-		requireFile(t, m.FS(), "/0/f", "old")
-		require.Equal(t, min(2*dirs, 5), logs, "tries")
+		if restored.Backup == "" {
+			continue
+		}
+		backup, err := m.OpenSnapshot(t.Context(), restored.Backup)
+		require.NoError(t, err)
+		replaced, err := backup.ReadFile("/log")
+		require.NoError(t, errors.Join(err, backup.Close()))
+		got = append(got, replaced...)
 	}
+	stop.Store(true)
+	writer.Wait()
+	rest, err := fsys.ReadFile("/log")
+	require.NoError(t, err)
+	require.NotEmpty(t, got)
+	require.True(t, want.String() == string(got)+string(rest), "the backups and the log do not add up")
 }
 
 func TestRestoreThatCannotFlushNamesItsBackup(t *testing.T) {

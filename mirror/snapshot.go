@@ -12,8 +12,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/internal/store/schema"
-	"github.com/vfsmirror/vfsmirror/internal/subtrees"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -21,21 +21,13 @@ import (
 // and counts its Entries, its Bytes, and the OwnBytes that deleting it would free.
 type Snapshot = schema.Snapshot
 
-// snapshotKeeper is a store that has snapshots.
-type snapshotKeeper interface {
-	CreateSnapshot(name string, at time.Time, entries []memvfs.Entry) (Snapshot, error)
-	DeleteSnapshot(name string) error
-	Snapshots(tree []memvfs.Entry) ([]Snapshot, error)
-	ReadSnapshot(name string) ([]memvfs.Entry, error)
-}
-
-// keeper returns the store, unless ctx has ended.
-func (m *Mirror) keeper(ctx context.Context) (snapshotKeeper, error) {
-	keeper, ok := m.store.(snapshotKeeper)
+// snapshotStore returns the store, unless ctx has ended.
+func (m *Mirror) snapshotStore(ctx context.Context) (schema.SnapshotStore, error) {
+	store, ok := m.store.(schema.SnapshotStore)
 	if !ok {
 		return nil, fmt.Errorf("this kind of store has no snapshots: %w", errors.ErrUnsupported)
 	}
-	return keeper, ctx.Err()
+	return store, ctx.Err()
 }
 
 // list returns the roots, all beneath them and the directories above them, as they are in the
@@ -44,24 +36,36 @@ func (m *Mirror) keeper(ctx context.Context) (snapshotKeeper, error) {
 // The directories above the roots have no links, which is how a snapshot remembers what it covers.
 func (m *Mirror) list(ctx context.Context, snapshot string) ([]memvfs.Entry, error) {
 	if snapshot != "" {
-		keeper, err := m.keeper(ctx)
+		store, err := m.snapshotStore(ctx)
 		if err != nil {
 			return nil, err
 		}
-		return keeper.ReadSnapshot(snapshot)
+		return store.ReadSnapshot(snapshot)
 	}
 	entries, err := m.fsys.List("/", -1)
 	if m.roots[0] != "/" {
 		entries = slices.DeleteFunc(entries, func(e memvfs.Entry) bool {
-			return !subtrees.Within(e.Path, m.roots) && !subtrees.Above(e.Path, m.roots)
+			return !plumbing.WithinAny(e.Path, m.roots) && !plumbing.AboveAny(e.Path, m.roots)
 		})
 		for i := range entries {
-			if !subtrees.Within(entries[i].Path, m.roots) {
+			if !plumbing.WithinAny(entries[i].Path, m.roots) {
 				entries[i].Links = 0
 			}
 		}
 	}
 	return entries, err
+}
+
+// listPinned is list with a pin that keeps the listing's content and nothing later.
+func (m *Mirror) listPinned(ctx context.Context, snapshot string) (entries []memvfs.Entry, unpin func(), err error) {
+	pin := plumbing.Of(m.fsys).Keeper().Pin()
+	entries, err = m.list(ctx, snapshot)
+	if err != nil {
+		pin.Release()
+		return nil, nil, err
+	}
+	pin.Seal()
+	return entries, pin.Release, nil
 }
 
 // leadsToRoots reports whether e is a directory of which its listing has only the way to the roots.
@@ -74,11 +78,11 @@ func (m *Mirror) CreateSnapshot(ctx context.Context, name string) (Snapshot, err
 	if err := checkSnapshotName(name); err != nil {
 		return Snapshot{}, err
 	}
-	defer m.fsys.Pin()()
-	entries, err := m.list(ctx, "")
+	entries, unpin, err := m.listPinned(ctx, "")
 	if err != nil {
 		return Snapshot{}, err
 	}
+	defer unpin()
 	if name == "" {
 		return m.snapshotByTime(ctx, "", entries)
 	}
@@ -104,14 +108,14 @@ func needName(snapshot string) error {
 
 func (m *Mirror) snapshot(ctx context.Context, name string, entries []memvfs.Entry) (Snapshot, error) {
 	at := time.Now()
-	keeper, err := m.keeper(ctx)
+	store, err := m.snapshotStore(ctx)
 	if err == nil {
 		err = m.fsys.Flush(ctx) // a snapshot must not outlive a crash that its own past does not
 	}
 	if err != nil {
 		return Snapshot{}, err
 	}
-	return keeper.CreateSnapshot(name, at, entries)
+	return store.CreateSnapshot(name, at, entries)
 }
 
 func (m *Mirror) snapshotByTime(ctx context.Context, prefix string, entries []memvfs.Entry) (Snapshot, error) {
@@ -125,7 +129,7 @@ func (m *Mirror) snapshotByTime(ctx context.Context, prefix string, entries []me
 
 // Snapshots lists the snapshots, oldest first.
 func (m *Mirror) Snapshots(ctx context.Context) ([]Snapshot, error) {
-	keeper, err := m.keeper(ctx)
+	store, err := m.snapshotStore(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -133,29 +137,27 @@ func (m *Mirror) Snapshots(ctx context.Context) ([]Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	return keeper.Snapshots(entries)
+	return store.Snapshots(entries)
 }
 
 // DeleteSnapshot deletes a snapshot, durably. The space that only it held is reused from the next
 // write on. An unknown name is an error that matches [fs.ErrNotExist].
 func (m *Mirror) DeleteSnapshot(ctx context.Context, name string) error {
-	keeper, err := m.keeper(ctx)
+	store, err := m.snapshotStore(ctx)
 	if err != nil {
 		return err
 	}
-	return keeper.DeleteSnapshot(name)
+	return store.DeleteSnapshot(name)
 }
 
 // OpenSnapshot returns a snapshot as a read-only tree. It stays readable until it is closed, even
-// if the snapshot is deleted, and the store reuses no space meanwhile.
+// if the snapshot is deleted.
 func (m *Mirror) OpenSnapshot(ctx context.Context, name string) (*memvfs.Frozen, error) {
 	if err := needName(name); err != nil {
 		return nil, err
 	}
-	unpin := m.fsys.Pin()
-	entries, err := m.list(ctx, name)
+	entries, unpin, err := m.listPinned(ctx, name)
 	if err != nil {
-		unpin()
 		return nil, err
 	}
 	return memvfs.NewFrozen(entries, unpin)

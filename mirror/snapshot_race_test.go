@@ -60,7 +60,7 @@ func TestSnapshotCallsAllAtOnce(t *testing.T) {
 			return err
 		},
 	}
-	expected := []error{fs.ErrExist, syscall.ENOENT, memvfs.ErrChanged}
+	expected := []error{fs.ErrExist, syscall.ENOENT}
 	var workers sync.WaitGroup
 	for seed := range uint64(6) {
 		workers.Go(func() {

@@ -1,18 +1,17 @@
+// Package sink says what a store must do to keep a tree.
+//
+// mirror.OpenStore takes any [Store]. It folds the tree's commits into batches and writes them
+// behind the tree's back, with retries, backpressure and a flush barrier. Package sinktest checks
+// a store, and examples/store is a whole one.
 package sink
 
 import (
-	"github.com/vfsmirror/vfsmirror/internal/store/batch"
-	"github.com/vfsmirror/vfsmirror/internal/store/schema"
-	"github.com/vfsmirror/vfsmirror/internal/store/storeerr"
-	"github.com/vfsmirror/vfsmirror/memvfs"
-)
+	"errors"
+	"fmt"
+	"syscall"
+	"time"
 
-// Errors of opening and reading a store. They match with [errors.Is].
-var (
-	ErrInUse       = storeerr.ErrInUse
-	ErrDamaged     = storeerr.ErrDamaged
-	ErrNewerFormat = storeerr.ErrNewerFormat
-	ErrNotStore    = storeerr.ErrNotStore
+	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
 // A Store keeps a tree. Load is called once, then Write by one goroutine at a time, then Close.
@@ -28,32 +27,42 @@ type Store interface {
 	Close() error
 }
 
-// A Stager is a store that reads content on demand, and so gains from [Batch.Staged].
-type Stager interface {
-	// Claim is [memvfs.Backing.Claim] for the store's backing.
-	Claim(memvfs.Content) (memvfs.Content, error)
-}
-
-// A NoteKeeper is a store that keeps [Batch.Notes].
+// A NoteKeeper is a store that keeps [Batch.Notes]. A directory sync needs one.
 type NoteKeeper interface {
 	// Notes returns the written notes whose keys start with prefix.
 	Notes(prefix string) (map[string][]byte, error)
 }
 
-// A Noter is the origin of a commit that carries notes: they become durable with that commit or
-// not at all. See [memvfs.FS.WithOrigin].
-type Noter interface {
-	// Notes maps keys to new values; nil deletes. It is called under the tree's lock.
-	Notes() map[string][]byte
+// Info describes a store.
+type Info struct {
+	ID         string   // random, and the same for the store's whole life
+	Format     int      // the version of its format
+	Generation uint64   // grows with each write
+	Roots      []string // the durable subtrees, sorted; none in a new store
+	StoreBytes int64    // its size on disk, without a journal
+	Recovery   string   // what opening it had to recover from; empty after a clean close
 }
 
-type (
-	// A Batch is the net effect of consecutive commits.
-	Batch = batch.Batch
-	// An Inode is the latest state of an inode in a batch.
-	Inode = batch.Inode
-	// A Name is an entry of a directory in a batch.
-	Name = batch.Name
-	// Info describes a store.
-	Info = schema.Info
+// Status says how far the store is behind the tree.
+type Status struct {
+	PendingBytes int64         // about how much is not yet durable
+	Lag          time.Duration // the age of the oldest change that is not yet durable
+	LastError    error         // why the last write failed; nil once one has succeeded
+}
+
+// Errors of opening and reading a store. They match with [errors.Is].
+var (
+	ErrInUse       = errors.New("store is in use")
+	ErrDamaged     = errors.New("store is damaged")
+	ErrNewerFormat = errors.New("store has a newer format")
+	ErrNotStore    = errors.New("not a vfsmirror store")
 )
+
+// Damaged returns the error by which a store reports damage. It matches ErrDamaged and, for callers
+// of the tree, EIO.
+func Damaged(format string, args ...any) error { return damage(fmt.Sprintf(format, args...)) }
+
+type damage string
+
+func (d damage) Error() string   { return ErrDamaged.Error() + ": " + string(d) }
+func (d damage) Unwrap() []error { return []error{ErrDamaged, syscall.EIO} }

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/vfsmirror/vfsmirror/internal/logs"
+	"github.com/vfsmirror/vfsmirror/internal/plumbing/logs"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 

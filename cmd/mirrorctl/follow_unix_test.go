@@ -14,10 +14,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/store/boltstore"
 	"github.com/vfsmirror/vfsmirror/internal/testing/testenv"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
-	"github.com/vfsmirror/vfsmirror/sink/boltstore"
 )
 
 func background(t *testing.T, args ...string) *process {

@@ -22,9 +22,9 @@ import (
 	"github.com/creack/pty"
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/store/boltstore"
 	"github.com/vfsmirror/vfsmirror/internal/testing/fstesting"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
-	"github.com/vfsmirror/vfsmirror/sink/boltstore"
 )
 
 // startPut returns a put that has taken more input than it keeps in memory, and waits for the rest.

@@ -3,6 +3,7 @@ package transfer
 import (
 	"cmp"
 
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -27,14 +28,14 @@ func Import(fsys *memvfs.FS, root string, opts Options, read func(Options) Chang
 
 // Export hands write the entry at path and all beneath it, as they are at one moment.
 func Export(fsys *memvfs.FS, path string, write func([]memvfs.Entry) error) error {
-	defer fsys.Pin()()
 	path, err := fsys.Resolve(cmp.Or(path, "/"))
 	if err != nil {
 		return err
 	}
-	entries, err := fsys.List(path, -1)
+	entries, unpin, err := plumbing.Of(fsys).ListPinned(path, -1)
 	if err != nil {
 		return err
 	}
+	defer unpin()
 	return write(entries)
 }

@@ -20,9 +20,9 @@ import (
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/host/reconcile"
-	"github.com/vfsmirror/vfsmirror/internal/subtrees"
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
+	"github.com/vfsmirror/vfsmirror/internal/store/boltstore"
 	"github.com/vfsmirror/vfsmirror/memvfs"
-	"github.com/vfsmirror/vfsmirror/sink/boltstore"
 )
 
 // ErrVanished stops a sync because the directory, or the path in the session, is missing or is
@@ -101,7 +101,7 @@ func Open(ctx context.Context, m Mirror, dir string, opts *Options) (*Syncer, er
 		return nil, err
 	case m.ReadOnly() && !opts.DryRun:
 		return nil, &fs.PathError{Op: "sync", Path: path, Err: syscall.EROFS}
-	case !subtrees.Within(path, m.Roots()):
+	case !plumbing.WithinAny(path, m.Roots()):
 		// After a restart it would be empty, and that would be taken as deleting everything.
 		return nil, fmt.Errorf("sync %q: it is not inside one of the durable roots %q", path, m.Roots())
 	}

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/vfsmirror/vfsmirror/internal/store/boltstore"
 	"github.com/vfsmirror/vfsmirror/internal/store/storecopy"
 	"github.com/vfsmirror/vfsmirror/mirror"
-	"github.com/vfsmirror/vfsmirror/sink/boltstore"
 )
 
 func (l *local) Fork(ctx context.Context, newPath string, opts *mirror.ForkOptions) error {

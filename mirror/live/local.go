@@ -14,7 +14,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/vfsmirror/vfsmirror/internal/subtrees"
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/internal/transfer"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
@@ -44,7 +44,7 @@ func newLocal(m *mirror.Mirror, opts *Options) *local {
 	l.opts.ReadOnly = l.opts.ReadOnly || m.ReadOnly()
 	if roots := m.Roots(); !slices.Contains(roots, "/") {
 		l.durable = m.FS().WithGuard(func(access memvfs.Access, name string) error {
-			if access == memvfs.Read || subtrees.Within(name, roots) {
+			if access == memvfs.Read || plumbing.WithinAny(name, roots) {
 				return nil
 			}
 			return fmt.Errorf("%w (%s)", ErrNotDurable, strings.Join(roots, ", "))

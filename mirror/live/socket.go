@@ -9,7 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/vfsmirror/vfsmirror/sink/boltstore"
+	"github.com/vfsmirror/vfsmirror/internal/store/boltstore"
 )
 
 // maxAddress is the longest socket path that every platform takes.

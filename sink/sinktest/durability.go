@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sink"
 )
@@ -62,7 +63,7 @@ var durabilityScenarios = []scenario{
 			line := fmt.Sprintln("round", round)
 			want += line
 			require.NoError(t, s.AppendFile("/log", []byte(line), 0o644))
-			s.write(fmt.Sprint("/d", round, "/f"), noise(byte(round), 1+round*memvfs.BlockSize))
+			s.write(fmt.Sprint("/d", round, "/f"), noise(byte(round), 1+round*content.BlockSize))
 			require.NoError(t, s.Rename(fmt.Sprint("/d", round), fmt.Sprint("/e", round)))
 			require.NoError(t, s.RemoveAll(fmt.Sprint("/e", round-2)))
 			require.ErrorIs(t, s.Flush(t.Context()), errInjected)

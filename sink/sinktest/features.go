@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sink"
 )
@@ -89,7 +90,7 @@ var featureScenarios = []scenario{
 		s.open()
 		require.NoError(t, s.AppendFile("/log", []byte("tail"), 0))
 		s.flush()
-		require.Less(t, s.residentBytes("/log"), int64(2*memvfs.BlockSize))
+		require.Less(t, s.residentBytes("/log"), int64(2*content.BlockSize))
 		require.True(t, bytes.Equal(append(noise(1, 4*mebibyte), "tail"...), s.read("/log")))
 	}},
 
@@ -127,7 +128,7 @@ func (s *session) residentBytes(name string) (total int64) {
 	s.t.Helper()
 	e, err := s.Lookup(name)
 	require.NoError(s.t, err)
-	for p := range e.Content.Pieces(0, e.Content.Size()) {
+	for p := range content.Rope(e.Content).All() {
 		total += int64(len(p.Block.Resident()))
 	}
 	return total

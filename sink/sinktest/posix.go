@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/internal/testing/fstesting"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
@@ -185,11 +186,11 @@ var posixScenarios = []scenario{
 	}},
 
 	{"cut bytes do not come back", 0, func(t *testing.T, s *session) {
-		s.write("/f", noise(1, 2*memvfs.BlockSize))
+		s.write("/f", noise(1, 2*content.BlockSize))
 		s.reopen()
-		require.NoError(t, errors.Join(s.Truncate("/f", 10), s.Truncate("/f", 3*memvfs.BlockSize)))
+		require.NoError(t, errors.Join(s.Truncate("/f", 10), s.Truncate("/f", 3*content.BlockSize)))
 		s.reopen()
-		require.Equal(t, append(noise(1, 10), make([]byte, 3*memvfs.BlockSize-10)...), s.read("/f"))
+		require.Equal(t, append(noise(1, 10), make([]byte, 3*content.BlockSize-10)...), s.read("/f"))
 	}},
 
 	{"empty files and directories can be moved and removed", 0, func(t *testing.T, s *session) {

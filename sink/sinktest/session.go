@@ -12,8 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/vfsmirror/vfsmirror/hydrate"
-	"github.com/vfsmirror/vfsmirror/internal/store/batch"
+	"github.com/vfsmirror/vfsmirror/internal/store/writeback"
 	"github.com/vfsmirror/vfsmirror/internal/testing/fstesting"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sink"
@@ -27,7 +26,7 @@ type session struct {
 	subject Subject
 	dir     string
 	store   *gate
-	sink    *sink.Sink
+	sink    *writeback.Sink
 
 	// These take effect at the next open.
 	roots    []string
@@ -53,9 +52,6 @@ func (g *gate) Write(b *sink.Batch) error {
 	return g.Store.Write(b)
 }
 
-// Claim is called only by the scenarios for LazyContent.
-func (g *gate) Claim(c memvfs.Content) (memvfs.Content, error) { return g.Store.(sink.Stager).Claim(c) }
-
 func newSession(t *testing.T, subject Subject, dir string) *session {
 	// With nothing cached, content that the store has lost cannot be served from memory.
 	s := &session{t: t, subject: subject, dir: dir, cache: memvfs.NewCache(0)}
@@ -73,26 +69,13 @@ func (s *session) open() {
 	})
 	require.NoError(s.t, err)
 	s.store = &gate{Store: store}
-	s.sink = sink.New(s.store, &sink.Options{
+	s.sink = writeback.New(s.store, &writeback.Options{
 		MaxDirtyBytes: s.maxDirty, Logger: slog.New(slog.DiscardHandler), After: func(time.Duration, func()) {},
 	})
 	b := memvfs.NewBuilder(&memvfs.Options{Sink: s.sink, Cache: s.cache})
-	var added []string
-	s.roots, added, err = hydrate.Store(b, store, s.roots)
-	require.NoError(s.t, err)
-	s.FS = b.Build()
-	if len(added) == 0 {
-		return
-	}
-	var tops []memvfs.Entry // a new root is empty
-	for _, root := range s.roots {
-		top, err := s.Lookup(root)
-		require.NoError(s.t, err)
-		tops = append(tops, top)
-	}
-	first := batch.New()
-	first.SetRoots(s.roots, tops)
-	require.NoError(s.t, store.Write(first))
+	require.NoError(s.t, s.sink.Load(b, s.roots))
+	s.FS, s.roots = b.Build(), s.sink.Roots()
+	require.NoError(s.t, s.sink.StoreRoots(s.FS))
 }
 
 func (s *session) close() {

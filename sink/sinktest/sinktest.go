@@ -28,7 +28,7 @@ const (
 	Roots
 	// Notes: the store is a [sink.NoteKeeper].
 	Notes
-	// LazyContent: the store is a [sink.Stager], and reads content on first use.
+	// LazyContent: the store reads content on first use. Only those that come with vfsmirror can.
 	LazyContent
 	// AtomicBatches: a kill leaves all of a batch or none. The store must be regular files
 	// directly in its directory, which the suite copies.

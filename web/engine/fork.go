@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"syscall/js"
 
+	"github.com/vfsmirror/vfsmirror/internal/store/logstore"
 	"github.com/vfsmirror/vfsmirror/mirror"
-	"github.com/vfsmirror/vfsmirror/sink/logstore"
 )
 
 func init() { methods["fork"] = fork }

@@ -1,7 +1,7 @@
 //go:build js
 
 // Command engine is the WebAssembly half of the npm package. One instance holds one session. The
-// build tag "full" adds the shell and the tools for damaged stores. For "noslog", see internal/logs.
+// build tag "full" adds the shell and the tools for damaged stores. For "noslog", see internal/plumbing/logs.
 //
 // JavaScript has two ways in. The exports of fs.go and file.go take nanoseconds, but must never
 // wait, and the goroutines that they start run only once a method is called. Methods take

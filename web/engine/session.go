@@ -9,9 +9,9 @@ import (
 	"syscall/js"
 
 	"github.com/vfsmirror/vfsmirror/hydrate"
+	"github.com/vfsmirror/vfsmirror/internal/store/logstore"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
-	"github.com/vfsmirror/vfsmirror/sink/logstore"
 )
 
 // session is what the instance holds.

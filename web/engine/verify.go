@@ -6,9 +6,9 @@ import (
 	"context"
 	"syscall/js"
 
+	"github.com/vfsmirror/vfsmirror/internal/store/logstore"
 	"github.com/vfsmirror/vfsmirror/internal/store/schema"
 	"github.com/vfsmirror/vfsmirror/internal/store/storecopy"
-	"github.com/vfsmirror/vfsmirror/sink/logstore"
 )
 
 func init() {

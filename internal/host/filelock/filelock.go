@@ -12,7 +12,7 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 
-	"github.com/vfsmirror/vfsmirror/internal/store/storeerr"
+	"github.com/vfsmirror/vfsmirror/sink"
 )
 
 const (
@@ -31,7 +31,7 @@ func WhileInUse(ctx context.Context, wait time.Duration, try func() error) error
 		if err == nil {
 			err = try()
 		}
-		if errors.Is(err, storeerr.ErrInUse) {
+		if errors.Is(err, sink.ErrInUse) {
 			return err
 		}
 		return backoff.Permanent(err)

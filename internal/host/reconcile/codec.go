@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
-	"github.com/vfsmirror/vfsmirror/internal/store/storeerr"
+	"github.com/vfsmirror/vfsmirror/sink"
 )
 
 // The agreed state is kept in the store's notes:
@@ -71,7 +71,7 @@ func (d *decoder) attrs() attrs { return attrs{fs.FileMode(d.number()), int64(d.
 
 func (d *decoder) err() error {
 	if d.bad {
-		return storeerr.Damaged("the state of a sync cannot be decoded")
+		return sink.Damaged("the state of a sync cannot be decoded")
 	}
 	return nil
 }
@@ -84,7 +84,7 @@ func (p *pair) encode() []byte {
 func decodePair(id string, note []byte) (pair, error) {
 	d := decoder{rest: note}
 	if version := d.number(); version > format {
-		return pair{}, fmt.Errorf("%w: the state of a sync has format %d", storeerr.ErrNewerFormat, version)
+		return pair{}, fmt.Errorf("%w: the state of a sync has format %d", sink.ErrNewerFormat, version)
 	}
 	p := pair{id: id, generation: d.number(), synced: d.number()}
 	p.ino, p.birth, p.dir, p.path = d.number(), int64(d.number()), d.text(), d.text()

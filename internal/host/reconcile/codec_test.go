@@ -13,8 +13,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/vfsmirror/vfsmirror/internal/store/storeerr"
 	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sink"
 )
 
 func flatten(s *state) map[string]facts {
@@ -41,7 +41,7 @@ func FuzzNotes(f *testing.F) {
 	f.Fuzz(func(t *testing.T, header, above, top, sub []byte) {
 		found, s, err := findPair(map[string][]byte{"sync/ID": header, "sync/ID/0/": above, "sync/ID/0/.": top, "sync/ID/0/d": sub}, "/", p.place, none)
 		if err != nil {
-			require.True(t, errors.Is(err, storeerr.ErrDamaged) || errors.Is(err, storeerr.ErrNewerFormat), err)
+			require.True(t, errors.Is(err, sink.ErrDamaged) || errors.Is(err, sink.ErrNewerFormat), err)
 			return
 		} else if s.top() == nil {
 			return

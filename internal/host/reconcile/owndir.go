@@ -11,7 +11,7 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/internal/host/filelock"
 	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
-	"github.com/vfsmirror/vfsmirror/internal/store/storeerr"
+	"github.com/vfsmirror/vfsmirror/sink"
 )
 
 const (
@@ -74,7 +74,7 @@ func (o *ownDir) takeLock(ctx context.Context, wait time.Duration) (err error) {
 		if locked, err := filelock.Try(o.lock, true); locked || err != nil {
 			return err
 		}
-		return fmt.Errorf("%w: another sync or session has the directory", storeerr.ErrInUse)
+		return fmt.Errorf("%w: another sync or session has the directory", sink.ErrInUse)
 	})
 }
 

@@ -2,12 +2,12 @@
 package batch
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sink"
 )
 
 // What the bookkeeping for one row and one range is counted as, in Bytes.
@@ -16,55 +16,28 @@ const (
 	rangeBytes = 16
 )
 
-// A Batch is the net effect of consecutive commits, keyed by inode so that a rename is one entry
-// and repeated writes are one state.
+// A Batch is a [sink.Batch] in the making.
 type Batch struct {
-	// Seq is the last commit that the batch includes.
-	Seq uint64
-	// Inodes holds the latest state of each inode that changed.
-	Inodes map[uint64]*Inode
-	// Entries maps each name that changed to its inode number, or to 0 if it is gone.
-	Entries map[Name]uint64
-	// Notes are values that are kept beside the tree and change with it. Nil deletes one.
-	Notes map[string][]byte
-	// Roots, if not nil, replaces the store's roots. It maps each path to its inode number.
-	Roots map[string]uint64
-	// Staged is content that a later batch will use. Storing it early lets it leave memory.
-	Staged []memvfs.Content
-	// Bytes estimates the memory that the batch holds on to.
-	Bytes int64
+	sink.Batch
 
-	freed  int64     // about how many bytes of earlier batches its removals drop
-	recent [2]*Inode // the last two that were set, such as a file and its directory
-	spare  []Inode   // allocated together
+	freed  int64          // about how many bytes of earlier batches its removals drop
+	recent [2]*sink.Inode // the last two that were set, such as a file and its directory
+	spare  []inode        // allocated together
 }
 
-// A Name is an entry of a directory.
-type Name struct {
-	Parent uint64
-	Name   string
-}
-
-// An Inode is an inode's latest state. Links is 0 if it is gone; other counts may be stale.
-type Inode struct {
-	memvfs.Inode
-	changed []memvfs.Range
-	first   [1]memvfs.Range // room for changed, which seldom needs more
-	written int64
+// inode has room for one write, since there are seldom more.
+type inode struct {
+	sink.Inode
+	first [1]memvfs.Range
 }
 
 // New returns an empty batch.
 func New() *Batch {
-	return &Batch{Inodes: make(map[uint64]*Inode), Entries: make(map[Name]uint64)}
+	return &Batch{Batch: sink.Batch{Inodes: make(map[uint64]*sink.Inode), Entries: make(map[sink.Name]uint64)}}
 }
 
-// ChangesTree reports whether the batch holds more than staged content.
-func (b *Batch) ChangesTree() bool {
-	return len(b.Inodes) > 0 || len(b.Entries) > 0 || len(b.Notes) > 0 || b.Roots != nil
-}
-
-func nameOf(e *memvfs.Entry) Name {
-	return Name{Parent: e.Parent, Name: e.Path[strings.LastIndexByte(e.Path, '/')+1:]}
+func nameOf(e *memvfs.Entry) sink.Name {
+	return sink.Name{Parent: e.Parent, Name: e.Path[strings.LastIndexByte(e.Path, '/')+1:]}
 }
 
 // SetRoots names the store's roots, and adds entries, which must include each root, whole.
@@ -82,7 +55,7 @@ func (b *Batch) SetRoots(roots []string, entries []memvfs.Entry) {
 }
 
 // SetEntry points a name at an inode, or with 0 removes it.
-func (b *Batch) SetEntry(name Name, ino uint64) {
+func (b *Batch) SetEntry(name sink.Name, ino uint64) {
 	before := len(b.Entries)
 	b.Entries[name] = ino
 	b.Bytes += rowBytes * int64(len(b.Entries)-before)
@@ -117,24 +90,22 @@ func (b *Batch) Unstage() {
 // SetInode notes an inode's new state, and the bytes in which it differs from the one before.
 func (b *Batch) SetInode(state *memvfs.Inode, changed memvfs.Range) {
 	n := b.inode(state.Ino)
-	b.Bytes -= n.bytes()
+	b.Bytes -= bytesOf(n)
 	if state.Links == 0 {
-		b.freed += max(0, state.Content.Allocated()-n.written)
-		*n = Inode{Inode: memvfs.Inode{Ino: state.Ino}}
+		b.freed += max(0, state.Content.Allocated()-n.Written)
+		*n = sink.Inode{Inode: memvfs.Inode{Ino: state.Ino}}
 		return
 	}
 	n.Inode = *state
 	if changed.Len > 0 {
-		if last := len(n.changed) - 1; last < 0 || !absorb(&n.changed[last], changed) {
-			n.changed = append(n.changed, changed)
-		}
-		n.written = min(n.written+changed.Len, n.Content.Allocated())
+		n.Writes = appendRange(n.Writes, changed)
+		n.Written = min(n.Written+changed.Len, n.Content.Allocated())
 	}
-	b.Bytes += n.bytes()
+	b.Bytes += bytesOf(n)
 }
 
 // inode finds or adds an inode.
-func (b *Batch) inode(ino uint64) *Inode {
+func (b *Batch) inode(ino uint64) *sink.Inode {
 	for _, n := range &b.recent {
 		if n != nil && n.Ino == ino {
 			return n
@@ -143,50 +114,41 @@ func (b *Batch) inode(ino uint64) *Inode {
 	n := b.Inodes[ino]
 	if n == nil {
 		if len(b.spare) == 0 {
-			b.spare = make([]Inode, min(1+len(b.Inodes), 128))
+			b.spare = make([]inode, min(1+len(b.Inodes), 128))
 		}
-		n, b.spare = &b.spare[0], b.spare[1:]
-		n.changed = n.first[:0]
+		room := &b.spare[0]
+		b.spare = b.spare[1:]
+		n = &room.Inode
+		n.Writes = room.first[:0]
 		b.Inodes[ino] = n
 		b.Bytes += rowBytes
 	}
-	b.recent = [2]*Inode{n, b.recent[0]}
+	b.recent = [2]*sink.Inode{n, b.recent[0]}
 	return n
 }
 
-func (n *Inode) bytes() int64 { return n.written + rangeBytes*int64(len(n.changed)) }
+func bytesOf(n *sink.Inode) int64 { return n.Written + rangeBytes*int64(len(n.Writes)) }
 
-// absorb extends r by other, if they touch.
-func absorb(r *memvfs.Range, other memvfs.Range) bool {
-	if other.Off > r.End() || r.Off > other.End() {
-		return false
+// appendRange adds r, as part of the last range if they touch.
+func appendRange(ranges []memvfs.Range, r memvfs.Range) []memvfs.Range {
+	if len(ranges) == 0 {
+		return append(ranges, r)
 	}
-	off := min(r.Off, other.Off)
-	*r = memvfs.Range{Off: off, Len: max(r.End(), other.End()) - off}
-	return true
-}
-
-// Changed returns the ranges that were written or cut off, in order and apart.
-func (n *Inode) Changed() []memvfs.Range {
-	if len(n.changed) < 2 {
-		return n.changed
+	last := &ranges[len(ranges)-1]
+	if r.Off > last.End() || last.Off > r.End() {
+		return append(ranges, r)
 	}
-	sorted := slices.SortedFunc(slices.Values(n.changed), func(a, b memvfs.Range) int { return cmp.Compare(a.Off, b.Off) })
-	merged := sorted[:1]
-	for _, r := range sorted[1:] {
-		if !absorb(&merged[len(merged)-1], r) {
-			merged = append(merged, r)
-		}
-	}
-	return merged
+	off := min(last.Off, r.Off)
+	*last = memvfs.Range{Off: off, Len: max(last.End(), r.End()) - off}
+	return ranges
 }
 
 // Merge adds a later batch, which it leaves as it is.
-func (b *Batch) Merge(later *Batch) {
+func (b *Batch) Merge(later *sink.Batch) {
 	b.Seq = max(b.Seq, later.Seq)
 	for _, n := range later.Inodes {
 		b.SetInode(&n.Inode, memvfs.Range{})
-		for _, r := range n.changed {
+		for _, r := range n.Writes {
 			b.SetInode(&n.Inode, r)
 		}
 	}

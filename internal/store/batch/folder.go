@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sink"
 )
 
 // maxForecast bounds the room that a folder sets aside because the one before it needed as much.
@@ -17,7 +18,7 @@ type Folder struct {
 }
 
 type naming struct {
-	Name
+	sink.Name
 	ino uint64
 }
 
@@ -26,7 +27,7 @@ func NewFolder() *Folder { return &Folder{Batch: New()} }
 
 // Next returns the folder for the commits after f's.
 func (f *Folder) Next() *Folder {
-	return &Folder{Batch: &Batch{Seq: f.Seq, Inodes: make(map[uint64]*Inode, min(len(f.Inodes), maxForecast))}}
+	return &Folder{Batch: &Batch{Batch: sink.Batch{Seq: f.Seq, Inodes: make(map[uint64]*sink.Inode, min(len(f.Inodes), maxForecast))}}}
 }
 
 // Freed is about how many stored bytes the removals so far drop.
@@ -68,14 +69,14 @@ func (f *Folder) name(e *memvfs.Entry, ino uint64) {
 }
 
 // Finish returns the batch of all commits so far. Folding may go on afterwards.
-func (f *Folder) Finish() *Batch {
+func (f *Folder) Finish() *sink.Batch {
 	if len(f.Entries) == 0 {
-		f.Entries = make(map[Name]uint64, len(f.names))
+		f.Entries = make(map[sink.Name]uint64, len(f.names))
 	}
 	for _, n := range f.names {
 		f.Bytes -= rowBytes
 		f.SetEntry(n.Name, n.ino)
 	}
 	f.names = nil
-	return f.Batch
+	return &f.Batch.Batch
 }

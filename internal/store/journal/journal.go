@@ -21,7 +21,7 @@ import (
 	"hash/crc32"
 	"io"
 
-	"github.com/vfsmirror/vfsmirror/internal/store/storeerr"
+	"github.com/vfsmirror/vfsmirror/sink"
 )
 
 const (
@@ -160,16 +160,16 @@ func Open(file File, id []byte, checkpoint uint64) (*Journal, Recovered, error) 
 	}
 	j.blocks, j.next = len(blocks), len(blocks)
 	if len(blocks) == 0 {
-		return j, Recovered{}, storeerr.Damaged("its journal is cut short")
+		return j, Recovered{}, sink.Damaged("its journal is cut short")
 	}
 	recovered, used, err := replay(blocks[1:], checkpoint+1)
 	recovered.blocks = image[BlockSize:][:used*BlockSize]
 	size, named := bytes.CutPrefix(blocks[0].payload, append([]byte(magic), id...))
 	switch {
 	case !named || len(size) != 4:
-		err = storeerr.Damaged("its journal belongs to another store or session, or has lost its first block")
+		err = sink.Damaged("its journal belongs to another store or session, or has lost its first block")
 	case int(binary.BigEndian.Uint32(size)) != len(blocks):
-		err = errors.Join(err, storeerr.Damaged("its journal is cut short"))
+		err = errors.Join(err, sink.Damaged("its journal is cut short"))
 	}
 	return j, recovered, err
 }
@@ -186,7 +186,7 @@ func replay(blocks []block, generation uint64) (r Recovered, used int, err error
 	// Each frame was flushed before the next was begun, so a later one proves that this one was whole.
 	for i, b := range blocks {
 		if b.generation > generation {
-			return r, used, storeerr.Damaged("its journal has lost frame %d, which was flushed", generation)
+			return r, used, sink.Damaged("its journal has lost frame %d, which was flushed", generation)
 		}
 		r.Torn = r.Torn || b.generation == generation || i == 0 && !b.valid
 	}

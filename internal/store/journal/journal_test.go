@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/vfsmirror/vfsmirror/internal/store/storeerr"
+	"github.com/vfsmirror/vfsmirror/sink"
 )
 
 const testBlocks = 8
@@ -62,7 +62,7 @@ func TestOpenReturnsTheFramesAfterTheCheckpoint(t *testing.T) {
 	require.False(t, found.Torn)
 
 	_, _, err = Open(file, testID, 2)
-	require.ErrorIs(t, err, storeerr.ErrDamaged, "the checkpoint is older than the journal needs")
+	require.ErrorIs(t, err, sink.ErrDamaged, "the checkpoint is older than the journal needs")
 }
 
 func TestATornTailIsDroppedAndEarlierDamageIsAnError(t *testing.T) {
@@ -83,7 +83,7 @@ func TestATornTailIsDroppedAndEarlierDamageIsAnError(t *testing.T) {
 			_, found, err := Open(file, testID, 3)
 			require.Equal(t, frames[:want.frames], append([][]byte{}, found.Frames...), "block %d, byte %d", block, at)
 			if want.damaged {
-				require.ErrorIs(t, err, storeerr.ErrDamaged, "block %d, byte %d", block, at)
+				require.ErrorIs(t, err, sink.ErrDamaged, "block %d, byte %d", block, at)
 			} else {
 				require.NoError(t, err)
 				require.Equal(t, want.torn, found.Torn, "block %d, byte %d", block, at)
@@ -95,12 +95,12 @@ func TestATornTailIsDroppedAndEarlierDamageIsAnError(t *testing.T) {
 func TestAForeignOrShortJournalIsAnError(t *testing.T) {
 	file, _ := written(t)
 	_, found, err := Open(file, []byte("another store"), 3)
-	require.ErrorIs(t, err, storeerr.ErrDamaged)
+	require.ErrorIs(t, err, sink.ErrDamaged)
 	require.Empty(t, found.Frames)
 
 	for size := 0; size < len(file); size += BlockSize / 2 {
 		_, _, err := Open(file[:size], testID, 3)
-		require.ErrorIs(t, err, storeerr.ErrDamaged, "%d bytes", size)
+		require.ErrorIs(t, err, sink.ErrDamaged, "%d bytes", size)
 	}
 }
 
@@ -121,7 +121,7 @@ func FuzzOpen(f *testing.F) {
 		}
 		_, found, err := Open(file, testID, checkpoint)
 		if err != nil {
-			require.ErrorIs(t, err, storeerr.ErrDamaged)
+			require.ErrorIs(t, err, sink.ErrDamaged)
 		}
 		require.Less(t, len(bytes.Join(found.Frames, nil)), len(file))
 	})

@@ -7,32 +7,34 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/internal/store/batch"
-	"github.com/vfsmirror/vfsmirror/internal/store/storeerr"
 	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sink"
 )
 
 // checkpoint folds the journal's frames and b into the rows.
-func (s *Store) checkpoint(b *batch.Batch) error {
+func (s *Store) checkpoint(b *sink.Batch) error {
 	s.journalOK = false
 	if err := s.resolve(); err != nil {
 		return err
 	}
 	all := b
 	if s.pending.ChangesTree() {
-		all = batch.New()
-		all.Merge(s.pending)
-		all.Merge(b)
+		merged := batch.New()
+		merged.Merge(&s.pending.Batch)
+		merged.Merge(b)
+		all = &merged.Batch
 	}
 	next := plan(all)
 	if next.fresh.bytes > stageBytes && next.frees && s.pending.ChangesTree() {
 		// What the journal deleted must be gone before more is staged, or its space is not reused.
-		if err := s.fold(plan(s.pending)); err != nil {
+		if err := s.fold(plan(&s.pending.Batch)); err != nil {
 			return err
 		}
 		next = plan(b)
 	}
-	if err := s.reclaim(next); err != nil {
+	if err := s.reclaim(all.Seq); err != nil {
 		return err
 	}
 	if err := s.fold(next); err != nil {
@@ -40,24 +42,24 @@ func (s *Store) checkpoint(b *batch.Batch) error {
 	}
 	s.journalOK = true
 	// b is durable. If this fails, it is tried again, and reported, by the next write.
-	_ = s.reclaim(&change{Batch: &batch.Batch{Seq: all.Seq}})
+	_ = s.reclaim(all.Seq)
 	return nil
 }
 
 // change is a batch in the order of its keys.
 type change struct {
-	*batch.Batch
+	*sink.Batch
 	inodes []inodeChange
 	fresh  freshBlocks
 	frees  bool // it may drop content
 }
 
 type inodeChange struct {
-	*batch.Inode
+	*sink.Inode
 	spans []memvfs.Range // the references that start in these are rewritten
 }
 
-func plan(b *batch.Batch) *change {
+func plan(b *sink.Batch) *change {
 	c := &change{Batch: b, inodes: make([]inodeChange, 0, len(b.Inodes))}
 	for _, ino := range slices.Sorted(maps.Keys(b.Inodes)) {
 		n := b.Inodes[ino]
@@ -71,16 +73,16 @@ func plan(b *batch.Batch) *change {
 
 // spansOf widens an inode's changed ranges to whole pieces, and to the pieces next to them, which
 // a write may have cut.
-func spansOf(n *batch.Inode) (spans []memvfs.Range) {
+func spansOf(n *sink.Inode) (spans []memvfs.Range) {
 	if n.Links == 0 {
 		return []memvfs.Range{{Len: memvfs.MaxFileSize}}
 	}
 	for _, r := range n.Changed() {
 		from, to := r.Off, r.End()
-		for p := range n.Content.Pieces(r.Off-1, r.Off) {
+		for p := range content.Rope(n.Content).Pieces(r.Off-1, r.Off) {
 			from = p.Off
 		}
-		for p := range n.Content.Pieces(r.End(), r.End()+1) {
+		for p := range content.Rope(n.Content).Pieces(r.End(), r.End()+1) {
 			to = p.End()
 		}
 		if last := len(spans) - 1; last >= 0 && from <= spans[last].End() {
@@ -93,15 +95,15 @@ func spansOf(n *batch.Inode) (spans []memvfs.Range) {
 }
 
 // eachPiece visits the pieces that the change will refer to or stage.
-func (c *change) eachPiece(visit func(memvfs.Piece)) {
-	for _, content := range c.Staged {
-		for p := range content.Pieces(0, content.Size()) {
+func (c *change) eachPiece(visit func(content.Piece)) {
+	for _, staged := range c.Staged {
+		for p := range content.Rope(staged).All() {
 			visit(p)
 		}
 	}
 	for _, n := range c.inodes {
 		for _, span := range n.spans {
-			for p := range n.Content.Pieces(span.Off, span.End()) {
+			for p := range content.Rope(n.Content).Pieces(span.Off, span.End()) {
 				visit(p)
 			}
 		}
@@ -110,18 +112,22 @@ func (c *change) eachPiece(visit func(memvfs.Piece)) {
 
 // fold stores the content in bounded transactions, of which the last also switches the metadata.
 func (s *Store) fold(c *change) error {
-	return s.stage(c.fresh.blocks, c.Seq, func(last *parcel) error { return s.switchRows(c, last) })
+	return s.stage(c.fresh.blocks, func(last *extentBatch) error { return s.switchRows(c, last) })
 }
 
-func (s *Store) switchRows(c *change, fresh *parcel) error {
+func (s *Store) switchRows(c *change, fresh *extentBatch) error {
 	s.generation++
 	// A new extent gives the store's reserve away for good, so it may only come with a deletion.
-	return s.update(Purpose(c.frees || len(fresh.blocks) == 0), func(tx *txn) error {
+	purpose := Grow
+	if c.frees || len(fresh.blocks) == 0 {
+		purpose = Free
+	}
+	return s.update(purpose, func(tx *txn) error {
 		w := rowWriter{txn: tx, stored: fresh.ids(), refs: make(map[uint64]int32)}
-		if err := w.write(c); err != nil { // first, while other cores pack the parcel
+		if err := w.write(c); err != nil { // first, while other cores pack the content
 			return err
 		}
-		if err := s.put(tx, fresh, c.Seq); err != nil {
+		if err := s.put(tx, fresh); err != nil {
 			return err
 		}
 		tx.header.generation = s.generation
@@ -132,7 +138,9 @@ func (s *Store) switchRows(c *change, fresh *parcel) error {
 			tx.header.roots = maps.Clone(c.Roots)
 		}
 		tx.after = append(tx.after, func() {
-			s.countRefs(w.refs, c.Seq)
+			for id, count := range w.refs {
+				s.keeper.AddRows(id, count)
+			}
 			s.pending = batch.New()
 			if s.journal != nil {
 				s.journal.Rewind()
@@ -145,8 +153,8 @@ func (s *Store) switchRows(c *change, fresh *parcel) error {
 // rowWriter turns a change into rows.
 type rowWriter struct {
 	*txn
-	stored map[*memvfs.Block]uint64 // by this transaction
-	refs   map[uint64]int32         // the references that each extent gains or loses
+	stored map[*content.Block]uint64 // by this transaction
+	refs   map[uint64]int32          // the references that each extent gains or loses
 }
 
 func (w *rowWriter) write(c *change) error {
@@ -156,7 +164,7 @@ func (w *rowWriter) write(c *change) error {
 			return err
 		}
 	}
-	names := slices.SortedFunc(maps.Keys(c.Entries), func(a, b batch.Name) int {
+	names := slices.SortedFunc(maps.Keys(c.Entries), func(a, b sink.Name) int {
 		return cmp.Or(cmp.Compare(a.Parent, b.Parent), strings.Compare(a.Name, b.Name))
 	})
 	for _, name := range names {
@@ -236,18 +244,21 @@ func (w *rowWriter) takeRefs(ino uint64, span memvfs.Range) (rows []refRow, _ er
 		d := decoder{rest: body}
 		w.refs[d.ref().extent]--
 		if !intact || !d.done() {
-			damage = storeerr.Damaged("a reference of inode %d fails its checksum", ino)
+			damage = sink.Damaged("a reference of inode %d fails its checksum", ino)
 		}
 		rows = append(rows, refRow{int64(off), value})
 		return damage == nil
 	})
-	return rows, cmp.Or(err, damage)
+	if err != nil {
+		return nil, err
+	}
+	return rows, damage
 }
 
 // putRefs writes the references of a span in place of rows. One that has not changed costs no write.
 func (w *rowWriter) putRefs(n inodeChange, span memvfs.Range, rows []refRow) error {
 	var gone []refRow
-	for p := range n.Content.Pieces(span.Off, span.End()) {
+	for p := range content.Rope(n.Content).Pieces(span.Off, span.End()) {
 		var old []byte
 		for ; len(rows) > 0 && rows[0].off <= p.Off; rows = rows[1:] {
 			if rows[0].off == p.Off {

@@ -2,85 +2,30 @@ package schema
 
 import (
 	"errors"
-	"maps"
 	"math"
 	"slices"
 	"syscall"
 
-	"github.com/vfsmirror/vfsmirror/internal/store/storeerr"
-	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/internal/content"
+	"github.com/vfsmirror/vfsmirror/sink"
 )
 
+// Deleting an extent rewrites its neighbours, so a transaction takes only so many separate runs of ids.
 const (
-	// Deleting an extent rewrites its neighbours, so a transaction takes only so many separate runs of ids.
 	deleteRuns    = 64
 	deleteExtents = 1 << 14
-
-	// whenUnpinned stands for the commit that dropped an extent, if that is not known. It keeps the
-	// extent until a moment at which nothing pins the tree.
-	whenUnpinned = math.MaxUint64 - 1
 )
 
-// extent is what memory knows of a stored block.
-type extent struct {
-	block  *memvfs.Block
-	refs   int32 // in the rows
-	viewed bool  // a snapshot that held it was deleted, and may still be open
-}
-
-// extentTable finds extents by id. Ids come in runs, and keeping neighbours together saves a large
-// store both memory and the cache miss that a plain map costs on every call.
-type extentTable map[uint64]*[extentRun]extent
-
-const extentRun = 16
-
-// get returns the zero extent for an unknown id.
-func (t extentTable) get(id uint64) extent {
-	if run := t[id/extentRun]; run != nil {
-		return run[id%extentRun]
+// pieceOf returns the piece that a stored reference puts at an offset.
+func (s *Store) pieceOf(r ref, off int64) (content.Piece, error) {
+	block := s.keeper.Block(r.extent, r.extentSize)
+	if block.Size() != r.extentSize {
+		return content.Piece{}, sink.Damaged("references disagree on the size of extent %d", r.extent)
 	}
-	return extent{}
+	return content.Piece{Off: off, Block: block, Start: r.start, Len: r.len}, nil
 }
 
-func (t extentTable) slot(id uint64) *extent {
-	run := t[id/extentRun]
-	if run == nil {
-		run = new([extentRun]extent)
-		t[id/extentRun] = run
-	}
-	return &run[id%extentRun]
-}
-
-func (t extentTable) remove(id uint64) {
-	*t.slot(id) = (extent{})
-	if *t[id/extentRun] == [extentRun]extent{} {
-		delete(t, id/extentRun)
-	}
-}
-
-func (t extentTable) ids() (ids idSet) {
-	for _, at := range slices.Sorted(maps.Keys(t)) {
-		for i, x := range t[at] {
-			if id := at*extentRun + uint64(i); x.block != nil {
-				ids = ids.extend(idRun{id, id + 1})
-			}
-		}
-	}
-	return ids
-}
-
-// extentFor returns the extent that a stored reference names, with one block for all its users.
-func (s *Store) extentFor(r ref) (*extent, error) {
-	x := s.extents.slot(r.extent)
-	if x.block == nil {
-		x.block = s.backing.Block(r.extent, r.extentSize)
-	} else if x.block.Size() != r.extentSize {
-		return x, storeerr.Damaged("references disagree on the size of extent %d", r.extent)
-	}
-	return x, nil
-}
-
-// AppendBlock implements [memvfs.Source].
+// AppendBlock implements [content.Source].
 func (s *Store) AppendBlock(dst []byte, id uint64, size int) ([]byte, error) {
 	err := s.kv.View(func(r Reader) error {
 		key := extentKey(id)
@@ -88,159 +33,109 @@ func (s *Store) AppendBlock(dst []byte, id uint64, size int) ([]byte, error) {
 		if err != nil {
 			return err
 		}
-		switch body, intact := unseal(key, value); {
-		case value == nil:
-			return storeerr.Damaged("extent %d is missing", id)
-		case !intact:
-			return storeerr.Damaged("extent %d fails its checksum", id)
-		default:
-			dst, intact = decodeExtent(dst, body, size, s.opts.Codec)
-			if !intact {
-				return storeerr.Damaged("extent %d cannot be decoded", id)
-			}
-			return nil
+		if value == nil {
+			return sink.Damaged("extent %d is missing", id)
 		}
+		body, intact := unseal(key, value)
+		if !intact {
+			return sink.Damaged("extent %d fails its checksum", id)
+		}
+		dst, intact = decodeExtent(dst, body, size, s.opts.Codec)
+		if !intact {
+			return sink.Damaged("extent %d cannot be decoded", id)
+		}
+		return nil
 	})
 	return dst, err
 }
 
 // freshBlocks collects the blocks that are not stored yet, once each and in order.
 type freshBlocks struct {
-	blocks []*memvfs.Block
-	seen   map[*memvfs.Block]bool
+	blocks []*content.Block
+	seen   map[*content.Block]bool
 	bytes  int
 }
 
-func (f *freshBlocks) add(p memvfs.Piece) {
+func (f *freshBlocks) add(p content.Piece) {
 	if p.Block.ID() != 0 || f.seen[p.Block] {
 		return
 	}
 	if f.seen == nil {
-		f.seen = make(map[*memvfs.Block]bool)
+		f.seen = make(map[*content.Block]bool)
 	}
-	f.blocks, f.seen[p.Block] = append(f.blocks, p.Block), true
+	f.seen[p.Block] = true
+	f.blocks = append(f.blocks, p.Block)
 	f.bytes += int(p.Len)
 }
 
-func (s *Store) countRefs(changes map[uint64]int32, seq uint64) {
-	for id, change := range changes {
-		x := s.extents.slot(id)
-		x.refs += change
-		switch {
-		case x.refs > 0:
-			delete(s.unused, x.block)
-		case x.viewed:
-			s.unused[x.block] = whenUnpinned
-		default:
-			s.unused[x.block] = seq
-		}
-	}
-}
-
-// stuck is what the last reclaim had to leave. A pin, as of an import, keeps all that is staged or
-// dropped while it lasts, and to look at all of that after each write would be quadratic.
-type stuck struct {
-	pin     uint64
-	extents int
-}
-
-// fewExtents cost so little to look at that it is done each time.
-const fewExtents = 1024
-
-// reclaim deletes the extents that nothing uses any more, nor will once next is folded.
-func (s *Store) reclaim(next *change) error {
+// reclaim deletes the extents that the keeper gives up, now that the store has been given all
+// commits up to seq.
+func (s *Store) reclaim(seq uint64) error {
 	if s.mustSweep {
 		if err := s.sweep(); err != nil {
 			return err
 		}
 	}
-	pin, pinned := s.backing.OldestPin()
-	if pinned && pin == s.stuck.pin && s.stuck.extents > fewExtents && len(s.unused) < 2*s.stuck.extents {
-		return s.deleteDoomed()
-	}
-	if err := s.forgetHeld(); err != nil {
-		return err
-	}
-	if len(s.unused) > 0 {
-		candidates := maps.Clone(s.unused)
-		spare := func(p memvfs.Piece) { delete(candidates, p.Block) }
-		next.eachPiece(spare)
-		plan(s.pending).eachPiece(spare) // it is folded alone if next never is
-		for _, block := range s.backing.Release(candidates, next.Seq) {
-			s.doom(block)
+	if s.keeper.HasGarbage() {
+		if err := s.readCatalog(); err != nil { // which tells the keeper what the snapshots hold
+			return err
 		}
+		// The journal's batch is folded alone if the next one never is.
+		unfolded := make(map[*content.Block]bool)
+		plan(&s.pending.Batch).eachPiece(func(p content.Piece) { unfolded[p.Block] = true })
+		s.garbage = append(s.garbage, s.keeper.Collect(seq, unfolded)...)
 	}
-	s.stuck = stuck{pin: pin, extents: len(s.unused)}
-	return s.deleteDoomed()
+	return s.deleteGarbage()
 }
 
-// forgetHeld takes out of unused what a snapshot holds. Deleting the snapshot puts it back.
-func (s *Store) forgetHeld() error {
-	if len(s.unused) == 0 {
-		return nil
-	}
-	if err := s.readCatalog(); err != nil {
-		return err
-	}
-	maps.DeleteFunc(s.unused, func(block *memvfs.Block, _ uint64) bool { return s.catalog.held.has(block.ID()) })
-	return nil
-}
-
-func (s *Store) doom(block *memvfs.Block) {
-	delete(s.unused, block)
-	s.extents.remove(block.ID())
-	s.doomed = append(s.doomed, block.ID())
-}
-
-// sweep dooms the extents that were staged or dropped just before a crash.
+// sweep finds the extents that were staged or dropped just before a crash.
 func (s *Store) sweep() error {
 	if err := s.readCatalog(); err != nil {
 		return err
 	}
 	orphans, err := s.orphans()
-	if err == nil {
-		s.doomed, s.mustSweep = append(s.doomed, orphans...), false
+	if err != nil {
+		return err
 	}
-	return err
+	s.garbage = append(s.garbage, orphans...)
+	s.mustSweep = false
+	return nil
 }
 
 // orphans returns the extents that neither the tree nor a snapshot knows of. It looks only between
 // the known ids, as a scan of all would read most of the store.
 func (s *Store) orphans() (orphans []uint64, err error) {
-	known := append(unite(s.extents.ids(), s.catalog.held), idRun{math.MaxUint64, math.MaxUint64})
-	err = s.kv.View(func(r Reader) (err error) {
-		for from := uint64(0); len(known) > 0 && err == nil; from, known = known[0].end, known[1:] {
-			err = r.Scan(Extents, extentKey(from), func(key, _ []byte) bool {
+	known := append(s.keeper.Known(), content.IDRun{First: math.MaxUint64, End: math.MaxUint64})
+	err = s.kv.View(func(r Reader) error {
+		var from uint64
+		for _, next := range known {
+			err := r.Scan(Extents, extentKey(from), func(key, _ []byte) bool {
 				if len(key) != inodeKeySize {
 					return true
 				}
-				if id := numberOf(key); id >= known[0].first {
-					return false
-				} else if id >= from { // damage can put a key out of order
+				id := numberOf(key)
+				if from <= id && id < next.First { // damage can put a key out of order
 					orphans = append(orphans, id)
 				}
-				return true
+				return id < next.First
 			})
+			if err != nil {
+				return err
+			}
+			from = next.End
 		}
-		return err
+		return nil
 	})
 	return orphans, err
 }
 
-func (s *Store) deleteDoomed() error {
-	slices.Sort(s.doomed)
-	for maxRuns := deleteRuns; len(s.doomed) > 0; {
-		n, runs := 1, 1
-		for ; n < min(len(s.doomed), deleteExtents); n++ {
-			if s.doomed[n] > s.doomed[n-1]+1 {
-				runs++
-				if runs > maxRuns {
-					break
-				}
-			}
-		}
+func (s *Store) deleteGarbage() error {
+	slices.Sort(s.garbage)
+	maxRuns := deleteRuns
+	for len(s.garbage) > 0 {
+		step := leadingRuns(s.garbage, maxRuns)
 		err := s.update(Free, func(tx *txn) error {
-			for _, id := range s.doomed[:n] {
+			for _, id := range step {
 				if err := tx.Delete(Extents, extentKey(id)); err != nil {
 					return err
 				}
@@ -249,13 +144,28 @@ func (s *Store) deleteDoomed() error {
 		})
 		switch {
 		case err == nil:
-			s.doomed = s.doomed[n:]
+			s.garbage = s.garbage[len(step):]
 		case errors.Is(err, syscall.ENOSPC) && maxRuns > 1: // a smaller step may fit, and makes room for the next
 			maxRuns /= 8
 		default:
 			return err
 		}
 	}
-	s.doomed = nil
+	s.garbage = nil
 	return nil
+}
+
+// leadingRuns returns as many of the sorted ids as one transaction deletes.
+func leadingRuns(ids []uint64, maxRuns int) []uint64 {
+	ids = ids[:min(len(ids), deleteExtents)]
+	runs := 1
+	for i := 1; i < len(ids); i++ {
+		if ids[i] > ids[i-1]+1 {
+			runs++
+		}
+		if runs > maxRuns {
+			return ids[:i]
+		}
+	}
+	return ids
 }

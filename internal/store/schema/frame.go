@@ -3,9 +3,10 @@ package schema
 import (
 	"bytes"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/internal/store/batch"
-	"github.com/vfsmirror/vfsmirror/internal/store/storeerr"
 	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sink"
 )
 
 // A frame is a batch as the journal holds it. It carries the changed bytes themselves and names
@@ -18,7 +19,7 @@ import (
 //	note   = key set [value]
 
 // encodeFrame appends the batch to e, unless it is over limit or its bytes are not all in memory.
-func encodeFrame(e *encoder, b *batch.Batch, limit int) bool {
+func encodeFrame(e *encoder, b *sink.Batch, limit int) bool {
 	if b.Roots != nil || len(b.Staged) > 0 {
 		return false
 	}
@@ -59,7 +60,7 @@ func encodeRange(e *encoder, c memvfs.Content, r memvfs.Range, limit int) bool {
 	e.size(r.Off)
 	e.size(r.Len)
 	at := r.Off
-	for p := range c.Pieces(r.Off, r.End()) {
+	for p := range content.Rope(c).Pieces(r.Off, r.End()) {
 		data := p.Block.Resident()
 		from, to := max(p.Off, r.Off), min(p.End(), r.End())
 		if data == nil || len(*e)+int(to-from) > limit {
@@ -107,7 +108,7 @@ func (r *replay) add(frame []byte) error {
 		r.inodes[p.Ino] = append(r.inodes[p.Ino], p)
 	}
 	for range d.count() {
-		name := batch.Name{Parent: d.uint(), Name: d.string()}
+		name := sink.Name{Parent: d.uint(), Name: d.string()}
 		r.batch.SetEntry(name, d.uint())
 	}
 	for range d.count() {
@@ -118,7 +119,7 @@ func (r *replay) add(frame []byte) error {
 		}
 	}
 	if !d.done() {
-		return storeerr.Damaged("a frame of its journal cannot be read")
+		return sink.Damaged("a frame of its journal cannot be read")
 	}
 	return nil
 }
@@ -141,18 +142,18 @@ func (d *decoder) write() (w write) {
 }
 
 // apply brings an inode as the rows have it up to date. One that is gone gets Links 0.
-func (r *replay) apply(row *inodeRow, backing *memvfs.Backing) error {
+func (r *replay) apply(row *inodeRow, keeper *content.Keeper) error {
 	for _, p := range r.inodes[row.Ino] {
-		content := row.Content
+		patched := content.Rope(row.Content)
 		for _, w := range p.writes {
-			part, err := backing.Claim(w.part)
+			part, err := keeper.Claim(content.Rope(w.part))
 			if err != nil {
 				return err
 			}
-			content = content.Splice(w.off, part)
+			patched = patched.Splice(w.off, part)
 		}
 		*row = p.inodeRow
-		row.Content = content.Resize(p.size)
+		row.Content = memvfs.Content(patched.Resize(p.size))
 		r.batch.SetInode(&row.Inode, memvfs.Range{})
 		for _, w := range p.writes {
 			r.batch.SetInode(&row.Inode, memvfs.Range{Off: w.off, Len: w.part.Size()})

@@ -14,9 +14,9 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/internal/store/batch"
 	"github.com/vfsmirror/vfsmirror/internal/store/journal"
-	"github.com/vfsmirror/vfsmirror/internal/store/storeerr"
 	"github.com/vfsmirror/vfsmirror/internal/testing/fstesting"
 	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sink"
 )
 
 // The fuzzers give their input checksums that hold, so that it reaches the decoders.
@@ -56,7 +56,7 @@ func (rows) Settle() error                                       { return nil }
 func (rows) Size() int64                                         { return 1 << 12 }
 func (rows) Close() error                                        { return nil }
 
-// folder is a sink that only collects.
+// folder is a dirty that only collects.
 type folder struct {
 	memvfs.VfsMutationSink
 	*batch.Folder
@@ -68,8 +68,8 @@ func (f *folder) Record(c memvfs.Commit) { f.Fold(&c) }
 func sample(t testing.TB) (kv rows, frame []byte) {
 	kv = make(rows)
 	require.NoError(t, kv.Update(Grow, Init))
-	store, sink := New(kv, Options{}), &folder{Folder: batch.NewFolder()}
-	b := memvfs.NewBuilder(&memvfs.Options{Sink: sink})
+	store, dirty := New(kv, Options{}), &folder{Folder: batch.NewFolder()}
+	b := memvfs.NewBuilder(&memvfs.Options{Sink: dirty})
 	require.NoError(t, store.Load(b))
 	fsys := b.Build()
 	require.NoError(t, errors.Join(
@@ -78,17 +78,17 @@ func sample(t testing.TB) (kv rows, frame []byte) {
 		fsys.WriteFile("/g", []byte("only the snapshot keeps this"), 0o600)))
 	entries, err := fsys.List("/", -1)
 	require.NoError(t, err)
-	sink.SetRoots([]string{"/"}, entries)
-	sink.SetNote("note", []byte("value"))
-	require.NoError(t, store.Write(sink.Finish()))
+	dirty.SetRoots([]string{"/"}, entries)
+	dirty.SetNote("note", []byte("value"))
+	require.NoError(t, store.Write(dirty.Finish()))
 	_, err = store.CreateSnapshot("snapshot", time.Unix(1, 0), entries)
 	require.NoError(t, err)
 
-	sink.Folder = sink.Next()
+	dirty.Folder = dirty.Next()
 	require.NoError(t, errors.Join(fsys.Remove("/g"), fsys.Rename("/d/e", "/e"), fsys.WriteFile("/e/new", []byte("new"), 0o644), fsys.Truncate("/link", 3)))
-	sink.SetNote("note", nil)
+	dirty.SetNote("note", nil)
 	var e encoder
-	require.True(t, encodeFrame(&e, sink.Finish(), 1<<20))
+	require.True(t, encodeFrame(&e, dirty.Finish(), 1<<20))
 	return kv, e
 }
 
@@ -96,8 +96,8 @@ func sample(t testing.TB) (kv rows, frame []byte) {
 func exercise(t *testing.T, kv rows, opts Options) (loaded bool) {
 	works := func(err error) bool {
 		t.Helper()
-		if err != nil && !errors.Is(err, storeerr.ErrNewerFormat) && !errors.Is(err, syscall.EIO) {
-			require.ErrorIs(t, err, storeerr.ErrDamaged)
+		if err != nil && !errors.Is(err, sink.ErrNewerFormat) && !errors.Is(err, syscall.EIO) {
+			require.ErrorIs(t, err, sink.ErrDamaged)
 		}
 		return err == nil
 	}

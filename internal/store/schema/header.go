@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/vfsmirror/vfsmirror/internal/store/storeerr"
+	"github.com/vfsmirror/vfsmirror/sink"
 )
 
 // Format is the version of the rows and frames that this package writes.
@@ -64,11 +64,11 @@ func readHeader(r Reader) (h header, err error) {
 	}
 	body, ok := unseal(headerKey, value)
 	if !ok {
-		return h, storeerr.Damaged("its header is missing or fails its checksum")
+		return h, sink.Damaged("its header is missing or fails its checksum")
 	}
 	d := decoder{rest: body}
 	if format := d.uint(); format > Format {
-		return h, fmt.Errorf("%w: it has format %d, and this version reads up to %d", storeerr.ErrNewerFormat, format, Format)
+		return h, fmt.Errorf("%w: it has format %d, and this version reads up to %d", sink.ErrNewerFormat, format, Format)
 	}
 	h.id = d.string()
 	h.serial = d.uint()
@@ -86,7 +86,7 @@ func readHeader(r Reader) (h header, err error) {
 		h.roots[root] = d.uint()
 	}
 	if !d.done() {
-		return header{}, storeerr.Damaged("its header cannot be read")
+		return header{}, sink.Damaged("its header cannot be read")
 	}
 	return h, nil
 }

@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -9,10 +8,11 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/vfsmirror/vfsmirror/internal/store/batch"
+	"github.com/vfsmirror/vfsmirror/internal/content"
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/internal/store/journal"
-	"github.com/vfsmirror/vfsmirror/internal/store/storeerr"
 	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sink"
 )
 
 // Load adds the stored tree, with the journal laid over it, to b. It reads no content.
@@ -22,11 +22,11 @@ func (s *Store) Load(b *memvfs.Builder) error {
 	}
 	for _, root := range slices.Sorted(maps.Keys(s.header.roots)) {
 		if err := b.Graft(root, s.header.roots[root]); err != nil {
-			return storeerr.Damaged("%v", err)
+			return sink.Damaged("%v", err)
 		}
 	}
 	if lost := b.Unreachable(); len(lost) > 0 {
-		return storeerr.Damaged("inode %d has no name", lost[0])
+		return sink.Damaged("inode %d has no name", lost[0])
 	}
 	if s.opts.ReadOnly {
 		return nil
@@ -51,7 +51,7 @@ func (s *Store) Load(b *memvfs.Builder) error {
 // A target takes the tree from a loader, and decides whether damage ends the load.
 type target interface {
 	inode(row *inodeRow) error
-	entry(name batch.Name, ino uint64) error
+	entry(name sink.Name, ino uint64) error
 	damage(error) error
 }
 
@@ -62,18 +62,18 @@ func (exact) damage(err error) error { return err }
 
 func (t exact) inode(row *inodeRow) error {
 	if row.Content.Allocated() != row.allocated {
-		return storeerr.Damaged("inode %d has lost part of its content", row.Ino)
+		return sink.Damaged("inode %d has lost part of its content", row.Ino)
 	}
 	return asDamage(t.b.Add(row.Meta(), row.Content, row.Target))
 }
 
-func (t exact) entry(name batch.Name, ino uint64) error {
+func (t exact) entry(name sink.Name, ino uint64) error {
 	return asDamage(t.b.Attach(name.Parent, name.Name, ino))
 }
 
 func asDamage(err error) error {
 	if err != nil {
-		return storeerr.Damaged("%v", err)
+		return sink.Damaged("%v", err)
 	}
 	return nil
 }
@@ -89,11 +89,11 @@ type loader struct {
 }
 
 func (s *Store) load(b *memvfs.Builder, t target) error {
-	s.backing = b.Backing(s)
+	s.keeper = plumbing.Of(b.FS()).Back(s)
 	l := loader{Store: s, target: t, replay: newReplay()}
 	err := s.kv.View(func(r Reader) (err error) {
 		s.header, err = readHeader(r)
-		if errors.Is(err, storeerr.ErrDamaged) {
+		if errors.Is(err, sink.ErrDamaged) {
 			err = t.damage(err)
 		}
 		if err != nil {
@@ -109,7 +109,7 @@ func (s *Store) load(b *memvfs.Builder, t target) error {
 			nextIno = max(nextIno, ino+1)
 		}
 		b.Reserve(nextIno)
-		s.extents = make(extentTable)
+		s.loaded = true
 		return l.readRows(r)
 	})
 	s.pending = l.replay.batch
@@ -130,14 +130,17 @@ func (l *loader) readJournal() error {
 		file, err = l.opts.Journal.Open()
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		return l.target.damage(storeerr.Damaged("its journal is missing, and may have held flushed changes"))
+		return l.target.damage(sink.Damaged("its journal is missing, and may have held flushed changes"))
 	} else if err != nil {
 		return err
 	}
 	var found journal.Recovered
 	l.journal, found, err = journal.Open(file, l.header.journalID(), l.header.generation)
 	for _, frame := range found.Frames {
-		err = cmp.Or(err, l.replay.add(frame))
+		frameErr := l.replay.add(frame) // a salvage still takes the frames before the damage
+		if err == nil {
+			err = frameErr
+		}
 	}
 	// The extra generation is that of a frame that may have been begun.
 	l.generation += uint64(len(found.Frames)) + 1
@@ -164,9 +167,11 @@ func (l *loader) readRows(r Reader) (err error) {
 		}
 		return err == nil
 	})
-	err = cmp.Or(err, scanErr)
 	if err != nil {
 		return err
+	}
+	if scanErr != nil {
+		return scanErr
 	}
 	if err := l.finishInodes(); err != nil {
 		return err
@@ -179,7 +184,7 @@ func (l *loader) readRows(r Reader) (err error) {
 		}
 	}
 	if l.sum != l.header.sums[Tree] {
-		return l.target.damage(storeerr.Damaged("rows of its tree are missing or out of date"))
+		return l.target.damage(sink.Damaged("rows of its tree are missing or out of date"))
 	}
 	return nil
 }
@@ -187,7 +192,7 @@ func (l *loader) readRows(r Reader) (err error) {
 func (l *loader) row(key, value []byte) error {
 	body, ok := unseal(key, value)
 	if !ok || len(key) == 0 {
-		return storeerr.Damaged("row %.40q fails its checksum", key)
+		return sink.Damaged("row %.40q fails its checksum", key)
 	}
 	if key[0] == headerPrefix {
 		return nil
@@ -206,7 +211,7 @@ func (l *loader) row(key, value []byte) error {
 			err = l.addRef(numberOf(key), binary.BigEndian.Uint64(key[inodeKeySize:]), r)
 		}
 	case key[0] == entryPrefix && len(key) > inodeKeySize:
-		name, ino := batch.Name{Parent: numberOf(key), Name: string(key[inodeKeySize:])}, d.uint()
+		name, ino := sink.Name{Parent: numberOf(key), Name: string(key[inodeKeySize:])}, d.uint()
 		err = l.finishInodes()
 		if _, replaced := l.replay.batch.Entries[name]; err == nil && !replaced && d.done() {
 			err = l.target.entry(name, ino)
@@ -215,7 +220,7 @@ func (l *loader) row(key, value []byte) error {
 		d.fail()
 	}
 	if !d.done() {
-		return storeerr.Damaged("row %.40q cannot be read", key)
+		return sink.Damaged("row %.40q cannot be read", key)
 	}
 	return err
 }
@@ -223,14 +228,14 @@ func (l *loader) row(key, value []byte) error {
 func (l *loader) addRef(ino, off uint64, r ref) error {
 	n := &l.current
 	if n.Ino != ino || off < uint64(n.Content.Size()) || off > uint64(n.size) || int64(off)+int64(r.len) > n.size {
-		return storeerr.Damaged("a reference of inode %d has no place in it", ino)
+		return sink.Damaged("a reference of inode %d has no place in it", ino)
 	}
-	x, err := l.extentFor(r)
+	piece, err := l.pieceOf(r, int64(off))
 	if err != nil {
 		return err
 	}
-	x.refs++
-	n.Content = n.Content.WithPiece(memvfs.Piece{Off: int64(off), Block: x.block, Start: r.start, Len: r.len})
+	l.keeper.AddRows(r.extent, 1)
+	n.Content = memvfs.Content(content.Rope(n.Content).WithPiece(piece))
 	return nil
 }
 
@@ -242,7 +247,7 @@ func (l *loader) finishInode() error {
 	defer func() { n.Ino = 0 }()
 	n.Content = n.Content.Resize(n.size)
 	if len(l.replay.inodes) > 0 {
-		if err := l.replay.apply(n, l.backing); err != nil || n.Links == 0 {
+		if err := l.replay.apply(n, l.keeper); err != nil || n.Links == 0 {
 			return err
 		}
 	}
@@ -255,10 +260,14 @@ func (l *loader) finishInodes() error {
 		return nil
 	}
 	l.entries = true
-	err := l.finishInode()
+	if err := l.finishInode(); err != nil {
+		return err
+	}
 	for ino := range l.replay.inodes {
 		l.current = inodeRow{Inode: memvfs.Inode{Ino: ino}}
-		err = cmp.Or(err, l.finishInode())
+		if err := l.finishInode(); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }

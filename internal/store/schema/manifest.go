@@ -4,8 +4,9 @@ import (
 	"math"
 	"strings"
 
-	"github.com/vfsmirror/vfsmirror/internal/store/storeerr"
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sink"
 )
 
 // A manifest is a listing of a whole tree, "/" first and parents first. It is stored as extents.
@@ -14,10 +15,10 @@ import (
 //	entry    = depth name ino links row count (gap reference)...
 
 // encodeManifest returns the manifest of entries, whose blocks are all stored, and the extents that it names.
-func encodeManifest(entries []memvfs.Entry) ([]byte, idSet) {
+func encodeManifest(entries []memvfs.Entry) ([]byte, content.IDSet) {
 	e := make(encoder, 0, 64*len(entries))
-	var named idSet
-	var pieces []memvfs.Piece
+	var named content.IDSet
+	var pieces []content.Piece
 	e.count(len(entries))
 	for i := range entries {
 		n := &entries[i]
@@ -27,7 +28,7 @@ func encodeManifest(entries []memvfs.Entry) ([]byte, idSet) {
 		e.uint(uint64(n.Links))
 		e.inode(&n.Inode)
 		pieces = pieces[:0]
-		for p := range n.Content.Pieces(0, n.Content.Size()) {
+		for p := range content.Rope(n.Content).All() {
 			pieces = append(pieces, p)
 		}
 		e.count(len(pieces))
@@ -36,10 +37,11 @@ func encodeManifest(entries []memvfs.Entry) ([]byte, idSet) {
 			id := p.Block.ID()
 			e.size(p.Off - at)
 			e.ref(ref{extent: id, extentSize: p.Block.Size(), start: p.Start, len: p.Len})
-			at, named = p.End(), named.extend(idRun{id, id + 1})
+			at = p.End()
+			named = named.Add(id)
 		}
 	}
-	return e, union(named)
+	return e, content.Union(named)
 }
 
 func (s *Store) decodeManifest(manifest []byte) ([]memvfs.Entry, error) {
@@ -68,11 +70,11 @@ func (s *Store) decodeManifest(manifest []byte) ([]memvfs.Entry, error) {
 				d.fail()
 				break
 			}
-			x, err := s.extentFor(r)
+			piece, err := s.pieceOf(r, off)
 			if err != nil {
 				return nil, err
 			}
-			row.Content = row.Content.WithPiece(memvfs.Piece{Off: off, Block: x.block, Start: r.start, Len: r.len})
+			row.Content = memvfs.Content(content.Rope(row.Content).WithPiece(piece))
 		}
 		row.Content, row.Links = row.Content.Resize(row.size), uint32(links)
 		n.Inode = row.Inode
@@ -81,7 +83,30 @@ func (s *Store) decodeManifest(manifest []byte) ([]memvfs.Entry, error) {
 		}
 	}
 	if !d.done() || len(entries) == 0 {
-		return nil, storeerr.Damaged("the manifest of a snapshot cannot be read")
+		return nil, sink.Damaged("the manifest of a snapshot cannot be read")
 	}
 	return entries, nil
+}
+
+func (e *encoder) idSet(s content.IDSet) {
+	e.count(len(s))
+	var at uint64
+	for _, r := range s {
+		e.uint(r.First - at)
+		e.uint(r.End - r.First)
+		at = r.End
+	}
+}
+
+// idSet reads a set whose ids are all below limit.
+func (d *decoder) idSet(limit uint64) content.IDSet {
+	s := make(content.IDSet, d.count())
+	var at uint64
+	limit = min(limit, math.MaxInt64)
+	for i := range s {
+		first := at + uint64(d.size(int64(limit-at)))
+		at = first + uint64(d.size(int64(limit-first)))
+		s[i] = content.IDRun{First: first, End: at}
+	}
+	return s
 }

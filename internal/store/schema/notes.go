@@ -2,18 +2,17 @@ package schema
 
 import (
 	"bytes"
-	"cmp"
 	"io/fs"
 	"strings"
 
-	"github.com/vfsmirror/vfsmirror/internal/store/storeerr"
+	"github.com/vfsmirror/vfsmirror/sink"
 )
 
 // Notes returns the written notes whose keys start with prefix.
 func (s *Store) Notes(prefix string) (map[string][]byte, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.extents == nil {
+	if !s.loaded {
 		return nil, fs.ErrClosed
 	}
 	notes := make(map[string][]byte)
@@ -34,7 +33,7 @@ func (s *Store) Notes(prefix string) (map[string][]byte, error) {
 // without the first byte. It reads the whole table, since only that shows that no row is missing.
 func (s *Store) scanNotes(prefix []byte, visit func(key string, body []byte)) error {
 	return s.kv.View(func(r Reader) error {
-		h, headerErr := readHeader(r)
+		h, headerErr := readHeader(r) // a salvage wants the rows even without it
 		var sum uint64
 		scanErr := r.Scan(Notes, nil, func(key, value []byte) bool {
 			if body, intact := unseal(key, value); intact {
@@ -45,9 +44,12 @@ func (s *Store) scanNotes(prefix []byte, visit func(key string, body []byte)) er
 			}
 			return true
 		})
-		if err := cmp.Or(headerErr, scanErr); err != nil || sum == h.sums[Notes] {
-			return err
+		if headerErr != nil {
+			return headerErr
 		}
-		return storeerr.Damaged("snapshots or notes that are kept beside its tree are missing or fail their checksum")
+		if scanErr != nil || sum == h.sums[Notes] {
+			return scanErr
+		}
+		return sink.Damaged("snapshots or notes that are kept beside its tree are missing or fail their checksum")
 	})
 }

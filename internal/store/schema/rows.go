@@ -5,8 +5,9 @@ import (
 	"io/fs"
 	"math"
 
-	"github.com/vfsmirror/vfsmirror/internal/store/batch"
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sink"
 )
 
 // Keys. Numbers are big-endian, so a file's references follow its inode, and all inodes come
@@ -57,7 +58,7 @@ func refKey(ino uint64, off int64) []byte {
 	return binary.BigEndian.AppendUint64(numberKey(inodePrefix, ino, 8), uint64(off))
 }
 
-func entryKey(name batch.Name) []byte {
+func entryKey(name sink.Name) []byte {
 	return append(numberKey(entryPrefix, name.Parent, len(name.Name)), name.Name...)
 }
 
@@ -109,7 +110,7 @@ func (e *encoder) ref(r ref) {
 func (d *decoder) ref() (r ref) {
 	d.size(sourceSelf)
 	r.extent = d.uint()
-	r.extentSize = int32(d.size(memvfs.BlockSize))
+	r.extentSize = int32(d.size(content.BlockSize))
 	r.start = int32(d.size(int64(r.extentSize)))
 	r.len = int32(d.size(int64(r.extentSize - r.start)))
 	if r.len == 0 || r.extent == 0 {

@@ -11,9 +11,10 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/vfsmirror/vfsmirror/internal/store/storeerr"
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/internal/transfer"
 	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sink"
 )
 
 // A Snapshot is a tree as it was at one moment.
@@ -25,22 +26,30 @@ type Snapshot struct {
 	OwnBytes int64 // of content that only it holds, as stored: what deleting it would free
 }
 
+// A SnapshotStore is a store that has snapshots, as a [Store] does.
+type SnapshotStore interface {
+	CreateSnapshot(name string, at time.Time, entries []memvfs.Entry) (Snapshot, error)
+	DeleteSnapshot(name string) error
+	Snapshots(tree []memvfs.Entry) ([]Snapshot, error)
+	ReadSnapshot(name string) ([]memvfs.Entry, error)
+}
+
 // snapshot is a row of the catalog. Since that says which extents each snapshot holds, no extent
 // needs a stored count, and taking a snapshot writes nothing but its manifest.
 type snapshot struct {
 	Snapshot
-	manifest idRun
-	holds    idSet // the manifest's extents too
+	manifest content.IDRun
+	holds    content.IDSet // the manifest's extents too
 }
 
 // catalog is read on first need, so that snapshots cost Load nothing.
 type catalog struct {
 	snapshots map[string]snapshot
-	held      idSet // by any of them
+	held      content.IDSet // by any of them
 }
 
-func (c *catalog) holdings() []idSet {
-	sets := make([]idSet, 0, len(c.snapshots))
+func (c *catalog) holdings() []content.IDSet {
+	sets := make([]content.IDSet, 0, len(c.snapshots))
 	for _, s := range c.snapshots {
 		sets = append(sets, s.holds)
 	}
@@ -53,7 +62,7 @@ func (e *encoder) snapshot(s *snapshot) {
 	e.int(s.Time.UnixNano())
 	e.size(s.Entries)
 	e.size(s.Bytes)
-	e.idSet(idSet{s.manifest})
+	e.idSet(content.IDSet{s.manifest})
 	e.idSet(s.holds)
 }
 
@@ -71,7 +80,7 @@ func (d *decoder) snapshot(name string, nextExtent uint64) (s snapshot) {
 
 // readCatalog leaves in s.catalog what it could read, even with an error.
 func (s *Store) readCatalog() error {
-	if s.extents == nil {
+	if !s.loaded {
 		return fs.ErrClosed
 	}
 	if err := s.resolve(); err != nil || s.catalogRead {
@@ -84,13 +93,23 @@ func (s *Store) readCatalog() error {
 		if row := d.snapshot(name, cmp.Or(s.nextExtent, math.MaxInt64)); d.done() {
 			s.catalog.snapshots[name] = row
 		} else {
-			damage = storeerr.Damaged("snapshot %q cannot be read", name)
+			damage = sink.Damaged("snapshot %q cannot be read", name)
 		}
 	})
-	s.catalog.held = unite(s.catalog.holdings()...)
-	err = cmp.Or(err, damage)
-	s.catalogRead = err == nil
-	return err
+	if err != nil {
+		return err
+	}
+	if damage != nil {
+		return damage
+	}
+	s.catalogRead = true
+	s.setHeld(content.Unite(s.catalog.holdings()...))
+	return nil
+}
+
+func (s *Store) setHeld(held content.IDSet) {
+	s.catalog.held = held
+	s.keeper.SetSnapshots(held)
 }
 
 func (s *Store) findSnapshot(name string) (snapshot, error) {
@@ -132,41 +151,38 @@ func (s *Store) CreateSnapshot(name string, at time.Time, entries []memvfs.Entry
 		if seen.Earlier(&entries[i], entries[i].Path) != "" {
 			continue
 		}
-		content := entries[i].Content
-		row.Bytes += content.Allocated()
-		for p := range content.Pieces(0, content.Size()) {
+		row.Bytes += entries[i].Content.Allocated()
+		for p := range content.Rope(entries[i].Content).All() {
 			fresh.add(p)
 		}
 	}
-	err := s.stage(fresh.blocks, whenUnpinned, func(last *parcel) error { return s.putAlone(last, whenUnpinned) })
+	err := s.stage(fresh.blocks, func(last *extentBatch) error { return s.putAlone(last) })
 	if err != nil {
 		return Snapshot{}, err
 	}
 
 	manifest, named := encodeManifest(entries)
-	content, err := s.backing.Claim(memvfs.NewContent(manifest))
-	if err != nil {
-		return Snapshot{}, err
-	}
+	stored := content.New(manifest, s.keeper)
 	fresh = freshBlocks{}
-	for p := range content.Pieces(0, content.Size()) {
+	for p := range stored.All() {
 		fresh.add(p)
 	}
-	row.manifest = idRun{s.nextExtent, s.nextExtent + uint64(len(fresh.blocks))}
-	row.holds = union(append(named, row.manifest))
-	return row.Snapshot, s.stage(fresh.blocks, whenUnpinned, func(last *parcel) error { return s.addSnapshot(row, last) })
+	row.manifest = content.IDRun{First: s.nextExtent, End: s.nextExtent + uint64(len(fresh.blocks))}
+	row.holds = content.Union(append(named, row.manifest))
+	return row.Snapshot, s.stage(fresh.blocks, func(last *extentBatch) error { return s.addSnapshot(row, last) })
 }
 
-func (s *Store) addSnapshot(row snapshot, manifest *parcel) error {
+func (s *Store) addSnapshot(row snapshot, manifest *extentBatch) error {
 	s.journalOK = false // a frame must not outlive this transaction, should damage take it
 	return s.update(Grow, func(tx *txn) error {
 		tx.after = append(tx.after, func() {
 			s.catalog.snapshots[row.Name] = row
-			s.catalog.held = unite(s.catalog.held, row.holds)
+			s.setHeld(content.Unite(s.catalog.held, row.holds))
 		})
-		return cmp.Or(
-			s.put(tx, manifest, whenUnpinned),
-			tx.replace(Notes, snapshotKey(row.Name), tx.value(func(e *encoder) { e.snapshot(&row) })))
+		if err := s.put(tx, manifest); err != nil {
+			return err
+		}
+		return tx.replace(Notes, snapshotKey(row.Name), tx.value(func(e *encoder) { e.snapshot(&row) }))
 	})
 }
 
@@ -174,8 +190,7 @@ func (s *Store) addSnapshot(row snapshot, manifest *parcel) error {
 func (s *Store) DeleteSnapshot(name string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	row, err := s.findSnapshot(name)
-	if err != nil {
+	if _, err := s.findSnapshot(name); err != nil {
 		return err
 	}
 	if !s.writable {
@@ -185,18 +200,7 @@ func (s *Store) DeleteSnapshot(name string) error {
 	return s.update(Free, func(tx *txn) error {
 		tx.after = append(tx.after, func() {
 			delete(s.catalog.snapshots, name)
-			s.catalog.held = unite(s.catalog.holdings()...)
-			for id := range row.holds.without(s.catalog.held) {
-				if s.extents.get(id).block == nil {
-					s.doomed = append(s.doomed, id)
-					continue
-				}
-				x := s.extents.slot(id)
-				x.viewed = true
-				if x.refs == 0 {
-					s.unused[x.block] = whenUnpinned
-				}
-			}
+			s.setHeld(content.Unite(s.catalog.holdings()...))
 		})
 		return tx.replace(Notes, snapshotKey(name), nil)
 	})
@@ -210,24 +214,23 @@ func (s *Store) Snapshots(tree []memvfs.Entry) ([]Snapshot, error) {
 	if err := s.readCatalog(); err != nil {
 		return nil, err
 	}
-	var inTree idSet
+	var inTree content.IDSet
 	for i := range tree {
-		for p := range tree[i].Content.Pieces(0, tree[i].Content.Size()) {
-			id := p.Block.ID()
-			inTree = inTree.extend(idRun{id, id + 1})
+		for p := range content.Rope(tree[i].Content).All() {
+			inTree = inTree.Add(p.Block.ID())
 		}
 	}
-	shared := union(append(overlap(s.catalog.holdings()), inTree...))
+	shared := content.Union(append(content.Overlap(s.catalog.holdings()), inTree...))
 	list := make([]Snapshot, 0, len(s.catalog.snapshots))
 	err := s.kv.View(func(r Reader) error {
 		for _, row := range s.catalog.sorted() {
-			for id := range row.holds.without(shared) {
+			for id := range row.holds.Without(shared) {
 				// Damaged content takes no room here: it must not hide the snapshots that could replace it.
 				size, err := r.Size(Extents, extentKey(id))
-				if err != nil && !errors.Is(err, storeerr.ErrDamaged) {
+				if err != nil && !errors.Is(err, sink.ErrDamaged) {
 					return err
 				}
-				if id < row.manifest.first || id >= row.manifest.end {
+				if id < row.manifest.First || id >= row.manifest.End {
 					row.OwnBytes += int64(max(0, size-extentOverhead))
 				}
 			}
@@ -245,7 +248,7 @@ func (c *catalog) sorted() []snapshot {
 }
 
 // ReadSnapshot returns the listing that a snapshot was made from. Its content shares blocks with
-// the tree's, and stays readable while the tree is pinned.
+// the tree's, and the open pins keep it.
 func (s *Store) ReadSnapshot(name string) ([]memvfs.Entry, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -253,14 +256,18 @@ func (s *Store) ReadSnapshot(name string) ([]memvfs.Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.readManifest(row)
+	entries, err := s.readManifest(row)
+	for i := range entries {
+		s.keeper.Lend(content.Rope(entries[i].Content))
+	}
+	return entries, err
 }
 
 func (s *Store) readManifest(row snapshot) ([]memvfs.Entry, error) {
-	manifest := make([]byte, 0, min(row.manifest.end-row.manifest.first, 64)*memvfs.BlockSize)
-	for id := row.manifest.first; id < row.manifest.end; id++ {
+	manifest := make([]byte, 0, min(row.manifest.End-row.manifest.First, 64)*content.BlockSize)
+	for id := row.manifest.First; id < row.manifest.End; id++ {
 		var err error
-		manifest, err = s.AppendBlock(manifest, id, memvfs.BlockSize)
+		manifest, err = s.AppendBlock(manifest, id, content.BlockSize)
 		if err != nil {
 			return nil, err
 		}

@@ -9,9 +9,10 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/internal/store/batch"
 	"github.com/vfsmirror/vfsmirror/internal/store/journal"
-	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sink"
 )
 
 // defaultJournalBlocks makes one flush in 255 a checkpoint: under 1%, and never a long one.
@@ -29,16 +30,6 @@ type Options struct {
 	Recovery string
 }
 
-// Info describes a store.
-type Info struct {
-	ID         string   // random, and the same for the store's whole life
-	Format     int      // the version of its format
-	Generation uint64   // grows with each write
-	Roots      []string // the durable subtrees, sorted; none in a new store
-	StoreBytes int64    // its size on disk, without a journal
-	Recovery   string   // what opening it had to recover from; empty after a clean close
-}
-
 // Store keeps a tree in a KV. It implements sink.Store.
 //
 // The durable state is the KV's rows with the journal's frames after the header's generation laid
@@ -51,11 +42,12 @@ type Info struct {
 type Store struct {
 	kv         KV
 	opts       Options
-	backing    *memvfs.Backing
-	info       atomic.Pointer[Info]
+	keeper     *content.Keeper
+	info       atomic.Pointer[sink.Info]
 	infoSerial atomic.Uint64 // the generation, for Info
 
 	mu         sync.Mutex
+	loaded     bool // and not closed
 	writable   bool
 	header     header // as last committed
 	generation uint64 // the last one that was used
@@ -65,20 +57,17 @@ type Store struct {
 	frame      encoder
 	unsure     *txn // failed, and may have happened all the same
 
-	extents     extentTable
-	unused      map[*memvfs.Block]uint64 // extents with no reference, and the commit by which they had none
-	doomed      []uint64                 // released extents that are not yet deleted
-	stuck       stuck
+	garbage     []uint64 // extents that the keeper gave up, and that are not yet deleted
 	nextExtent  uint64
 	catalog     catalog
 	catalogRead bool
-	mustSweep   bool // a crash may have left extents that no map knows
+	mustSweep   bool // a crash may have left extents that the keeper does not know
 }
 
 // New returns a store over kv, which it will close. Load must be called next.
 func New(kv KV, opts Options) *Store {
 	opts.JournalBlocks = cmp.Or(opts.JournalBlocks, defaultJournalBlocks)
-	s := &Store{kv: kv, opts: opts, pending: batch.New(), unused: make(map[*memvfs.Block]uint64)}
+	s := &Store{kv: kv, opts: opts, pending: batch.New()}
 	s.publishInfo()
 	return s
 }
@@ -93,21 +82,20 @@ func (s *Store) recovered(what string) {
 // publishInfo lets Info answer while a write holds mu.
 func (s *Store) publishInfo() {
 	s.infoSerial.Store(s.generation)
-	s.info.Store(&Info{ID: s.header.id, Format: Format, Roots: slices.Sorted(maps.Keys(s.header.roots)), Recovery: s.opts.Recovery})
+	s.info.Store(&sink.Info{ID: s.header.id, Format: Format, Roots: slices.Sorted(maps.Keys(s.header.roots)), Recovery: s.opts.Recovery})
 }
 
 // Info describes the store.
-func (s *Store) Info() Info {
+func (s *Store) Info() sink.Info {
 	info := *s.info.Load()
-	info.Roots, info.Generation, info.StoreBytes = slices.Clone(info.Roots), s.infoSerial.Load(), s.kv.Size()
+	info.Roots = slices.Clone(info.Roots)
+	info.Generation = s.infoSerial.Load()
+	info.StoreBytes = s.kv.Size()
 	return info
 }
 
-// Claim is [memvfs.Backing.Claim].
-func (s *Store) Claim(c memvfs.Content) (memvfs.Content, error) { return s.backing.Claim(c) }
-
 // Write returns nil once b is on the device.
-func (s *Store) Write(b *batch.Batch) error {
+func (s *Store) Write(b *sink.Batch) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.writable {
@@ -120,7 +108,7 @@ func (s *Store) Write(b *batch.Batch) error {
 }
 
 // tryJournal writes b as a frame, if it can. Whatever stops it, a checkpoint is the remedy.
-func (s *Store) tryJournal(b *batch.Batch) bool {
+func (s *Store) tryJournal(b *sink.Batch) bool {
 	limit := s.opts.JournalBlocks * journal.BlockSize / 4
 	if !s.journalOK || s.opts.Journal == nil || b.Bytes > 4*int64(limit) {
 		return false
@@ -129,11 +117,16 @@ func (s *Store) tryJournal(b *batch.Batch) bool {
 	if !encodeFrame(&s.frame, b, limit) {
 		return false
 	}
-	if s.journal == nil && s.startJournal() != nil || len(s.frame) > s.journal.Room() {
+	if s.journal == nil {
+		if err := s.startJournal(); err != nil {
+			return false
+		}
+	}
+	if len(s.frame) > s.journal.Room() {
 		return false
 	}
 	s.generation++
-	if s.journal.Append(s.generation, s.frame) != nil {
+	if err := s.journal.Append(s.generation, s.frame); err != nil {
 		return false
 	}
 	s.pending.Merge(b)
@@ -187,10 +180,10 @@ func (s *Store) Close() error {
 	err := s.Finish()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.backing != nil {
-		s.backing.Close()
+	if s.keeper != nil {
+		s.keeper.Close()
 	}
-	s.extents, s.unused, s.pending = nil, nil, batch.New()
+	s.loaded, s.pending = false, batch.New()
 	return errors.Join(err, s.closeJournal(), s.kv.Close())
 }
 
@@ -207,17 +200,12 @@ func (s *Store) Finish() error {
 		return err
 	}
 	if s.pending.ChangesTree() || s.mustSweep {
-		if err := s.checkpoint(batch.New()); err != nil {
+		if err := s.checkpoint(new(sink.Batch)); err != nil {
 			return err
 		}
 	}
-	if err := s.forgetHeld(); err != nil {
-		return err
-	}
-	for block := range s.unused {
-		s.doom(block)
-	}
-	if err := s.deleteDoomed(); err != nil {
+	s.keeper.Finish()
+	if err := s.reclaim(0); err != nil {
 		return err
 	}
 	if err := s.updateTwice(func(h *header) { h.journal, h.open = "", false }); err != nil {

@@ -8,10 +8,10 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
-	"github.com/vfsmirror/vfsmirror/internal/store/batch"
-	"github.com/vfsmirror/vfsmirror/internal/store/storeerr"
 	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sink"
 )
 
 // LostAndFound is the directory that takes what has lost its name or part of its content.
@@ -39,6 +39,15 @@ func (d Damage) String() string {
 		text = fmt.Sprintf("snapshot %q: %s", d.Snapshot, text)
 	}
 	return text
+}
+
+// Detail is err's message without the words that all damage shares.
+func Detail(err error) string {
+	_, detail, found := strings.Cut(err.Error(), sink.ErrDamaged.Error()+": ")
+	if !found {
+		return err.Error()
+	}
+	return detail
 }
 
 // A Survey is what is left of a store's tree.
@@ -121,7 +130,7 @@ type child struct {
 
 func (v *surveyor) damage(err error) error {
 	if len(v.Damage) < maxProblems {
-		v.report("", storeerr.Detail(err))
+		v.report("", Detail(err))
 	}
 	return nil
 }
@@ -138,7 +147,7 @@ func (v *surveyor) inode(row *inodeRow) error {
 	return nil
 }
 
-func (v *surveyor) entry(name batch.Name, ino uint64) error {
+func (v *surveyor) entry(name sink.Name, ino uint64) error {
 	v.children[name.Parent] = append(v.children[name.Parent], child{name.Name, ino})
 	v.named[ino], v.LastIno = true, max(v.LastIno, ino, name.Parent)
 	return nil

@@ -1,16 +1,19 @@
+// Package storecopy reads all the content of a tree, to check it or to put it in a new store. It is
+// the work of forking, verifying and salvaging, for every kind of store.
 package storecopy
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"syscall"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/internal/store/batch"
-	"github.com/vfsmirror/vfsmirror/internal/store/storeerr"
 	"github.com/vfsmirror/vfsmirror/internal/transfer"
 	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sink"
 )
 
 // copyStep is how much content a copy holds in memory before it writes.
@@ -19,7 +22,8 @@ const copyStep = 16 << 20
 // A copier reads content once, however many files and snapshots share it, and so checks it. If it
 // has a store, it also puts the content there, shared in the same way.
 type copier struct {
-	store  Store // nil to check only
+	store  sink.Store      // nil to check only
+	keeper *content.Keeper // nil if the store keeps content in memory
 	staged *batch.Batch
 	joins  bool // runs of small pieces become one
 	done   map[transfer.Span]copied
@@ -33,8 +37,8 @@ type copied struct {
 }
 
 // newCopier returns a copier into a new store, or with nil into none.
-func newCopier(store Store) (*copier, error) {
-	c := &copier{store: store, staged: batch.New(), done: make(map[transfer.Span]copied), buf: make([]byte, memvfs.BlockSize)}
+func newCopier(store sink.Store) (*copier, error) {
+	c := &copier{store: store, staged: batch.New(), done: make(map[transfer.Span]copied), buf: make([]byte, content.BlockSize)}
 	if store == nil {
 		return c, nil
 	}
@@ -45,7 +49,8 @@ func newCopier(store Store) (*copier, error) {
 	if len(store.Info().Roots) > 0 {
 		return nil, fmt.Errorf("the store to copy into is not new: %w", syscall.EEXIST)
 	}
-	b.Build().Pin() // for good: the store is closed when the copy is done
+	c.keeper = plumbing.Of(b.FS()).Keeper()
+	c.keeper.Pin() // for good: the store is closed when the copy is done
 	return c, nil
 }
 
@@ -59,8 +64,11 @@ func (c *copier) content(ctx context.Context, from memvfs.Content) (to memvfs.Co
 		result, ok := c.done[s]
 		if !ok {
 			result, err = c.copy(from, off, c.buf[:s.Len])
-			if err != nil || ctx.Err() != nil {
-				return to, 0, cmp.Or(err, ctx.Err())
+			if err == nil {
+				err = ctx.Err()
+			}
+			if err != nil {
+				return to, 0, err
 			}
 			c.done[s] = result
 		}
@@ -73,7 +81,7 @@ func (c *copier) content(ctx context.Context, from memvfs.Content) (to memvfs.Co
 }
 
 func (c *copier) copy(from memvfs.Content, off int64, data []byte) (copied, error) {
-	if _, err := from.ReadAt(data, off); errors.Is(err, storeerr.ErrDamaged) {
+	if _, err := from.ReadAt(data, off); errors.Is(err, sink.ErrDamaged) {
 		return copied{damage: err}, nil
 	} else if err != nil {
 		return copied{}, err
@@ -82,18 +90,19 @@ func (c *copier) copy(from memvfs.Content, off int64, data []byte) (copied, erro
 	if c.store == nil {
 		return copied{}, nil
 	}
-	content := memvfs.NewContent(data)
-	lazy, ok := c.store.(stager)
-	if !ok {
-		return copied{content: content}, nil
+	rope := content.New(data, c.keeper)
+	result := copied{content: memvfs.Content(rope)}
+	if c.keeper == nil {
+		return result, nil
 	}
-	content, err := lazy.Claim(content)
-	c.staged.Stage(content)
-	if err == nil && c.staged.Bytes >= copyStep {
-		err = c.store.Write(c.staged)
-		c.staged = batch.New()
+	c.keeper.Lend(rope)
+	c.staged.Stage(result.content)
+	if c.staged.Bytes < copyStep {
+		return result, nil
 	}
-	return copied{content: content}, err
+	full := c.staged
+	c.staged = batch.New()
+	return result, c.store.Write(&full.Batch)
 }
 
 // writeTree stores entries, whose content came from the copier, with their inode numbers and
@@ -103,5 +112,5 @@ func (c *copier) writeTree(entries []memvfs.Entry, roots []string, lastIno uint6
 	c.staged = batch.New()
 	b.SetInode(&memvfs.Inode{Ino: max(lastIno, 1)}, memvfs.Range{})
 	b.SetRoots(roots, entries)
-	return c.store.Write(b)
+	return c.store.Write(&b.Batch)
 }

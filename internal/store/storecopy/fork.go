@@ -1,25 +1,29 @@
 package storecopy
 
 import (
-	"cmp"
 	"context"
 	"io/fs"
 	"slices"
 
-	"github.com/vfsmirror/vfsmirror/internal/store/storeerr"
-	"github.com/vfsmirror/vfsmirror/internal/subtrees"
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/internal/transfer"
 	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sink"
 )
 
 // Fork copies a listing of "/" into fresh, a new store, which it closes whatever the result.
 // The copy keeps what lies in roots, and nothing links it to the original. Damaged content fails it.
 // progress, if not nil, is told the totals so far.
-func Fork(ctx context.Context, fresh Store, entries []memvfs.Entry, roots []string, progress func(entries, bytes int64)) error {
-	return cmp.Or(fork(ctx, transfer.NewMeter(ctx, progress), fresh, entries, roots), fresh.Close())
+func Fork(ctx context.Context, fresh sink.Store, entries []memvfs.Entry, roots []string, progress func(entries, bytes int64)) error {
+	err := fork(ctx, transfer.NewMeter(ctx, progress), fresh, entries, roots)
+	closeErr := fresh.Close()
+	if err != nil {
+		return err
+	}
+	return closeErr
 }
 
-func fork(ctx context.Context, meter *transfer.Meter, fresh Store, entries []memvfs.Entry, roots []string) error {
+func fork(ctx context.Context, meter *transfer.Meter, fresh sink.Store, entries []memvfs.Entry, roots []string) error {
 	c, err := newCopier(fresh)
 	if err != nil {
 		return err
@@ -28,14 +32,14 @@ func fork(ctx context.Context, meter *transfer.Meter, fresh Store, entries []mem
 	var copies []memvfs.Entry
 	seen := make(transfer.FirstNames)
 	for _, e := range entries {
-		if !subtrees.Within(e.Path, roots) {
+		if !plumbing.WithinAny(e.Path, roots) {
 			continue
 		}
 		e.Links = max(e.Links, 1) // it may have been above the roots of its day
 		var damaged int64
 		e.Content, damaged, err = c.content(ctx, e.Content)
 		if err == nil && damaged > 0 {
-			err = storeerr.ErrDamaged
+			err = sink.ErrDamaged
 		}
 		if err != nil {
 			return &fs.PathError{Op: "read", Path: e.Path, Err: err}

@@ -1,7 +1,6 @@
 package storecopy
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,16 +9,19 @@ import (
 	"slices"
 	"time"
 
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/internal/store/schema"
-	"github.com/vfsmirror/vfsmirror/internal/store/storeerr"
-	"github.com/vfsmirror/vfsmirror/internal/subtrees"
 	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sink"
 )
 
 // Salvage copies what is readable into fresh, a new store, which it closes whatever the result.
-func Salvage(ctx context.Context, store Wreck, fresh Store) (*Report, error) {
+func Salvage(ctx context.Context, store DamagedStore, fresh sink.Store) (*Report, error) {
 	report, err := rescue(ctx, store, fresh)
-	err = cmp.Or(err, fresh.Close())
+	closeErr := fresh.Close()
+	if err == nil {
+		err = closeErr
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -33,14 +35,14 @@ type rescuer struct {
 	report Report
 }
 
-func rescue(ctx context.Context, store Wreck, fresh Store) (*Report, error) {
+func rescue(ctx context.Context, store DamagedStore, fresh sink.Store) (*Report, error) {
 	survey, err := store.Survey()
 	if err != nil {
 		return nil, err
 	}
 	r := rescuer{Survey: survey, report: Report{Entries: int64(len(survey.Entries) - len(survey.Roots)), Recovery: store.Info().Recovery}}
 	for _, fault := range store.Faults() {
-		r.report.Damage = append(r.report.Damage, schema.Damage{Problem: storeerr.Detail(fault)})
+		r.report.Damage = append(r.report.Damage, schema.Damage{Problem: schema.Detail(fault)})
 	}
 	r.report.Damage = append(r.report.Damage, survey.Damage...)
 	r.copier, err = newCopier(fresh)
@@ -114,11 +116,11 @@ func (r *rescuer) houseOrphans(entries []memvfs.Entry) ([]memvfs.Entry, []string
 	home := memvfs.Entry{Path: schema.LostAndFound, Parent: 1, Inode: memvfs.Inode{
 		Ino: max(r.LastIno, 1) + 1, Mode: fs.ModeDir | 0o700, Links: 2, Mtime: now, Ctime: now,
 	}}
-	for n := 2; slices.ContainsFunc(entries, func(e memvfs.Entry) bool { return e.Path == home.Path }) || subtrees.Above(home.Path, r.Roots); n++ {
+	for n := 2; slices.ContainsFunc(entries, func(e memvfs.Entry) bool { return e.Path == home.Path }) || plumbing.AboveAny(home.Path, r.Roots); n++ {
 		home.Path = fmt.Sprintf("%s.%d", schema.LostAndFound, n)
 	}
 	roots := r.Roots
-	if !subtrees.Within(home.Path, roots) {
+	if !plumbing.WithinAny(home.Path, roots) {
 		roots = append(slices.Clone(roots), home.Path)
 	}
 	for i := range entries {
@@ -131,14 +133,14 @@ func (r *rescuer) houseOrphans(entries []memvfs.Entry) ([]memvfs.Entry, []string
 
 func (r *rescuer) snapshot(ctx context.Context, snapshot schema.SurveyedSnapshot) error {
 	entries, err := snapshot.Entries()
-	if errors.Is(err, storeerr.ErrDamaged) {
-		r.report.Damage = append(r.report.Damage, schema.Damage{Snapshot: snapshot.Name, Problem: "it is lost: " + storeerr.Detail(err)})
+	if errors.Is(err, sink.ErrDamaged) {
+		r.report.Damage = append(r.report.Damage, schema.Damage{Snapshot: snapshot.Name, Problem: "it is lost: " + schema.Detail(err)})
 		return nil
 	}
 	if err == nil {
 		entries, _, err = r.sort(ctx, entries, snapshot.Name)
 	}
-	if keeper, ok := r.store.(snapshotKeeper); ok && err == nil {
+	if keeper, ok := r.store.(schema.SnapshotStore); ok && err == nil {
 		_, err = keeper.CreateSnapshot(snapshot.Name, snapshot.Time, entries)
 	}
 	return err

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/vfsmirror/vfsmirror/internal/store/schema"
-	"github.com/vfsmirror/vfsmirror/internal/store/storeerr"
+	"github.com/vfsmirror/vfsmirror/sink"
 )
 
 // A Report is the result of verifying or salvaging a store.
@@ -13,19 +13,19 @@ type Report struct {
 	Entries  int64           // found in the tree, the roots aside
 	Bytes    int64           // of content that passed its checksum
 	Damage   []schema.Damage // what is wrong, or was lost
-	Recovery string          // as in [schema.Info]
+	Recovery string          // as in [sink.Info]
 }
 
-// A Wreck is a store that is open for reading whatever its state, such as from
+// A DamagedStore is a store that is open for reading whatever its state, such as from
 // boltstore.OpenDamaged.
-type Wreck interface {
+type DamagedStore interface {
 	Survey() (*schema.Survey, error)
 	Faults() []error
-	Info() schema.Info
+	Info() sink.Info
 }
 
 // Verify reads all of a store. If it finds damage, it returns the report together with an error.
-func Verify(ctx context.Context, store Wreck) (*Report, error) {
+func Verify(ctx context.Context, store DamagedStore) (*Report, error) {
 	report, err := rescue(ctx, store, nil)
 	if err != nil || len(report.Damage) == 0 {
 		return report, err
@@ -34,5 +34,5 @@ func Verify(ctx context.Context, store Wreck) (*Report, error) {
 	if more := len(report.Damage) - 1; more > 0 {
 		summary += fmt.Sprintf(" (and %d more)", more)
 	}
-	return report, storeerr.Damaged("%s", summary)
+	return report, sink.Damaged("%s", summary)
 }

@@ -17,8 +17,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/vfsmirror/vfsmirror/internal/store/storeerr"
 	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sink"
 )
 
 // heapPerWorker is twice what a specimen with its past, and the garbage of checking it, take.
@@ -116,8 +116,8 @@ func describeChange(before, after Image) string {
 // refused reports whether err is set, which must then be for damage.
 func (p *patient) refused(what string, err error) bool {
 	p.t.Helper()
-	if err != nil && !errors.Is(err, storeerr.ErrNotStore) {
-		require.ErrorIs(p.t, err, storeerr.ErrDamaged, "%v: %s", p, what)
+	if err != nil && !errors.Is(err, sink.ErrNotStore) {
+		require.ErrorIs(p.t, err, sink.ErrDamaged, "%v: %s", p, what)
 		require.NotContains(p.t, err.Error(), "runtime error", "%v: %s recovered from a panic", p, what)
 		require.NotContains(p.t, err.Error(), "cannot read part", "%v: %s read outside the file", p, what)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/vfsmirror/vfsmirror/internal/store/schema"
 	"github.com/vfsmirror/vfsmirror/internal/testing/fstesting"
 	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sink"
 )
 
 // Boot starts a host on the machine's visible files. variant is any number, from which the host may
@@ -45,7 +46,7 @@ type Setup struct {
 type Session interface {
 	FS() *memvfs.FS
 	Roots() []string
-	Info() schema.Info
+	Info() sink.Info
 	Stage(memvfs.Content) (memvfs.Content, error)
 	Notes(ctx context.Context, prefix string) (map[string][]byte, error)
 	SetNotes(map[string][]byte)

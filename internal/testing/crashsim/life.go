@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/vfsmirror/vfsmirror/internal/store/schema"
-	"github.com/vfsmirror/vfsmirror/internal/store/storeerr"
 	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sink"
 )
 
 // world is what a store keeps through all its lives.
@@ -148,7 +148,7 @@ func (l *life) attempt(what string, call func() error) (ok bool) {
 	if err != nil {
 		require.Greater(l.t, l.machine.failures, before, "%v: %s failed on a sound machine: %v", l, what, err)
 		require.ErrorIs(l.t, err, l.machine.fault.errno, "%v: %s hides the cause", l, what)
-		require.NotErrorIs(l.t, err, storeerr.ErrDamaged, "%v: %s", l, what)
+		require.NotErrorIs(l.t, err, sink.ErrDamaged, "%v: %s", l, what)
 	}
 	return err == nil
 }

@@ -11,9 +11,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/vfsmirror/vfsmirror/internal/store/storeerr"
 	"github.com/vfsmirror/vfsmirror/internal/testing/fstesting"
 	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sink"
 )
 
 // worker makes random changes in one session of a life, and notes each state that it passes.
@@ -151,7 +151,7 @@ func (w *worker) importFiles() {
 	}
 	if w.random.IntN(4) > 0 {
 		err := w.fsys.Apply(set) // it fails only if other operations have put something in its way
-		require.False(w.t, errors.Is(err, syscall.ESTALE) || errors.Is(err, storeerr.ErrDamaged), "%v: %v", w.life, err)
+		require.False(w.t, errors.Is(err, syscall.ESTALE) || errors.Is(err, sink.ErrDamaged), "%v: %v", w.life, err)
 		w.changed(nil)
 	}
 }

@@ -83,6 +83,16 @@ func NewRunner(fsys *memvfs.FS) *Runner { return NewSystemRunner(memory{fsys}) }
 // NewSystemRunner returns a Runner on another file system, for sequences made with Options.Kernel.
 func NewSystemRunner(system System) *Runner { return &Runner{system: system} }
 
+// Files returns the handles that a Runner on a tree holds.
+func (r *Runner) Files() (files []*memvfs.File) {
+	for _, h := range r.handles {
+		if file, ok := h.(*memvfs.File); ok && file != nil {
+			files = append(files, file)
+		}
+	}
+	return files
+}
+
 // Close closes the handles that are still open.
 func (r *Runner) Close() {
 	for slot := range r.handles {

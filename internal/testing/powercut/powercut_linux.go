@@ -32,17 +32,23 @@ type Disk struct {
 	mountpoint string
 }
 
-// New makes and mounts a file system of size bytes, at least 8 MiB. It skips the test on a machine
-// that cannot.
+// New makes and mounts an ext4 of size bytes, at least 8 MiB. It skips the test on a machine that cannot.
 func New(t testing.TB, size int64) *Disk {
 	t.Helper()
-	testenv.NeedPrograms(t, "mkfs.ext4", "mount", "umount")
+	return Format(t, size, "ext4", "-b4096", "-m0", "-Elazy_itable_init=0")
+}
+
+// Format is New for any kind of file system, with options for its mkfs. Only ext4 can be cut.
+func Format(t testing.TB, size int64, kind string, options ...string) *Disk {
+	t.Helper()
+	testenv.NeedPrograms(t, "mkfs."+kind, "mount", "umount")
 	testenv.Need(t, os.Geteuid() == 0 && unix.Access("/dev/loop-control", unix.W_OK) == nil, "root and loop devices")
 	dir := t.TempDir()
 	d := &Disk{t: t, image: filepath.Join(dir, "image"), mountpoint: filepath.Join(dir, "mount")}
 	d.Dir = filepath.Join(d.mountpoint, "data")
 	require.NoError(t, os.Mkdir(d.mountpoint, 0o700))
-	require.NoError(t, run("mkfs.ext4", "-q", "-b4096", "-m0", "-Elazy_itable_init=0", d.image, fmt.Sprint(size>>10, "k")))
+	require.NoError(t, errors.Join(os.WriteFile(d.image, nil, 0o600), os.Truncate(d.image, size)))
+	require.NoError(t, run("mkfs."+kind, append(options, "-q", d.image)...))
 	d.unmountAtEnd()
 	err := d.mount()
 	testenv.Need(t, err == nil, fmt.Sprint("the right to mount a loop device: ", err))
@@ -60,7 +66,7 @@ func run(name string, args ...string) error {
 
 // mount picks a loop device that detaches itself on unmount.
 func (d *Disk) mount() error {
-	return run("mount", "-t", "ext4", "-o", "loop,noatime", d.image, d.mountpoint)
+	return run("mount", "-o", "loop,noatime", d.image, d.mountpoint)
 }
 
 // unmountAtEnd leaves the unmount to a process that waits for a pipe to close, so that it also

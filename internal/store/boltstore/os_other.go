@@ -1,0 +1,26 @@
+//go:build !linux && !js
+
+package boltstore
+
+import (
+	"errors"
+	"os"
+)
+
+const directFlag = 0
+
+func datasync(file *os.File) error { return file.Sync() }
+
+func allocate(*os.File, int64, int64) error { return errors.ErrUnsupported }
+
+func writeBehind(*os.File) (stop func()) { return func() {} }
+
+func stopReadAhead([]byte) {}
+
+func overwriteInPlace(*os.File) {}
+
+const canMarkWriter = false
+
+func markWriter(*os.File) error { return errors.ErrUnsupported }
+
+func hasWriterMark(*os.File) bool { return false }

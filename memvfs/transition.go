@@ -1,0 +1,27 @@
+package memvfs
+
+import (
+	"iter"
+
+	"github.com/vfsmirror/vfsmirror/internal/content"
+)
+
+// BlockSize is [content.BlockSize].
+const BlockSize = content.BlockSize
+
+// Types of package content.
+type (
+	Backing = content.Keeper
+	Block   = content.Block
+	Piece   = content.Piece
+	Source  = content.Source
+)
+
+// Pieces is [content.Rope.Pieces].
+func (c Content) Pieces(from, to int64) iter.Seq[Piece] { return c.rope().Pieces(from, to) }
+
+// WithPiece is [content.Rope.WithPiece].
+func (c Content) WithPiece(p Piece) Content { return Content(c.rope().WithPiece(p)) }
+
+// Backing makes source the store of the tree's content.
+func (b *Builder) Backing(source Source) *Backing { return internals{b.fsys}.Back(source) }
