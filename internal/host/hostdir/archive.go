@@ -23,9 +23,11 @@ func WriteFile(path string, opts transfer.Options, fill func(io.Writer) error) e
 		return err
 	}
 	defer dir.Close()
-	if st, err := dir.Lstat(name); err == nil && st.Size > 0 && !opts.Force {
+	st, err := dir.Lstat(name)
+	if err == nil && st.Size > 0 && !opts.Force {
 		return dir.fail("export to", name, ErrNotEmpty)
-	} else if what := transfer.Special(st.Mode); what != "" {
+	}
+	if what := transfer.Special(st.Mode); what != "" {
 		return dir.fail("export to", name, fmt.Errorf("it is %s", what))
 	}
 	temp := tempName()

@@ -49,9 +49,11 @@ func (d *Dir) unlessSymlink(name string, do func(rel string) error) error {
 }
 
 func (d *Dir) Sub(name string) (*Dir, error) {
-	if st, err := d.Lstat(name); err != nil {
+	st, err := d.Lstat(name)
+	if err != nil {
 		return nil, err
-	} else if !st.Mode.IsDir() {
+	}
+	if !st.Mode.IsDir() {
 		return nil, d.fail("open", name, syscall.ENOTDIR)
 	}
 	return &Dir{d.top, filepath.Join(d.rel, name), d.Path(name), d.modeless}, nil

@@ -71,7 +71,8 @@ func (d *Dir) adopt(name string, f *os.File, o *Ownership) {
 			_ = unix.Fsetxattr(int(f.Fd()), attr, value, 0)
 		}
 	}
-	if unix.Fchownat(d.fd, name, o.uid, o.gid, unix.AT_SYMLINK_NOFOLLOW) != nil {
+	err := unix.Fchownat(d.fd, name, o.uid, o.gid, unix.AT_SYMLINK_NOFOLLOW)
+	if err != nil {
 		_ = unix.Fchownat(d.fd, name, -1, o.gid, unix.AT_SYMLINK_NOFOLLOW)
 	}
 }

@@ -115,7 +115,8 @@ type planner struct {
 
 func (p *planner) add(n *Node, path string) error {
 	c := memvfs.Change{Op: memvfs.PutSymlink, Path: path}
-	switch special := transfer.Special(n.Mode); {
+	special := transfer.Special(n.Mode)
+	switch {
 	case n.Name == StateDir:
 		p.opts.Skip(path, describeReserved(n.Name))
 		return nil

@@ -109,8 +109,8 @@ func (s *state) encode(id pageID) []byte {
 	return b
 }
 
-// decodeKids fills in all beneath the directory r, which is at path.
-func (r *record) decodeKids(path string, note func(pageID) []byte) error {
+// decodeChildren fills in all beneath the directory r, which is at path.
+func (r *record) decodeChildren(path string, note func(pageID) []byte) error {
 	for {
 		page := note(pageID{path, len(r.pages)})
 		if page == nil {
@@ -129,19 +129,20 @@ func (r *record) decodePage(path string, page []byte, note func(pageID) []byte) 
 	if d.bad {
 		return d.err()
 	}
-	if r.kids == nil {
-		r.kids = make(map[string]*record, count)
+	if r.children == nil {
+		r.children = make(map[string]*record, count)
 	}
 	r.pages = append(r.pages, make([]*record, 0, count))
-	for kids := make([]record, count); len(kids) > 0; kids = kids[1:] {
-		k, name := &kids[0], d.text()
+	children := make([]record, count)
+	for i := range children {
+		k, name := &children[i], d.text()
 		k.size, k.sum = int64(d.number()), hostdir.Sum(d.number())
 		k.tree, k.version.Ino, k.version.Ctime = d.attrs(), d.number(), int64(d.number())
 		modes := d.number()
 		k.ceiling = fs.FileMode(modes >> 32)
 		k.host = stamp{attrs{fs.FileMode(modes), int64(d.number())}, d.number(), int64(d.number())}
 		d.bad = d.bad || (name == ".") != (path == "") || name == "" || name == ".." ||
-			strings.Contains(name, "/") || r.kids[name] != nil
+			strings.Contains(name, "/") || r.children[name] != nil
 		if d.bad {
 			break
 		}
@@ -152,7 +153,7 @@ func (r *record) decodePage(path string, page []byte, note func(pageID) []byte) 
 		if path != "" {
 			name = hostdir.Join(path, name)
 		}
-		if err := k.decodeKids(name, note); err != nil {
+		if err := k.decodeChildren(name, note); err != nil {
 			return err
 		}
 	}

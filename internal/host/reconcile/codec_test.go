@@ -17,10 +17,10 @@ import (
 	"github.com/vfsmirror/vfsmirror/sink"
 )
 
-func flatten(s *state) map[string]facts {
-	all := make(map[string]facts)
+func flatten(s *state) map[string]metadata {
+	all := make(map[string]metadata)
 	if top := s.top(); top != nil {
-		top.walk(func(r *record) { all[r.path()] = r.facts })
+		top.walk(func(r *record) { all[r.path()] = r.metadata })
 	}
 	return all
 }
@@ -28,10 +28,10 @@ func flatten(s *state) map[string]facts {
 // FuzzNotes checks that any notes either are refused or survive being stored again.
 func FuzzNotes(f *testing.F) {
 	p, s := pair{id: "ID", place: place{dir: "/dir", ino: 1, birth: 2}, path: "/"}, newState()
-	dir := facts{tree: attrs{mode: fs.ModeDir}}
+	dir := metadata{tree: attrs{mode: fs.ModeDir}}
 	s.put(".", dir, memvfs.Content{})
 	s.put("d", dir, memvfs.Content{})
-	s.put("d/\xff", facts{size: 1, sum: 2, tree: attrs{3, -4}, version: memvfs.Version{Ino: 5, Ctime: 6}, host: stamp{attrs{7, 8}, 9, unsure}}, memvfs.Content{})
+	s.put("d/\xff", metadata{size: 1, sum: 2, tree: attrs{3, -4}, version: memvfs.Version{Ino: 5, Ctime: 6}, host: stamp{attrs{7, 8}, 9, racyCtime}}, memvfs.Content{})
 	notes := p.takeNotes(s, true)
 	_, decoded, err := findPair(notes, "/", p.place, none)
 	require.NoError(f, err)
@@ -66,7 +66,7 @@ func TestNotesFollowTheStateInSmallSteps(t *testing.T) {
 		s = loaded
 		return bytes
 	}
-	dir, random := facts{tree: attrs{mode: fs.ModeDir}}, rand.New(rand.NewPCG(1, 2))
+	dir, random := metadata{tree: attrs{mode: fs.ModeDir}}, rand.New(rand.NewPCG(1, 2))
 	s.put(".", dir, memvfs.Content{})
 	for round := range 40 {
 		name, other := fmt.Sprint("d", random.IntN(2)), fmt.Sprint("d", random.IntN(3))
@@ -76,7 +76,7 @@ func TestNotesFollowTheStateInSmallSteps(t *testing.T) {
 			if file := fmt.Sprint(name, "/", from+i); removing {
 				s.remove(file)
 			} else {
-				s.put(file, facts{size: int64(round + 1)}, memvfs.Content{})
+				s.put(file, metadata{size: int64(round + 1)}, memvfs.Content{})
 			}
 		}
 		if name != other && round%4 == 0 {
@@ -86,10 +86,10 @@ func TestNotesFollowTheStateInSmallSteps(t *testing.T) {
 	}
 
 	for i := range 10 * pageEntries {
-		s.put(fmt.Sprint(i), facts{size: 1}, memvfs.Content{})
+		s.put(fmt.Sprint(i), metadata{size: 1}, memvfs.Content{})
 	}
 	all := store()
-	s.put("7", facts{size: 2}, memvfs.Content{})
+	s.put("7", metadata{size: 2}, memvfs.Content{})
 	require.Less(t, store(), all/9)
 
 	s.remove(".")
@@ -99,11 +99,11 @@ func TestNotesFollowTheStateInSmallSteps(t *testing.T) {
 
 // The notes are part of the store's format, so the file is never written again.
 func TestStoredNotesOfFormat1Decode(t *testing.T) {
-	want, dir := newState(), facts{tree: attrs{fs.ModeDir | 0o755, 1}, host: stamp{attrs{fs.ModeDir | 0o700, 2}, 3, 4}}
+	want, dir := newState(), metadata{tree: attrs{fs.ModeDir | 0o755, 1}, host: stamp{attrs{fs.ModeDir | 0o700, 2}, 3, 4}}
 	want.put(".", dir, memvfs.Content{})
 	want.put("d", dir, memvfs.Content{})
 	for i := range int64(257) { // two pages
-		want.put(fmt.Sprint("d/", i), facts{
+		want.put(fmt.Sprint("d/", i), metadata{
 			size: i, sum: 5, tree: attrs{0o644, 6 + i}, version: memvfs.Version{Ino: 7, Ctime: 8}, host: stamp{attrs{0o600, 9}, 10, 11},
 		}, memvfs.Content{})
 	}

@@ -5,7 +5,8 @@
 //
 //	survey   list the tree at one moment, scan the host, and line both up with the agreed state
 //	move     repeat the tree's renames on the host
-//	decide   find which side changed each entry; where both did, move one version aside
+//	decide   find which side changed each entry, and hold back what must not cross; where both
+//	         changed it, move one version aside
 //	push     build new files and directories out of sight, flush them, and swap them in
 //	pull     read what changed on the host
 //	commit   flush the host, then change the tree and the agreed state in one commit
@@ -13,6 +14,8 @@
 // Neither side is locked. Each step checks that an entry is still as it was surveyed, and leaves
 // it to the next pass if not. The agreed state is never ahead of either side, so after a crash
 // both sides have changed and are found to be equal, or a conflict keeps both.
+//
+// Lock order: Engine.mu, then the tree's lock or a meter's, then Engine.wantedMu.
 package reconcile
 
 import (
@@ -37,7 +40,7 @@ import (
 const (
 	defaultTempDir = "/dsh/tmp"
 	maxPasses      = 10 // in one Sync
-	reclaimAfter   = 10 * time.Second
+	remakeAfter    = 10 * time.Second
 	maxAttempts    = 5 // in a row at a path that changes under each of them
 )
 
@@ -102,26 +105,26 @@ type Engine struct {
 	wantedMu sync.Mutex
 	wanted   *scope // what the next pass looks at, beside the backlog
 
-	mu        sync.Mutex
-	fsys      *memvfs.FS
-	origin    *origin
-	backlog   *memvfs.Subscription
-	top       *hostdir.Dir // nil in a dry run on a directory that is not there yet
-	own       *ownDir      // nil if the host is not to be changed
-	made      bool         // the directory did not exist
-	removed   bool         // own was, while the engine ran
-	lostAt    time.Time    // when, unless it has been made again
-	pair      pair
-	agreed    *state
-	unsynced  map[string]bool // host entries that the next commit must make durable; true for a directory
-	attempts  map[string]int
-	failed    map[string]failure
-	skipped   map[string]memvfs.Version // what was reported, in which version of the tree
-	checkouts map[string]bool           // the host's directories that have a .git
-	history   ignoreHistory
-	watcher   Watcher
-	doomed    doomed
-	buried    []burial // oldest first
+	mu             sync.Mutex
+	fsys           *memvfs.FS
+	origin         *origin
+	backlog        *memvfs.Subscription
+	top            *hostdir.Dir // nil in a dry run on a directory that is not there yet
+	stateDir       *stateDir    // nil if the host is not to be changed
+	made           bool         // the directory did not exist
+	removed        bool         // the state directory was, while the engine ran
+	lostAt         time.Time    // when, unless it has been made again
+	pair           pair
+	agreed         *state
+	unsynced       map[string]bool // host entries that the next commit must make durable; true for a directory
+	attempts       map[string]int
+	failed         map[string]failure
+	skipped        map[string]memvfs.Version // what was reported, in which version of the tree
+	checkouts      map[string]bool           // the host's directories that have a .git
+	history        ignoreHistory
+	watcher        Watcher
+	pendingDeletes pendingDeletes
+	undoLog        []undoRecord // oldest first
 }
 
 type failure struct {
@@ -193,7 +196,7 @@ func (e *Engine) open(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	e.own, err = claim(ctx, e.top, &e.cfg)
+	e.stateDir, err = lockStateDir(ctx, e.top, &e.cfg)
 	return err
 }
 
@@ -214,7 +217,10 @@ func (e *Engine) Hydrate(ctx context.Context, fsys *memvfs.FS) error {
 	if err := fsys.Chtimes(e.cfg.Path, time.Time{}, time.Unix(0, -1<<62)); err != nil { // so that the host's wins
 		return err
 	}
-	if err := cmp.Or(e.Sync(ctx), e.Failure(false)); err != nil {
+	if err := e.Sync(ctx); err != nil {
+		return err
+	}
+	if err := e.Failure(false); err != nil {
 		return err
 	}
 	e.Attach(fsys)
@@ -266,10 +272,10 @@ func (e *Engine) Sync(ctx context.Context) error {
 		err := p.run()
 		if err != nil {
 			e.Touch(".", true) // whatever the pass had taken on
-			p.again = errors.Is(err, fs.ErrNotExist) && e.own != nil && !e.own.intact(e.top)
+			p.again = errors.Is(err, fs.ErrNotExist) && e.stateDir != nil && !e.stateDir.intact(e.top)
 		}
-		if errors.Is(err, ErrVanished) && len(e.buried) > 0 && e.emptied() {
-			err = errors.Join(err, e.unbury())
+		if errors.Is(err, ErrVanished) && len(e.undoLog) > 0 && e.emptied() {
+			err = errors.Join(err, e.undoDeletes())
 		}
 		if !p.again || left == 0 {
 			return err
@@ -298,17 +304,17 @@ func (e *Engine) Failure(unsaved bool) error {
 func (e *Engine) Close() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.forgetBuried(0)
+	e.trimUndoLog(0)
 	if e.backlog != nil {
 		e.backlog.Close()
 	}
-	if e.own != nil {
-		e.own.close()
+	if e.stateDir != nil {
+		e.stateDir.close()
 	}
 	if e.top != nil {
 		e.top.Close()
 	}
-	e.backlog, e.own, e.top, e.agreed = nil, nil, nil, nil
+	e.backlog, e.stateDir, e.top, e.agreed = nil, nil, nil, nil
 }
 
 // inTree turns a path relative to the top into the tree's own.

@@ -60,7 +60,7 @@ func (p *pass) visitor(mounts *hostdir.Mounts, above ignore.Rules) hostdir.Visit
 }
 
 // leavesAlone reports whether an entry is excluded, or is only on the host and cannot be carried.
-func (p *pass) leavesAlone(name string, tree *twig, host *hostdir.Node, rules ignore.Rules) bool {
+func (p *pass) leavesAlone(name string, tree *treeNode, host *hostdir.Node, rules ignore.Rules) bool {
 	if host != nil && host.Mounted {
 		p.reportSkipped(name, hostdir.MountedSession)
 	}
@@ -86,10 +86,11 @@ var errNotStored = fmt.Errorf("the directory does not store it (see the policy's
 
 // failIfUnstored fails a change to an entry that is left alone, if no other store has the tree.
 // Otherwise a flush would vouch for what ends with the process.
-func (p *pass) failIfUnstored(parent *item, name string, base *record, tree *twig) {
+func (p *pass) failIfUnstored(parent *item, name string, base *record, tree *treeNode) {
 	if p.cfg.Keeper == nil && tree != nil && tree.differsFrom(base) && p.inTree(name) != p.cfg.TempDir {
 		it := &item{path: name, parent: parent, err: errNotStored}
-		p.items, parent.kids = append(p.items, it), append(parent.kids, it)
+		p.items = append(p.items, it)
+		parent.children = append(parent.children, it)
 	}
 }
 

@@ -20,7 +20,7 @@ import (
 
 const (
 	gitignore = ".gitignore"
-	// historyDir, in the engine's own directory, has each text as HASH-HASH, of its directory and itself.
+	// historyDir, in the state directory, has each text as HASH-HASH, of its directory and itself.
 	historyDir = "gitignore"
 )
 
@@ -137,13 +137,13 @@ func isGitignore(name string) bool {
 
 // rememberRules keeps the texts of each .gitignore that the pass is about to change on the host.
 func (p *pass) rememberRules() {
-	if !p.cfg.Gitignore || p.own == nil {
+	if !p.cfg.Gitignore || p.stateDir == nil {
 		return
 	}
-	for _, it := range p.those(func(it *item) bool { return (it.act == push || it.act == clash) && isGitignore(it.path) }) {
+	for _, it := range p.filter(func(it *item) bool { return (it.act == push || it.act == conflict) && isGitignore(it.path) }) {
 		dir := it.parent.path
 		texts := append(slices.Clone(p.history.since(dir, p.hostIgnoreText(it.parent))), ignoreText(it.tree))
-		if it.act == clash { // the host's file first goes aside
+		if it.act == conflict { // the host's file first goes aside
 			texts = append(texts, "")
 		}
 		slices.Sort(texts)
@@ -153,7 +153,7 @@ func (p *pass) rememberRules() {
 
 // writeHistory makes these the texts of a directory, durably.
 func (p *pass) writeHistory(key string, texts []string) error {
-	dir, err := p.own.dir.Private(historyDir)
+	dir, err := p.stateDir.dir.Private(historyDir)
 	if err != nil {
 		return err
 	}
@@ -174,7 +174,7 @@ func (p *pass) writeHistory(key string, texts []string) error {
 		}
 	}
 	p.history[key] = texts
-	return errors.Join(dir.Sync(), p.own.dir.Sync())
+	return errors.Join(dir.Sync(), p.stateDir.dir.Sync())
 }
 
 // movesRules reports whether a rename would change the host's rules unseen, or part them from their history.
@@ -187,5 +187,5 @@ func (p *pass) movesRules(r *record, from, to string) bool {
 // changedRules reports whether an item has changed a .gitignore that the pass went by, so that
 // some of what it left alone may now have to cross.
 func (p *pass) changedRules(it *item) bool {
-	return p.cfg.Gitignore && p.own != nil && (it.act == push || it.act == pull && it.tree != nil) && isGitignore(it.path)
+	return p.cfg.Gitignore && p.stateDir != nil && (it.act == push || it.act == pull && it.tree != nil) && isGitignore(it.path)
 }

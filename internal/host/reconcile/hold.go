@@ -39,30 +39,34 @@ func (p *pass) gitGuard() *gitguard.Guard {
 // what only the session has stopped ignoring.
 func (p *pass) holdBack(it *item) {
 	knownDir := it.hostIsDir() && it.base != nil
-	readsHost := it.act == clash || it.act == pull && it.host != nil && !knownDir
+	readsHost := it.act == conflict || it.act == pull && it.host != nil && !knownDir
 	if it.onceIgnored && readsHost {
 		it.err = errOnceIgnored
 		return
 	}
 	changesMode := it.host != nil && it.hostWant.mode != it.host.Mode
-	if it.act != push && it.act != clash && !changesMode || p.gitGuard() == nil {
+	if it.act != push && it.act != conflict && !changesMode {
+		return
+	}
+	guard := p.gitGuard()
+	if guard == nil {
 		return
 	}
 	var what string
 	if it.tree == nil {
-		what = p.guard.CheckRemove(it.path)
+		what = guard.CheckRemove(it.path)
 	} else {
-		what = p.guard.CheckWrite(it.path, it.tree)
+		what = guard.CheckWrite(it.path, it.tree)
 	}
 	if what == "" {
 		return
 	}
 	it.err = &heldError{what: what, toHost: true}
 	if it.treeIsDir() && !it.hostIsDir() {
-		for _, kid := range it.kids {
-			if kid.err == nil {
-				kid.err = errParent
-				kid.leaveBeneath()
+		for _, child := range it.children {
+			if child.err == nil {
+				child.err = errParent
+				child.skipChildren()
 			}
 		}
 	}
@@ -74,14 +78,15 @@ func (p *pass) mayRename(r *record, from, to string) bool {
 	if p.cfg.Gitignore && p.movesRules(r, from, to) {
 		return false
 	}
-	return p.gitGuard() == nil || p.guard.MayRename(from, to)
+	guard := p.gitGuard()
+	return guard == nil || guard.MayRename(from, to)
 }
 
-// keepHeld copies the tree's version of what is held back to the engine's own directory.
+// keepHeld copies the tree's version of what is held back to the state directory.
 func (p *pass) keepHeld() {
 	for _, it := range p.items {
 		if it.hasHeldCopy() {
-			if err := p.own.dir.Hold(it.path, it.tree, p.meter); err != nil {
+			if err := p.stateDir.dir.Hold(it.path, it.tree, p.meter); err != nil {
 				it.err = err
 			}
 		}
@@ -104,7 +109,7 @@ func (p *pass) reportHeld(it *item, held *heldError) {
 	if p.cfg.Keeper == nil && held.toHost {
 		p.failed[it.path] = failure{fmt.Errorf("%w, so %w", held, errNotStored), true}
 	}
-	if slices.ContainsFunc(it.kids, (*item).isHeld) { // they speak for it
+	if slices.ContainsFunc(it.children, (*item).isHeld) { // they speak for it
 		return
 	}
 	event := Event{Kind: Skipped, Path: it.path, Err: held}

@@ -3,15 +3,12 @@ package reconcile
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"slices"
 	"time"
-	"unicode/utf8"
 
 	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
-	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
 // writtenBack is an age by which any host has put a change on its disk unasked.
@@ -30,7 +27,12 @@ func alter(op func() error, dirs ...*hostdir.Dir) error {
 	}
 	// Only a directory's owner can do these, and op may well succeed for another.
 	for i, dir := range dirs {
-		if mode := before[i].Mode; mode&hostdir.OwnerAll != hostdir.OwnerAll && dir.Chmod(".", mode|hostdir.OwnerAll) == nil {
+		mode := before[i].Mode
+		if mode&hostdir.OwnerAll == hostdir.OwnerAll {
+			continue
+		}
+		err := dir.Chmod(".", mode|hostdir.OwnerAll)
+		if err == nil {
 			defer func() { _ = dir.Chmod(".", mode) }()
 		}
 	}
@@ -72,7 +74,7 @@ func restamp(dir *hostdir.Dir, base string, seen *hostdir.Stat) stamp {
 	if now, err := dir.Lstat(base); err == nil && sameFile(&now, seen) {
 		s.ctime = now.Ctime
 	} else {
-		s.ctime = unsure
+		s.ctime = racyCtime
 	}
 	return s
 }
@@ -89,13 +91,20 @@ func (p *pass) swapIn(from *hostdir.Dir, fromBase string, dir *hostdir.Dir, name
 	err := from.Exchange(fromBase, dir, base)
 	if errors.Is(err, errors.ErrUnsupported) {
 		return p.swapInSteps(from, fromBase, dir, name, old)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	if got, err := from.Lstat(fromBase); err == nil && !sameFile(&got, old) { // saved since the check
-		return cmp.Or(from.Exchange(fromBase, dir, base), p.trashIfFile(from, fromBase, name), errRaced)
+		// Whichever version is left in tmp goes to the trash, above all if the exchange cannot be undone.
+		undoErr := from.Exchange(fromBase, dir, base)
+		trashErr := p.trashIfFile(from, fromBase, name)
+		if undoErr != nil || trashErr != nil {
+			return errors.Join(undoErr, trashErr)
+		}
+		return errRaced
 	}
-	_, _, err = p.own.trash.take(from, fromBase, name)
+	_, _, err = p.stateDir.trash.take(from, fromBase, name)
 	return err
 }
 
@@ -105,19 +114,22 @@ func (p *pass) trashIfFile(from *hostdir.Dir, base, name string) error {
 	if err != nil || st.Mode.IsDir() {
 		return err
 	}
-	kept := p.own.trash.name(name)
-	if err := from.Link(base, p.own.trash.dir, kept); err != nil {
+	kept := p.stateDir.trash.name(name)
+	if err := from.Link(base, p.stateDir.trash.dir, kept); err != nil {
 		return err
 	}
-	_, err = p.own.trash.add(kept)
+	_, err = p.stateDir.trash.add(kept)
 	return err
 }
 
 // swapInSteps is swapIn on a host that cannot exchange two entries.
 func (p *pass) swapInSteps(from *hostdir.Dir, fromBase string, dir *hostdir.Dir, name string, old *hostdir.Stat) error {
 	_, base := hostdir.Split(name)
-	if st, err := from.Lstat(fromBase); err == nil && !st.Mode.IsDir() && p.trashIfFile(dir, base, name) == nil {
-		return from.Rename(fromBase, dir, base)
+	if st, err := from.Lstat(fromBase); err == nil && !st.Mode.IsDir() {
+		err := p.trashIfFile(dir, base, name) // by a hard link, which not every host has
+		if err == nil {
+			return from.Rename(fromBase, dir, base)
+		}
 	}
 	if err := p.discard(dir, name, old); err != nil {
 		return err
@@ -131,38 +143,14 @@ func (p *pass) discard(dir *hostdir.Dir, name string, old *hostdir.Stat) error {
 	if err := expect(dir, base, old); err != nil {
 		return err
 	}
-	kept, got, err := p.own.trash.take(dir, base, name)
-	if err == nil && !sameFile(&got, old) { // saved since the check
-		return cmp.Or(p.own.trash.dir.RenameNew(kept, dir, base), errRaced)
+	kept, got, err := p.stateDir.trash.take(dir, base, name)
+	if err != nil || sameFile(&got, old) {
+		return err
 	}
-	return err
-}
-
-// asideName returns a name for the version that loses a conflict, which free reports to be free.
-func asideName(name string, free func(string) bool) string {
-	dir, base := hostdir.Split(name)
-	suffix := time.Now().UTC().Format(".conflict-20060102T150405Z")
-	end := suffix
-	for n := 2; ; n++ {
-		aside := hostdir.Join(dir, shorten(base, memvfs.MaxNameLen-len(end))+end)
-		if free(aside) {
-			return aside
-		}
-		end = fmt.Sprintf("%s-%d", suffix, n)
+	if err := p.stateDir.trash.dir.RenameNew(kept, dir, base); err != nil { // it was saved since the check
+		return err
 	}
-}
-
-// shorten returns at most limit bytes of a name, and no part of a character.
-func shorten(name string, limit int) string {
-	if len(name) <= limit {
-		return name
-	}
-	for end := limit; end > limit-utf8.UTFMax; end-- {
-		if utf8.RuneStart(name[end]) {
-			return name[:end]
-		}
-	}
-	return name[:limit]
+	return errRaced
 }
 
 // noteUnsynced has an entry that the host changed made durable before it counts as agreed.
@@ -180,10 +168,10 @@ func noteUnsynced(unsynced map[string]bool, name string, st *hostdir.Stat) {
 
 // flushHost makes durable all that is about to be agreed.
 func (p *pass) flushHost() error {
-	if p.own == nil {
+	if p.stateDir == nil {
 		return nil
 	}
-	for _, it := range p.those(func(it *item) bool { return it.act != push && !it.held }) {
+	for _, it := range p.filter(func(it *item) bool { return it.act != push && !it.delayed }) {
 		if it.act != keep || it.base == nil || it.base.host.attrs != it.stamp.attrs || it.hostEdited {
 			noteUnsynced(p.unsynced, it.path, it.host)
 		}
@@ -216,4 +204,12 @@ func flush(top *hostdir.Dir, entries map[string]bool) error {
 		}
 	}
 	return flusher.Wait()
+}
+
+// makeDir makes a directory with this mode, whatever the umask.
+func makeDir(parent *hostdir.Dir, base string, mode fs.FileMode) error {
+	if err := parent.Mkdir(base, mode); err != nil {
+		return parent.ExplainTaken(base, err)
+	}
+	return parent.Chmod(base, mode)
 }

@@ -1,7 +1,6 @@
 package reconcile
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,7 +44,7 @@ type imported struct {
 func (im *imported) read(ctx context.Context, opts transfer.Options) transfer.Changes {
 	started := time.Now()
 	return hostdir.Observe(ctx, im.dir, opts, func(name string, got *hostdir.File) {
-		f := facts{tree: stampOf(&got.Stat).attrs, host: stampAt(&got.Stat, started)}
+		f := metadata{tree: stampOf(&got.Stat).attrs, host: stampAt(&got.Stat, started)}
 		if got.Mode.IsDir() {
 			f.host.ctime = 0
 		} else {
@@ -82,12 +81,18 @@ func (im *imported) encode() ([]byte, error) {
 func Record(ctx context.Context, fsys *memvfs.FS, keeper Keeper, root string, encoded []byte) error {
 	d, pages := decoder{rest: encoded}, make(map[string][]byte)
 	source, err := decodePair("", d.bytes())
+	if err != nil {
+		return err
+	}
 	for len(d.rest) > 0 && !d.bad {
 		key := d.text()
 		pages[key] = d.bytes()
 	}
+	if err := d.err(); err != nil {
+		return err
+	}
 	var found record
-	err = cmp.Or(err, d.err(), found.decodeKids("", func(page pageID) []byte { return pages[page.key()] }))
+	err = found.decodeChildren("", func(page pageID) []byte { return pages[page.key()] })
 	if err != nil {
 		return err
 	}
@@ -117,12 +122,12 @@ func Record(ctx context.Context, fsys *memvfs.FS, keeper Keeper, root string, en
 		if n.Size() == r.size && r.tree == (attrs{n.Mode, n.Mtime}) {
 			r.version.Ctime = n.Ctime
 		}
-		agreed.put(name, r.facts, memvfs.Content{})
-		for base, kid := range r.kids {
-			adopt(tree, hostdir.Join(name, base), kid)
+		agreed.put(name, r.metadata, memvfs.Content{})
+		for base, child := range r.children {
+			adopt(tree, hostdir.Join(name, base), child)
 		}
 	}
-	if top := found.kid("."); top != nil {
+	if top := found.child("."); top != nil {
 		fsys.Inspect(func(tree memvfs.Locked) { adopt(tree, ".", top) })
 	}
 	keeper.SetNotes(p.takeNotes(agreed, false))

@@ -33,7 +33,7 @@ func (g *groups) ownsTree(it *item) bool { return it.treeIsDir() || g.shared(it)
 // groupLinks corrects the actions of files with several names, and gives them their leaders.
 func (p *pass) groupLinks() {
 	g := groups{make(map[uint64][]*item), make(map[hostdir.ID][]*item), make(map[pairing]int)}
-	linked := p.those(func(it *item) bool {
+	linked := p.filter(func(it *item) bool {
 		return it.tree != nil && !it.treeIsDir() && it.tree.Links > 1 || it.host != nil && !it.hostIsDir() && it.host.Links > 1
 	})
 	for _, it := range linked {

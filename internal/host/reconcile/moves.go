@@ -2,10 +2,8 @@ package reconcile
 
 import (
 	"errors"
-	"io/fs"
 	"reflect"
 	"slices"
-	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
 	"github.com/vfsmirror/vfsmirror/memvfs"
@@ -18,7 +16,7 @@ type mover struct {
 	left    map[uint64][]*item // by inode: paths that it no longer has
 	arrived map[uint64][]*item // and paths that are new to it
 	tried   map[*item]bool
-	any     bool
+	changed bool // the host
 }
 
 // move reports whether it changed the host.
@@ -30,26 +28,27 @@ func (p *pass) move() bool {
 			m.left[it.base.version.Ino] = append(m.left[it.base.version.Ino], it)
 		}
 	}
-	arrivals := p.those(func(it *item) bool {
+	arrivals := p.filter(func(it *item) bool {
 		return it.tree != nil && m.left[it.tree.Ino] != nil && it.path != "." && (it.base == nil || it.base.version.Ino != it.tree.Ino)
 	})
 	for _, it := range arrivals {
 		m.arrived[it.tree.Ino] = append(m.arrived[it.tree.Ino], it)
 	}
 	for _, it := range arrivals {
-		m.bring(it)
+		m.moveTo(it)
 	}
-	return m.any
+	return m.changed
 }
 
-// bring moves to its path the entry that the tree now has there, if that was elsewhere.
-func (m *mover) bring(to *item) {
+// moveTo moves to its path the entry that the tree now has there, if that was elsewhere.
+func (m *mover) moveTo(to *item) {
 	ino := to.tree.Ino
 	if m.tried[to] || len(m.left[ino]) == 0 {
 		return
 	}
 	m.tried[to] = true
-	if !m.prepare(to.parent) {
+	hasParent := m.ensureDir(to.parent)
+	if !hasParent {
 		return
 	}
 	m.vacate(to.path)
@@ -57,7 +56,11 @@ func (m *mover) bring(to *item) {
 	i := slices.IndexFunc(sources, func(it *item) bool { return it.base.path() == to.path }) // its directory took it along
 	if i < 0 {
 		i = len(sources) - 1
-		if i < 0 || m.agreed.find(sources[i].base.path()) != sources[i].base || !m.rename(sources[i].base, to.path) {
+		if i < 0 || m.agreed.find(sources[i].base.path()) != sources[i].base {
+			return
+		}
+		renamed := m.rename(sources[i].base, to.path)
+		if !renamed {
 			return
 		}
 	}
@@ -69,25 +72,27 @@ func (m *mover) bring(to *item) {
 func (m *mover) vacate(name string) {
 	if r := m.agreed.find(name); r != nil {
 		for _, it := range m.arrived[r.version.Ino] {
-			m.bring(it)
+			m.moveTo(it)
 		}
 	}
 }
 
-// prepare reports whether the host has the directory, which it moves there or makes if need be.
-func (m *mover) prepare(dir *item) bool {
+// ensureDir reports whether the host has the directory, which it moves there or makes if need be.
+func (m *mover) ensureDir(dir *item) bool {
 	if r := m.agreed.find(dir.path); r.isDir() && r.version.Ino == dir.tree.Ino || dir.parent == nil {
 		return r.isDir()
 	}
-	m.bring(dir)
-	if !m.prepare(dir.parent) {
+	m.moveTo(dir)
+	hasParent := m.ensureDir(dir.parent)
+	if !hasParent {
 		return false
 	}
 	m.vacate(dir.path)
 	if r := m.agreed.find(dir.path); r != nil {
 		return r.isDir()
 	}
-	if m.gitGuard() != nil && m.guard.CheckWrite(dir.path, dir.tree) != "" {
+	guard := m.gitGuard()
+	if guard != nil && guard.CheckWrite(dir.path, dir.tree) != "" {
 		return false
 	}
 	st := hostdir.Stat{Mode: m.newMode(dir.tree.Mode)}
@@ -102,11 +107,11 @@ func (m *mover) prepare(dir *item) bool {
 		if err != nil {
 			return false
 		}
-		m.any = true
+		m.changed = true
 		m.report(Event{Kind: Added, Side: Directory, Path: dir.path})
 	}
 	// With the host's attributes on both sides, the tree's count as a change that is still to cross.
-	made := facts{tree: stampOf(&st).attrs, version: memvfs.Version{Ino: dir.tree.Ino}, host: stampOf(&st), ceiling: m.newCeiling()}
+	made := metadata{tree: stampOf(&st).attrs, version: memvfs.Version{Ino: dir.tree.Ino}, host: stampOf(&st), ceiling: m.newCeiling()}
 	m.agreed.put(dir.path, made, memvfs.Content{})
 	return true
 }
@@ -119,14 +124,16 @@ func (m *mover) rename(r *record, to string) bool {
 	if !m.mayRename(r, from, to) {
 		return false
 	}
-	if !m.cfg.DryRun && m.renameOnHost(r, from, to, replaced) != nil {
-		return false
+	if !m.cfg.DryRun {
+		if err := m.renameOnHost(r, from, to, replaced); err != nil {
+			return false
+		}
 	}
 	if r.isDir() && m.guard != nil {
 		m.guard.Moved()
 	}
 	m.agreed.move(r, to)
-	m.any = true
+	m.changed = true
 	m.report(Event{Kind: Moved, Side: Directory, Path: to, From: from})
 	return true
 }
@@ -172,72 +179,4 @@ func (m *mover) renameOnHost(r *record, from, to string, replaced *record) error
 		noteUnsynced(m.unsynced, to, nil)
 		return nil
 	})
-}
-
-// separate moves one version of each clash aside, and reports whether it changed the host.
-func (p *pass) separate() (changed bool) {
-	for _, it := range p.those(func(it *item) bool { return it.act == clash }) {
-		event := Event{Kind: Conflict, Side: Directory, Path: it.path, Aside: asideName(it.path, p.isFree)}
-		// An old copy of the store must not displace what is newer, and what is left alone cannot move.
-		if p.pair.outdated || it.hostKeeps {
-			event.Side = Session
-		}
-		switch {
-		case p.cfg.DryRun:
-			it.leaveBeneath()
-		case event.Side == Session:
-			it.err = p.setAsideInTree(it, event.Aside)
-		default:
-			_, aside := hostdir.Split(event.Aside)
-			it.err = p.alterAt(it.path, func(dir *hostdir.Dir, base string) error { return dir.RenameNew(base, dir, aside) })
-			changed = changed || it.err == nil
-			if errors.Is(it.err, syscall.EXDEV) { // overlayfs renames no directory of a lower layer
-				event.Side, it.err = Session, p.setAsideInTree(it, event.Aside)
-			}
-		}
-		if it.err == nil {
-			p.report(event)
-			p.agreed.remove(it.path)
-			p.Touch(event.Aside, true)
-			p.again = !p.cfg.DryRun
-		}
-	}
-	return changed
-}
-
-func (p *pass) isFree(name string) (free bool) {
-	p.fsys.Inspect(func(tree memvfs.Locked) { free = tree.Lookup(p.inTree(name)).Ino == 0 })
-	_, err := p.at.Lstat(name)
-	return free && err != nil
-}
-
-func (p *pass) setAsideInTree(it *item, aside string) error {
-	from, to, raced := p.inTree(it.path), p.inTree(aside), false
-	err := p.fsys.Update(func(tree memvfs.Locked) memvfs.Plan {
-		raced = tree.Lookup(from).Ino != it.tree.Ino || tree.Lookup(to).Ino != 0
-		if raced {
-			return memvfs.Plan{}
-		}
-		return memvfs.Plan{Changes: []memvfs.Change{{Op: memvfs.Move, Path: to, Target: from}}}
-	}, func(memvfs.Locked) {})
-	if raced {
-		return errRaced
-	}
-	return err
-}
-
-// leaveBeneath drops what was decided for all beneath an item that goes no further.
-func (it *item) leaveBeneath() {
-	for _, kid := range it.kids {
-		kid.err = errParent
-		kid.leaveBeneath()
-	}
-}
-
-// makeDir makes a directory with this mode, whatever the umask.
-func makeDir(parent *hostdir.Dir, base string, mode fs.FileMode) error {
-	if err := parent.Mkdir(base, mode); err != nil {
-		return parent.ExplainTaken(base, err)
-	}
-	return parent.Chmod(base, mode)
 }

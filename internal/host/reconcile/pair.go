@@ -98,7 +98,7 @@ func findPair(notes map[string][]byte, path string, here place, replaces func(pa
 			found.obsolete[key] = nil
 		}
 	}
-	return found, agreed, agreed.above.decodeKids("", func(page pageID) []byte { return notes[found.key(page)] })
+	return found, agreed, agreed.above.decodeChildren("", func(page pageID) []byte { return notes[found.key(page)] })
 }
 
 func none(pair) bool { return false }
@@ -170,13 +170,13 @@ func (e *Engine) vanished(how string) error {
 func (e *Engine) emptied() bool {
 	names, err := e.top.Names()
 	return errors.Is(err, fs.ErrNotExist) ||
-		err == nil && !slices.ContainsFunc(names, func(name string) bool { return e.agreed.top().kid(name) != nil })
+		err == nil && !slices.ContainsFunc(names, func(name string) bool { return e.agreed.top().child(name) != nil })
 }
 
 // checkNotEmptied refuses a directory that has lost both its marker and all its entries.
 func (e *Engine) checkNotEmptied() error {
 	top, unmarked := e.agreed.top(), e.removed || e.pair.marked == 0 && e.pair.generation > 0
-	if unmarked && top != nil && len(top.kids)+len(e.buried) > 0 && e.emptied() {
+	if unmarked && top != nil && len(top.children)+len(e.undoLog) > 0 && e.emptied() {
 		return e.vanished("has been emptied")
 	}
 	return nil
@@ -204,31 +204,31 @@ func (e *Engine) verify() error {
 	return e.checkNotEmptied()
 }
 
-// checkOwn notices if the engine's own directory was removed, and verifies the rest.
-func (e *Engine) checkOwn() error {
-	if e.own != nil && e.lostAt.IsZero() && !e.own.intact(e.top) {
-		e.loseOwn()
+// checkStateDir notices if the state directory was removed, and verifies the rest.
+func (e *Engine) checkStateDir() error {
+	if e.stateDir != nil && e.lostAt.IsZero() && !e.stateDir.intact(e.top) {
+		e.noteStateDirLost()
 	}
 	return e.verify()
 }
 
-func (e *Engine) loseOwn() { e.removed, e.lostAt, e.pair.marked = true, time.Now(), 0 }
+func (e *Engine) noteStateDirLost() { e.removed, e.lostAt, e.pair.marked = true, time.Now(), 0 }
 
-// reclaim makes the engine's own directory again if it was removed, as by `git clean -x`. That may
+// remakeStateDir makes the state directory again if it was removed, as by `git clean -x`. That may
 // also be the work of `rm -r DIR`, which would fail if it came back, so it waits until it is needed.
-func (p *pass) reclaim() error {
+func (p *pass) remakeStateDir() error {
 	if p.lostAt.IsZero() {
 		return nil
 	}
 	needed := p.scope != nil && p.unsaved(".")
-	if !needed && (time.Since(p.lostAt) < reclaimAfter || len(p.doomed.paths) > 0) {
+	if !needed && (time.Since(p.lostAt) < remakeAfter || len(p.pendingDeletes.paths) > 0) {
 		return nil
 	}
-	p.own.unlock()
-	own, err := claim(p.ctx, p.top, &p.cfg)
+	p.stateDir.unlock()
+	stateDir, err := lockStateDir(p.ctx, p.top, &p.cfg)
 	if err == nil {
-		p.own.close()
-		p.own, p.lostAt = own, time.Time{}
+		p.stateDir.close()
+		p.stateDir, p.lostAt = stateDir, time.Time{}
 	}
 	return err
 }

@@ -1,7 +1,6 @@
 package reconcile
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"syscall"
@@ -33,18 +32,23 @@ func (p *pass) readHost(c *hostdir.Cursor, it *item, from int64, stage stageFunc
 
 // pull reads the files that the tree is to get.
 func (p *pass) pull() {
-	p.holdDeletes()
+	p.delayDeletes()
 	limit := transfer.ByteCap{Max: p.cfg.MaxBytes} // the meter runs one stage at a time
 	stage := func(c memvfs.Content) (memvfs.Content, error) {
-		if err := limit.Add(c); err != nil || p.cfg.Keeper == nil {
+		err := limit.Add(c)
+		if err != nil || p.cfg.Keeper == nil {
 			return c, err
 		}
 		return p.cfg.Keeper.Stage(c)
 	}
-	files := p.those(func(it *item) bool { return it.act == pull && it.host != nil && !it.hostIsDir() && it.leader == nil })
+	files := p.filter(func(it *item) bool { return it.act == pull && it.host != nil && !it.hostIsDir() && it.leader == nil })
 	p.each(p.top, files, func(c *hostdir.Cursor, it *item) (err error) {
-		if !p.readTail(c, it, stage) {
+		onlyGrew := p.readTail(c, it, stage)
+		if !onlyGrew {
 			it.found, err = p.readHost(c, it, 0, stage)
+		}
+		if err != nil {
+			return err
 		}
 		it.sum = it.found.Sum
 		if it.hostWant == stampOf(it.host).attrs {
@@ -52,7 +56,7 @@ func (p *pass) pull() {
 			it.stamp.mode = it.host.Mode // a chmod since the scan is for the next pass
 			it.treeWant.mtime = it.found.Mtime
 		}
-		return cmp.Or(err, p.meter.Add(1, 0))
+		return p.meter.Add(1, 0)
 	})
 }
 
@@ -76,31 +80,34 @@ func (p *pass) readTail(c *hostdir.Cursor, it *item, stage stageFunc) bool {
 	}
 	before, err1 := hostdir.SumOf(it.tree.Content, from)
 	after, err2 := hostdir.SumOf(content, from)
-	it.found, it.found.Content = whole, content.Resize(whole.Size)
+	it.found = whole
+	it.found.Content = content.Resize(whole.Size)
 	return err1 == nil && err2 == nil && it.base.sum-before+after == whole.Sum
 }
 
 // commit changes the tree and the agreed state together.
 func (p *pass) commit() {
-	settle := func(tree memvfs.Locked) {
+	markAgreed := func(tree memvfs.Locked) {
 		for _, it := range p.items {
-			p.settle(tree, it)
+			p.markAgreed(tree, it)
 		}
 		if p.cfg.Keeper == nil {
 			p.agreed.changed = make(map[pageID]bool)
 		}
 		p.origin.notes = p.pair.takeNotes(p.agreed, true)
 	}
-	if err := p.fsys.Update(p.plan, settle); err != nil {
+	if err := p.fsys.Update(p.plan, markAgreed); err != nil {
 		err = &commitError{err}
 		for _, it := range p.items {
 			if it.touched && it.act != push && (it.act == pull || it.treeWant != attrs{it.tree.Mode, it.tree.Mtime}) {
-				it.err = cmp.Or(it.err, err)
+				if it.err == nil {
+					it.err = err
+				}
 			} else if it.touched {
 				it.treeWant, it.touched = attrs{it.tree.Mode, it.tree.Mtime}, false
 			}
 		}
-		p.fsys.Inspect(settle)
+		p.fsys.Inspect(markAgreed)
 	}
 	if notes := p.origin.Notes(); notes != nil { // no commit took them
 		p.cfg.Keeper.SetNotes(notes)
@@ -118,7 +125,7 @@ func (p *pass) plan(tree memvfs.Locked) memvfs.Plan {
 	}
 	var links []memvfs.Change
 	for _, it := range p.items {
-		if it.err != nil || it.act == forget || it.act == clash || it.act == push && it.tree == nil {
+		if it.err != nil || it.act == forget || it.act == conflict || it.act == push && it.tree == nil {
 			continue
 		}
 		if it.act != pull {
@@ -166,11 +173,11 @@ func (p *pass) check(tree memvfs.Locked) {
 		case !it.does(pull):
 		case len(name) > memvfs.MaxPathLen:
 			it.err = syscall.ENAMETOOLONG
-		case it.stale || it.treeIsDir() && slices.ContainsFunc(it.kids, func(kid *item) bool { return kid.tree != nil && !kid.does(pull) }):
+		case it.stale || it.treeIsDir() && slices.ContainsFunc(it.children, func(child *item) bool { return child.tree != nil && !child.does(pull) }):
 			it.err = errRaced
 		}
 	}
-	for _, it := range p.those(func(it *item) bool { return it.act == pull && it.host != nil && it.parent != nil }) {
+	for _, it := range p.filter(func(it *item) bool { return it.act == pull && it.host != nil && it.parent != nil }) {
 		switch parent := it.parent; {
 		case parent.act == pull && parent.err != nil:
 			it.err = errParent
@@ -178,7 +185,7 @@ func (p *pass) check(tree memvfs.Locked) {
 			it.err = errRaced
 		}
 	}
-	for _, it := range p.those(func(it *item) bool { return it.act == pull && it.leader != nil }) {
+	for _, it := range p.filter(func(it *item) bool { return it.act == pull && it.leader != nil }) {
 		if leader := it.leader; leader.err != nil || leader.stale {
 			it.err = errRaced
 		} else {
@@ -191,9 +198,9 @@ func (p *pass) check(tree memvfs.Locked) {
 // has changed since the listing.
 func (p *pass) planAttrs(tree memvfs.Locked, it *item, plan *memvfs.Plan) {
 	listed := attrs{it.tree.Mode, it.tree.Mtime}
-	entriesChange := slices.ContainsFunc(it.kids, func(kid *item) bool {
-		return kid.does(pull) && (kid.tree == nil || kid.host == nil || !kid.host.Mode.IsRegular() || !kid.tree.Mode.IsRegular() ||
-			kid.tree.Links > 1 || kid.leader != nil)
+	entriesChange := slices.ContainsFunc(it.children, func(child *item) bool {
+		return child.does(pull) && (child.tree == nil || child.host == nil || !child.host.Mode.IsRegular() || !child.tree.Mode.IsRegular() ||
+			child.tree.Links > 1 || child.leader != nil)
 	})
 	if it.treeWant == listed && !entriesChange {
 		return
@@ -219,10 +226,10 @@ func (p *pass) planAttrs(tree memvfs.Locked, it *item, plan *memvfs.Plan) {
 	}
 }
 
-// settle records an item as agreed, if it is now in step.
-func (p *pass) settle(tree memvfs.Locked, it *item) {
+// markAgreed records an item as agreed, if it is now in step.
+func (p *pass) markAgreed(tree memvfs.Locked, it *item) {
 	switch {
-	case it.err != nil || it.act == clash:
+	case it.err != nil || it.act == conflict:
 		return
 	case it.act == forget || it.act == push && it.tree == nil || it.act == pull && it.host == nil:
 		p.agreed.remove(it.path)
@@ -233,7 +240,7 @@ func (p *pass) settle(tree memvfs.Locked, it *item) {
 		n = new(tree.Lookup(p.inTree(it.path)))
 		it.treeWant = attrs{n.Mode, n.Mtime}
 	}
-	f := facts{size: n.Size(), sum: it.sum, tree: it.treeWant, version: versionOf(n), host: it.stamp, ceiling: it.ceiling}
+	f := metadata{size: n.Size(), sum: it.sum, tree: it.treeWant, version: versionOf(n), host: it.stamp, ceiling: it.ceiling}
 	if n.Mode.IsDir() {
 		f.sum, f.host.ctime = 0, 0 // says nothing about a directory
 	}

@@ -1,7 +1,6 @@
 package reconcile
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -17,18 +16,21 @@ import (
 // its name whole, so that a crash leaves nothing half made that could pass for an edit.
 func (p *pass) push() error {
 	for _, it := range p.items {
-		if it.act == clash {
-			it.leaveBeneath()
+		if it.act == conflict {
+			it.skipChildren()
 		}
 	}
-	if p.own == nil {
+	if p.stateDir == nil {
 		return nil
 	}
 	p.keepHeld()
-	made := p.those(func(it *item) bool { return it.act == push && it.tree != nil })
+	made := p.filter(func(it *item) bool { return it.act == push && it.tree != nil })
 	if len(made) > 0 {
-		defer func() { _ = p.own.sweep(false) }() // what it misses, the next start gets
-		if err := cmp.Or(p.stage(made), p.verify()); err != nil {
+		defer func() { _ = p.stateDir.sweep(false) }() // what it misses, the next start gets
+		if err := p.stage(made); err != nil {
+			return err
+		}
+		if err := p.verify(); err != nil {
 			return err
 		}
 	}
@@ -46,7 +48,7 @@ func (p *pass) push() error {
 		}
 	}
 	for _, it := range slices.Backward(p.items) {
-		if it.err == nil && it.act != clash {
+		if it.err == nil && it.act != conflict {
 			it.err = p.setHostAttrs(it)
 		}
 	}
@@ -55,19 +57,20 @@ func (p *pass) push() error {
 
 // stage builds the items in tmp, or changes them in place.
 func (p *pass) stage(items []*item) error {
-	tmp, flusher := p.own.tmp.Cursor(), hostdir.NewFlusher(len(items))
+	tmp, flusher := p.stateDir.tmp.Cursor(), hostdir.NewFlusher(len(items))
 	defer tmp.Close()
 	defer flusher.Close()
 	var files, dirs, followers []*item
 	for _, it := range items {
-		switch _, base := hostdir.Split(it.path); {
+		_, base := hostdir.Split(it.path)
+		switch {
 		case it.parent.staged != "" && it.parent.err != nil:
 			it.staged, it.err = it.parent.staged, errParent
 			continue
 		case it.parent.staged != "":
 			it.staged = it.parent.staged + "/" + base
 		case !p.inPlace(it):
-			it.staged = p.own.tempName()
+			it.staged = p.stateDir.tempName()
 		}
 		switch {
 		case it.treeIsDir():
@@ -84,7 +87,7 @@ func (p *pass) stage(items []*item) error {
 			files = append(files, it)
 		}
 	}
-	p.each(p.own.tmp, files, func(c *hostdir.Cursor, it *item) error { return p.create(c, it, flusher.EachFile()) })
+	p.each(p.stateDir.tmp, files, func(c *hostdir.Cursor, it *item) error { return p.create(c, it, flusher.EachFile()) })
 	for _, it := range followers {
 		it.err = p.link(tmp, it, flusher.EachFile())
 	}
@@ -92,7 +95,10 @@ func (p *pass) stage(items []*item) error {
 		return err
 	}
 	if !flusher.EachFile() {
-		return cmp.Or(flusher.Dir(p.own.tmp, nil), flusher.Wait())
+		if err := flusher.Dir(p.stateDir.tmp, nil); err != nil {
+			return err
+		}
+		return flusher.Wait()
 	}
 	for _, it := range dirs {
 		if it.err == nil {
@@ -128,8 +134,11 @@ func (p *pass) create(tmp *hostdir.Cursor, it *item, sync bool) error {
 			return dir.ExplainTaken(base, err)
 		}
 		it.found.Stat, err = dir.Lstat(base)
+		if err != nil {
+			return err
+		}
 		it.stamp = stampOf(&it.found.Stat)
-		return cmp.Or(err, p.meter.Add(1, 0))
+		return p.meter.Add(1, 0)
 	})
 }
 
@@ -139,15 +148,16 @@ func (p *pass) link(tmp *hostdir.Cursor, it *item, sync bool) error {
 	if it.staged == "" && leader.staged == "" && leader.act == push && leader.host.ID() == it.host.ID() { // written in place
 		it.sum, it.stamp = leader.sum, leader.stamp
 		return leader.err
-	} else if it.staged == "" {
-		it.staged = p.own.tempName()
+	}
+	if it.staged == "" {
+		it.staged = p.stateDir.tempName()
 	}
 	if leader.err != nil || leader.onceIgnored { // whose edits would come in under the new name
 		return p.create(tmp, it, sync)
 	}
 	source, name := p.top.Cursor(), leader.path
 	if leader.staged != "" {
-		source, name = p.own.tmp.Cursor(), leader.staged
+		source, name = p.stateDir.tmp.Cursor(), leader.staged
 	}
 	defer source.Close()
 	err := tmp.In(it.staged, func(dir *hostdir.Dir, base string) error {
@@ -157,7 +167,7 @@ func (p *pass) link(tmp *hostdir.Cursor, it *item, sync bool) error {
 		return p.create(tmp, it, sync)
 	}
 	it.sum, it.stamp, it.ceiling = leader.sum, leader.stamp, leader.ceiling
-	it.stamp.ctime = unsure
+	it.stamp.ctime = racyCtime
 	if leader.staged == "" {
 		p.unsynced[leader.path] = false // for its count of links
 	}
@@ -189,8 +199,12 @@ func (p *pass) writeInPlace(it *item) error {
 			return err
 		}
 		defer f.Close()
-		if st, err := dir.Fstat(f); err != nil || stampOf(&st) != stampOf(it.host) || st.Size != it.host.Size {
-			return cmp.Or(err, errRaced)
+		st, err := dir.Fstat(f)
+		if err != nil {
+			return err
+		}
+		if stampOf(&st) != stampOf(it.host) || st.Size != it.host.Size {
+			return errRaced
 		}
 		if err := write(f, it); err != nil {
 			return err
@@ -198,24 +212,29 @@ func (p *pass) writeInPlace(it *item) error {
 		if it.hostWant.mode != it.host.Mode {
 			err = dir.ChmodFile(f, it.hostWant.mode)
 		}
-		err = cmp.Or(err, dir.SetMtime(base, it.hostWant.mtime), f.Sync())
+		if err == nil {
+			err = dir.SetMtime(base, it.hostWant.mtime)
+		}
+		if err == nil {
+			err = f.Sync()
+		}
 		if err != nil {
 			// What was written may be lost though it can be read. Whatever is there now counts as
 			// agreed, so that the next pass replaces it rather than pulls it.
-			p.disown(it)
+			p.markOverwritten(it)
 			return err
 		}
-		st, err := dir.Fstat(f)
+		st, err = dir.Fstat(f)
 		it.stamp = stampOf(&st)
 		if st.Size != it.tree.Size() { // someone else wrote too
-			it.stamp.ctime = unsure
+			it.stamp.ctime = racyCtime
 		}
 		return err
 	})
 }
 
-// disown records a file that we failed to write as the agreed one, which the tree's differs from.
-func (p *pass) disown(it *item) {
+// markOverwritten records a file that we failed to write as the agreed one, which the tree's differs from.
+func (p *pass) markOverwritten(it *item) {
 	st, err := p.at.Lstat(it.path)
 	if err != nil {
 		return
@@ -223,7 +242,7 @@ func (p *pass) disown(it *item) {
 	names := p.groups.onHost[st.ID()]
 	for _, name := range append(names, it) {
 		if name.base != nil {
-			f := facts{size: st.Size, sum: ^name.base.sum, tree: name.base.tree, host: stampOf(&st)}
+			f := metadata{size: st.Size, sum: ^name.base.sum, tree: name.base.tree, host: stampOf(&st)}
 			p.agreed.put(name.path, f, memvfs.Content{})
 		}
 	}
@@ -242,21 +261,21 @@ func (p *pass) append(f *os.File, it *item) error {
 	it.sum += after - before
 	err = transfer.WriteRange(unmetered, f, content, memvfs.Range{Off: size, Len: content.Size() - size})
 	if err != nil {
-		p.disown(it)
+		p.markOverwritten(it)
 	}
 	return err
 }
 
 // rewrite puts a durable copy of the file in the trash, and then gives it the tree's content.
 func (p *pass) rewrite(f *os.File, it *item) error {
-	name := p.own.trash.name(it.path)
-	kept, err := p.own.trash.dir.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, it.host.Mode)
+	name := p.stateDir.trash.name(it.path)
+	kept, err := p.stateDir.trash.dir.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, it.host.Mode)
 	if err != nil {
 		return err
 	}
 	_, copyErr := io.Copy(kept, f)
-	_, err = p.own.trash.add(name)
-	err = errors.Join(copyErr, err, kept.Sync(), kept.Close(), p.own.trash.dir.Sync())
+	_, err = p.stateDir.trash.add(name)
+	err = errors.Join(copyErr, err, kept.Sync(), kept.Close(), p.stateDir.trash.dir.Sync())
 	if err != nil {
 		return err
 	}
@@ -265,7 +284,7 @@ func (p *pass) rewrite(f *os.File, it *item) error {
 		it.sum, err = hostdir.Fill(f, it.tree.Content, unmetered)
 	}
 	if err != nil {
-		p.disown(it)
+		p.markOverwritten(it)
 	}
 	return err
 }
@@ -281,15 +300,15 @@ func (p *pass) install(it *item) {
 			if it.hostIsDir() {
 				old = nil // removed already
 			}
-			err := p.swapIn(p.own.tmp, it.staged, dir, it.path, old)
-			if err == nil && it.stamp.ctime != unsure && !it.treeIsDir() {
+			err := p.swapIn(p.stateDir.tmp, it.staged, dir, it.path, old)
+			if err == nil && it.stamp.ctime != racyCtime && !it.treeIsDir() {
 				it.stamp = restamp(dir, base, &it.found.Stat)
 			}
 			return err
 		})
 	}
 	if it.err != nil {
-		it.leaveBeneath()
+		it.skipChildren()
 	}
 }
 
@@ -334,7 +353,7 @@ func (p *pass) setHostAttrs(it *item) error {
 		if had.mode == it.hostWant.mode {
 			it.stamp.mode = had.mode // so that a chmod just now still shows
 		}
-		it.stamp.ctime = unsure
+		it.stamp.ctime = racyCtime
 		return err
 	})
 }

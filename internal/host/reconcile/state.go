@@ -10,8 +10,8 @@ import (
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
-// facts are what is stored of an entry on which both sides agreed.
-type facts struct {
+// metadata is what is stored of an entry on which both sides agreed.
+type metadata struct {
 	size    int64
 	sum     hostdir.Sum
 	tree    attrs
@@ -35,8 +35,8 @@ type stamp struct {
 	ctime int64
 }
 
-// unsure is a ctime that no file has. It has the file read when it is next looked at.
-const unsure = -1
+// racyCtime is a ctime that no file has. It has the file read when it is next looked at.
+const racyCtime = -1
 
 func stampOf(st *hostdir.Stat) stamp { return stamp{attrs{st.Mode, st.Mtime}, st.Ino, st.Ctime} }
 
@@ -51,7 +51,7 @@ func stampAt(st *hostdir.Stat, start time.Time) stamp {
 		tick = 2 * time.Second
 	}
 	if !st.Mode.IsDir() && changed > start.Add(-tick).UnixNano() {
-		s.ctime = unsure
+		s.ctime = racyCtime
 	}
 	return s
 }
@@ -60,13 +60,13 @@ func versionOf(n *memvfs.Inode) memvfs.Version { return memvfs.Version{Ino: n.In
 
 // A record is one entry of the agreed state.
 type record struct {
-	facts
+	metadata
 	// content is the agreed content, if its size is right. It is only compared, never read.
-	content memvfs.Content
-	name    string
-	parent  *record
-	kids    map[string]*record
-	// pages are the kids as they are stored, so that one change in a wide directory stays small.
+	content  memvfs.Content
+	name     string
+	parent   *record
+	children map[string]*record
+	// pages are the children as they are stored, so that one change in a wide directory stays small.
 	pages [][]*record
 	page  int // of the parent's, that has this record
 	room  int // no page before this one has any
@@ -83,11 +83,11 @@ type pageID struct {
 
 func (r *record) isDir() bool { return r != nil && r.tree.mode.IsDir() }
 
-func (r *record) kid(name string) *record {
+func (r *record) child(name string) *record {
 	if r == nil {
 		return nil
 	}
-	return r.kids[name]
+	return r.children[name]
 }
 
 func (r *record) path() string {
@@ -104,8 +104,8 @@ func (r *record) matchesHost(st *hostdir.Stat) bool {
 
 func (r *record) walk(visit func(*record)) {
 	visit(r)
-	for _, kid := range r.kids {
-		kid.walk(visit)
+	for _, child := range r.children {
+		child.walk(visit)
 	}
 }
 
@@ -117,7 +117,7 @@ type state struct {
 
 func newState() *state { return &state{changed: make(map[pageID]bool)} }
 
-func (s *state) top() *record { return s.above.kid(".") }
+func (s *state) top() *record { return s.above.child(".") }
 
 func (s *state) find(name string) *record {
 	r := s.top()
@@ -128,7 +128,7 @@ func (s *state) find(name string) *record {
 		return r
 	}
 	for base := range strings.SplitSeq(name, "/") {
-		r = r.kid(base)
+		r = r.child(base)
 	}
 	return r
 }
@@ -141,13 +141,13 @@ func parentOf(name string) (dir, base string) {
 }
 
 // put records an entry, unless its directory has no record. A directory keeps its entries.
-func (s *state) put(name string, f facts, content memvfs.Content) {
+func (s *state) put(name string, f metadata, content memvfs.Content) {
 	dir, base := parentOf(name)
 	parent := s.find(dir)
 	if dir != "" && !parent.isDir() {
 		return
 	}
-	r := parent.kid(base)
+	r := parent.child(base)
 	if r.isDir() && !f.tree.mode.IsDir() {
 		s.remove(name)
 		r = nil
@@ -157,14 +157,15 @@ func (s *state) put(name string, f facts, content memvfs.Content) {
 		parent.adopt(strings.Clone(base), r)
 	}
 	r.content = content
-	if r.facts != f {
-		r.facts, s.changed[pageID{dir, r.page}] = f, true
+	if r.metadata != f {
+		r.metadata = f
+		s.changed[pageID{dir, r.page}] = true
 	}
 }
 
-func (r *record) adopt(name string, kid *record) {
-	if r.kids == nil {
-		r.kids = make(map[string]*record)
+func (r *record) adopt(name string, child *record) {
+	if r.children == nil {
+		r.children = make(map[string]*record)
 	}
 	for r.room < len(r.pages) && len(r.pages[r.room]) >= pageEntries {
 		r.room++
@@ -172,18 +173,20 @@ func (r *record) adopt(name string, kid *record) {
 	if r.room == len(r.pages) {
 		r.pages = append(r.pages, nil)
 	}
-	r.place(name, kid, r.room)
+	r.place(name, child, r.room)
 }
 
-func (r *record) place(name string, kid *record, page int) {
-	r.kids[name], r.pages[page] = kid, append(r.pages[page], kid)
-	kid.name, kid.parent, kid.page = name, r, page
+func (r *record) place(name string, child *record, page int) {
+	r.children[name] = child
+	r.pages[page] = append(r.pages[page], child)
+	child.name, child.parent, child.page = name, r, page
 }
 
-func (r *record) drop(kid *record) {
-	delete(r.kids, kid.name)
-	at := slices.Index(r.pages[kid.page], kid)
-	r.pages[kid.page], r.room = slices.Delete(r.pages[kid.page], at, at+1), min(r.room, kid.page)
+func (r *record) drop(child *record) {
+	delete(r.children, child.name)
+	at := slices.Index(r.pages[child.page], child)
+	r.pages[child.page] = slices.Delete(r.pages[child.page], at, at+1)
+	r.room = min(r.room, child.page)
 }
 
 func (s *state) remove(name string) {
@@ -209,9 +212,9 @@ func (s *state) markBeneath(r *record, name string) {
 	for index := range r.pages {
 		s.changed[pageID{name, index}] = true
 	}
-	for base, kid := range r.kids {
-		if kid.isDir() {
-			s.markBeneath(kid, hostdir.Join(name, base))
+	for base, child := range r.children {
+		if child.isDir() {
+			s.markBeneath(child, hostdir.Join(name, base))
 		}
 	}
 }

@@ -76,7 +76,8 @@ func (t *trash) add(name string) (hostdir.Stat, error) {
 
 func (t *trash) charge(name string, size int64) {
 	size = max(size, minTrashCharge)
-	t.files, t.bytes = append(t.files, trashed{name, size}), t.bytes+size
+	t.files = append(t.files, trashed{name, size})
+	t.bytes += size
 }
 
 // prune ends a pass. It removes the oldest files that are over the limit, as far as it can.
@@ -91,9 +92,10 @@ func (t *trash) prune() {
 		}
 		t.listed = err == nil
 	}
-	for ; t.bytes > t.limit && len(t.files) > t.fresh; t.files = t.files[1:] {
+	for t.bytes > t.limit && len(t.files) > t.fresh {
 		_ = t.dir.Unlink(t.files[0].name) // the user may have taken it
 		t.bytes -= t.files[0].bytes
+		t.files = t.files[1:]
 	}
 	t.fresh = 0
 }

@@ -11,12 +11,12 @@ import (
 )
 
 const (
-	// holdDeletes is how long a watched directory must have deleted nothing more before the tree
+	// deleteDelay is how long a watched directory must have deleted nothing more before the tree
 	// follows. `rm -r DIR` is only known for what it is at its end.
-	holdDeletes = 250 * time.Millisecond
-	longestHold = 30 * time.Second
-	// keepBuried is how long such a deletion can still be taken back, for an rm that was slower.
-	keepBuried = time.Minute
+	deleteDelay  = 250 * time.Millisecond
+	longestDelay = 30 * time.Second
+	// undoWindow is how long such a deletion can still be taken back, for an rm that was slower.
+	undoWindow = time.Minute
 )
 
 // A Watcher is told of each host directory just before it is listed, on any goroutine.
@@ -49,15 +49,15 @@ func (p *pass) enter(path string, st *hostdir.Stat) {
 	}
 }
 
-// doomed is the tree's entries whose deletion waits.
-type doomed struct {
+// pendingDeletes is the tree's entries whose deletion waits.
+type pendingDeletes struct {
 	paths       map[string]bool
 	first, last time.Time // when one was added
 }
 
-func (p *pass) holdDeletes() {
-	deletes := p.those((*item).leavesTree)
-	d, now := &p.doomed, time.Now()
+func (p *pass) delayDeletes() {
+	deletes := p.filter((*item).leavesTree)
+	d, now := &p.pendingDeletes, time.Now()
 	if len(d.paths) == 0 {
 		d.first = now
 	}
@@ -65,11 +65,12 @@ func (p *pass) holdDeletes() {
 		d.last = now
 	}
 	d.paths = make(map[string]bool)
-	if p.watcher == nil || p.started.Sub(d.last) >= holdDeletes || now.Sub(d.first) >= longestHold {
+	if p.watcher == nil || p.started.Sub(d.last) >= deleteDelay || now.Sub(d.first) >= longestDelay {
 		return
 	}
 	for _, it := range deletes {
-		it.held, it.err, d.paths[it.path] = true, errRaced, true
+		it.delayed, it.err = true, errRaced
+		d.paths[it.path] = true
 	}
 }
 
@@ -78,42 +79,44 @@ func (it *item) leavesTree() bool {
 	return it.act == pull && it.tree != nil && (it.host == nil || it.treeIsDir())
 }
 
-// A burial is the entries that one pass deleted from the tree.
-type burial struct {
+// An undoRecord is the entries that one pass deleted from the tree.
+type undoRecord struct {
 	at      time.Time
 	restore []memvfs.Change
 	unpin   func()
 }
 
-// bury keeps what a watching pass has deleted, and takes over the pin that holds its content.
-func (p *pass) bury() {
-	b := burial{at: time.Now()}
-	for _, it := range p.those((*item).leavesTree) {
+// logDeletes keeps what a watching pass has deleted, and takes over the pin that holds its content.
+func (p *pass) logDeletes() {
+	b := undoRecord{at: time.Now()}
+	for _, it := range p.filter((*item).leavesTree) {
 		b.restore = append(b.restore, put(p.inTree(it.path), attrs{it.tree.Mode, it.tree.Mtime}, it.tree.Content, it.tree.Target))
 	}
 	if p.watcher != nil && b.restore != nil {
 		b.unpin, p.unpin = p.unpin, func() {}
-		p.buried = append(p.buried, b)
+		p.undoLog = append(p.undoLog, b)
 	}
 }
 
-func (e *Engine) forgetBuried(age time.Duration) {
-	for ; len(e.buried) > 0 && time.Since(e.buried[0].at) >= age; e.buried = e.buried[1:] {
-		e.buried[0].unpin()
-		e.buried[0] = burial{}
+func (e *Engine) trimUndoLog(age time.Duration) {
+	for len(e.undoLog) > 0 && time.Since(e.undoLog[0].at) >= age {
+		e.undoLog[0].unpin()
+		e.undoLog[0] = undoRecord{}
+		e.undoLog = e.undoLog[1:]
 	}
 }
 
-// unbury puts back the recent deletions, which have turned out to be the start of the directory's own.
-func (e *Engine) unbury() error {
-	defer e.forgetBuried(0)
+// undoDeletes puts back the recent deletions, which have turned out to be the start of the directory's own.
+func (e *Engine) undoDeletes() error {
+	defer e.trimUndoLog(0)
 	err := e.fsys.Update(func(tree memvfs.Locked) (plan memvfs.Plan) {
 		back := make(map[string]memvfs.Op)
-		for _, b := range slices.Backward(e.buried) {
+		for _, b := range slices.Backward(e.undoLog) {
 			for _, c := range b.restore {
 				dir := path.Dir(c.Path)
 				if tree.Lookup(c.Path).Ino == 0 && back[c.Path] == 0 && (back[dir] == memvfs.PutDir || tree.Lookup(dir).Mode.IsDir()) {
-					plan.Changes, back[c.Path] = append(plan.Changes, c), c.Op
+					plan.Changes = append(plan.Changes, c)
+					back[c.Path] = c.Op
 				}
 			}
 		}

@@ -129,11 +129,13 @@ func (rules Rules) Covers(name string, isDir bool) bool {
 	if len(rules) == 0 {
 		return false
 	}
-	for name = path.Clean(name); name != "." && name != ""; isDir = true {
+	name = path.Clean(name)
+	for name != "." && name != "" {
 		if rules.Match(name, isDir) {
 			return true
 		}
 		name = name[:max(strings.LastIndexByte(name, '/'), 0)]
+		isDir = true
 	}
 	return false
 }

@@ -222,10 +222,16 @@ func (r *reader) content(h *tar.Header) (c memvfs.Content, err error) {
 	if !sparse {
 		spans, from = []memvfs.Range{{Len: h.Size}}, r.tar
 	}
-	for i := 0; err == nil && i < len(spans); i++ {
-		c, err = r.opts.ReadRange(r.meter, c, from, spans[i])
+	if err != nil {
+		return c, err
 	}
-	return c.Resize(h.Size), err
+	for _, span := range spans {
+		c, err = r.opts.ReadRange(r.meter, c, from, span)
+		if err != nil {
+			return c, err
+		}
+	}
+	return c.Resize(h.Size), nil
 }
 
 // inside cleans an entry's name, which must not lead out of the archive.

@@ -150,35 +150,66 @@ func (s *side) slide(other *side) {
 			opposite = append(opposite, false)
 		}
 	}
-	var start, end, above int
-	step := func(by, from, to int) {
-		s.changed[from], s.changed[to] = false, true
-		for start += by; s.isChanged(start - 1); start-- {
-		}
-		for end += by; s.isChanged(end); end++ {
-		}
-		above += by
+	r := changedRun{side: s}
+	for r.end < len(s.ids) {
+		r.start = r.end
+		r.extendDown()
+		r.settle(opposite)
+		r.end++
+		r.above++
 	}
-	for ; end < len(s.ids); end, above = end+1, above+1 {
-		for start = end; s.isChanged(end); end++ {
+}
+
+// A changedRun is consecutive changed lines of one side, below so many unchanged ones.
+type changedRun struct {
+	*side
+	start, end, above int
+}
+
+func (r *changedRun) settle(opposite []bool) {
+	best, length := -1, 0
+	for length != r.end-r.start { // until it joins no further run
+		length = r.end - r.start
+		for r.start > 0 && r.ids[r.start-1] == r.ids[r.end-1] {
+			r.moveUp()
 		}
-		best := -1
-		for length := 0; length != end-start; {
-			for length = end - start; start > 0 && s.ids[start-1] == s.ids[end-1]; {
-				step(-1, end-1, start-1)
+		best = -1
+		for {
+			if opposite[r.above] {
+				best = r.end
 			}
-			for best = -1; ; step(1, start, end) {
-				if opposite[above] {
-					best = end
-				}
-				if end == len(s.ids) || s.ids[start] != s.ids[end] {
-					break
-				}
+			if r.end == len(r.ids) || r.ids[r.start] != r.ids[r.end] {
+				break
 			}
+			r.moveDown()
 		}
-		for best >= 0 && end > best {
-			step(-1, end-1, start-1)
-		}
+	}
+	for best >= 0 && r.end > best {
+		r.moveUp()
+	}
+}
+
+func (r *changedRun) moveUp() {
+	r.start--
+	r.end--
+	r.above--
+	r.changed[r.start], r.changed[r.end] = true, false
+	for r.isChanged(r.start - 1) {
+		r.start--
+	}
+}
+
+func (r *changedRun) moveDown() {
+	r.changed[r.start], r.changed[r.end] = false, true
+	r.start++
+	r.end++
+	r.above++
+	r.extendDown()
+}
+
+func (r *changedRun) extendDown() {
+	for r.isChanged(r.end) {
+		r.end++
 	}
 }
 

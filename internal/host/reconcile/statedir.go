@@ -19,8 +19,8 @@ const (
 	markerPrefix = "pair-"
 )
 
-// ownDir is DIR/.vfsmirror, locked.
-type ownDir struct {
+// stateDir is DIR/.vfsmirror, locked.
+type stateDir struct {
 	dir, tmp *hostdir.Dir
 	trash    trash
 	lock     *os.File
@@ -28,8 +28,8 @@ type ownDir struct {
 	temps    int
 }
 
-func claim(ctx context.Context, top *hostdir.Dir, cfg *Config) (_ *ownDir, err error) {
-	o := &ownDir{ids: make(map[string]hostdir.ID)}
+func lockStateDir(ctx context.Context, top *hostdir.Dir, cfg *Config) (_ *stateDir, err error) {
+	o := &stateDir{ids: make(map[string]hostdir.ID)}
 	o.trash.limit = cmp.Or(cfg.TrashBytes, defaultTrashBytes)
 	defer func() {
 		if err != nil {
@@ -65,13 +65,14 @@ func claim(ctx context.Context, top *hostdir.Dir, cfg *Config) (_ *ownDir, err e
 	return o, o.sweep(true)
 }
 
-func (o *ownDir) takeLock(ctx context.Context, wait time.Duration) (err error) {
+func (o *stateDir) takeLock(ctx context.Context, wait time.Duration) (err error) {
 	o.lock, err = o.dir.OpenFile(lockName, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}
 	return filelock.WhileInUse(ctx, wait, func() error {
-		if locked, err := filelock.Try(o.lock, true); locked || err != nil {
+		locked, err := filelock.Try(o.lock, true)
+		if locked || err != nil {
 			return err
 		}
 		return fmt.Errorf("%w: another sync or session has the directory", sink.ErrInUse)
@@ -80,7 +81,7 @@ func (o *ownDir) takeLock(ctx context.Context, wait time.Duration) (err error) {
 
 // mark needs no flush: a marker that is behind or missing can at worst stop a sync. One that
 // has been removed is not made again, which would fail an `rm -r` that is under way.
-func (o *ownDir) mark(p *pair) error {
+func (o *stateDir) mark(p *pair) error {
 	if p.marked == p.generation {
 		return nil
 	}
@@ -105,7 +106,7 @@ func readMarker(top *hostdir.Dir, id string) (generation uint64) {
 }
 
 // intact reports whether the directory is still where it was claimed.
-func (o *ownDir) intact(top *hostdir.Dir) bool {
+func (o *stateDir) intact(top *hostdir.Dir) bool {
 	c := top.Cursor()
 	defer c.Close()
 	for name, id := range o.ids {
@@ -117,23 +118,29 @@ func (o *ownDir) intact(top *hostdir.Dir) bool {
 }
 
 // tempName returns a free name in tmp.
-func (o *ownDir) tempName() string {
+func (o *stateDir) tempName() string {
 	o.temps++
 	return strconv.Itoa(o.temps)
 }
 
 // sweep empties tmp. After a crash a file there may be one that had just been replaced, so
 // with rescue those go to the trash.
-func (o *ownDir) sweep(rescue bool) error {
+func (o *stateDir) sweep(rescue bool) error {
 	left, err := o.tmp.List()
-	for i := 0; err == nil && i < len(left); i++ {
-		if n := left[i]; rescue && !n.Mode.IsDir() {
+	if err != nil {
+		return err
+	}
+	for _, n := range left {
+		if rescue && !n.Mode.IsDir() {
 			_, _, err = o.trash.take(o.tmp, n.Name, "interrupted")
 		} else {
 			err = removeAll(o.tmp, n)
 		}
+		if err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 func removeAll(parent *hostdir.Dir, n hostdir.Node) error {
@@ -146,13 +153,18 @@ func removeAll(parent *hostdir.Dir, n hostdir.Node) error {
 	}
 	defer dir.Close()
 	entries, err := dir.List()
-	for _, entry := range entries {
-		err = cmp.Or(err, removeAll(dir, entry))
+	if err != nil {
+		return err
 	}
-	return cmp.Or(err, parent.Rmdir(n.Name))
+	for _, entry := range entries {
+		if err := removeAll(dir, entry); err != nil {
+			return err
+		}
+	}
+	return parent.Rmdir(n.Name)
 }
 
-func (o *ownDir) unlock() {
+func (o *stateDir) unlock() {
 	if o.lock != nil {
 		_ = filelock.Unlock(o.lock) // if this fails, closing lets go
 		o.lock.Close()
@@ -160,7 +172,7 @@ func (o *ownDir) unlock() {
 	}
 }
 
-func (o *ownDir) close() {
+func (o *stateDir) close() {
 	for _, dir := range []*hostdir.Dir{o.dir, o.tmp, o.trash.dir} {
 		if dir != nil {
 			dir.Close()
