@@ -4,7 +4,7 @@ GOTESTFLAGS ?=
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64
 BINARIES := $(PLATFORMS:%=dist/mirrorctl-%)
 
-.PHONY: test test-go test-web lint torture torture-stores torture-models torture-web bench bench-go bench-web demo dist dist-web $(BINARIES) clean
+.PHONY: test test-go test-web test-wine lint torture torture-stores torture-models torture-web bench bench-go bench-web demo dist dist-web $(BINARIES) clean
 
 test: test-go test-web
 
@@ -18,6 +18,10 @@ else
 	$(MAKE) web/node_modules
 	cd web && npm test
 endif
+
+# The Windows build. The script says what it needs.
+test-wine:
+	internal/testing/wine/run
 
 web/node_modules: web/package-lock.json
 	cd web && npm ci
