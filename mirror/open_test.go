@@ -17,6 +17,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/vfsmirror/vfsmirror/hydrate"
+	"github.com/vfsmirror/vfsmirror/internal/host/homedir"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
 )
@@ -295,5 +296,25 @@ func TestSalvageMovesAPartlyDamagedFileAside(t *testing.T) {
 		clear(log[memvfs.BlockSize:][:memvfs.BlockSize])
 		requireFile(t, m.FS(), fmt.Sprintf("/lost+found/%d-log", ino), string(log))
 		require.Contains(t, dumpSnapshot(t, m, "one"), "/work/fine")
+	}
+}
+
+func TestANewStoreDoesNotInheritAHome(t *testing.T) {
+	source := openSession(t, storePath(t), mirror.Options{})
+	for name, create := range map[string]func(path string){
+		"open": func(path string) { require.NoError(t, openSession(t, path, mirror.Options{}).Close()) },
+		"fork": func(path string) { require.NoError(t, source.Fork(t.Context(), path, nil)) },
+	} {
+		path := storePath(t)
+		cache := filepath.Join(path+homedir.Suffix, ".cache")
+		require.NoError(t, os.MkdirAll(cache, 0o700))
+		create(path)
+		require.NoDirExists(t, cache, name)
+
+		require.NoError(t, os.MkdirAll(cache, 0o700))
+		require.NoError(t, openSession(t, path, mirror.Options{}).Close())
+		require.DirExists(t, cache, "it lasts as long as its store")
+		require.NoError(t, mirror.Remove(t.Context(), path, nil))
+		require.Empty(t, filesBeside(t, path))
 	}
 }

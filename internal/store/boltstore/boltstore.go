@@ -17,6 +17,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/vfsmirror/vfsmirror/internal/host/homedir"
 	"github.com/vfsmirror/vfsmirror/internal/store/schema"
 )
 
@@ -106,10 +107,10 @@ func Files(path string) []string {
 	if resolved, err := resolve(path); err == nil {
 		path = resolved
 	}
-	return []string{path, path + journalSuffix, path + lockSuffix, path + newSuffix, path + SocketSuffix}
+	return []string{path, path + journalSuffix, path + lockSuffix, path + newSuffix, path + SocketSuffix, path + homedir.Suffix}
 }
 
-// Remove deletes a store that is not in use, with its journal. It refuses a file that is not a store.
+// Remove deletes a store that is not in use, with its journal and its programs' home. It refuses a file that is not a store.
 func Remove(ctx context.Context, path string, opts *Options) error {
 	db, err := openDatabase(ctx, path, Options{MustExist: true, LockWait: cmp.Or(opts, &Options{}).LockWait})
 	if err != nil {

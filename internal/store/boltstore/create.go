@@ -13,6 +13,7 @@ import (
 
 	"go.etcd.io/bbolt"
 
+	"github.com/vfsmirror/vfsmirror/internal/host/homedir"
 	"github.com/vfsmirror/vfsmirror/internal/store/schema"
 )
 
@@ -22,6 +23,9 @@ func (db *database) prepareDirectory() error {
 		return err
 	}
 	if _, err := os.Lstat(db.path); !errors.Is(err, fs.ErrNotExist) || db.opts.MustExist {
+		return err
+	}
+	if err := homedir.Remove(db.path + homedir.Suffix); err != nil { // of an earlier store of this name
 		return err
 	}
 	db.created, db.named = true, true
@@ -80,7 +84,7 @@ func (db *database) build(fill func(*bbolt.DB, *os.File) error, place func(from,
 
 // checkNewName refuses a name under which the next writer of another store would delete this one.
 func checkNewName(path string) error {
-	for _, suffix := range []string{journalSuffix, lockSuffix, SocketSuffix, newSuffix} {
+	for _, suffix := range []string{journalSuffix, lockSuffix, SocketSuffix, newSuffix, homedir.Suffix} {
 		if strings.HasSuffix(path, suffix) {
 			return fmt.Errorf("names that end in %s are kept for the files beside a store: %w", suffix, syscall.EINVAL)
 		}
@@ -114,6 +118,9 @@ func create(ctx context.Context, path string, device device, fill func(*Store) e
 	placed := false
 	err = publish(device, final, func(temporary string) error {
 		if err := removeIfPresent(temporary); err != nil {
+			return err
+		}
+		if err := homedir.Remove(final + homedir.Suffix); err != nil { // of an earlier store of this name
 			return err
 		}
 		s, err := Open(ctx, temporary, &Options{device: device, temporary: true})

@@ -21,6 +21,7 @@ import (
 	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/vfsmirror/vfsmirror/internal/host/filelock"
+	"github.com/vfsmirror/vfsmirror/internal/host/homedir"
 	"github.com/vfsmirror/vfsmirror/internal/store/schema"
 	"github.com/vfsmirror/vfsmirror/sink"
 )
@@ -365,6 +366,9 @@ func (db *database) remove() error {
 		_ = os.Remove(db.path + SocketSuffix) // a killed owner's, and harmless if it stays
 	}
 	if err := removeIfPresent(db.path + journalSuffix); err != nil {
+		return err
+	}
+	if err := homedir.Remove(db.path + homedir.Suffix); err != nil {
 		return err
 	}
 	return syncDir(db.opts.device, db.path)

@@ -9,9 +9,27 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/testing/hosttest"
 	"github.com/vfsmirror/vfsmirror/internal/testing/powercut"
 	"github.com/vfsmirror/vfsmirror/mirror"
 )
+
+func TestAStoreWorksWithoutLinksOwnersOrModes(t *testing.T) {
+	dir := hosttest.ExFAT(t)
+	m := openSession(t, filepath.Join(dir, "store"), mirror.Options{})
+	install(t, m.FS(), "/tree", 50, 1)
+	want := dump(t, m)
+	require.NoError(t, m.Fork(t.Context(), filepath.Join(dir, "fork"), nil))
+	require.ErrorIs(t, m.Fork(t.Context(), filepath.Join(dir, "fork"), nil), os.ErrExist)
+	requireStored(t, m)
+	_, _, err := mirror.Compact(t.Context(), m.Path(), nil)
+	require.NoError(t, err)
+	for _, name := range []string{"store", "fork"} {
+		m := openSession(t, filepath.Join(dir, name), mirror.Options{})
+		require.Equal(t, want, dump(t, m))
+		require.NoError(t, m.Close())
+	}
+}
 
 // XFS has no room even for the lock file, and btrfs needs room to overwrite a page.
 func TestDeletingFreesSpaceOnOtherFullFileSystems(t *testing.T) {
