@@ -5,7 +5,7 @@ import http from 'node:http'
 import type { AddressInfo } from 'node:net'
 import path from 'node:path'
 import esbuild from 'esbuild'
-import { alias } from 'vfsmirror/alias'
+import { esbuildAlias } from 'vfsmirror/alias'
 
 /** A site's contents, by their paths. */
 export type Files = Record<string, string | Uint8Array>
@@ -14,7 +14,7 @@ const types: Record<string, string> = { '.html': 'text/html; charset=utf-8', '.j
 
 /** Returns the files of a bundle by their paths, with the wasm beside them. */
 export async function bundle(options: esbuild.BuildOptions): Promise<Files> {
-  const { outputFiles } = await esbuild.build({ bundle: true, format: 'esm', alias, ...options, write: false })
+  const { outputFiles } = await esbuild.build({ bundle: true, format: 'esm', plugins: [esbuildAlias], ...options, write: false })
   return Object.fromEntries([
     ...outputFiles.map((file) => [`/${path.basename(file.path)}`, file.contents]),
     ...['core', 'full'].map((name) => [`/${name}.wasm`, fs.readFileSync(new URL(import.meta.resolve(`vfsmirror/${name}.wasm`)))]),

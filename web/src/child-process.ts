@@ -7,7 +7,7 @@ import { abortError, coded, codeOf, notProvided, type CodedError } from './error
 import { decode, type Tree } from './fs/args.js'
 import { fromCwd } from './fs/cwd.js'
 import { fatalSignal, launchOf, optionalArguments, stdioOf, type Launch, type Options, type Stdio } from './launch.js'
-import './node/process.js' // which gives readable-stream its nextTick
+import './stream-ticks.js'
 import { builtin, inContext, KeepAlive, nextTask } from './platform.js'
 
 export type ChildProcesses = Pick<typeof node, 'spawn' | 'spawnSync' | 'exec' | 'execFile' | 'ChildProcess' | 'execSync' | 'execFileSync' | 'fork'>

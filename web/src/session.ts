@@ -3,9 +3,10 @@ import { badType, badValue, boolean, checkKeys, integer, stringList } from './ch
 import { createChildProcess, type ChildProcesses } from './child-process.js'
 import { Engine } from './engine.js'
 import { coded, errorOf, type Outcome } from './errors.js'
-import { textOf, treeOf, type Tree } from './fs/args.js'
+import { textOf, treeOf } from './fs/args.js'
 import { chdir, cwd, fromCwd, umask } from './fs/cwd.js'
 import { createFs, type FileSystem } from './fs/index.js'
+import { internals } from './installed.js'
 import { atExit, KeepAlive } from './platform.js'
 import { Snapshots } from './snapshots.js'
 import { isEmpty, type Claim, type Location, type Place } from './storage/storage.js'
@@ -77,9 +78,6 @@ export interface Session extends AsyncDisposable {
   /** Flushes and lets go of the store. It always lets go, and rejects if changes were lost. */
   close(): Promise<void>
 }
-
-/** What the drop-in modules need of a session. */
-export const internals = new WeakMap<Session, { tree: Tree; shell: boolean }>()
 
 async function bytesOf(archive: Archive): Promise<Uint8Array> {
   if (archive instanceof Uint8Array) return archive

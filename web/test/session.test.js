@@ -5,7 +5,7 @@ import fs from 'node:fs'
 import { test } from 'node:test'
 import { promisify } from 'node:util'
 import { list, open, remove, salvage, verify } from 'vfsmirror'
-import { internals } from '../dist/session.js'
+import { internals } from '../dist/installed.js'
 import { tempDir } from './support/temp.js'
 import { sleep, until } from './support/until.js'
 

@@ -29,16 +29,16 @@ function* copy(fs: Calls, from: string, to: string, options: CopyOptions): Gener
   const source = look(from)!
   const old = look(to, { throwIfNoEntry: false })
   const refuse = (code: keyof typeof errnos, problem: string) =>
-    refusal(code, errnos[code], 'cp', code === 'EISDIR' ? from : to, `cannot copy ${from} to ${to}: ${problem}`)
+    refusal(code, errnos[code], 'cp', code === 'EISDIR' ? from : to, problem)
 
-  if (old?.ino === source.ino) throw refuse('CP_EINVAL', 'they are the same')
-  if (old && source.isDirectory() && !old.isDirectory()) throw refuse('CP_DIR_TO_NON_DIR', 'a directory cannot replace a file')
-  if (old?.isDirectory() && !source.isDirectory()) throw refuse('CP_NON_DIR_TO_DIR', 'a file cannot replace a directory')
+  if (old?.ino === source.ino) throw refuse('CP_EINVAL', `${from} and ${to} are the same`)
+  if (old && source.isDirectory() && !old.isDirectory()) throw refuse('CP_DIR_TO_NON_DIR', `cannot overwrite non-directory ${to} with directory ${from}`)
+  if (old?.isDirectory() && !source.isDirectory()) throw refuse('CP_NON_DIR_TO_DIR', `cannot overwrite directory ${to} with non-directory ${from}`)
   if (source.isDirectory()) {
     let above = absolute(fs, to)
     while (!fs.exists(above)) above = path.dirname(above)
-    if (isWithin(String(fs.realpath(above)), String(fs.realpath(from)))) throw refuse('CP_EINVAL', 'one is inside the other')
-    if (!options.recursive) throw refuse('EISDIR', 'a directory needs the recursive option')
+    if (isWithin(String(fs.realpath(above)), String(fs.realpath(from)))) throw refuse('CP_EINVAL', `cannot copy ${from} into itself, to ${to}`)
+    if (!options.recursive) throw refuse('EISDIR', `${from} is a directory, which needs the recursive option`)
   }
 
   if (!fs.exists(path.dirname(to))) fs.mkdir(path.dirname(to), { recursive: true })
@@ -49,8 +49,8 @@ function* copy(fs: Calls, from: string, to: string, options: CopyOptions): Gener
   } else if (source.isSymbolicLink()) {
     const leadsTo = (link: string) => absolute(fs, path.dirname(link), String(fs.readlink(link)))
     if (old?.isSymbolicLink() && fs.stat(from, { throwIfNoEntry: false })?.isDirectory()) {
-      if (isWithin(leadsTo(to), leadsTo(from))) throw refuse('CP_EINVAL', 'one leads into the other')
-      if (isWithin(leadsTo(from), leadsTo(to))) throw refuse('CP_SYMLINK_TO_SUBDIRECTORY', 'one leads into the other')
+      if (isWithin(leadsTo(to), leadsTo(from))) throw refuse('CP_EINVAL', `one of the symlinks ${from} and ${to} leads into the other`)
+      if (isWithin(leadsTo(from), leadsTo(to))) throw refuse('CP_SYMLINK_TO_SUBDIRECTORY', `one of the symlinks ${from} and ${to} leads into the other`)
     }
     if (old?.isSymbolicLink()) fs.unlink(to)
     fs.symlink(options.verbatimSymlinks ? fs.readlink(from) : leadsTo(from), to)
@@ -59,7 +59,7 @@ function* copy(fs: Calls, from: string, to: string, options: CopyOptions): Gener
     fs.copyFile(from, to, options.mode)
     if (options.preserveTimestamps) fs.utimes(to, 0, new Date(Math.round(Number(source.mtimeMs))))
   } else if (options.errorOnExist) {
-    throw refuse('CP_EEXIST', 'it exists')
+    throw refuse('CP_EEXIST', `${to} already exists`)
   }
 }
 

@@ -1,6 +1,6 @@
 // The synchronous calls on file descriptors.
 import { Buffer } from 'buffer'
-import { badType, badValue, integer, object, outOfRange } from '../checks.js'
+import { badType, badValue, integer, maxInt32, object, outOfRange } from '../checks.js'
 import type { Exports } from '../engine.js'
 import { checkOwner, encode, fdOf, flagsOf, lengthOf, modeOf, mtimeOf, nameOf, viewOf, type Options, type Tree } from './args.js'
 import { statsOf } from './stats.js'
@@ -22,7 +22,7 @@ function spanOf([offset, length, position]: unknown[]): Span {
 function part(view: Uint8Array, offset: number, length: number): Uint8Array {
   if (length < 0) throw outOfRange('length', '>= 0', length)
   if (offset + length > view.length) throw outOfRange('length', `<= ${view.length - offset}`, length)
-  return view.subarray(offset, offset + integer('length', length))
+  return view.subarray(offset, offset + integer('length', length, 0, maxInt32))
 }
 
 function readPosition(position: unknown, length: number): number {

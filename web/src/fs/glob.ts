@@ -34,6 +34,12 @@ function ifThere<T>(look: () => T): T | undefined {
   }
 }
 
+/** In Node, a ** ends in a symlink if the pattern starts with "./", or if its next part matches the link too. */
+function entersLink(parts: Part[], at: number, name: string): boolean {
+  const next = parts[at + 1]
+  return parts[at] === GLOBSTAR && (parts[0] === '.' || next === name || (next instanceof RegExp && next.test(name)))
+}
+
 export function* glob(fs: Calls, patterns: unknown, given: unknown = {}): Generator<string | Dirent> {
   const options = object<GlobOptions<string | Dirent>>('options', given)
   const { withFileTypes } = options
@@ -76,9 +82,9 @@ export function* glob(fs: Calls, patterns: unknown, given: unknown = {}): Genera
     for (const child of ifThere(() => fs.readdir(full(name), { withFileTypes: true }) as Dirent[]) ?? []) {
       const text = String(child.name)
       if (part === GLOBSTAR ? text.startsWith('.') : !part.test(text)) continue
-      // Only a literal part leads through a symlink, so no cycle can hold the walk.
+      // A symlink always uses up a part, so no cycle can hold the walk.
       if (child.isDirectory()) yield* walk(path.join(name, text), parts, part === GLOBSTAR ? at : at + 1)
-      else if (at + 1 === parts.length) yield* walk(path.join(name, text), parts, at + 1)
+      else if (at + 1 === parts.length || (child.isSymbolicLink() && entersLink(parts, at, text))) yield* walk(path.join(name, text), parts, at + 1)
     }
   }
 

@@ -2,8 +2,9 @@ import { Buffer } from 'buffer'
 import { EventEmitter } from 'events'
 import { boolean, object } from '../checks.js'
 import { checkSignal, coded } from '../errors.js'
+import { nextTask } from '../platform.js'
 import { optionsOf, type Options } from './args.js'
-import { abortablePromise, withCallback, withPromise } from './async.js'
+import { abortablePromise, withPromise } from './async.js'
 import { Lines, webStream } from './handle-readers.js'
 import type { Calls } from './paths.js'
 import { lend, ReadStream, streamMaker, WriteStream, type StreamCalls } from './streams.js'
@@ -73,7 +74,7 @@ export class FileHandle extends EventEmitter {
 
   read(...args: unknown[]) {
     return this.#run('read', (fs, fd) => {
-      const [buffer, ...rest] = readArguments(args)
+      const [buffer, ...rest] = readArguments(ArrayBuffer.isView(args[0]) ? args : [args[0]])
       return { __proto__: null, bytesRead: fs.read(fd, buffer, ...rest, undefined), buffer }
     })
   }
@@ -105,7 +106,7 @@ export class FileHandle extends EventEmitter {
       const piece = typeof chunk === 'string' || ArrayBuffer.isView(chunk) ? chunk : Buffer.from(chunk as number[])
       await this.writeFile(piece, { encoding, signal })
     }
-    if (durable) await this.sync()
+    await this.#run('writeFile', (fs, fd) => durable && fs.fsync(fd), { signal })
   }
 
   /** Closing either of the handle and its stream closes the other, once the stream has written what it holds. */
@@ -113,14 +114,16 @@ export class FileHandle extends EventEmitter {
     let release!: () => void
     this.#users.add(new Promise<void>((resolve) => (release = resolve)))
     this.once('close', () => stream.close())
-    const fs = this.#fs
+    // Each answer gets a task, as with node:fs, so that what a listener throws is not taken for a failed call.
+    const answer = <T>(result: Promise<T>, done: (error: Error | null, value: T) => void) =>
+      void result.then((value) => nextTask(() => done(null, value)), (error) => nextTask(() => done(error, undefined as T)))
     return {
-      read: withCallback(fs.read),
-      write: withCallback(fs.write),
-      fsync: withCallback(fs.fsync),
+      read: (_fd, into, offset, length, at, done) => answer(this.read(into, offset, length, at).then(({ bytesRead }) => bytesRead), done),
+      write: (_fd, data, offset, length, at, done) => answer(this.write(data, offset, length, at).then(({ bytesWritten }) => bytesWritten), done),
+      fsync: (_fd, done) => answer(this.sync(), done),
       close: (_fd, done) => {
         release()
-        this.close().then(() => done(), done)
+        answer(this.close(), done)
       },
     }
   }

@@ -53,6 +53,7 @@ export function createFs(tree: () => Tree): FileSystem {
   const { mkdtempDisposable, ...inBothForms } = fs
   const all: Record<string, Call> = {
     ...inBothForms,
+    readdir: (target: unknown, options?: unknown) => fs.readdir(target, options, true),
     cp: copySync.bind(null, fs),
     glob: (patterns: unknown, options?: unknown) => [...glob(fs, patterns, options)],
   }
@@ -69,8 +70,7 @@ export function createFs(tree: () => Tree): FileSystem {
     ...watchCalls(tree, fs),
     constants, Dir, Dirent, Stats, FSWatcher, StatWatcher,
     ReadStream: reader, FileReadStream: reader, WriteStream: writer, FileWriteStream: writer,
-    createReadStream: (target: unknown, options?: unknown): ReadStream => reader(target, options),
-    createWriteStream: (target: unknown, options?: unknown): WriteStream => writer(target, options),
+    createReadStream: reader, createWriteStream: writer,
     F_OK: constants.F_OK, R_OK: constants.R_OK, W_OK: constants.W_OK, X_OK: constants.X_OK,
     promises: createPromises(fs, events.bind(null, tree)),
     realpathSync: Object.assign(realpath, { native: nativeRealpath }),

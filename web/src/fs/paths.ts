@@ -28,12 +28,21 @@ function removalOptions(given: unknown = {}) {
   return options
 }
 
+let warned = false
+
+function warnOfRecursiveRmdir(): void {
+  const text = 'In future versions of Node.js, fs.rmdir(path, { recursive: true }) will be removed. Use fs.rm(path, { recursive: true }) instead'
+  if (!warned) globalThis.process?.emitWarning?.(text, 'DeprecationWarning', 'DEP0147')
+  warned = true
+}
+
 function mkdirOptions(given: unknown) {
   if (typeof given === 'number' || typeof given === 'string') return { recursive: false, mode: modeOf(given) }
   const { recursive = false, mode = 0o777 } = (given || {}) as Options
   return { recursive: boolean('options.recursive', recursive), mode: modeOf(mode, 'options.mode') }
 }
 
+const parentAt = (parentPath: string) => ({ parentPath, path: parentPath })
 const noOptions = {}
 const isFd = (target: unknown): target is number => typeof target === 'number' && target === (target | 0)
 
@@ -116,21 +125,21 @@ export function syncCalls(tree: () => Tree) {
     return found
   }
 
-  /** All beneath a directory, by relative path. As Node does, it enters symlinks, but never one that it is already in. */
-  function allNames(top: string, options: Options): (string | Buffer)[] {
-    const names = []
+  /** All beneath a directory, each with the way to it. It never enters a symlink that it is already in. */
+  function descendants(top: string, syscall: string, followsLinks: boolean): { dir: string; entry: Dirent }[] {
+    const found = []
     const queue = [{ dir: '', links: [] as unknown[] }]
     for (const { dir, links } of queue) {
-      for (const entry of entries(dir ? `${top}/${dir}` : top, {}, 'scandir')) {
+      for (const entry of entries(dir ? `${top}/${dir}` : top, {}, syscall)) {
         const name = dir + entry.name
-        names.push(options.encoding ? decodeName(Buffer.from(name), options) : name)
+        found.push({ dir, entry })
         if (entry.isDirectory()) queue.push({ dir: `${name}/`, links })
-        if (!entry.isSymbolicLink() || attempt('stat', `${top}/${name}/`) < 0) continue
+        if (!followsLinks || !entry.isSymbolicLink() || attempt('stat', `${top}/${name}/`) < 0) continue
         const link = stat('lstat', `${top}/${name}`, null)?.ino
         if (!links.includes(link)) queue.push({ dir: `${name}/`, links: [...links, link] })
       }
     }
-    return names
+    return found
   }
 
   /** The directories that mkdir -p would have to make start with this one. */
@@ -146,16 +155,15 @@ export function syncCalls(tree: () => Tree) {
     return upward[missing]
   }
 
-  function readdir(target: unknown, options: Options, syscall: string) {
+  /** Of the recursive forms that give types, Node has only readdirSync and the callback form enter symlinks. */
+  function readdir(target: unknown, options: Options, syscall: string, followsLinks: boolean) {
     const top = nameOf(target)
     const recursive = boolean('options.recursive', options.recursive ?? false)
-    if (recursive && !options.withFileTypes) return allNames(String(top), options)
-    const found = entries(top, options, syscall)
-    for (let i = 0; recursive && i < found.length; i++) {
-      if (!found[i].isDirectory()) continue
-      for (const entry of entries(path.join(found[i].parentPath, String(found[i].name)), options, syscall)) found.push(entry)
-    }
-    return options.withFileTypes ? found : found.map(({ name }) => name)
+    if (!recursive) return options.withFileTypes ? entries(top, options, syscall) : entries(top, options, syscall).map(({ name }) => name)
+    const found = descendants(String(top), syscall, followsLinks || !options.withFileTypes)
+    const encoded = (name: string) => (options.encoding ? decodeName(Buffer.from(name), options) : name)
+    if (!options.withFileTypes) return found.map(({ dir, entry }) => encoded(dir + entry.name))
+    return found.map(({ dir, entry }) => Object.assign(entry, { name: encoded(String(entry.name)) }, dir && parentAt(path.join(String(top), dir.slice(0, -1)))))
   }
 
   function mkdtemp(prefix: unknown, given?: unknown) {
@@ -214,7 +222,7 @@ export function syncCalls(tree: () => Tree) {
     lchown: chown('lstat', 'lchown'),
     utimes: (target: unknown, atime: unknown, mtime: unknown) => void onPath('utimes', 'utime', nameOf(target), mtimeOf(atime, mtime)),
     lutimes: (target: unknown, atime: unknown, mtime: unknown) => void onPath('lutimes', 'lutime', nameOf(target), mtimeOf(atime, mtime)),
-    readdir: (target: unknown, options?: unknown) => readdir(target, optionsOf(options), 'scandir'),
+    readdir: (target: unknown, options?: unknown, followsLinks?: unknown) => readdir(target, optionsOf(options), 'scandir', followsLinks === true),
 
     symlink(target: unknown, at: unknown, type?: unknown): void {
       oneOf('type', type, ['dir', 'file', 'junction', null, undefined]) // only Windows tells them apart
@@ -264,7 +272,7 @@ export function syncCalls(tree: () => Tree) {
       const name = nameOf(target)
       const { encoding, recursive, bufferSize = 32 } = optionsOf(given)
       integer('options.bufferSize', bufferSize, 1, maxUint32) // all is read at once, which no caller can tell
-      return new Dir(String(name), readdir(name, { encoding, recursive: Boolean(recursive), withFileTypes: true }, 'opendir') as Dirent[])
+      return new Dir(String(name), readdir(name, { encoding, recursive: Boolean(recursive), withFileTypes: true }, 'opendir', false) as Dirent[])
     },
 
     mkdir(target: unknown, given?: unknown): string | undefined {
@@ -286,7 +294,9 @@ export function syncCalls(tree: () => Tree) {
 
     rmdir(target: unknown, options?: unknown): void {
       const name = nameOf(target)
-      const whole = removalOptions(options).recursive && stat('lstat', name, null)?.isDirectory()
+      const { recursive } = removalOptions(options)
+      if (recursive) warnOfRecursiveRmdir()
+      const whole = recursive && stat('lstat', name, null)?.isDirectory()
       onPath(whole ? 'removeAll' : 'rmdir', 'rmdir', name)
     },
 

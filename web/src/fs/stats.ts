@@ -59,29 +59,40 @@ for (const name of ['atime', 'mtime', 'ctime', 'birthtime']) {
 /** As engine/exchange.go lays them out: ino, mode, nlink, size, blocks, then mtime and ctime in seconds and nanoseconds. */
 export type Fields = ArrayLike<number>
 
-const missing = new Float64Array(9)
-
 export class Stats extends Dated<number> {
-  constructor(fields: Fields = missing) {
+  constructor(
+    dev: number, mode: number, nlink: number, uid: number, gid: number, rdev: number, blksize: number, ino: number, size: number, blocks: number,
+    atimeMs: number, mtimeMs: number, ctimeMs: number, birthtimeMs: number,
+  ) {
     super()
-    const exists = fields[0] === 0 ? 0 : 1
-    this.dev = exists
-    this.mode = fields[1]
-    this.nlink = fields[2]
-    this.uid = this.gid = this.rdev = 0
-    this.blksize = exists * 4096
-    this.ino = fields[0]
-    this.size = fields[3]
-    this.blocks = fields[4]
-    this.atimeMs = this.mtimeMs = fields[5] * 1e3 + fields[6] / 1e6
-    this.birthtimeMs = this.ctimeMs = fields[7] * 1e3 + fields[8] / 1e6
+    this.dev = dev
+    this.mode = mode
+    this.nlink = nlink
+    this.uid = uid
+    this.gid = gid
+    this.rdev = rdev
+    this.blksize = blksize
+    this.ino = ino
+    this.size = size
+    this.blocks = blocks
+    this.atimeMs = atimeMs
+    this.mtimeMs = mtimeMs
+    this.ctimeMs = ctimeMs
+    this.birthtimeMs = birthtimeMs
   }
+}
+
+function plainStats(fields: Fields): Stats {
+  const exists = fields[0] === 0 ? 0 : 1
+  const mtimeMs = fields[5] * 1e3 + fields[6] / 1e6
+  const ctimeMs = fields[7] * 1e3 + fields[8] / 1e6
+  return new Stats(exists, fields[1], fields[2], 0, 0, 0, exists * 4096, fields[0], fields[3], fields[4], mtimeMs, mtimeMs, ctimeMs, ctimeMs)
 }
 
 export class BigIntStats extends Dated<bigint> {
   constructor(fields: Fields) {
     super()
-    for (const [name, value] of Object.entries(new Stats(fields))) Reflect.set(this, name, BigInt(Math.floor(value)))
+    for (const [name, value] of Object.entries(plainStats(fields))) Reflect.set(this, name, BigInt(Math.floor(value)))
     for (const [name, at] of Object.entries({ atime: 5, mtime: 5, ctime: 7, birthtime: 7 })) {
       const nanoseconds = BigInt(fields[at]) * 1_000_000_000n + BigInt(fields[at + 1])
       Object.assign(this, { [`${name}Ms`]: nanoseconds / 1_000_000n, [`${name}Ns`]: nanoseconds })
@@ -89,4 +100,4 @@ export class BigIntStats extends Dated<bigint> {
   }
 }
 
-export const statsOf = (fields: Fields, bigint?: unknown) => (bigint === true ? new BigIntStats(fields) : new Stats(fields))
+export const statsOf = (fields: Fields, bigint?: unknown) => (bigint === true ? new BigIntStats(fields) : plainStats(fields))

@@ -2,7 +2,7 @@ import { Buffer } from 'buffer'
 import { finished, Readable, Writable } from 'readable-stream'
 import { badType, boolean, callable, integer, outOfRange } from '../checks.js'
 import { abortError, coded, codeOf } from '../errors.js'
-import '../node/process.js' // which gives readable-stream its nextTick
+import '../stream-ticks.js'
 import { inContext, nextTask } from '../platform.js'
 import { fdOf, nameOf, optionsOf, type Options } from './args.js'
 
@@ -27,11 +27,14 @@ export const lend = Symbol('lend')
 const highWaterMark = 64 << 10
 const longestStall = 5 // writes in a row that get nowhere
 
+function usualOpen() {}
+
 type FileStream = ReadStream | WriteStream
 
 /** The file under a stream. */
 class Source {
   readonly fs: StreamCalls
+  #aborted = false // before it began, so that it must not empty a file
   #busy = false
   #whenIdle?: (error: Error | null) => void
 
@@ -60,6 +63,7 @@ class Source {
   watchSignal(signal?: AbortSignal): void {
     if (!signal) return
     const abort = () => this.stream.destroy(abortError(signal))
+    this.#aborted = signal.aborted
     if (signal.aborted) abort()
     signal.addEventListener('abort', abort)
     this.stream.once('close', () => signal.removeEventListener('abort', abort))
@@ -71,8 +75,8 @@ class Source {
    */
   open(done: Done): void {
     const { stream } = this
-    if (stream.fd !== null || stream.destroyed) return done()
-    if (stream.open !== ReadStream.prototype.open) return this.#openBySubclass(done)
+    if (stream.fd !== null || this.#aborted) return done()
+    if (stream.open !== usualOpen) return this.#openBySubclass(done)
     this.fs.open!(stream.path, stream.flags, stream.mode, (error, fd) => {
       if (error) return done(error)
       stream.fd = fd
@@ -152,6 +156,7 @@ function stateOf<State>(stream: FileStream, state: State): State & { autoDestroy
 export class ReadStream extends (Readable as unknown as new () => Readable & FileState) {
   declare bytesRead: number
   declare end: number
+  declare open: () => void
   declare [source]: Source
 
   init(fs: StreamCalls, path: unknown, options: Options) {
@@ -167,8 +172,6 @@ export class ReadStream extends (Readable as unknown as new () => Readable & Fil
   get pending() { return this.fd === null }
   get autoClose() { return stateOf(this, this._readableState).autoDestroy }
   set autoClose(value) { stateOf(this, this._readableState).autoDestroy = value }
-
-  open() {}
 
   _construct(done: Done) {
     this[source].open(done)
@@ -243,7 +246,8 @@ export class WriteStream extends (Writable as unknown as new () => Writable & Fi
   }
 }
 
-Object.assign(WriteStream.prototype, { open: ReadStream.prototype.open, destroySoon: WriteStream.prototype.end })
+Object.assign(ReadStream.prototype, { open: usualOpen })
+Object.assign(WriteStream.prototype, { open: usualOpen, destroySoon: WriteStream.prototype.end })
 
 /** Goes on after a short write, which the `fs` option may make. */
 function writeChunks(stream: WriteStream, chunks: Uint8Array[], done: Done, stalls = 0): void {

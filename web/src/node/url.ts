@@ -1,5 +1,5 @@
-import path from 'path-browserify'
 import { textOf } from '../fs/args.js'
+import path from './path.js'
 
 export const { URL, URLSearchParams } = globalThis
 
@@ -9,7 +9,7 @@ export function fileURLToPath(url: string | URL): string {
 }
 
 export function pathToFileURL(file: string): URL {
-  const resolved = path.resolve('/', file) + (/.\/$/.test(file) ? '/' : '')
+  const resolved = path.resolve(file) + (/.\/$/.test(file) ? '/' : '')
   return new URL(`file://${encodeURI(resolved).replace(/[?#]/g, encodeURIComponent)}`)
 }
 

@@ -4,6 +4,7 @@ import os from 'node:os'
 import path from 'node:path'
 import { chromium } from 'playwright-core'
 import { tsImport } from 'tsx/esm/api'
+import { viteAlias } from 'vfsmirror/alias'
 import { need } from './need.js'
 
 const { bundle, serve } = await tsImport('../../scripts/site.ts', import.meta.url)
@@ -44,9 +45,29 @@ const dispatcher = (module) => `
     }
   }`
 
+/** Each makes the files of a site that has the code as /worker.js. */
+export const bundlers = {
+  esbuild: (contents) => bundle({ stdin: { contents, resolveDir: import.meta.dirname }, outfile: '/worker.js' }),
+
+  /** As an application does it: the page names the Worker, and Vite finds that and the wasm. */
+  async Vite(contents) {
+    const { build } = await import('vite')
+    const root = fs.mkdtempSync(`${import.meta.dirname}/vite-`) // within the package, where its name resolves
+    try {
+      fs.writeFileSync(`${root}/worker.js`, contents)
+      fs.writeFileSync(`${root}/index.html`, `<script type=module>new Worker(new URL('./worker.js', import.meta.url), { type: 'module' })</script>`)
+      const worker = { format: 'es', rolldownOptions: { output: { entryFileNames: 'worker.js' } } }
+      const { output } = await build({ root, logLevel: 'error', resolve: { alias: viteAlias }, worker, build: { write: false, minify: false } })
+      return Object.fromEntries(output.filter(({ source, fileName }) => source && fileName !== 'index.html').map(({ fileName, source }) => [`/${fileName}`, source]))
+    } finally {
+      fs.rmSync(root, { recursive: true })
+    }
+  },
+}
+
 /** Launches a browser in which each tab() can start Workers that run the exports of a module. */
-export async function launchWorkers(module, { patience = 90_000 } = {}) {
-  const browser = await launch(await bundle({ stdin: { contents: dispatcher(module), resolveDir: import.meta.dirname }, outfile: '/worker.js' }))
+export async function launchWorkers(module, { patience = 90_000, bundler = 'esbuild' } = {}) {
+  const browser = await launch(await bundlers[bundler](dispatcher(module)))
   async function tab() {
     const page = await browser.context.newPage()
     await page.goto(browser.origin)

@@ -1,0 +1,3 @@
+export const { performance, PerformanceObserver } = globalThis
+
+export default { performance, PerformanceObserver }

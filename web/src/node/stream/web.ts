@@ -1,0 +1,4 @@
+export const {
+  ByteLengthQueuingStrategy, CompressionStream, CountQueuingStrategy, DecompressionStream, ReadableStream, TextDecoderStream,
+  TextEncoderStream, TransformStream, WritableStream,
+} = globalThis

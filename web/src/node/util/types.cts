@@ -1,0 +1,3 @@
+import util = require('../util.cjs')
+
+export = util.types
