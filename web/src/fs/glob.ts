@@ -37,7 +37,7 @@ function ifThere<T>(look: () => T): T | undefined {
 /** In Node, a ** ends in a symlink if the pattern starts with "./", or if its next part matches the link too. */
 function entersLink(parts: Part[], at: number, name: string): boolean {
   const next = parts[at + 1]
-  return parts[at] === GLOBSTAR && (parts[0] === '.' || next === name || (next instanceof RegExp && next.test(name)))
+  return parts[at] === GLOBSTAR && (parts[0] === '.' || next === name || (typeof next === 'object' && next.test(name)))
 }
 
 export function* glob(fs: Calls, patterns: unknown, given: unknown = {}): Generator<string | Dirent> {
