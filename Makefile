@@ -47,7 +47,7 @@ torture-stores:
 		grep --line-buffered -Ev '^=== |^ +--- PASS|^PASS$$|no test'
 
 torture-models:
-	go test -timeout 3h ./memvfs ./watch ./mirror ./mirror/dirsync ./sink/dirstore ./adapter/fusefs
+	go test -timeout 3h ./memvfs ./watch ./mirror ./mirror/dirsync ./internal/host/dirstore ./adapter/fusefs
 
 torture-web: web/node_modules
 	cd web && npm run build && node --test test/browser.test.js

@@ -80,7 +80,7 @@ func checkImports(t *testing.T, pkg string, imports []string) {
 			name, ours := strings.CutPrefix(path, module)
 			allowed := slices.ContainsFunc(rule.imports, func(rule string) bool { return matches(rule, name) })
 			assert.True(t, !ours || allowed, "%s imports %s", pkg, name)
-			assert.True(t, path != "github.com/fsnotify/fsnotify" || pkg == "mirror/dirsync", "%s imports fsnotify", pkg)
+			assert.True(t, path != "github.com/fsnotify/fsnotify" || pkg == "internal/host/dirwatch", "%s imports fsnotify", pkg)
 			assert.True(t, !ours || !isHarness(name) || isHarness(pkg), "%s is product code, and imports the harness %s", pkg, name)
 			assert.NotEqual(t, "C", path, "%s uses cgo", pkg)
 		}

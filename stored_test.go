@@ -17,6 +17,7 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/internal/store/logstore"
 	"github.com/vfsmirror/vfsmirror/internal/store/schema"
+	"github.com/vfsmirror/vfsmirror/internal/store/writeback"
 	"github.com/vfsmirror/vfsmirror/internal/testing/fstesting"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
@@ -58,7 +59,7 @@ func heldBy(t *testing.T, m *mirror.Mirror) held {
 		require.NoError(t, err)
 		return tree.Under(m.Roots()...)
 	}
-	notes, err := m.Notes(t.Context(), "")
+	notes, err := writeback.Of(m.FS()).Notes(t.Context(), "")
 	require.NoError(t, err)
 	h := held{Trees: map[string]fstesting.Tree{"": dump(m.FS())}, Notes: notes}
 	snapshots, err := m.Snapshots(t.Context())
@@ -151,7 +152,7 @@ func writeStore(t *testing.T, kind, path string) {
 	do(fsys.Truncate("/work/src/large", 200_000), fsys.Rename("/work/src", "/work/lib"))
 	snapshot("second")
 	do(fsys.AppendFile("/work/log", []byte("two\n"), 0))
-	m.SetNotes(map[string][]byte{"note": []byte("value")})
+	writeback.Of(m.FS()).SetNotes(map[string][]byte{"note": []byte("value")})
 	do(fsys.AppendFile("/work/log", []byte("three\n"), 0), fsys.Remove("/work/lib/run"))
 	do(fsys.WriteFile("/home/new", []byte("new"), 0o644), fsys.Truncate("/work/lib/large", 10))
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"io"
 
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/internal/transfer/tarball"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
@@ -18,11 +18,11 @@ type Image struct {
 // ReadTar parses a tar archive, plain or compressed with gzip. An archive that is cut short or
 // has an entry that leads out of it is an error. Devices and FIFOs are left out.
 func ReadTar(r io.Reader) (*Image, error) {
-	return collect(tarball.Read(context.Background(), r, transfer.Options{}))
+	return collect(tarball.Read(context.Background(), r, filecopy.Options{}))
 }
 
-func collect(source transfer.Changes) (*Image, error) {
-	changes, err := transfer.Collect(source)
+func collect(source filecopy.Changes) (*Image, error) {
+	changes, err := filecopy.Collect(source)
 	if err != nil {
 		return nil, err
 	}

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"log/slog"
 
+	"github.com/vfsmirror/vfsmirror/internal/plumbing/logs"
 	"github.com/vfsmirror/vfsmirror/internal/transfer"
-	"github.com/vfsmirror/vfsmirror/internal/transfer/tarball"
-	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
 // ExportOptions configure an export.
@@ -22,6 +22,7 @@ type ExportOptions struct {
 	// ExactModes has ExportDir set the tree's modes, even where that lets other users in.
 	ExactModes bool
 	// Skipped is told of each entry that is left out or kept under an inert name, and what it is.
+	// Without it, the session's Logger is told.
 	Skipped func(path, what string)
 	// Gzip has ExportTar compress the archive.
 	Gzip bool
@@ -30,27 +31,30 @@ type ExportOptions struct {
 }
 
 // ExportTar writes the entry at path, and all beneath it, to a PAX archive as they are at one
-// moment. Setuid and setgid bits are left out. Nil options are the defaults.
+// moment. Setuid and setgid bits are left out, and what git would run gets an inert name. Nil options
+// are the defaults.
 func (m *Mirror) ExportTar(ctx context.Context, w io.Writer, path string, opts *ExportOptions) error {
-	return m.exportTo(ctx, path, opts, func(entries []memvfs.Entry, opts transfer.Options) error {
-		return tarball.Write(ctx, w, entries, opts)
-	})
+	return m.export(ctx, path, transfer.ToTar(w), opts, nil)
 }
 
-func (m *Mirror) exportTo(ctx context.Context, path string, opts *ExportOptions, write func([]memvfs.Entry, transfer.Options) error) error {
+func (m *Mirror) export(ctx context.Context, path string, write transfer.Writer, opts *ExportOptions, storeFiles []string) error {
 	opts = cmp.Or(opts, &ExportOptions{})
-	fsys := m.fsys
-	if opts.At != "" {
-		snapshot, err := m.OpenSnapshot(ctx, opts.At)
-		if err != nil {
-			return err
-		}
-		defer snapshot.Close()
-		fsys = snapshot.FS
+	how := transfer.Options{
+		Force: opts.Force, IncludeGit: opts.IncludeGit, ExactModes: opts.ExactModes, Gzip: opts.Gzip,
+		Skipped: opts.Skipped, Progress: opts.Progress, StoreFiles: storeFiles,
 	}
-	return transfer.Export(fsys, path, func(entries []memvfs.Entry) error {
-		return write(entries, transfer.Options{
-			Force: opts.Force, IncludeGit: opts.IncludeGit, ExactModes: opts.ExactModes, Skipped: opts.Skipped, Gzip: opts.Gzip, Progress: opts.Progress,
-		})
-	})
+	if how.Skipped == nil {
+		how.Skipped = func(path, what string) {
+			logs.Log(m.logger, slog.LevelWarn, "vfsmirror: the export skipped an entry", "path", path, "what", what)
+		}
+	}
+	if opts.At == "" {
+		return transfer.Export(ctx, m.fsys, path, write, how)
+	}
+	snapshot, err := m.OpenSnapshot(ctx, opts.At)
+	if err != nil {
+		return err
+	}
+	defer snapshot.Close()
+	return transfer.Export(ctx, snapshot.FS, path, write, how)
 }

@@ -1,14 +1,12 @@
 package mirror
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/internal/transfer"
-	"github.com/vfsmirror/vfsmirror/internal/transfer/tarball"
 )
 
 // ImportOptions configure an import. No two of the callbacks run at once.
@@ -26,17 +24,23 @@ type ImportOptions struct {
 // It is one commit, durable when it returns; if it fails before that commit, the session is as it
 // was. The archive may be larger than memory. Nil options are the defaults.
 func (m *Mirror) ImportTar(ctx context.Context, r io.Reader, path string, opts *ImportOptions) error {
-	err := m.importFrom(path, opts, func(opts transfer.Options) transfer.Changes { return tarball.Read(ctx, r, opts) })
-	if err != nil {
-		return err
-	}
-	return m.fsys.Flush(context.WithoutCancel(ctx))
+	return transfer.ImportTar(ctx, m.applyDurably, r, path, opts.internal())
 }
 
-func (m *Mirror) importFrom(path string, opts *ImportOptions, read func(transfer.Options) transfer.Changes) error {
+func (o *ImportOptions) internal() transfer.Options {
+	if o == nil {
+		return transfer.Options{}
+	}
+	return transfer.Options{Exclude: o.Exclude, Skipped: o.Skipped, Progress: o.Progress}
+}
+
+func (m *Mirror) applyDurably(ctx context.Context, root string, read transfer.Reader) error {
 	if m.readOnly {
 		return fmt.Errorf("import: %w", syscall.EROFS)
 	}
-	opts = cmp.Or(opts, &ImportOptions{})
-	return transfer.Import(m.fsys, path, transfer.Options{Exclude: opts.Exclude, Skipped: opts.Skipped, Progress: opts.Progress, Stage: m.Stage}, read)
+	tree := transfer.Tree{FS: m.fsys}
+	if err := tree.Apply(ctx, root, read); err != nil {
+		return err
+	}
+	return m.fsys.Flush(context.WithoutCancel(ctx))
 }

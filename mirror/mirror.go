@@ -14,7 +14,6 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"maps"
 	"math"
 	"slices"
 	"sync"
@@ -209,18 +208,6 @@ func (m *Mirror) Stage(c memvfs.Content) (memvfs.Content, error) {
 	}
 	return m.sink.Stage(c)
 }
-
-// Notes returns the values kept beside the tree whose keys start with prefix. It flushes first.
-func (m *Mirror) Notes(ctx context.Context, prefix string) (map[string][]byte, error) {
-	return m.sink.Notes(ctx, prefix)
-}
-
-// SetNotes sets values that are kept beside the tree; nil deletes one. They become durable no
-// earlier than the changes made before them.
-//
-// Notes hold the state of package dirsync. They are no place for a program's data: snapshots and forks
-// leave them out, and so does the salvage of a damaged store.
-func (m *Mirror) SetNotes(notes map[string][]byte) { m.sink.SetNotes(maps.Clone(notes)) }
 
 // Shutdown makes further changes fail with EROFS, flushes, and closes the store. If the flush
 // fails, the session stays readable and keeps its lock, to try again or to export.

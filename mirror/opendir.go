@@ -12,8 +12,8 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/vfsmirror/vfsmirror/internal/host/dirstore"
 	"github.com/vfsmirror/vfsmirror/mirror/dirsync"
-	"github.com/vfsmirror/vfsmirror/sink/dirstore"
 )
 
 // DirOptions configure [OpenDir]. The zero value of each field is its default.
@@ -31,7 +31,7 @@ type DirOptions struct {
 
 // OpenDir hydrates a session from the plain files in dir, which it makes if it is missing, and
 // writes behind to them. Edits that others make there enter the tree as ordinary commits. The
-// promise after a crash is per file: see package dirstore. Nil options are the defaults.
+// promise after a crash is per file: see docs/directories.md. Nil options are the defaults.
 func OpenDir(ctx context.Context, dir string, opts *DirOptions) (*Mirror, error) {
 	opts = cmp.Or(opts, &DirOptions{})
 	if len(opts.Roots) > 0 && !slices.Contains(opts.Roots, "/") {
@@ -41,32 +41,20 @@ func OpenDir(ctx context.Context, dir string, opts *DirOptions) (*Mirror, error)
 	if policy.Report == nil {
 		policy.Report = logTrouble(cmp.Or(opts.Logger, slog.Default()).With("store", dir))
 	}
-	plain, err := dirstore.Open(ctx, dir, &dirstore.Options{
+	store, err := dirstore.Open(ctx, dir, &dirstore.Options{
 		Policy: policy, MustExist: opts.MustExist, ReadOnly: opts.ReadOnly, LockWait: opts.LockWait, MaxBytes: opts.MaxBytes,
 	})
 	if err != nil {
 		return nil, err
 	}
-	store := &followed{Store: plain, stop: func() {}}
 	m, err := OpenStore(ctx, store, &opts.Options)
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: dir, Err: err}
 	}
 	if !opts.NoWatch && !opts.ReadOnly {
-		store.stop = dirsync.Follow(plain)
+		store.Watch()
 	}
 	return m, nil
-}
-
-// followed is a store whose directory is watched until it is closed.
-type followed struct {
-	*dirstore.Store
-	stop func()
-}
-
-func (f *followed) Close() error {
-	f.stop()
-	return f.Store.Close()
 }
 
 func logTrouble(logger *slog.Logger) func(dirsync.Event) {

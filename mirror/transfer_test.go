@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/store/writeback"
 	"github.com/vfsmirror/vfsmirror/internal/testing/fstesting"
 	"github.com/vfsmirror/vfsmirror/internal/testing/hosttest"
 	"github.com/vfsmirror/vfsmirror/memvfs"
@@ -76,7 +77,7 @@ func TestStoreInsideTheDirectory(t *testing.T) {
 func TestAnImportWhoseStateIsNotKeptSaysSo(t *testing.T) {
 	src, m := hosttest.TempDir(t), openUncached(t, filepath.Join(t.TempDir(), "s.db"), 0)
 	hosttest.Write(t, src, "f", "text")
-	m.SetNotes(map[string][]byte{"sync/later": bytes.Repeat([]byte{9}, 64)}) // as from a later version
+	writeback.Of(m.FS()).SetNotes(map[string][]byte{"sync/later": bytes.Repeat([]byte{9}, 64)}) // as from a later version
 	require.ErrorIs(t, m.ImportDir(t.Context(), src, "/", nil), mirror.ErrNotRecorded)
 	data, err := m.FS().ReadFile("/f")
 	require.NoError(t, err)

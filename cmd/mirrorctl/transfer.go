@@ -6,12 +6,9 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
 	"github.com/vfsmirror/vfsmirror/internal/transfer"
 	"github.com/vfsmirror/vfsmirror/internal/transfer/tarball"
 	"github.com/vfsmirror/vfsmirror/memvfs"
@@ -44,9 +41,8 @@ a tar archive, plain or gzip, or - for one on stdin. A missing store is made.`,
 				if archive == nil {
 					return a.importDir(ctx, s, src, root, &opts)
 				}
-				return s.Apply(ctx, root, func(stage live.Stage) transfer.Changes {
-					return readArchive(ctx, src, archive, transfer.Options{Exclude: opts.Exclude, Skipped: opts.Skipped, Progress: opts.Progress, Stage: stage})
-				})
+				how := transfer.Options{Exclude: opts.Exclude, Skipped: opts.Skipped, Progress: opts.Progress}
+				return nameArchive(src, transfer.ImportTar(ctx, s.Apply, interruptible(ctx, archive), root, how))
 			})
 			p.stop()
 			if err != nil {
@@ -74,7 +70,8 @@ func (a *app) importDir(ctx context.Context, s live.Session, dir, root string, o
 func (a *app) openArchive(src string) (io.Reader, error) {
 	if src == "-" && isTerminal(a.stdin) {
 		return nil, usagef("stdin is a terminal, not an archive")
-	} else if src == "-" {
+	}
+	if src == "-" {
 		return a.stdin, nil
 	}
 	if info, err := os.Stat(src); err != nil || info.IsDir() {
@@ -83,23 +80,18 @@ func (a *app) openArchive(src string) (io.Reader, error) {
 	return os.Open(src)
 }
 
-// readArchive is [tarball.Read] with errors that name the archive.
-func readArchive(ctx context.Context, name string, r io.Reader, opts transfer.Options) transfer.Changes {
+// nameArchive adds the archive's name to an error about it.
+func nameArchive(name string, err error) error {
 	if name == "-" {
 		name = "stdin"
 	}
-	return func(yield func(memvfs.Change, error) bool) {
-		for change, err := range tarball.Read(ctx, interruptible(ctx, r), opts) {
-			if errors.Is(err, tarball.ErrNotTar) {
-				err = fmt.Errorf("%s: %w; to store one file, use mirrorctl put", name, err)
-			} else if err != nil {
-				err = fmt.Errorf("%s: %w", name, err)
-			}
-			if !yield(change, err) {
-				return
-			}
-		}
+	if _, ok := errors.AsType[tarball.ReadError](err); !ok {
+		return err
 	}
+	if errors.Is(err, tarball.ErrNotTar) {
+		return fmt.Errorf("%s: %w; to store one file, use mirrorctl put", name, err)
+	}
+	return fmt.Errorf("%s: %w", name, err)
 }
 
 // warnSkipped returns a function that names and counts the entries that are left out.
@@ -116,14 +108,6 @@ func (a *app) summarize(did string, p *progress, o object) error {
 	return a.printer().print(o, "%s %s\n", did, amount(entries, bytes))
 }
 
-// otherArchive matches the names of archives that export does not write.
-var otherArchive = regexp.MustCompile(`\.(tar\.\w+|t[blx]z2?|tzst|taz|zip|jar|7z|rar|cpio|iso|gz|bz2|xz|zst|lz4|lz|lzma|br)$`)
-
-func isDirectory(name string) bool {
-	info, err := os.Stat(name)
-	return err == nil && info.IsDir()
-}
-
 func (a *app) exportCommand() *cobra.Command {
 	var opts transfer.Options
 	cmd := &cobra.Command{
@@ -137,42 +121,35 @@ directory that is not empty, .git is skipped. Setuid and setgid bits are never s
 		Args:    operands,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, store, dest := cmd.Context(), args[0], args[1]
-			lower := strings.ToLower(dest)
-			compressed := strings.HasSuffix(lower, ".tar.gz") || strings.HasSuffix(lower, ".tgz")
-			archive := compressed || strings.HasSuffix(lower, ".tar")
+			format, err := transfer.FormatOf(dest)
 			switch {
+			case err != nil:
+				return usagef("%v; for another kind, pipe - to its tool, and for a directory, end the name in /", err)
 			case dest == "-" && isTerminal(a.stdout):
 				return usagef("an archive is not written to a terminal")
 			case dest == "-" && a.json:
 				return usagef("stdout cannot take both the archive and --json")
-			case !archive && otherArchive.MatchString(lower) && !isDirectory(dest):
-				return usagef("%s: an archive must end in .tar, .tar.gz or .tgz; for another kind, pipe - to its tool, and for a directory, end the name in /", dest)
-			case dest != "-" && opts.Gzip && !compressed:
+			case dest != "-" && opts.Gzip && format != transfer.TarGzip:
 				return usagef("--gzip is for -; a file's name decides its format")
 			}
 			var skipped int64
 			p := a.progress("exporting")
-			opts.Progress, opts.Skipped, opts.Gzip = p.set, a.warnSkipped(&skipped), opts.Gzip || compressed
-			err := a.inspect(cmd, append([]string{store}, args[2:]...), live.Query{Depth: -1, Follow: true}, func(out printer, _ string, entries []memvfs.Entry) error {
+			opts.Progress, opts.Skipped, opts.StoreFiles = p.set, a.warnSkipped(&skipped), mirror.StoreFiles(store)
+			err = a.inspect(cmd, append([]string{store}, args[2:]...), live.Query{Depth: -1, Follow: true}, func(out printer, _ string, entries []memvfs.Entry) error {
 				defer p.stop()
-				opts.StoreFiles = mirror.StoreFiles(store)
-				pack := func(w io.Writer) error { return tarball.Write(ctx, w, entries, opts) }
-				switch {
-				case dest == "-":
-					return pack(out)
-				case archive:
-					return hostdir.WriteFile(dest, opts, pack)
+				if dest == "-" {
+					return transfer.ToTar(out)(ctx, entries, opts)
 				}
-				err := hostdir.Write(ctx, dest, entries, opts)
-				if ownerGone(err) {
+				err := format.To(dest)(ctx, entries, opts)
+				if ownerGone(err) && format == transfer.Dir {
 					return fmt.Errorf("%v; %s is incomplete", err, dest) //nolint:errorlint // so that it is not tried again
 				}
 				return err
 			})
 			p.stop()
 			switch {
-			case errors.Is(err, hostdir.ErrNotEmpty):
-				return fmt.Errorf("%s: %w; --force writes over it", dest, hostdir.ErrNotEmpty)
+			case errors.Is(err, mirror.ErrNotEmpty):
+				return fmt.Errorf("%s: %w; --force writes over it", dest, mirror.ErrNotEmpty)
 			case err != nil || dest == "-":
 				return err
 			}

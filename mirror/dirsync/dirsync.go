@@ -19,9 +19,11 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/vfsmirror/vfsmirror/internal/host/dirwatch"
 	"github.com/vfsmirror/vfsmirror/internal/host/reconcile"
 	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/internal/store/boltstore"
+	"github.com/vfsmirror/vfsmirror/internal/store/writeback"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -63,7 +65,6 @@ const (
 
 // A Mirror is a session with a store that keeps notes: a *mirror.Mirror from mirror.Open.
 type Mirror interface {
-	reconcile.Keeper
 	FS() *memvfs.FS
 	Path() string
 	Roots() []string
@@ -95,6 +96,10 @@ type Syncer struct {
 func Open(ctx context.Context, m Mirror, dir string, opts *Options) (*Syncer, error) {
 	opts = cmp.Or(opts, &Options{})
 	fsys := m.FS()
+	store := writeback.Of(fsys)
+	if store == nil {
+		return nil, fmt.Errorf("sync: the tree has no store to keep the agreed state: %w", errors.ErrUnsupported)
+	}
 	path, err := fsys.Resolve(cmp.Or(opts.Path, "/"))
 	switch {
 	case err != nil:
@@ -110,7 +115,7 @@ func Open(ctx context.Context, m Mirror, dir string, opts *Options) (*Syncer, er
 		return nil, &fs.PathError{Op: "sync", Path: path, Err: syscall.ENOTDIR}
 	}
 	cfg := reconcile.Config{
-		Policy: opts.Policy, Path: path, Keeper: m, MustExist: err != nil, MaxBytes: fsys.Usage().MaxBytes,
+		Policy: opts.Policy, Path: path, Store: store, MustExist: err != nil, MaxBytes: fsys.Usage().MaxBytes,
 		LockWait: opts.LockWait, DryRun: opts.DryRun, Reset: opts.Reset, Progress: opts.Progress,
 	}
 	if m.Path() != "" {
@@ -150,13 +155,13 @@ func (s *Syncer) Watch(ctx context.Context) error {
 	if s.engine.Config().DryRun {
 		return errors.New("a dry run cannot watch")
 	}
-	w := newWatcher(s.engine)
-	changes, err := s.fsys.Subscribe(func(memvfs.Commit) { w.wake() }, &memvfs.SubscribeOptions{Path: s.engine.Config().Path})
+	w := dirwatch.New(s.engine)
+	changes, err := s.fsys.Subscribe(func(memvfs.Commit) { w.Wake() }, &memvfs.SubscribeOptions{Path: s.engine.Config().Path})
 	if err != nil {
 		return err
 	}
 	defer changes.Close()
-	return w.run(ctx, func(err error) bool { return errors.Is(err, ErrVanished) || errors.Is(err, fs.ErrClosed) })
+	return w.Run(ctx, func(err error) bool { return errors.Is(err, ErrVanished) || errors.Is(err, fs.ErrClosed) })
 }
 
 // Close lets go of the directory. Closing twice is fine.

@@ -12,8 +12,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
+	"github.com/vfsmirror/vfsmirror/internal/store/writeback"
 	"github.com/vfsmirror/vfsmirror/internal/testing/hosttest"
-	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
 func TestEverythingCrossesBothWays(t *testing.T) {
@@ -206,8 +207,8 @@ func TestGrowingHostFileStoresItsTail(t *testing.T) {
 	p.sync()
 	after, err := p.Lookup("/log")
 	p.must(err)
-	for piece := range before.Content.Pieces(0, 1) {
-		require.Equal(t, []memvfs.Piece{piece}, slices.Collect(after.Content.Pieces(0, 1)))
+	for piece := range content.Rope(before.Content).Pieces(0, 1) {
+		require.Equal(t, []content.Piece{piece}, slices.Collect(content.Rope(after.Content).Pieces(0, 1)))
 	}
 	require.True(t, p.sessionTexts()["log"] == head+"tail")
 
@@ -223,7 +224,7 @@ func TestImportsDoNotPileUp(t *testing.T) {
 		source, root := t.TempDir(), []string{"/same", "/same", "/one", "/other"}[i]
 		hosttest.Write(t, source, "d/f", "text")
 		p.must(p.m.ImportDir(t.Context(), source, root, nil))
-		notes, err := p.m.Notes(t.Context(), "")
+		notes, err := writeback.Of(p.FS).Notes(t.Context(), "")
 		p.must(err)
 		sizes[len(notes)] = true
 		if i > 0 {

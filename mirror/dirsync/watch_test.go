@@ -137,7 +137,7 @@ func TestWatchSurvivesAnOverflow(t *testing.T) {
 	queued, _ := strconv.Atoi(strings.TrimSpace(string(limit)))
 	testenv.Need(t, queued <= 1<<17, "an event queue that a test can fill")
 	p := agreed(t, "a", "", "b", "", "gone", "", "old/f", "1")
-	stalled, resume := dirsync.StallEvents(t, func(path string) bool { return strings.HasSuffix(path, "/new") })
+	stalled, resume := stallEvents(t, func(path string) bool { return strings.HasSuffix(path, "/new") })
 	p.watch()
 	p.inSession("/ready", "x")
 	p.awaitHost("ready", "x")
@@ -154,7 +154,7 @@ func TestWatchSurvivesAnOverflow(t *testing.T) {
 
 func TestWatchPollsPastTheLimit(t *testing.T) {
 	p := agreed(t, "a/f", "1", "node_modules/x/f", "1")
-	dirsync.LimitWatches(t, 2)
+	limitWatches(t, 2)
 	p.watch()
 	require.Eventually(t, func() bool {
 		p.mu.Lock()

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -65,7 +65,7 @@ func (c *served) edit() error {
 }
 
 // changes is the [ChangeReader] of what the client uploads.
-func (c *served) changes(stage Stage) transfer.Changes {
+func (c *served) changes(stage Stage) filecopy.Changes {
 	var blocks []memvfs.Content
 	uploaded := func(b wireBlock) (content memvfs.Content) {
 		if b.ID > 0 && b.ID <= uint64(len(blocks)) {
@@ -73,7 +73,7 @@ func (c *served) changes(stage Stage) transfer.Changes {
 		}
 		return content
 	}
-	return transfer.Generate(func(emit func(memvfs.Change) error) error {
+	return filecopy.Generate(func(emit func(memvfs.Change) error) error {
 		for {
 			var content memvfs.Content
 			m, err := c.receive()

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -28,9 +29,9 @@ type offers []offer
 
 // add describes content. Bytes that were offered before keep their number, which is in ids, and
 // small pieces share a block, so a file's history costs the client little.
-func (o *offers) add(c *memvfs.Content, ids map[transfer.Span]uint64) wireContent {
+func (o *offers) add(c *memvfs.Content, ids map[filecopy.Span]uint64) wireContent {
 	w := wireContent{Size: c.Size()}
-	for off, span := range transfer.Spans(*c, transfer.SmallPiece) {
+	for off, span := range filecopy.Spans(*c, filecopy.SmallPiece) {
 		id := ids[span]
 		if id == 0 {
 			*o = append(*o, offer{c, off, span.Len})
@@ -66,8 +67,8 @@ func (c *served) list() error {
 	if err != nil {
 		return err
 	}
-	lease := newLease(c.local.opts.StallLimit, listing.Close)
-	defer lease.end()
+	lease := transfer.NewLease(c.local.opts.StallLimit, listing.Close)
+	defer lease.End()
 	blocks, err := c.sendEntries(listing.Entries)
 	var buf []byte
 	for err == nil {
@@ -80,7 +81,7 @@ func (c *served) list() error {
 			return errProtocol
 		}
 		// Content that is still in the tree stays readable after the lease lapses.
-		stalled := lease.renew()
+		stalled := lease.Renew()
 		data, sizes, failed := blocks[m.Want-1:].read(buf[:0])
 		if failed != nil && stalled != nil {
 			failed = fmt.Errorf("%w: %w", stalled, failed)
@@ -92,9 +93,9 @@ func (c *served) list() error {
 
 func (c *served) sendEntries(entries []memvfs.Entry) (blocks offers, _ error) {
 	m := message{Entries: make([]wireEntry, 0, min(len(entries), entriesPerMessage))}
-	var ids map[transfer.Span]uint64
+	var ids map[filecopy.Span]uint64
 	if !c.Query.NoContent {
-		ids = make(map[transfer.Span]uint64, len(entries))
+		ids = make(map[filecopy.Span]uint64, len(entries))
 	}
 	for part := range slices.Chunk(entries, entriesPerMessage) {
 		m.Entries = m.Entries[:0]

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
 )
@@ -80,8 +80,8 @@ func requireMissing(t *testing.T, m *mirror.Mirror, name string) {
 
 // reader makes a ChangeReader of a function.
 func reader(read func(stage Stage, emit func(memvfs.Change) error) error) ChangeReader {
-	return func(stage Stage) transfer.Changes {
-		return transfer.Generate(func(emit func(memvfs.Change) error) error { return read(stage, emit) })
+	return func(stage Stage) filecopy.Changes {
+		return filecopy.Generate(func(emit func(memvfs.Change) error) error { return read(stage, emit) })
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 
+	"github.com/vfsmirror/vfsmirror/internal/transfer"
 	"github.com/vfsmirror/vfsmirror/mirror"
 )
 
@@ -73,14 +74,14 @@ func (l *local) Diff(ctx context.Context, from, to string, selection *mirror.Sel
 }
 
 func (l *local) WritePatch(ctx context.Context, w io.Writer, from, to string, selection *mirror.Selection) error {
-	lease := newLease(l.opts.StallLimit, l.m.FS().Pin())
-	defer lease.end()
+	lease := transfer.NewLease(l.opts.StallLimit, l.m.FS().Pin())
+	defer lease.End()
 	differences, err := l.m.Diff(ctx, from, to, selection)
 	if err != nil {
 		return err
 	}
 	return mirror.WritePatch(ctx, output(func(data []byte) error {
-		_ = lease.renew() // content that is still in the tree or a snapshot stays readable after it lapses
+		_ = lease.Renew() // content that is still in the tree or a snapshot stays readable after it lapses
 		_, err := w.Write(data)
 		return err
 	}), differences)

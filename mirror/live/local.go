@@ -15,7 +15,6 @@ import (
 	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/internal/plumbing"
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/watch"
@@ -151,12 +150,11 @@ func (e Edit) apply(fsys *memvfs.FS) error {
 func (l *local) Put(ctx context.Context, name string, r io.Reader, perm fs.FileMode, opts *PutOptions) error {
 	opts = cmp.Or(opts, &PutOptions{})
 	return l.commit(ctx, func() error {
-		s := l.newStager()
-		defer s.close()
-		content, err := s.readAll(ctx, r)
+		content, release, err := l.input().ReadAll(ctx, r)
 		if err != nil {
 			return &fs.PathError{Op: "put", Path: name, Err: err}
 		}
+		defer release()
 		if dir, base := path.Split(name); opts.Parents && dir != "" && base != "" {
 			if err := l.durable.MkdirAll(dir, 0o755); err != nil {
 				return err
@@ -170,18 +168,7 @@ func (l *local) Put(ctx context.Context, name string, r io.Reader, perm fs.FileM
 }
 
 func (l *local) Apply(ctx context.Context, root string, read ChangeReader) error {
-	return l.commit(ctx, func() error {
-		s := l.newStager()
-		defer s.close()
-		changes, err := transfer.Collect(transfer.CapEntries(read(s.stage), l.m.FS().Usage().MaxEntries))
-		if err == nil {
-			err = s.finish(ctx)
-		}
-		if err != nil {
-			return err
-		}
-		return l.durable.Apply(memvfs.ChangeSet{Root: root, Changes: changes})
-	})
+	return l.commit(ctx, func() error { return l.input().Apply(ctx, root, read) })
 }
 
 func (l *local) Watch(ctx context.Context, name string, opts *watch.Options) iter.Seq2[Event, error] {

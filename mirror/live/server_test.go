@@ -16,7 +16,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/watch"
@@ -228,7 +228,7 @@ func TestReadingAheadLeavesDamageToItsOwnFile(t *testing.T) {
 	backing := newBacking(badBlock(3))
 	var blocks offers
 	for id := range uint64(4) {
-		blocks.add(new(remote(backing, id+1, 1)), map[transfer.Span]uint64{})
+		blocks.add(new(remote(backing, id+1, 1)), map[filecopy.Span]uint64{})
 	}
 	data, sizes, err := blocks.read(nil)
 	require.NoError(t, err)
@@ -252,7 +252,7 @@ func TestAStalledUploadFails(t *testing.T) {
 	m := open(t, nil)
 	_, client := serve(t, m, &Options{StallLimit: 10 * time.Millisecond})
 	stall := slow(300 * time.Millisecond)
-	err := client.Put(t.Context(), "/large", io.MultiReader(io.LimitReader(endless{}, 3*transfer.ChunkSize), stall), 0o644, nil)
+	err := client.Put(t.Context(), "/large", io.MultiReader(io.LimitReader(endless{}, 3*filecopy.ChunkSize), stall), 0o644, nil)
 	require.ErrorIs(t, err, syscall.ETIMEDOUT)
 	requireMissing(t, m, "/large")
 	require.NoError(t, client.Put(t.Context(), "/small", io.MultiReader(strings.NewReader("holds nothing"), stall), 0o644, nil))

@@ -140,7 +140,7 @@ type PutOptions struct {
 type Stage = func(memvfs.Content) (memvfs.Content, error)
 
 // A ChangeReader yields changes; an error ends them. What it stages need not fit in memory.
-type ChangeReader func(stage Stage) iter.Seq2[memvfs.Change, error]
+type ChangeReader = func(stage Stage) iter.Seq2[memvfs.Change, error]
 
 // An Event is a [watch.Event] without the content.
 type Event struct {

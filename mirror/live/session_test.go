@@ -19,7 +19,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/mirror/dirsync"
@@ -108,8 +108,8 @@ func TestEditsGoOnAfterOneIsRefused(t *testing.T) {
 }
 
 func TestPutIsAllOrNothing(t *testing.T) {
-	both(t, &mirror.Options{MaxBytes: 3 * transfer.ChunkSize}, nil, func(t *testing.T, m *mirror.Mirror, s Session) {
-		ctx, large := t.Context(), strings.Repeat("abc", transfer.ChunkSize/2)
+	both(t, &mirror.Options{MaxBytes: 3 * filecopy.ChunkSize}, nil, func(t *testing.T, m *mirror.Mirror, s Session) {
+		ctx, large := t.Context(), strings.Repeat("abc", filecopy.ChunkSize/2)
 		require.ErrorIs(t, s.Put(ctx, "/d/f", strings.NewReader("x"), 0o644, nil), fs.ErrNotExist)
 		require.NoError(t, s.Put(ctx, "/d/f", strings.NewReader(large), 0o644, &PutOptions{Parents: true}))
 		require.NoError(t, s.Put(ctx, "/d/f", strings.NewReader("end"), 0o644, &PutOptions{Append: true}))

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
@@ -98,7 +98,7 @@ func createArchive(c *tool.Call, excluded tool.Globs) error {
 		if name != "-" {
 			self, _ = c.FS.Stat(name) // at worst the archive is not recognized
 		}
-		a := &archiver{excluded: excluded, listing: listing, self: self, seen: transfer.FirstNames{}, out: tar.NewWriter(c.Out)}
+		a := &archiver{excluded: excluded, listing: listing, self: self, seen: filecopy.FirstNames{}, out: tar.NewWriter(c.Out)}
 		if !c.Has("z") && (!c.Has("a") || !strings.HasSuffix(name, "gz")) {
 			return a.write(c)
 		}
@@ -114,7 +114,7 @@ type archiver struct {
 	listing  io.Writer
 	excluded tool.Globs
 	self     fs.FileInfo // the archive, if it is a file
-	seen     transfer.FirstNames
+	seen     filecopy.FirstNames
 }
 
 func (a *archiver) write(c *tool.Call) (failure error) {
@@ -167,5 +167,5 @@ func (a *archiver) add(c *tool.Call, n *tool.Node, name string) error {
 	if err := a.out.WriteHeader(h); err != nil {
 		return err
 	}
-	return transfer.WriteRange(transfer.NewMeter(c.Ctx, nil), a.out, n.Content, memvfs.Range{Len: h.Size})
+	return filecopy.WriteRange(filecopy.NewMeter(c.Ctx, nil), a.out, n.Content, memvfs.Range{Len: h.Size})
 }

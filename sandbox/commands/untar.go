@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/internal/transfer/tarball"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
@@ -181,7 +181,7 @@ func (x *extractor) extract(h *tar.Header) (err error) {
 			return tool.About(h.Name, syscall.ENOSPC)
 		}
 		change.Op = memvfs.PutFile
-		change.Content, err = new(transfer.Options).ReadRange(transfer.NewMeter(x.Ctx, nil), change.Content, x.in, memvfs.Range{Len: h.Size})
+		change.Content, err = new(filecopy.Options).ReadRange(filecopy.NewMeter(x.Ctx, nil), change.Content, x.in, memvfs.Range{Len: h.Size})
 	default:
 		refusal = errors.New("cannot create a device or a pipe")
 	}

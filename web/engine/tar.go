@@ -7,8 +7,6 @@ import (
 	"syscall/js"
 
 	"github.com/vfsmirror/vfsmirror/internal/transfer"
-	"github.com/vfsmirror/vfsmirror/internal/transfer/tarball"
-	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
 func init() {
@@ -17,16 +15,18 @@ func init() {
 }
 
 func importTar(args js.Value) (any, error) {
-	return nil, transfer.Import(current.fsys, args.Get("path").String(), transfer.Options{}, func(opts transfer.Options) transfer.Changes {
-		return tarball.Read(context.Background(), readerOf(args.Get("tar")), opts)
-	})
+	tree := transfer.Tree{FS: current.fsys, InMemory: true}
+	return nil, transfer.ImportTar(context.Background(), tree.Apply, readerOf(args.Get("tar")), args.Get("path").String(), transfer.Options{})
 }
 
-// exportTar pushes the archive in pieces onto the array "chunks".
+// exportTar pushes the archive in pieces onto the array "chunks", and the path and description of
+// each entry that it holds back onto the array "skipped", if there is one.
 func exportTar(args js.Value) (any, error) {
-	return nil, transfer.Export(current.fsys, args.Get("path").String(), func(entries []memvfs.Entry) error {
-		return tarball.WritePlain(context.Background(), chunks{args.Get("chunks")}, entries, transfer.Options{})
-	})
+	opts := transfer.Options{IncludeGit: args.Get("includeGit").Truthy()}
+	if skipped := args.Get("skipped"); skipped.Truthy() {
+		opts.Skipped = func(path, what string) { skipped.Call("push", []any{path, what}) }
+	}
+	return nil, transfer.Export(context.Background(), current.fsys, args.Get("path").String(), transfer.ToPlainTar(chunks{args.Get("chunks")}), opts)
 }
 
 type chunks struct{ array js.Value }

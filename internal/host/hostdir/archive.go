@@ -8,12 +8,12 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 )
 
 // WriteFile gives the host a file, such as an archive, with what fill writes: whole and durable,
 // or not at all. Without Force it replaces only an empty file.
-func WriteFile(path string, opts transfer.Options, fill func(io.Writer) error) error {
+func WriteFile(path string, opts filecopy.Options, fill func(io.Writer) error) error {
 	name := filepath.Base(path)
 	if storeFileTest(filepath.Dir(path), opts.StoreFiles)(name) {
 		return &fs.PathError{Op: "export to", Path: path, Err: ErrStoreFile}
@@ -27,7 +27,7 @@ func WriteFile(path string, opts transfer.Options, fill func(io.Writer) error) e
 	if err == nil && st.Size > 0 && !opts.Force {
 		return dir.fail("export to", name, ErrNotEmpty)
 	}
-	if what := transfer.Special(st.Mode); what != "" {
+	if what := filecopy.Special(st.Mode); what != "" {
 		return dir.fail("export to", name, fmt.Errorf("it is %s", what))
 	}
 	temp := tempName()

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -243,7 +243,7 @@ func (d *Dir) SetMtime(name string, mtime int64) error {
 
 // dataRanges lists the parts of a file from offset from on that are not holes, in whole pages.
 func dataRanges(f *os.File, st *Stat, from int64) (spans []memvfs.Range) {
-	const page = transfer.PageSize - 1
+	const page = filecopy.PageSize - 1
 	for off := from; st.sparse; {
 		start, err := f.Seek(off, unix.SEEK_DATA)
 		if errors.Is(err, unix.ENXIO) || err == nil && start >= st.Size {

@@ -8,7 +8,7 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -22,7 +22,7 @@ type File struct {
 
 // ReadEntry reads a regular file or a symlink that was last seen as st. What lies before offset
 // from, a multiple of the page size, is left as a hole.
-func (d *Dir) ReadEntry(name string, st Stat, from int64, opts *transfer.Options, meter *transfer.Meter) (got File, err error) {
+func (d *Dir) ReadEntry(name string, st Stat, from int64, opts *filecopy.Options, meter *filecopy.Meter) (got File, err error) {
 	if !st.Mode.IsRegular() {
 		got.Target, err = d.Readlink(name)
 		got.Stat, got.Sum, got.Size = st, SumOfTarget(got.Target), int64(len(got.Target))
@@ -66,7 +66,7 @@ func (d *Dir) Has(name string, n *memvfs.Inode) bool {
 	case st.Mode.IsRegular() && (st.Size != n.Size() || d.HasModes() && st.Mode&0o100 != n.Mode&0o100):
 		return false
 	}
-	got, err := d.ReadEntry(name, st, 0, &transfer.Options{Stage: Discard}, transfer.NewMeter(context.Background(), nil))
+	got, err := d.ReadEntry(name, st, 0, &filecopy.Options{Stage: Discard}, filecopy.NewMeter(context.Background(), nil))
 	if err != nil {
 		return false
 	}
@@ -79,7 +79,7 @@ func Discard(c memvfs.Content) (memvfs.Content, error) { return memvfs.Content{}
 
 // CreateOptions configure [Dir.Create].
 type CreateOptions struct {
-	Meter *transfer.Meter
+	Meter *filecopy.Meter
 	// Sync makes a file durable, though not its name.
 	Sync bool
 	// Replaces is the ownership of the entry that the new one is to replace, if any.
@@ -102,7 +102,7 @@ func (d *Dir) Create(name string, n *memvfs.Inode, opts CreateOptions) (Sum, err
 	sum, err := Fill(f, n.Content, opts.Meter)
 	if err == nil {
 		d.adopt(name, f, opts.Replaces)
-		err = d.ChmodFile(f, transfer.SafeMode(n.Mode))
+		err = d.ChmodFile(f, filecopy.SafeMode(n.Mode))
 	}
 	if err == nil {
 		err = d.SetMtime(name, n.Mtime)
@@ -118,11 +118,11 @@ func (d *Dir) Create(name string, n *memvfs.Inode, opts CreateOptions) (Sum, err
 }
 
 // Fill writes c to an empty file. Holes stay holes.
-func Fill(f *os.File, c memvfs.Content, meter *transfer.Meter) (sum Sum, err error) {
+func Fill(f *os.File, c memvfs.Content, meter *filecopy.Meter) (sum Sum, err error) {
 	var end int64
-	for _, span := range transfer.DataRanges(c, 0, 0) {
+	for _, span := range filecopy.DataRanges(c, 0, 0) {
 		w := io.MultiWriter(io.NewOffsetWriter(f, span.Off), io.NewOffsetWriter(&sum, span.Off))
-		if err := transfer.WriteRange(meter, w, c, span); err != nil {
+		if err := filecopy.WriteRange(meter, w, c, span); err != nil {
 			return 0, err
 		}
 		end = span.End()

@@ -18,13 +18,13 @@ import (
 	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
 	"github.com/vfsmirror/vfsmirror/internal/testing/hosttest"
 	"github.com/vfsmirror/vfsmirror/internal/testing/powercut"
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
-func read(t *testing.T, dir string, opts transfer.Options) *memvfs.FS {
+func read(t *testing.T, dir string, opts filecopy.Options) *memvfs.FS {
 	t.Helper()
-	changes, err := transfer.Collect(hostdir.Read(t.Context(), dir, opts))
+	changes, err := filecopy.Collect(hostdir.Read(t.Context(), dir, opts))
 	require.NoError(t, err)
 	fsys := memvfs.New(nil)
 	require.NoError(t, fsys.Apply(memvfs.ChangeSet{Changes: changes}))
@@ -41,13 +41,13 @@ func list(t *testing.T, fsys *memvfs.FS, name string) []memvfs.Entry {
 func TestRoundTrip(t *testing.T) {
 	hosttest.AsUser(t, func() {
 		src, dest := hosttest.Sample(t), filepath.Join(hosttest.TempDir(t), "new", "dest")
-		entries := list(t, read(t, src, transfer.Options{}), "/")
-		require.NoError(t, hostdir.Write(t.Context(), dest, entries, transfer.Options{ExactModes: true}))
+		entries := list(t, read(t, src, filecopy.Options{}), "/")
+		require.NoError(t, hostdir.Write(t.Context(), dest, entries, filecopy.Options{ExactModes: true}))
 		require.Equal(t, hosttest.Describe(t, src), hosttest.Describe(t, dest))
 		require.Less(t, hosttest.Allocated(t, dest+"/zeros"), int64(64<<10))
 
-		require.ErrorIs(t, hostdir.Write(t.Context(), dest, entries, transfer.Options{}), hostdir.ErrNotEmpty)
-		require.NoError(t, hostdir.Write(t.Context(), dest, entries, transfer.Options{Force: true}))
+		require.ErrorIs(t, hostdir.Write(t.Context(), dest, entries, filecopy.Options{}), hostdir.ErrNotEmpty)
+		require.NoError(t, hostdir.Write(t.Context(), dest, entries, filecopy.Options{Force: true}))
 		require.Equal(t, hosttest.Describe(t, src), hosttest.Describe(t, dest))
 	})
 }
@@ -58,9 +58,9 @@ func TestModesThatShutTheOwnerOut(t *testing.T) {
 		require.NoError(t, fsys.MkdirAll("/a/b", 0))
 		require.NoError(t, fsys.WriteFile("/a/b/f", []byte("x"), 0))
 		for range 2 {
-			require.NoError(t, hostdir.Write(t.Context(), dest, list(t, fsys, "/"), transfer.Options{Force: true}))
+			require.NoError(t, hostdir.Write(t.Context(), dest, list(t, fsys, "/"), filecopy.Options{Force: true}))
 		}
-		_, err := transfer.Collect(hostdir.Read(t.Context(), dest, transfer.Options{}))
+		_, err := filecopy.Collect(hostdir.Read(t.Context(), dest, filecopy.Options{}))
 		require.ErrorIs(t, err, fs.ErrPermission)
 		require.ErrorContains(t, err, dest+"/a")
 	})
@@ -75,10 +75,10 @@ func TestSparseFile(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, f.Truncate(1<<40))
 
-	entries := list(t, read(t, src, transfer.Options{}), "/disk")
+	entries := list(t, read(t, src, filecopy.Options{}), "/disk")
 	require.EqualValues(t, 4096, entries[0].Content.Allocated())
-	require.NoError(t, hostdir.Write(t.Context(), dest, entries, transfer.Options{}))
-	again, err := read(t, dest, transfer.Options{}).Lookup("/disk")
+	require.NoError(t, hostdir.Write(t.Context(), dest, entries, filecopy.Options{}))
+	again, err := read(t, dest, filecopy.Options{}).Lookup("/disk")
 	require.NoError(t, err)
 	require.EqualValues(t, 1<<40, again.Size())
 	got := make([]byte, 8)
@@ -87,7 +87,7 @@ func TestSparseFile(t *testing.T) {
 	require.Equal(t, "\x00middle\x00", string(got))
 
 	require.NoError(t, f.Truncate(1<<40+1))
-	_, err = transfer.Collect(hostdir.Read(t.Context(), src, transfer.Options{}))
+	_, err = filecopy.Collect(hostdir.Read(t.Context(), src, filecopy.Options{}))
 	require.ErrorIs(t, err, syscall.EFBIG)
 }
 
@@ -101,7 +101,7 @@ func TestWhatIsLeftOut(t *testing.T) {
 	require.NoError(t, os.Symlink(src, alias))
 
 	var skipped, paths []string
-	for _, e := range list(t, read(t, alias, transfer.Options{
+	for _, e := range list(t, read(t, alias, filecopy.Options{
 		Exclude: []string{"node_modules", "*.log"}, StoreFiles: []string{src + "/s.db"},
 		Skipped: func(path, what string) { skipped = append(skipped, path+": "+what) },
 	}), "/") {
@@ -116,7 +116,7 @@ func TestWhatIsLeftOut(t *testing.T) {
 func TestStageGetsBoundedChunks(t *testing.T) {
 	var staged, largest, entries int64
 	src := hosttest.Sample(t)
-	fsys := read(t, src, transfer.Options{
+	fsys := read(t, src, filecopy.Options{
 		Progress: func(n, _ int64) { entries = n },
 		Stage: func(c memvfs.Content) (memvfs.Content, error) {
 			staged, largest = staged+c.Allocated(), max(largest, c.Size())
@@ -124,11 +124,11 @@ func TestStageGetsBoundedChunks(t *testing.T) {
 		},
 	})
 	require.Equal(t, fsys.Usage().Bytes, staged)
-	require.EqualValues(t, transfer.ChunkSize, largest)
+	require.EqualValues(t, filecopy.ChunkSize, largest)
 	require.Equal(t, fsys.Usage().Entries, entries)
 
 	ctx, cancel := context.WithCancel(t.Context())
-	_, err := transfer.Collect(hostdir.Read(ctx, src, transfer.Options{Progress: func(int64, int64) { cancel() }}))
+	_, err := filecopy.Collect(hostdir.Read(ctx, src, filecopy.Options{Progress: func(int64, int64) { cancel() }}))
 	require.ErrorIs(t, err, context.Canceled)
 }
 
@@ -149,7 +149,7 @@ func TestForceWritesThroughNoLink(t *testing.T) {
 		require.NoError(t, fsys.WriteFile(name, []byte("new"), 0o755|fs.ModeSetuid|fs.ModeSetgid))
 		want[name] = "new"
 	}
-	require.NoError(t, hostdir.Write(t.Context(), dest, list(t, fsys, "/"), transfer.Options{Force: true}))
+	require.NoError(t, hostdir.Write(t.Context(), dest, list(t, fsys, "/"), filecopy.Options{Force: true}))
 	require.Equal(t, before, hosttest.Describe(t, outside))
 	require.Equal(t, want, hosttest.Texts(t, dest))
 	for name, mode := range map[string]fs.FileMode{"dir": fs.ModeDir | 0o755, "hard": 0o755} {
@@ -164,7 +164,7 @@ func TestStoreFilesAreNeverReplaced(t *testing.T) {
 	hosttest.Write(t, dest, "s.db", "store")
 	require.NoError(t, fsys.WriteFile("/a", nil, 0o644))
 	require.NoError(t, fsys.WriteFile("/s.db", nil, 0o644))
-	opts := transfer.Options{Force: true, StoreFiles: []string{dest + "/s.db"}}
+	opts := filecopy.Options{Force: true, StoreFiles: []string{dest + "/s.db"}}
 	require.ErrorIs(t, hostdir.Write(t.Context(), dest, list(t, fsys, "/"), opts), hostdir.ErrStoreFile)
 	require.ErrorIs(t, hostdir.WriteFile(dest+"/s.db", opts, nil), hostdir.ErrStoreFile)
 	require.Equal(t, map[string]string{"s.db": "store"}, hosttest.Texts(t, dest))
@@ -173,7 +173,7 @@ func TestStoreFilesAreNeverReplaced(t *testing.T) {
 func TestWriteFileIsWholeOrAbsent(t *testing.T) {
 	dest, failure := t.TempDir(), errors.New("failure")
 	write := func(text string, force bool, result error) error {
-		return hostdir.WriteFile(dest+"/a.tar", transfer.Options{Force: force}, func(w io.Writer) error {
+		return hostdir.WriteFile(dest+"/a.tar", filecopy.Options{Force: force}, func(w io.Writer) error {
 			fmt.Fprint(w, text)
 			return result
 		})
@@ -187,10 +187,10 @@ func TestWriteFileIsWholeOrAbsent(t *testing.T) {
 }
 
 func TestExportSurvivesAPowerCut(t *testing.T) {
-	disk, fsys := powercut.New(t, 32<<20), read(t, hosttest.Sample(t), transfer.Options{})
+	disk, fsys := powercut.New(t, 32<<20), read(t, hosttest.Sample(t), filecopy.Options{})
 	for i, name := range []string{"/", "/locked", "/bin/run"} { // flushed all at once, one by one, and alone
 		dest := fmt.Sprint(disk.Dir, "/", i)
-		require.NoError(t, hostdir.Write(t.Context(), dest+"/new", list(t, fsys, name), transfer.Options{}))
+		require.NoError(t, hostdir.Write(t.Context(), dest+"/new", list(t, fsys, name), filecopy.Options{}))
 		want := hosttest.Describe(t, dest)
 		disk.Cut()
 		disk.Reboot()

@@ -4,7 +4,7 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 )
 
 const (
@@ -37,13 +37,13 @@ func (m Modes) New(mode fs.FileMode) fs.FileMode {
 	if mode.Type() == fs.ModeSymlink {
 		return mode
 	}
-	return mode.Type() | transfer.SafeMode(mode)&^m.mask
+	return mode.Type() | filecopy.SafeMode(mode)&^m.mask
 }
 
 // Over is the mode for an entry that the host has with the mode present. Other users get no
 // access that present denies them, but they may run what they can read.
 func (m Modes) Over(mode, present fs.FileMode) fs.FileMode {
-	safe := mode.Type() | transfer.SafeMode(mode)
+	safe := mode.Type() | filecopy.SafeMode(mode)
 	if m.exact {
 		return safe
 	}

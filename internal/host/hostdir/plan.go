@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/vfsmirror/vfsmirror/internal/host/gitguard"
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -20,11 +20,11 @@ func (w *writer) plan(entries []memvfs.Entry) (err error) {
 	}
 	c := w.top.Cursor()
 	defer c.Close()
-	check, isStoreFile, seen := w.gitCheck(entries), storeFileTest(w.top.path, w.opts.StoreFiles), make(transfer.FirstNames)
+	check, isStoreFile, seen := w.gitCheck(entries), storeFileTest(w.top.path, w.opts.StoreFiles), make(filecopy.FirstNames)
 	var skipped string // the last one, whose entries follow it
 	for i := range entries {
 		e := &entries[i]
-		j := job{Inode: &e.Inode, name: transfer.Relative(&entries[0], e.Path)}
+		j := job{Inode: &e.Inode, name: filecopy.Relative(&entries[0], e.Path)}
 		if skipped != "" && Below(j.name, skipped) {
 			continue
 		}
@@ -60,13 +60,13 @@ func (w *writer) gitCheck(entries []memvfs.Entry) func(name string, n *memvfs.In
 	guard := gitguard.NewGuard(Resolve(w.top.path))
 	if !w.merging {
 		for _, dir := range gitguard.Checkouts(entries) {
-			guard.Expect(transfer.Relative(&entries[0], dir))
+			guard.Expect(filecopy.Relative(&entries[0], dir))
 		}
 		return guard.CheckReplace
 	}
 	for i := range entries {
 		if entries[i].Mode.IsDir() {
-			guard.Visit(transfer.Relative(&entries[0], entries[i].Path))
+			guard.Visit(filecopy.Relative(&entries[0], entries[i].Path))
 		}
 	}
 	return guard.CheckWrite

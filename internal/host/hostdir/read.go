@@ -3,7 +3,7 @@ package hostdir
 import (
 	"context"
 
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/internal/transfer/ignore"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
@@ -13,13 +13,13 @@ const window = 32 << 20
 
 // Read yields the directory at path and all beneath it, parents first. A hard link also carries
 // the Meta and Content of its target. Any entry that cannot be read is an error.
-func Read(ctx context.Context, path string, opts transfer.Options) transfer.Changes {
+func Read(ctx context.Context, path string, opts filecopy.Options) filecopy.Changes {
 	return Observe(ctx, path, opts, func(string, *File) {})
 }
 
 // Observe is Read, and tells seen the state in which each entry was read, just before it is yielded.
-func Observe(ctx context.Context, path string, opts transfer.Options, seen func(string, *File)) transfer.Changes {
-	return transfer.Generate(func(emit func(memvfs.Change) error) error {
+func Observe(ctx context.Context, path string, opts filecopy.Options, seen func(string, *File)) filecopy.Changes {
+	return filecopy.Generate(func(emit func(memvfs.Change) error) error {
 		top, err := Open(path)
 		if err != nil {
 			return err
@@ -29,7 +29,7 @@ func Observe(ctx context.Context, path string, opts transfer.Options, seen func(
 		if err != nil {
 			return err
 		}
-		meter, targets := transfer.NewMeter(ctx, opts.Progress), make(map[string]item)
+		meter, targets := filecopy.NewMeter(ctx, opts.Progress), make(map[string]item)
 		for len(items) > 0 {
 			n := 0
 			for size := int64(0); n < len(items) && size < window; n++ {
@@ -63,7 +63,7 @@ type item struct {
 	found File
 }
 
-func (it *item) read(c *Cursor, opts *transfer.Options, meter *transfer.Meter) (err error) {
+func (it *item) read(c *Cursor, opts *filecopy.Options, meter *filecopy.Meter) (err error) {
 	if it.Op == memvfs.PutFile || it.Op == memvfs.PutSymlink {
 		err = c.In(it.Path, func(dir *Dir, name string) error {
 			it.found, err = dir.ReadEntry(name, it.found.Stat, 0, opts, meter)
@@ -78,7 +78,7 @@ func (it *item) read(c *Cursor, opts *transfer.Options, meter *transfer.Meter) (
 }
 
 // plan lists what to read.
-func plan(ctx context.Context, top *Dir, opts *transfer.Options) ([]item, error) {
+func plan(ctx context.Context, top *Dir, opts *filecopy.Options) ([]item, error) {
 	exclude, err := ignore.Parse(opts.Exclude)
 	if err != nil {
 		return nil, err
@@ -107,7 +107,7 @@ func plan(ctx context.Context, top *Dir, opts *transfer.Options) ([]item, error)
 }
 
 type planner struct {
-	opts       *transfer.Options
+	opts       *filecopy.Options
 	storeFiles map[string]bool
 	first      map[ID]string
 	items      []item
@@ -115,7 +115,7 @@ type planner struct {
 
 func (p *planner) add(n *Node, path string) error {
 	c := memvfs.Change{Op: memvfs.PutSymlink, Path: path}
-	special := transfer.Special(n.Mode)
+	special := filecopy.Special(n.Mode)
 	switch {
 	case n.Name == StateDir:
 		p.opts.Skip(path, describeReserved(n.Name))

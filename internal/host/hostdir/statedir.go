@@ -7,7 +7,7 @@ import (
 	"os"
 
 	"github.com/vfsmirror/vfsmirror/internal/host/gitguard"
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -69,7 +69,7 @@ func HeldPath(path string) string {
 
 // Hold keeps a file or symlink that must not get its own path, in place of an earlier version. It is
 // a method of the [StateDir].
-func (d *Dir) Hold(path string, n *memvfs.Inode, meter *transfer.Meter) error {
+func (d *Dir) Hold(path string, n *memvfs.Inode, meter *filecopy.Meter) error {
 	held, err := d.Private(heldDir)
 	if err != nil {
 		return err

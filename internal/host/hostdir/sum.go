@@ -8,7 +8,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -18,10 +18,10 @@ type Sum uint64
 
 // WriteAt adds pages. All but the file's last must be whole.
 func (s *Sum) WriteAt(data []byte, off int64) (int, error) {
-	place := uint64(off / transfer.PageSize)
-	for page := range slices.Chunk(data, transfer.PageSize) {
+	place := uint64(off / filecopy.PageSize)
+	for page := range slices.Chunk(data, filecopy.PageSize) {
 		place++
-		if !transfer.IsZero(page) {
+		if !filecopy.IsZero(page) {
 			high, low := bits.Mul64(xxhash.Sum64(page)^place*0x9e3779b97f4a7c15, 0xd6e8feb86659fd93)
 			*s += Sum(high ^ low)
 		}
@@ -31,9 +31,9 @@ func (s *Sum) WriteAt(data []byte, off int64) (int, error) {
 
 // SumOf sums the pages of c from the one that holds offset from.
 func SumOf(c memvfs.Content, from int64) (sum Sum, err error) {
-	meter := transfer.NewMeter(context.Background(), nil)
-	for _, span := range transfer.DataRanges(c, from&^(transfer.PageSize-1), 0) {
-		if err := transfer.WriteRange(meter, io.NewOffsetWriter(&sum, span.Off), c, span); err != nil {
+	meter := filecopy.NewMeter(context.Background(), nil)
+	for _, span := range filecopy.DataRanges(c, from&^(filecopy.PageSize-1), 0) {
+		if err := filecopy.WriteRange(meter, io.NewOffsetWriter(&sum, span.Off), c, span); err != nil {
 			return 0, err
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -23,7 +23,7 @@ var (
 // A directory that is not empty takes Force. A name that is taken then gets a new file, so nothing
 // is written through a link; what the listing does not name stays, and what is [Reserved] is skipped.
 // Without IncludeGit, what git would run is held back.
-func Write(ctx context.Context, path string, entries []memvfs.Entry, opts transfer.Options) error {
+func Write(ctx context.Context, path string, entries []memvfs.Entry, opts filecopy.Options) error {
 	_, statErr := os.Stat(path)
 	top, err := Make(path)
 	if err != nil {
@@ -36,7 +36,7 @@ func Write(ctx context.Context, path string, entries []memvfs.Entry, opts transf
 	}
 	w := writer{
 		top: top, opts: &opts, made: statErr != nil, merging: len(present) > 0,
-		modes: NewModes(opts.ExactModes), meter: transfer.NewMeter(ctx, opts.Progress),
+		modes: NewModes(opts.ExactModes), meter: filecopy.NewMeter(ctx, opts.Progress),
 	}
 	if w.merging && !opts.Force {
 		return top.fail("export to", ".", ErrNotEmpty)
@@ -77,11 +77,11 @@ type job struct {
 
 type writer struct {
 	top     *Dir
-	opts    *transfer.Options
+	opts    *filecopy.Options
 	made    bool // the directory was missing
 	merging bool // it was not empty
 	modes   Modes
-	meter   *transfer.Meter
+	meter   *filecopy.Meter
 
 	dirs, files, links []job
 	held               []job // for the StateDir

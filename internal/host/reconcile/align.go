@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -29,7 +29,7 @@ func (p *pass) add(parent *item, name string, s *scope, base *record, tree *tree
 	}
 	if host != nil {
 		it.host, onHost, it.err = &host.Stat, host.Children, host.Err
-		if what := transfer.Special(host.Mode); what != "" {
+		if what := filecopy.Special(host.Mode); what != "" {
 			it.err = fmt.Errorf("the directory has %s there", what)
 		}
 	}

@@ -3,6 +3,7 @@ package reconcile
 import (
 	"slices"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
@@ -103,10 +104,11 @@ func (r *record) isPrefixOf(n *memvfs.Inode) bool {
 	if !n.Mode.IsRegular() || r.content.Size() != r.size || n.Size() < r.size {
 		return false
 	}
-	return slices.EqualFunc(slices.Collect(r.content.Pieces(0, r.size)), slices.Collect(n.Content.Pieces(0, r.size)),
-		func(a, b memvfs.Piece) bool {
-			return a.Off == b.Off && a.Block == b.Block && a.Start == b.Start && a.End() == min(b.End(), r.size)
-		})
+	agreed := slices.Collect(content.Rope(r.content).Pieces(0, r.size))
+	now := slices.Collect(content.Rope(n.Content).Pieces(0, r.size))
+	return slices.EqualFunc(agreed, now, func(a, b content.Piece) bool {
+		return a.Off == b.Off && a.Block == b.Block && a.Start == b.Start && a.End() == min(b.End(), r.size)
+	})
 }
 
 // grewInto reports whether n is the agreed file and a tail. If the agreed blocks are not known, as

@@ -33,6 +33,7 @@ import (
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
+	"github.com/vfsmirror/vfsmirror/internal/store/writeback"
 	"github.com/vfsmirror/vfsmirror/internal/transfer/ignore"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
@@ -74,9 +75,9 @@ type Policy struct {
 // Config is what the packages that use an engine decide.
 type Config struct {
 	Policy
-	Path       string   // the clean absolute path in the tree
-	Keeper     Keeper   // of the agreed state; nil keeps it in memory
-	StoreFiles []string // host paths to leave alone
+	Path       string          // the clean absolute path in the tree
+	Store      *writeback.Sink // the tree's, which keeps the agreed state; nil keeps it in memory
+	StoreFiles []string        // host paths to leave alone
 	LockWait   time.Duration
 	MaxBytes   int64 // that one pass may read from the host
 	MustExist  bool  // do not make the directory
@@ -84,13 +85,6 @@ type Config struct {
 	DryRun     bool  // change nothing on either side; the engine is good for one Sync
 	Reset      bool  // forget the agreed state
 	Progress   func(entries, bytes int64)
-}
-
-// A Keeper is the store behind a tree, as a mirror.Mirror is.
-type Keeper interface {
-	Stage(memvfs.Content) (memvfs.Content, error)
-	Notes(ctx context.Context, prefix string) (map[string][]byte, error)
-	SetNotes(map[string][]byte)
 }
 
 // An Engine syncs one pair. It is safe for concurrent use; passes run one at a time.
@@ -135,7 +129,7 @@ type failure struct {
 // origin marks the engine's commits, and hands the store the agreed state with them.
 type origin struct{ notes map[string][]byte }
 
-// Notes implements sink.Noter.
+// Notes implements writeback.Noter.
 func (o *origin) Notes() (notes map[string][]byte) {
 	notes, o.notes = o.notes, nil
 	return notes
@@ -176,7 +170,7 @@ func (e *Engine) open(ctx context.Context) (err error) {
 		return err
 	}
 	e.fresh = e.made
-	if !e.made && e.cfg.Keeper == nil {
+	if !e.made && e.cfg.Store == nil {
 		names, err := e.top.Names()
 		e.fresh = err == nil && len(names) == 0
 	}

@@ -9,7 +9,7 @@ import (
 	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/internal/transfer/ignore"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
@@ -68,10 +68,10 @@ func (p *pass) leavesAlone(name string, tree *treeNode, host *hostdir.Node, rule
 	if host != nil && (host.Skip || rules.Match(name, host.Mode.IsDir())) || tree != nil && p.excludes(dir, base, tree.Mode.IsDir(), rules) {
 		return true
 	}
-	if host == nil || tree != nil || transfer.Special(host.Mode) == "" {
+	if host == nil || tree != nil || filecopy.Special(host.Mode) == "" {
 		return false
 	}
-	p.reportSkipped(name, transfer.Special(host.Mode))
+	p.reportSkipped(name, filecopy.Special(host.Mode))
 	return true
 }
 
@@ -87,7 +87,7 @@ var errNotStored = fmt.Errorf("the directory does not store it (see the policy's
 // failIfUnstored fails a change to an entry that is left alone, if no other store has the tree.
 // Otherwise a flush would vouch for what ends with the process.
 func (p *pass) failIfUnstored(parent *item, name string, base *record, tree *treeNode) {
-	if p.cfg.Keeper == nil && tree != nil && tree.differsFrom(base) && p.inTree(name) != p.cfg.TempDir {
+	if p.cfg.Store == nil && tree != nil && tree.differsFrom(base) && p.inTree(name) != p.cfg.TempDir {
 		it := &item{path: name, parent: parent, err: errNotStored}
 		p.items = append(p.items, it)
 		parent.children = append(parent.children, it)

@@ -106,7 +106,7 @@ func (it *item) hasHeldCopy() bool {
 // reportHeld tells once of each version that is held back. If no other store has the tree, that
 // is a failure too: a flush would vouch for what ends with the process.
 func (p *pass) reportHeld(it *item, held *heldError) {
-	if p.cfg.Keeper == nil && held.toHost {
+	if p.cfg.Store == nil && held.toHost {
 		p.failed[it.path] = failure{fmt.Errorf("%w, so %w", held, errNotStored), true}
 	}
 	if slices.ContainsFunc(it.children, (*item).isHeld) { // they speak for it

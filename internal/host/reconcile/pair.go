@@ -132,8 +132,8 @@ func (e *Engine) resume(ctx context.Context) (err error) {
 		}
 	}
 	var notes map[string][]byte
-	if e.cfg.Keeper != nil {
-		notes, err = e.cfg.Keeper.Notes(ctx, notePrefix)
+	if e.cfg.Store != nil {
+		notes, err = e.cfg.Store.Notes(ctx, notePrefix)
 		if err != nil {
 			return err
 		}

@@ -8,14 +8,14 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/internal/host/gitguard"
 	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 )
 
 // A pass brings the paths of one scope into step.
 type pass struct {
 	*Engine
 	ctx   context.Context
-	meter *transfer.Meter
+	meter *filecopy.Meter
 	unpin func()
 	at    *hostdir.Cursor // on the directory
 
@@ -38,7 +38,7 @@ func (p *pass) run() error {
 	p.trimUndoLog(undoWindow)
 	p.unpin = p.fsys.Pin()
 	defer func() { p.unpin() }()
-	p.meter = transfer.NewMeter(p.ctx, p.cfg.Progress)
+	p.meter = filecopy.NewMeter(p.ctx, p.cfg.Progress)
 	if p.top != nil {
 		p.at = p.top.Cursor()
 		defer p.at.Close()
@@ -99,7 +99,7 @@ func (p *pass) finish() error {
 		return nil
 	}
 	p.stateDir.trash.prune()
-	if p.cfg.Keeper == nil {
+	if p.cfg.Store == nil {
 		return nil
 	}
 	if err := p.fsys.Flush(context.WithoutCancel(p.ctx)); err != nil {

@@ -6,8 +6,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -15,13 +16,11 @@ import (
 const longFile = 1 << 20
 
 // unmetered is for work that must not stop halfway, or is not worth counting.
-var unmetered = transfer.NewMeter(context.Background(), nil)
+var unmetered = filecopy.NewMeter(context.Background(), nil)
 
-type stageFunc = func(memvfs.Content) (memvfs.Content, error)
-
-func (p *pass) readHost(c *hostdir.Cursor, it *item, from int64, stage stageFunc) (got hostdir.File, err error) {
+func (p *pass) readHost(c *hostdir.Cursor, it *item, from int64, stage filecopy.Stage) (got hostdir.File, err error) {
 	err = c.In(it.path, func(dir *hostdir.Dir, base string) (err error) {
-		got, err = dir.ReadEntry(base, *it.host, from, &transfer.Options{Stage: stage}, p.meter)
+		got, err = dir.ReadEntry(base, *it.host, from, &filecopy.Options{Stage: stage}, p.meter)
 		return err
 	})
 	if err != nil {
@@ -33,13 +32,13 @@ func (p *pass) readHost(c *hostdir.Cursor, it *item, from int64, stage stageFunc
 // pull reads the files that the tree is to get.
 func (p *pass) pull() {
 	p.delayDeletes()
-	limit := transfer.ByteCap{Max: p.cfg.MaxBytes} // the meter runs one stage at a time
+	limit := filecopy.ByteCap{Max: p.cfg.MaxBytes} // the meter runs one stage at a time
 	stage := func(c memvfs.Content) (memvfs.Content, error) {
 		err := limit.Add(c)
-		if err != nil || p.cfg.Keeper == nil {
+		if err != nil || p.cfg.Store == nil {
 			return c, err
 		}
-		return p.cfg.Keeper.Stage(c)
+		return p.cfg.Store.Stage(c)
 	}
 	files := p.filter(func(it *item) bool { return it.act == pull && it.host != nil && !it.hostIsDir() && it.leader == nil })
 	p.each(p.top, files, func(c *hostdir.Cursor, it *item) (err error) {
@@ -61,11 +60,11 @@ func (p *pass) pull() {
 }
 
 // readTail reports whether the host's file is the agreed one and a tail, and then stages that alone.
-func (p *pass) readTail(c *hostdir.Cursor, it *item, stage stageFunc) bool {
+func (p *pass) readTail(c *hostdir.Cursor, it *item, stage filecopy.Stage) bool {
 	if it.treeEdited || it.base == nil || it.base.size < longFile || it.host.Size <= it.base.size {
 		return false
 	}
-	from := it.base.size &^ (transfer.PageSize - 1)
+	from := it.base.size &^ (filecopy.PageSize - 1)
 	whole, err := p.readHost(c, it, 0, hostdir.Discard)
 	if err != nil {
 		return false
@@ -74,14 +73,14 @@ func (p *pass) readTail(c *hostdir.Cursor, it *item, stage stageFunc) bool {
 	if err != nil || tail.Size < whole.Size || whole.Size < it.base.size {
 		return false
 	}
-	content := it.tree.Content.Resize(from).Resize(whole.Size)
-	for piece := range tail.Content.Resize(whole.Size).Pieces(from, whole.Size) {
-		content = content.Resize(piece.Off).WithPiece(piece)
+	joined := content.Rope(it.tree.Content.Resize(from))
+	for piece := range content.Rope(tail.Content.Resize(whole.Size)).Pieces(from, whole.Size) {
+		joined = joined.WithPiece(piece)
 	}
-	before, err1 := hostdir.SumOf(it.tree.Content, from)
-	after, err2 := hostdir.SumOf(content, from)
 	it.found = whole
-	it.found.Content = content.Resize(whole.Size)
+	it.found.Content = memvfs.Content(joined).Resize(whole.Size)
+	before, err1 := hostdir.SumOf(it.tree.Content, from)
+	after, err2 := hostdir.SumOf(it.found.Content, from)
 	return err1 == nil && err2 == nil && it.base.sum-before+after == whole.Sum
 }
 
@@ -91,7 +90,7 @@ func (p *pass) commit() {
 		for _, it := range p.items {
 			p.markAgreed(tree, it)
 		}
-		if p.cfg.Keeper == nil {
+		if p.cfg.Store == nil {
 			p.agreed.changed = make(map[pageID]bool)
 		}
 		p.origin.notes = p.pair.takeNotes(p.agreed, true)
@@ -110,7 +109,7 @@ func (p *pass) commit() {
 		p.fsys.Inspect(markAgreed)
 	}
 	if notes := p.origin.Notes(); notes != nil { // no commit took them
-		p.cfg.Keeper.SetNotes(notes)
+		p.cfg.Store.SetNotes(notes)
 	}
 }
 
@@ -145,8 +144,8 @@ func (p *pass) plan(tree memvfs.Locked) memvfs.Plan {
 }
 
 // put is the change that makes an entry of the kind that its mode says.
-func put(name string, a attrs, content memvfs.Content, target string) memvfs.Change {
-	c := memvfs.Change{Op: memvfs.PutSymlink, Path: name, Meta: a.meta(), Content: content, Target: target}
+func put(name string, a attrs, data memvfs.Content, target string) memvfs.Change {
+	c := memvfs.Change{Op: memvfs.PutSymlink, Path: name, Meta: a.meta(), Content: data, Target: target}
 	if a.mode.IsDir() {
 		c.Op = memvfs.PutDir
 	} else if a.mode.IsRegular() {

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -185,7 +185,7 @@ func (p *pass) inPlace(it *item) bool {
 func (it *item) appended() bool {
 	size := it.base.size
 	tail := []memvfs.Range{{Off: size, Len: it.tree.Size() - size}}
-	return it.treeGrew && slices.Equal(transfer.DataRanges(it.tree.Content, size, 0), tail)
+	return it.treeGrew && slices.Equal(filecopy.DataRanges(it.tree.Content, size, 0), tail)
 }
 
 func (p *pass) writeInPlace(it *item) error {
@@ -259,7 +259,7 @@ func (p *pass) append(f *os.File, it *item) error {
 		return err
 	}
 	it.sum += after - before
-	err = transfer.WriteRange(unmetered, f, content, memvfs.Range{Off: size, Len: content.Size() - size})
+	err = filecopy.WriteRange(unmetered, f, content, memvfs.Range{Off: size, Len: content.Size() - size})
 	if err != nil {
 		p.markOverwritten(it)
 	}

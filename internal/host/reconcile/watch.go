@@ -122,7 +122,7 @@ func (e *Engine) undoDeletes() error {
 		}
 		return plan
 	}, func(memvfs.Locked) {})
-	if err != nil || e.cfg.Keeper == nil {
+	if err != nil || e.cfg.Store == nil {
 		return err
 	}
 	return e.fsys.Flush(context.Background())

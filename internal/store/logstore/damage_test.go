@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/vfsmirror/vfsmirror/internal/store/storecopy"
+	"github.com/vfsmirror/vfsmirror/internal/store/writeback"
 	"github.com/vfsmirror/vfsmirror/internal/testing/fstesting"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/sink"
@@ -108,7 +109,7 @@ func TestAFrameIsValidInOnePlace(t *testing.T) {
 	d, m := fixture(t)
 	var ends [3]int
 	for i := range ends {
-		m.SetNotes(map[string][]byte{"note": {byte(i)}})
+		writeback.Of(m.FS()).SetNotes(map[string][]byte{"note": {byte(i)}})
 		require.NoError(t, flush(m))
 		ends[i] = len(d.files[home].data) - len(endMark)
 	}

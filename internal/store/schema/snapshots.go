@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/content"
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sink"
 )
@@ -146,7 +146,7 @@ func (s *Store) CreateSnapshot(name string, at time.Time, entries []memvfs.Entry
 	// Content that only the journal has, or that was overwritten before any write, is no extent yet.
 	row := snapshot{Snapshot: Snapshot{Name: name, Time: at, Entries: int64(len(entries) - 1)}}
 	var fresh freshBlocks
-	seen := make(transfer.FirstNames)
+	seen := make(filecopy.FirstNames)
 	for i := range entries {
 		if seen.Earlier(&entries[i], entries[i].Path) != "" {
 			continue

@@ -11,7 +11,7 @@ import (
 	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/internal/store/batch"
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sink"
 )
@@ -26,7 +26,7 @@ type copier struct {
 	keeper *content.Keeper // nil if the store keeps content in memory
 	staged *batch.Batch
 	joins  bool // runs of small pieces become one
-	done   map[transfer.Span]copied
+	done   map[filecopy.Span]copied
 	bytes  int64 // read and found intact
 	buf    []byte
 }
@@ -38,7 +38,7 @@ type copied struct {
 
 // newCopier returns a copier into a new store, or with nil into none.
 func newCopier(store sink.Store) (*copier, error) {
-	c := &copier{store: store, staged: batch.New(), done: make(map[transfer.Span]copied), buf: make([]byte, content.BlockSize)}
+	c := &copier{store: store, staged: batch.New(), done: make(map[filecopy.Span]copied), buf: make([]byte, content.BlockSize)}
 	if store == nil {
 		return c, nil
 	}
@@ -58,9 +58,9 @@ func newCopier(store sink.Store) (*copier, error) {
 func (c *copier) content(ctx context.Context, from memvfs.Content) (to memvfs.Content, damaged int64, err error) {
 	var small int32
 	if c.joins {
-		small = transfer.SmallPiece
+		small = filecopy.SmallPiece
 	}
-	for off, s := range transfer.Spans(from, small) {
+	for off, s := range filecopy.Spans(from, small) {
 		result, ok := c.done[s]
 		if !ok {
 			result, err = c.copy(from, off, c.buf[:s.Len])

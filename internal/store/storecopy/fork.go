@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/vfsmirror/vfsmirror/internal/plumbing"
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sink"
 )
@@ -15,7 +15,7 @@ import (
 // The copy keeps what lies in roots, and nothing links it to the original. Damaged content fails it.
 // progress, if not nil, is told the totals so far.
 func Fork(ctx context.Context, fresh sink.Store, entries []memvfs.Entry, roots []string, progress func(entries, bytes int64)) error {
-	err := fork(ctx, transfer.NewMeter(ctx, progress), fresh, entries, roots)
+	err := fork(ctx, filecopy.NewMeter(ctx, progress), fresh, entries, roots)
 	closeErr := fresh.Close()
 	if err != nil {
 		return err
@@ -23,14 +23,14 @@ func Fork(ctx context.Context, fresh sink.Store, entries []memvfs.Entry, roots [
 	return closeErr
 }
 
-func fork(ctx context.Context, meter *transfer.Meter, fresh sink.Store, entries []memvfs.Entry, roots []string) error {
+func fork(ctx context.Context, meter *filecopy.Meter, fresh sink.Store, entries []memvfs.Entry, roots []string) error {
 	c, err := newCopier(fresh)
 	if err != nil {
 		return err
 	}
 	c.joins = true
 	var copies []memvfs.Entry
-	seen := make(transfer.FirstNames)
+	seen := make(filecopy.FirstNames)
 	for _, e := range entries {
 		if !plumbing.WithinAny(e.Path, roots) {
 			continue

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/vfsmirror/vfsmirror/internal/store/schema"
+	"github.com/vfsmirror/vfsmirror/internal/store/writeback"
 	"github.com/vfsmirror/vfsmirror/internal/testing/fstesting"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sink"
@@ -48,8 +49,6 @@ type Session interface {
 	Roots() []string
 	Info() sink.Info
 	Stage(memvfs.Content) (memvfs.Content, error)
-	Notes(ctx context.Context, prefix string) (map[string][]byte, error)
-	SetNotes(map[string][]byte)
 	Snapshots(ctx context.Context) ([]schema.Snapshot, error)
 	CreateSnapshot(ctx context.Context, name string) (schema.Snapshot, error)
 	OpenSnapshot(ctx context.Context, name string) (*memvfs.Frozen, error)
@@ -71,7 +70,7 @@ func readState(s Session) (_ *state, err error) {
 	if err != nil {
 		return nil, err
 	}
-	found.notes, err = s.Notes(context.Background(), "")
+	found.notes, err = writeback.Of(s.FS()).Notes(context.Background(), "")
 	if err != nil {
 		return nil, err
 	}

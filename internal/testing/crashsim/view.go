@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/store/writeback"
 	"github.com/vfsmirror/vfsmirror/internal/testing/fstesting"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
@@ -47,7 +48,7 @@ func (p *patient) readTree(s Session) *view {
 func (p *patient) read(s Session) *view {
 	v := p.readTree(s)
 	var err error
-	v.notes, err = s.Notes(p.t.Context(), "")
+	v.notes, err = writeback.Of(s.FS()).Notes(p.t.Context(), "")
 	if p.refused("notes", err) {
 		v.unreadable[place{path: allNotes}] = true
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/store/writeback"
 	"github.com/vfsmirror/vfsmirror/internal/testing/fstesting"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sink"
@@ -123,7 +124,7 @@ func (n noter) Notes() map[string][]byte { return n }
 
 func (w *worker) setNote() {
 	key, value := fmt.Sprint("note", w.random.IntN(3)), pick(w.random, nil, []byte{}, noise(w.random, 30), noise(w.random, 5000))
-	w.SetNotes(map[string][]byte{key: value})
+	writeback.Of(w.FS()).SetNotes(map[string][]byte{key: value})
 	w.changed(func(s *state) {
 		s.notes[key] = value
 		if value == nil {

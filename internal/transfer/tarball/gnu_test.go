@@ -12,7 +12,7 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/internal/testing/hosttest"
 	"github.com/vfsmirror/vfsmirror/internal/testing/testenv"
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 )
 
 // throughUs has GNU tar pack src, reads and writes that, and has GNU tar unpack the result.
@@ -23,7 +23,7 @@ func throughUs(t *testing.T, src string, flags ...string) (dest string) {
 	hosttest.Run(t, src, append([]string{"tar", "-cf", file, "."}, flags...)...)
 	data, err := os.ReadFile(file)
 	require.NoError(t, err)
-	fsys, err := load(t, data, transfer.Options{})
+	fsys, err := load(t, data, filecopy.Options{})
 	require.NoError(t, err, flags)
 	require.NoError(t, os.WriteFile(file, pack(t, fsys, "/in", false), 0o600))
 	require.Empty(t, hosttest.Run(t, dest, "tar", "-xpf", file))

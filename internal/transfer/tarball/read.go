@@ -16,7 +16,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/internal/transfer/ignore"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
@@ -29,6 +29,12 @@ var (
 	ErrCorrupt = errors.New("the archive is corrupt")
 )
 
+// A ReadError is an error that ended the reading of an archive.
+type ReadError struct{ error }
+
+// Unwrap returns the cause.
+func (e ReadError) Unwrap() error { return e.error }
+
 // GNU's own entry types that package tar has no name for.
 const (
 	typeDumpDir = 'D'
@@ -39,24 +45,27 @@ const bufferSize = 64 << 10
 
 // Read yields the entries of an archive. It is whole only if the sequence ends without an error.
 // A hard link also carries the Meta and Content of its target, if that is in the archive.
-func Read(ctx context.Context, r io.Reader, opts transfer.Options) transfer.Changes {
-	return transfer.Generate(func(emit func(memvfs.Change) error) error {
+func Read(ctx context.Context, r io.Reader, opts filecopy.Options) filecopy.Changes {
+	return filecopy.Generate(func(emit func(memvfs.Change) error) error {
 		exclude, err := ignore.Parse(opts.Exclude)
 		if err != nil {
 			return err
 		}
 		rd := &reader{
-			opts: opts, exclude: exclude, meter: transfer.NewMeter(ctx, opts.Progress),
+			opts: opts, exclude: exclude, meter: filecopy.NewMeter(ctx, opts.Progress),
 			files: make(map[string]file), special: make(map[string]string),
 		}
-		return rd.explain(rd.run(r, emit))
+		if err := rd.run(r, emit); err != nil {
+			return ReadError{rd.explain(err)}
+		}
+		return nil
 	})
 }
 
 type reader struct {
-	opts    transfer.Options
+	opts    filecopy.Options
 	exclude ignore.Rules
-	meter   *transfer.Meter
+	meter   *filecopy.Meter
 
 	in      tap
 	tar     *tar.Reader
@@ -184,7 +193,7 @@ func (r *reader) change(h *tar.Header) (c memvfs.Change, err error) {
 		c.Content, err = r.content(h)
 		r.files[c.Path] = file{c.Meta, c.Content}
 	case tar.TypeChar, tar.TypeBlock, tar.TypeFifo:
-		r.skip(c.Path, transfer.Special(mode))
+		r.skip(c.Path, filecopy.Special(mode))
 	default:
 		r.skip(c.Path, fmt.Sprintf("a tar entry of type %q", h.Typeflag))
 	}

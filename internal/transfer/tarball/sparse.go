@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -160,7 +160,7 @@ func storedRanges(c memvfs.Content) []memvfs.Range {
 		return []memvfs.Range{{Len: c.Size()}}
 	}
 	for gap := int64(0); ; gap = 2*gap + blockSize {
-		if spans := transfer.DataRanges(c, 0, gap); len(spans) <= maxSpans {
+		if spans := filecopy.DataRanges(c, 0, gap); len(spans) <= maxSpans {
 			return spans
 		}
 	}

@@ -13,14 +13,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/vfsmirror/vfsmirror/internal/testing/fstesting"
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/internal/transfer/tarball"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
-func load(t testing.TB, archive []byte, opts transfer.Options) (*memvfs.FS, error) {
+func load(t testing.TB, archive []byte, opts filecopy.Options) (*memvfs.FS, error) {
 	fsys := memvfs.New(nil)
-	changes, err := transfer.Collect(tarball.Read(t.Context(), bytes.NewReader(archive), opts))
+	changes, err := filecopy.Collect(tarball.Read(t.Context(), bytes.NewReader(archive), opts))
 	if err == nil {
 		err = fsys.Apply(memvfs.ChangeSet{Root: "/in", Changes: changes, ReplaceDirs: true})
 	}
@@ -32,7 +32,7 @@ func pack(t testing.TB, fsys *memvfs.FS, name string, zip bool) []byte {
 	entries, err := fsys.List(name, -1)
 	require.NoError(t, err)
 	var out bytes.Buffer
-	require.NoError(t, tarball.Write(t.Context(), &out, entries, transfer.Options{Gzip: zip}))
+	require.NoError(t, tarball.Write(t.Context(), &out, entries, filecopy.Options{Gzip: zip}))
 	return out.Bytes()
 }
 
@@ -86,7 +86,7 @@ func randomTree(seed uint64, ops int) *memvfs.FS {
 func TestRandomTreesRoundTrip(t *testing.T) {
 	for seed := range uint64(20) {
 		fsys := randomTree(seed, 300)
-		again, err := load(t, pack(t, fsys, "/", seed%5 == 0), transfer.Options{})
+		again, err := load(t, pack(t, fsys, "/", seed%5 == 0), filecopy.Options{})
 		require.NoError(t, err, "seed %d", seed)
 		require.Equal(t, carried(t, fsys, "/"), carried(t, again, "/in"), "seed %d", seed)
 	}
@@ -95,10 +95,10 @@ func TestRandomTreesRoundTrip(t *testing.T) {
 func TestEveryCutIsRefused(t *testing.T) {
 	plain := archive(t, tar.Header{Name: "a"}, tar.Header{Name: strings.Repeat("b", 200)})
 	for _, whole := range [][]byte{plain, zipped(plain)} {
-		_, err := load(t, whole, transfer.Options{})
+		_, err := load(t, whole, filecopy.Options{})
 		require.NoError(t, err)
 		for n := 1; n < len(whole); n++ {
-			_, err := load(t, whole[:n], transfer.Options{})
+			_, err := load(t, whole[:n], filecopy.Options{})
 			if n > 262 || n > 1 && len(whole) < len(plain) {
 				require.ErrorIs(t, err, tarball.ErrCut, "at %d", n)
 			}
@@ -134,7 +134,7 @@ func TestBadArchives(t *testing.T) {
 		"link to outside":   {archive(t, link(tar.TypeLink, "l", "../x")), memvfs.ErrEscapes},
 		"link to nothing":   {archive(t, link(tar.TypeLink, "l", "x")), fs.ErrNotExist},
 	} {
-		fsys, err := load(t, c.data, transfer.Options{})
+		fsys, err := load(t, c.data, filecopy.Options{})
 		require.ErrorIs(t, err, c.want, name)
 		require.Zero(t, fsys.Usage().Entries, name)
 	}
@@ -145,14 +145,14 @@ func TestWhatIsLeftOut(t *testing.T) {
 		tar.Header{Name: "pipe", Typeflag: tar.TypeFifo}, tar.Header{Name: "same", Typeflag: tar.TypeLink, Linkname: "pipe"},
 		tar.Header{Name: "b", Typeflag: tar.TypeLink, Linkname: "a/keep"})
 	var skipped []string
-	fsys, err := load(t, append(zipped(append(data, "more"...)), make([]byte, 512)...), transfer.Options{
+	fsys, err := load(t, append(zipped(append(data, "more"...)), make([]byte, 512)...), filecopy.Options{
 		Exclude: []string{"node_modules/"}, Skipped: func(path, what string) { skipped = append(skipped, path+": "+what) },
 	})
 	require.NoError(t, err)
 	require.Equal(t, []string{"pipe: a FIFO", "same: a FIFO", "the rest of the input: data after the end of the archive"}, skipped)
 	require.EqualValues(t, 4, fsys.Usage().Entries)
 
-	_, err = load(t, data, transfer.Options{Exclude: []string{"keep"}})
+	_, err = load(t, data, filecopy.Options{Exclude: []string{"keep"}})
 	require.EqualError(t, err, `entry "b" is a hard link to "a/keep", which is excluded: exclude both or neither`)
 }
 
@@ -167,7 +167,7 @@ func TestFileWithMoreHolesThanAMapHolds(t *testing.T) {
 	require.NoError(t, err)
 	r, w := io.Pipe()
 	defer r.Close()
-	go func() { w.CloseWithError(tarball.Write(t.Context(), w, entries, transfer.Options{})) }()
+	go func() { w.CloseWithError(tarball.Write(t.Context(), w, entries, filecopy.Options{})) }()
 	h, err := tar.NewReader(r).Next()
 	require.NoError(t, err)
 	require.Equal(t, "./f", h.Name)
@@ -184,14 +184,14 @@ func FuzzRead(f *testing.F) {
 	f.Add(archive(f, tar.Header{Name: "l", Typeflag: tar.TypeSymlink, Linkname: "."}, tar.Header{Name: "l/x"},
 		tar.Header{Name: "h", Typeflag: tar.TypeLink, Linkname: "l/x"}))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		fsys, err := load(t, data, transfer.Options{})
+		fsys, err := load(t, data, filecopy.Options{})
 		top, _ := fsys.ReadDir("/")
 		if err != nil {
 			require.Empty(t, top)
 			return
 		}
 		require.Len(t, top, 1)
-		again, err := load(t, pack(t, fsys, "/in", false), transfer.Options{})
+		again, err := load(t, pack(t, fsys, "/in", false), filecopy.Options{})
 		require.NoError(t, err)
 		require.Equal(t, carried(t, fsys, "/in"), carried(t, again, "/in"))
 	})

@@ -10,7 +10,7 @@ import (
 	"io/fs"
 	"time"
 
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -19,7 +19,7 @@ var zeros [2 * blockSize]byte
 // Write writes a listing as a PAX archive, with names that start with "./" and no setuid or
 // setgid bit. Without IncludeGit, what git would run is held back. If it fails,
 // the archive has no end marker, so [Read] refuses it.
-func Write(ctx context.Context, w io.Writer, entries []memvfs.Entry, opts transfer.Options) error {
+func Write(ctx context.Context, w io.Writer, entries []memvfs.Entry, opts filecopy.Options) error {
 	if !opts.Gzip {
 		return WritePlain(ctx, w, entries, opts)
 	}
@@ -35,7 +35,7 @@ func Write(ctx context.Context, w io.Writer, entries []memvfs.Entry, opts transf
 }
 
 // WritePlain is Write whatever opts.Gzip says, for a program that is not to link a compressor.
-func WritePlain(ctx context.Context, w io.Writer, entries []memvfs.Entry, opts transfer.Options) error {
+func WritePlain(ctx context.Context, w io.Writer, entries []memvfs.Entry, opts filecopy.Options) error {
 	buffered := bufio.NewWriterSize(w, bufferSize)
 	if err := writeEntries(ctx, buffered, entries, opts); err != nil {
 		return err
@@ -43,15 +43,15 @@ func WritePlain(ctx context.Context, w io.Writer, entries []memvfs.Entry, opts t
 	return buffered.Flush()
 }
 
-func writeEntries(ctx context.Context, w io.Writer, entries []memvfs.Entry, opts transfer.Options) error {
+func writeEntries(ctx context.Context, w io.Writer, entries []memvfs.Entry, opts filecopy.Options) error {
 	entries, err := opts.Disarm(entries)
 	if err != nil {
 		return err
 	}
-	meter, seen := transfer.NewMeter(ctx, opts.Progress), make(transfer.FirstNames)
+	meter, seen := filecopy.NewMeter(ctx, opts.Progress), make(filecopy.FirstNames)
 	for i := range entries {
 		e := &entries[i]
-		name := transfer.Relative(&entries[0], e.Path)
+		name := filecopy.Relative(&entries[0], e.Path)
 		err := writeEntry(meter, w, header(e, name, seen), e.Content)
 		if err == nil {
 			err = meter.Count(name)
@@ -64,7 +64,7 @@ func writeEntries(ctx context.Context, w io.Writer, entries []memvfs.Entry, opts
 	return err
 }
 
-func header(e *memvfs.Entry, name string, seen transfer.FirstNames) *tar.Header {
+func header(e *memvfs.Entry, name string, seen filecopy.FirstNames) *tar.Header {
 	h := &tar.Header{Format: tar.FormatPAX, Name: "./" + name, Mode: int64(e.Mode.Perm()), ModTime: time.Unix(0, e.Mtime)}
 	if e.Mode&fs.ModeSticky != 0 {
 		h.Mode |= 0o1000
@@ -84,7 +84,7 @@ func header(e *memvfs.Entry, name string, seen transfer.FirstNames) *tar.Header 
 	return h
 }
 
-func writeEntry(meter *transfer.Meter, w io.Writer, h *tar.Header, c memvfs.Content) (err error) {
+func writeEntry(meter *filecopy.Meter, w io.Writer, h *tar.Header, c memvfs.Content) (err error) {
 	var (
 		raw    []byte
 		stored int64
@@ -105,7 +105,7 @@ func writeEntry(meter *transfer.Meter, w io.Writer, h *tar.Header, c memvfs.Cont
 		return err
 	}
 	for _, span := range spans {
-		if err := transfer.WriteRange(meter, w, c, span); err != nil {
+		if err := filecopy.WriteRange(meter, w, c, span); err != nil {
 			return err
 		}
 	}

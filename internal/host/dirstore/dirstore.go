@@ -1,5 +1,5 @@
-// Package dirstore keeps a tree as plain files in a directory of the host. Most programs use it
-// through mirror.OpenDir, which also watches the directory.
+// Package dirstore keeps a tree as plain files in a directory of the host. It is the store of
+// mirror.OpenDir.
 //
 // Its promise is per file. Once a flush has returned nil, every earlier change is durable. After a
 // crash, each change since then is there or not, independently of the others:
@@ -10,7 +10,7 @@
 //   - a new directory is there with all that it held, or not at all;
 //   - a renamed entry has its old name or its new one.
 //
-// Inode numbers, ctimes, and setuid and setgid bits are not kept. What the [Policy] leaves alone
+// Inode numbers, ctimes, and setuid and setgid bits are not kept. What the policy leaves alone
 // is not loaded. The name .git is refused with EPERM, and while the tree has a change to anything
 // else that is left alone, but for the sandbox's temporary directory, flushes fail with EPERM.
 // All content is read at the start and stays in memory.
@@ -22,26 +22,20 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
 
+	"github.com/vfsmirror/vfsmirror/internal/host/dirwatch"
 	"github.com/vfsmirror/vfsmirror/internal/host/reconcile"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sink"
 )
 
-type (
-	// A Policy says what is left alone, and who is told of conflicts. Its fields are Exclude,
-	// Gitignore, IncludeGit, TempDir, TrashBytes, Report and Poll; see docs/directories.md.
-	Policy = reconcile.Policy
-	// An Event is what [Policy].Report is told.
-	Event = reconcile.Event
-)
-
 // Options configure a store. The zero value of each field is its default.
 type Options struct {
-	Policy
+	reconcile.Policy
 	// MustExist makes a missing directory an error instead of creating it.
 	MustExist bool
 	// ReadOnly reads a directory that must exist, without locking or changing it.
@@ -59,6 +53,10 @@ type Store struct {
 	readOnly bool
 	rooted   atomic.Bool
 	writes   atomic.Uint64
+
+	open     context.Context // until Close
+	closing  context.CancelFunc
+	watching sync.WaitGroup
 }
 
 // Open locks dir, which it makes if it is missing. ctx also bounds Load. Nil options are the defaults.
@@ -72,6 +70,7 @@ func Open(ctx context.Context, dir string, opts *Options) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{engine: engine, readOnly: opts.ReadOnly, hydrate: func(fsys *memvfs.FS) error { return engine.Hydrate(ctx, fsys) }}
+	s.open, s.closing = context.WithCancel(context.Background())
 	s.rooted.Store(!engine.Fresh())
 	return s, nil
 }
@@ -80,7 +79,10 @@ func Open(ctx context.Context, dir string, opts *Options) (*Store, error) {
 func (s *Store) Load(b *memvfs.Builder) error {
 	if s.rooted.Load() { // so that images leave it alone
 		const top = 1
-		if err := errors.Join(b.Add(memvfs.Meta{Ino: top, Mode: fs.ModeDir | 0o755}, memvfs.Content{}, ""), b.Graft("/", top)); err != nil {
+		if err := b.Add(memvfs.Meta{Ino: top, Mode: fs.ModeDir | 0o755}, memvfs.Content{}, ""); err != nil {
+			return err
+		}
+		if err := b.Graft("/", top); err != nil {
 			return err
 		}
 	}
@@ -94,13 +96,17 @@ func (s *Store) Load(b *memvfs.Builder) error {
 func (s *Store) Write(b *sink.Batch) error {
 	if _, whole := b.Roots["/"]; b.Roots != nil && !whole {
 		return fmt.Errorf("a directory keeps the whole tree, not some roots: %w", errors.ErrUnsupported)
-	} else if s.readOnly {
+	}
+	if s.readOnly {
 		return syscall.EROFS
 	}
 	if s.engine.Failure(true) != nil {
 		s.engine.Retry()
 	}
-	if err := cmp.Or(s.engine.Sync(context.Background()), s.engine.Failure(true)); err != nil {
+	if err := s.engine.Sync(context.Background()); err != nil {
+		return err
+	}
+	if err := s.engine.Failure(true); err != nil {
 		return err
 	}
 	s.rooted.Store(true)
@@ -120,11 +126,15 @@ func (s *Store) Info() sink.Info {
 // Path is the directory's absolute path, with symlinks resolved.
 func (s *Store) Path() string { return s.engine.Dir() }
 
-// Engine is for package dirsync, which feeds it the host's events. It is not a stable name.
-func (s *Store) Engine() *reconcile.Engine { return s.engine }
+// Watch brings the edits that others make in the directory into the tree, from after Load until Close.
+func (s *Store) Watch() {
+	s.watching.Go(func() { _ = dirwatch.New(s.engine).Run(s.open, func(error) bool { return false }) })
+}
 
 // Close implements [sink.Store].
 func (s *Store) Close() error {
+	s.closing()
+	s.watching.Wait()
 	s.engine.Close()
 	return nil
 }

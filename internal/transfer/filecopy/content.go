@@ -1,4 +1,4 @@
-package transfer
+package filecopy
 
 import (
 	"bytes"
@@ -6,6 +6,7 @@ import (
 	"io"
 	"sync"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -18,7 +19,7 @@ const (
 
 var (
 	zeroPage [PageSize]byte
-	buffers  = sync.Pool{New: func() any { return new([memvfs.BlockSize]byte) }}
+	buffers  = sync.Pool{New: func() any { return new([content.BlockSize]byte) }}
 )
 
 // A Meter counts work for [Options.Progress] and ends it when its context is done. It is safe for
@@ -91,14 +92,16 @@ func (o *Options) ReadRange(meter *Meter, c memvfs.Content, r io.Reader, span me
 // readContent reads exactly size bytes, or fails with [io.ErrUnexpectedEOF]. Pages of zeros
 // become holes.
 func readContent(r io.Reader, size int64) (memvfs.Content, error) {
-	buf := buffers.Get().(*[memvfs.BlockSize]byte)
+	buf := buffers.Get().(*[content.BlockSize]byte)
 	defer buffers.Put(buf)
 	var c memvfs.Content
-	for off := int64(0); off < size; off += memvfs.BlockSize {
-		data := buf[:min(memvfs.BlockSize, size-off)]
-		if _, err := io.ReadFull(r, data); err == io.EOF {
+	for off := int64(0); off < size; off += content.BlockSize {
+		data := buf[:min(content.BlockSize, size-off)]
+		_, err := io.ReadFull(r, data)
+		if err == io.EOF {
 			return c, io.ErrUnexpectedEOF
-		} else if err != nil {
+		}
+		if err != nil {
 			return c, err
 		}
 		for at := 0; at < len(data); {
@@ -131,7 +134,7 @@ func skipPages(data []byte, at int, zeros bool) int {
 // Parts that are at most gap apart are joined.
 func DataRanges(c memvfs.Content, from, gap int64) []memvfs.Range {
 	var spans []memvfs.Range
-	for p := range c.Pieces(from, c.Size()) {
+	for p := range content.Rope(c).Pieces(from, c.Size()) {
 		start, end := max(from, p.Off&^(PageSize-1)), min(c.Size(), (p.End()+PageSize-1)&^(PageSize-1))
 		if n := len(spans); n > 0 && start-spans[n-1].End() <= gap {
 			spans[n-1].Len = end - spans[n-1].Off
@@ -144,11 +147,11 @@ func DataRanges(c memvfs.Content, from, gap int64) []memvfs.Range {
 
 // WriteRange copies a part of c to w and counts it.
 func WriteRange(meter *Meter, w io.Writer, c memvfs.Content, span memvfs.Range) error {
-	buf := buffers.Get().(*[memvfs.BlockSize]byte)
+	buf := buffers.Get().(*[content.BlockSize]byte)
 	defer buffers.Put(buf)
 	for off := span.Off; off < span.End(); {
 		// Reads end where blocks do: one that is read whole stays out of the cache.
-		data := buf[:min(memvfs.BlockSize-off%memvfs.BlockSize, span.End()-off)]
+		data := buf[:min(content.BlockSize-off%content.BlockSize, span.End()-off)]
 		if _, err := c.ReadAt(data, off); err != nil {
 			return err
 		}

@@ -1,4 +1,4 @@
-package dirsync
+package dirwatch
 
 import (
 	"errors"
@@ -15,8 +15,8 @@ import (
 	"github.com/vfsmirror/vfsmirror/internal/host/reconcile"
 )
 
-// addWatch is replaced by tests, which cannot lower the host's limit.
-var addWatch = (*fsnotify.Watcher).Add
+// AddWatch is replaced by tests, which cannot lower the host's limit.
+var AddWatch = (*fsnotify.Watcher).Add
 
 // events turns the host's events into paths for the engine to look at. What an event says beyond
 // its path is not relied on.
@@ -83,7 +83,8 @@ func (e *events) enter(name string, id hostdir.ID) {
 		e.unwatchLocked(name)
 	}
 	e.ids[name], e.paths[id] = id, name
-	switch err := addWatch(e.host, filepath.Join(e.engine.Dir(), name)); {
+	err := AddWatch(e.host, filepath.Join(e.engine.Dir(), name))
+	switch {
 	case err == nil, errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR), errors.Is(err, fs.ErrPermission):
 		// The scan meets the same.
 	case errors.Is(err, syscall.ENOSPC):

@@ -1,4 +1,4 @@
-package live
+package transfer
 
 import (
 	"fmt"
@@ -8,20 +8,20 @@ import (
 	"time"
 )
 
-// A lease holds a pin for as long as its client shows signs of life.
-type lease struct {
+// A Lease holds a pin for as long as its client shows signs of life.
+type Lease struct {
 	limit  time.Duration
 	timer  *time.Timer
 	unpin  func()
 	lapsed atomic.Bool
 }
 
-// newLease never lapses if limit is 0.
-func newLease(limit time.Duration, unpin func()) *lease {
+// NewLease never lapses if limit is 0.
+func NewLease(limit time.Duration, unpin func()) *Lease {
 	if limit == 0 {
 		limit = math.MaxInt64
 	}
-	l := &lease{limit: limit, unpin: unpin}
+	l := &Lease{limit: limit, unpin: unpin}
 	l.timer = time.AfterFunc(limit, func() {
 		l.lapsed.Store(true)
 		unpin()
@@ -29,7 +29,8 @@ func newLease(limit time.Duration, unpin func()) *lease {
 	return l
 }
 
-func (l *lease) renew() error {
+// Renew is a sign of life. It fails if the pin has been let go already.
+func (l *Lease) Renew() error {
 	if l.lapsed.Load() {
 		return fmt.Errorf("the client stalled for over %v: %w", l.limit, syscall.ETIMEDOUT)
 	}
@@ -37,7 +38,8 @@ func (l *lease) renew() error {
 	return nil
 }
 
-func (l *lease) end() {
+// End lets go of the pin.
+func (l *Lease) End() {
 	l.timer.Stop()
 	l.unpin()
 }

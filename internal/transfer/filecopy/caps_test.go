@@ -1,4 +1,4 @@
-package transfer_test
+package filecopy_test
 
 import (
 	"syscall"
@@ -6,12 +6,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
 func TestByteCapDoesNotCountHoles(t *testing.T) {
-	limit := transfer.ByteCap{Max: 3}
+	limit := filecopy.ByteCap{Max: 3}
 	require.NoError(t, limit.Add(memvfs.NewContent([]byte("abc")).Resize(1<<30)))
 	require.ErrorIs(t, limit.Add(memvfs.NewContent([]byte("d"))), syscall.ENOSPC)
 }
@@ -23,7 +23,7 @@ func TestCapEntriesEndsEndlessInput(t *testing.T) {
 			taken++
 		}
 	}
-	_, err := transfer.Collect(transfer.CapEntries(endless, 5))
+	_, err := filecopy.Collect(filecopy.CapEntries(endless, 5))
 	require.ErrorIs(t, err, syscall.ENOSPC)
 	require.Equal(t, 6, taken, "the top and five entries")
 }

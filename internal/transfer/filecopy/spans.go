@@ -1,8 +1,9 @@
-package transfer
+package filecopy
 
 import (
 	"iter"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -12,8 +13,8 @@ const SmallPiece = 4 << 10
 // A Span names some bytes of a content, at most a block of them. Equal spans have equal bytes, so a
 // copy that remembers them keeps what files share.
 type Span struct {
-	memvfs.Piece                // at offset 0, wherever it is used; or, with no block, a run of pieces
-	in           memvfs.Content // what has that run
+	content.Piece                // at offset 0, wherever it is used; or, with no block, a run of pieces
+	in            memvfs.Content // what has that run
 }
 
 // Spans yields the spans of c with their offsets. Touching pieces of up to small bytes are joined.
@@ -22,15 +23,16 @@ func Spans(c memvfs.Content, small int32) iter.Seq2[int64, Span] {
 		var last Span
 		var off int64
 		var open bool // last may grow
-		for p := range c.Pieces(0, c.Size()) {
-			if open && p.Len <= small && p.Off == off+int64(last.Len) && last.Len+p.Len <= memvfs.BlockSize {
-				last = Span{memvfs.Piece{Off: off, Len: last.Len + p.Len}, c}
+		for p := range content.Rope(c).Pieces(0, c.Size()) {
+			if open && p.Len <= small && p.Off == off+int64(last.Len) && last.Len+p.Len <= content.BlockSize {
+				last = Span{content.Piece{Off: off, Len: last.Len + p.Len}, c}
 				continue
 			}
 			if last.Len > 0 && !yield(off, last) {
 				return
 			}
-			off, last, open = p.Off, Span{Piece: memvfs.Piece{Block: p.Block, Start: p.Start, Len: p.Len}}, p.Len <= small
+			off, open = p.Off, p.Len <= small
+			last = Span{Piece: content.Piece{Block: p.Block, Start: p.Start, Len: p.Len}}
 		}
 		if last.Len > 0 {
 			yield(off, last)

@@ -1,14 +1,13 @@
-package dirsync
+// Package dirwatch runs the passes of a sync as the host's events, or a poll, call for them.
+package dirwatch
 
 import (
 	"cmp"
 	"context"
-	"sync"
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
 	"github.com/vfsmirror/vfsmirror/internal/host/reconcile"
-	"github.com/vfsmirror/vfsmirror/sink/dirstore"
 )
 
 const (
@@ -22,21 +21,8 @@ const (
 	rescanEvery = time.Minute
 )
 
-// Follow brings the edits that others make in a loaded store's directory into its tree, until
-// stop is called, which must be before the store is closed. It is for mirror.OpenDir, and is not a
-// stable name.
-func Follow(store *dirstore.Store) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() { _ = newWatcher(store.Engine()).run(ctx, func(error) bool { return false }) })
-	return func() {
-		cancel()
-		running.Wait()
-	}
-}
-
-// A watcher runs an engine's passes when there is something for them to do.
-type watcher struct {
+// A Watcher runs an engine's passes when there is something for them to do.
+type Watcher struct {
 	engine *reconcile.Engine
 	woken  chan struct{}
 	events *events // nil while polling
@@ -44,32 +30,38 @@ type watcher struct {
 	warned string
 }
 
-func newWatcher(engine *reconcile.Engine) *watcher {
-	return &watcher{engine: engine, woken: make(chan struct{}, 1), poll: engine.Config().Poll}
+// New returns a watcher that does nothing until Run.
+func New(engine *reconcile.Engine) *Watcher {
+	return &Watcher{engine: engine, woken: make(chan struct{}, 1), poll: engine.Config().Poll}
 }
 
-func (w *watcher) wake() {
+// Wake says that the tree has changed.
+func (w *Watcher) Wake() {
 	select {
 	case w.woken <- struct{}{}:
 	default:
 	}
 }
 
-func (w *watcher) run(ctx context.Context, fatal func(error) bool) error {
+// Run goes on until a pass fails with an error that is fatal, or until ctx ends. Then it makes a last pass.
+func (w *Watcher) Run(ctx context.Context, fatal func(error) bool) error {
 	enter := func(string, hostdir.ID) {}
 	if w.poll <= 0 {
-		w.events = listen(w.engine, w.wake)
+		w.events = listen(w.engine, w.Wake)
 		enter = w.events.enter
 		defer w.events.close()
 	}
 	w.engine.Watch(enter)
 	defer w.engine.Watch(nil)
-	for scanned, retried, longest := time.Now(), time.Now(), time.Duration(0); ctx.Err() == nil; {
+	scanned, retried := time.Now(), time.Now()
+	var longest time.Duration // of the passes since the last retry
+	for ctx.Err() == nil {
 		start := time.Now()
 		err := w.engine.Sync(ctx)
 		if fatal(err) {
 			return err
-		} else if ctx.Err() == nil {
+		}
+		if ctx.Err() == nil {
 			w.warn(err)
 		}
 		w.checkEvents()
@@ -90,11 +82,14 @@ func (w *watcher) run(ctx context.Context, fatal func(error) bool) error {
 			retried, longest = time.Now(), 0
 		}
 	}
-	return cmp.Or(w.engine.Sync(context.WithoutCancel(ctx)), ctx.Err())
+	if err := w.engine.Sync(context.WithoutCancel(ctx)); err != nil {
+		return err
+	}
+	return ctx.Err()
 }
 
 // rest waits until it is woken or for most, and in any case for least.
-func (w *watcher) rest(ctx context.Context, least, most time.Duration) {
+func (w *Watcher) rest(ctx context.Context, least, most time.Duration) {
 	until := time.Now().Add(least)
 	select {
 	case <-ctx.Done():
@@ -110,7 +105,7 @@ func (w *watcher) rest(ctx context.Context, least, most time.Duration) {
 }
 
 // checkEvents changes to polling if the host will not watch every directory.
-func (w *watcher) checkEvents() {
+func (w *Watcher) checkEvents() {
 	if w.events == nil {
 		return
 	}
@@ -122,7 +117,7 @@ func (w *watcher) checkEvents() {
 }
 
 // warn reports an error unless it is the one before.
-func (w *watcher) warn(err error) {
+func (w *Watcher) warn(err error) {
 	if err == nil {
 		w.warned = ""
 	} else if err.Error() != w.warned {

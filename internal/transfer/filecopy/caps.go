@@ -1,4 +1,4 @@
-package transfer
+package filecopy
 
 import (
 	"fmt"
@@ -19,14 +19,27 @@ func (b *ByteCap) Add(c memvfs.Content) error {
 	return nil
 }
 
-// CapEntries ends changes with ENOSPC once there are more than a tree can hold, before they fill memory.
+// The room that a tree has for all its paths.
+const (
+	sparePathBytes    = 64 << 20
+	pathBytesPerEntry = 512
+)
+
+var errLongPaths = fmt.Errorf("the input's paths take more than 64 MiB and 512 bytes an entry: %w", syscall.ENAMETOOLONG)
+
+// CapEntries ends changes with ENOSPC once there are more than a tree can hold, or with ENAMETOOLONG
+// once their paths are too long for it, before they fill memory.
 func CapEntries(changes Changes, limit int64) Changes {
 	return func(yield func(memvfs.Change, error) bool) {
 		count := int64(-1) // the top is no entry
+		room := int64(sparePathBytes)
 		for c, err := range changes {
 			count++
+			room += int64(pathBytesPerEntry - len(c.Path) - len(c.Target))
 			if count > limit {
 				err = overCap(limit, "entries")
+			} else if room < 0 {
+				err = errLongPaths
 			}
 			if !yield(c, err) || err != nil {
 				return

@@ -3,74 +3,58 @@ package reconcile
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path"
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
-	"github.com/vfsmirror/vfsmirror/internal/transfer"
+	"github.com/vfsmirror/vfsmirror/internal/store/writeback"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
-// ErrNotRecorded says that an import was made, but its state was not kept.
-var ErrNotRecorded = errors.New("imported, but a later sync will merge as if it were the first")
-
-// A Reader is [hostdir.Read] of one directory.
-type Reader = func(transfer.Options) transfer.Changes
-
-// Import has apply copy dir, to which it writes nothing. It then hands record the state in which it
-// found each entry, for [Record], so that a later sync can tell which side has changed since.
-func Import(ctx context.Context, dir string, apply func(Reader) error, record func(ctx context.Context, state []byte) error) error {
-	im := &imported{dir: dir, found: newState(), unsynced: make(map[string]bool)}
-	if err := apply(func(opts transfer.Options) transfer.Changes { return im.read(ctx, opts) }); err != nil {
-		return err
-	}
-	state, err := im.encode()
-	if err == nil {
-		err = record(context.WithoutCancel(ctx), state) // the commit is made
-	}
-	if err != nil {
-		return fmt.Errorf("%w: %w", ErrNotRecorded, err)
-	}
-	return nil
-}
-
-type imported struct {
+// A Source is a directory that is imported. Nothing is written to it.
+type Source struct {
 	dir      string
 	found    *state
 	unsynced map[string]bool
 }
 
-func (im *imported) read(ctx context.Context, opts transfer.Options) transfer.Changes {
+// NewSource returns the source for one import of dir.
+func NewSource(dir string) *Source {
+	return &Source{dir: dir, found: newState(), unsynced: make(map[string]bool)}
+}
+
+// Read is [hostdir.Read], and remembers the state in which it finds each entry.
+func (s *Source) Read(ctx context.Context, opts filecopy.Options) filecopy.Changes {
 	started := time.Now()
-	return hostdir.Observe(ctx, im.dir, opts, func(name string, got *hostdir.File) {
+	return hostdir.Observe(ctx, s.dir, opts, func(name string, got *hostdir.File) {
 		f := metadata{tree: stampOf(&got.Stat).attrs, host: stampAt(&got.Stat, started)}
 		if got.Mode.IsDir() {
 			f.host.ctime = 0
 		} else {
 			f.size, f.sum = got.Size, got.Sum
 		}
-		im.found.put(name, f, memvfs.Content{})
-		noteUnsynced(im.unsynced, name, &got.Stat)
+		s.found.put(name, f, memvfs.Content{})
+		noteUnsynced(s.unsynced, name, &got.Stat)
 	})
 }
 
-// encode first makes what was found durable on the host.
-func (im *imported) encode() ([]byte, error) {
-	top, err := hostdir.Open(im.dir)
+// State returns what Read found, for [Record]. It first makes that durable on the host.
+func (s *Source) State() ([]byte, error) {
+	top, err := hostdir.Open(s.dir)
 	if err != nil {
 		return nil, err
 	}
 	defer top.Close()
 	var source pair
-	source.place, err = placeOf(top, hostdir.Resolve(im.dir))
+	source.place, err = placeOf(top, hostdir.Resolve(s.dir))
 	if err != nil {
 		return nil, err
 	}
-	_ = flush(top, im.unsynced) // a source on a medium that cannot be flushed is still a source
+	_ = flush(top, s.unsynced) // a source on a medium that cannot be flushed is still a source
 	b := appendText(nil, string(source.encode()))
-	for page := range im.found.changed {
-		b = appendText(appendText(b, page.key()), string(im.found.encode(page)))
+	for page := range s.found.changed {
+		b = appendText(appendText(b, page.key()), string(s.found.encode(page)))
 	}
 	return b, nil
 }
@@ -78,7 +62,7 @@ func (im *imported) encode() ([]byte, error) {
 // Record makes the state of an import, whose changes were just applied at the path root, the
 // agreed one of its directory. It becomes durable with the next flush. A store that keeps no notes
 // cannot be synced, and is left as it is.
-func Record(ctx context.Context, fsys *memvfs.FS, keeper Keeper, root string, encoded []byte) error {
+func Record(ctx context.Context, fsys *memvfs.FS, root string, encoded []byte) error {
 	d, pages := decoder{rest: encoded}, make(map[string][]byte)
 	source, err := decodePair("", d.bytes())
 	if err != nil {
@@ -100,7 +84,8 @@ func Record(ctx context.Context, fsys *memvfs.FS, keeper Keeper, root string, en
 	if err != nil {
 		return err
 	}
-	notes, err := keeper.Notes(ctx, notePrefix)
+	store := writeback.Of(fsys)
+	notes, err := store.Notes(ctx, notePrefix)
 	if errors.Is(err, errors.ErrUnsupported) {
 		return nil
 	} else if err != nil {
@@ -130,6 +115,6 @@ func Record(ctx context.Context, fsys *memvfs.FS, keeper Keeper, root string, en
 	if top := found.child("."); top != nil {
 		fsys.Inspect(func(tree memvfs.Locked) { adopt(tree, ".", top) })
 	}
-	keeper.SetNotes(p.takeNotes(agreed, false))
+	store.SetNotes(p.takeNotes(agreed, false))
 	return nil
 }
