@@ -1,7 +1,7 @@
 // Mirrorctl inspects, edits and maintains vfsmirror stores, closed or in use. See docs/cli.md.
 //
 // Each file registers its own commands. One reaches a store through [app.read], [app.session] or
-// [app.own], prints with a [printer], and returns an error that [app.exitCode] maps.
+// [app.share], prints with a [printer], and returns an error that [app.exitCode] maps.
 package main
 
 import (
@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/vfsmirror/vfsmirror/sandbox/native"
 )
 
 // An app is one run of mirrorctl.
@@ -23,8 +25,9 @@ type app struct {
 	signals chan os.Signal
 
 	json                 bool
-	snapshot             string // to take before running something
-	at                   string // the snapshot that a reading command looks at
+	snapshot             string                  // to take before running something
+	at                   string                  // the snapshot that a reading command looks at
+	fallback             *native.FallbackOptions // of a shell that may run native programs
 	wait                 time.Duration
 	maxBytes, maxEntries int64
 }

@@ -1,18 +1,54 @@
 package main
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"strings"
 
 	"github.com/vfsmirror/vfsmirror/adapter/fusefs"
 	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
 	"github.com/vfsmirror/vfsmirror/mirror"
+	"github.com/vfsmirror/vfsmirror/mirror/live"
+	"github.com/vfsmirror/vfsmirror/mirror/livenative"
 )
 
 func (a *app) mount(ctx context.Context, store, dir string, need access) error {
+	if err := checkMountPoint(dir); err != nil {
+		return err
+	}
+	announce := func(realDir string) error {
+		realStore := mirror.StoreFiles(store)[0]
+		return a.printer().print(object{"store": realStore, "dir": realDir}, "mounted %s on %s\n", quote(store), quote(dir))
+	}
+	asClient := func(s live.Session) error {
+		err := livenative.Mount(ctx, s, dir, need == reading, announce)
+		clearStale(dir) // if the owner was killed
+		return err
+	}
+	return a.reach(ctx, store, a.loggingAll(a.mountOptions(need)), livenative.Handler, asClient, func(m *mirror.Mirror) error {
+		mount, err := fusefs.New(m.FS(), dir)
+		if err != nil {
+			return closeAfter(m, err)
+		}
+		return a.serve(m, mount, func(live.Session) error {
+			err := announce(mount.Dir())
+			if err == nil {
+				select {
+				case <-ctx.Done():
+				case <-mount.Done():
+				}
+			}
+			return errors.Join(err, mount.Close())
+		})
+	})
+}
+
+func checkMountPoint(dir string) error {
+	clearStale(dir)
 	above, err := fusefs.Check(dir)
 	if err != nil {
 		return err
@@ -23,25 +59,21 @@ func (a *app) mount(ctx context.Context, store, dir string, need access) error {
 			return fmt.Errorf("%s is inside the synced directory %s, so a sync would copy the session into itself; mount elsewhere", dir, above)
 		}
 	}
-	return a.own(ctx, store, a.mountOptions(need), func(m *mirror.Mirror) error {
-		mount, err := fusefs.New(m.FS(), dir)
-		if err != nil {
-			return err
-		}
-		err = a.printer().print(object{"store": m.Path(), "dir": mount.Dir()}, "mounted %s on %s\n", quote(store), quote(dir))
-		if err == nil {
-			select {
-			case <-ctx.Done():
-			case <-mount.Done():
-			}
-		}
-		return cmp.Or(mount.Close(), err)
-	})
+	return nil
 }
 
-// mountOptions have the library's larger buffers, since programs come back to the same files.
-func (a *app) mountOptions(need access) *mirror.Options {
-	opts := a.options(need)
-	opts.Cache, opts.MaxDirtyBytes = nil, 0
-	return opts
+// clearStale unmounts a session that a killed process left on dir. If that fails, or the mount is
+// another program's, [fusefs.Check] says what to do.
+func clearStale(dir string) {
+	if _, err := fusefs.Check(dir); !errors.Is(err, fusefs.ErrStale) {
+		return
+	}
+	dir, _ = filepath.Abs(dir)
+	parent, _ := filepath.EvalSymlinks(filepath.Dir(dir))
+	dir = filepath.Join(parent, filepath.Base(dir))
+	mounts, _ := os.ReadFile("/proc/self/mounts")
+	escaped := strings.NewReplacer(" ", `\040`, "\t", `\011`, "\n", `\012`, `\`, `\134`).Replace(dir)
+	if strings.Contains(string(mounts), " "+escaped+" fuse.vfsmirror ") {
+		_ = exec.Command("fusermount3", "-uz", "--", dir).Run()
+	}
 }

@@ -6,11 +6,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"testing"
 
-	kernel "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -65,18 +63,12 @@ func (d desk) start(command string) *exec.Cmd {
 	return cmd
 }
 
-func (d desk) needLandlock() {
-	version, _ := kernel.LandlockGetABIVersion()
-	testenv.Need(d, version >= 3, "Landlock 3")
-}
-
-func TestNativePrograms(t *testing.T) {
+func TestMount(t *testing.T) {
 	_, err := fusefs.Check(t.TempDir())
 	testenv.Need(t, err == nil, "FUSE")
 
 	tests := map[string]func(desk){
 		"bad mounts": badMounts, "edits reach the mount": editsReachTheMount, "signals unmount": signalsUnmount,
-		"run": runConfines, "run passes signals on": runPassesSignalsOn, "run takes a snapshot": runTakesASnapshot,
 	}
 	for name, w := range mountWorkloads {
 		tests[name+" survives a kill"] = w.surviveAKill
@@ -132,9 +124,8 @@ func (w mountWorkload) surviveAKill(d desk) {
 	require.NoError(d, mount.Process.Kill())
 	require.Error(d, mount.Wait())
 
-	d.fails("mirrorctl mount s.db mnt", 1, "run: fusermount3 -uz 'mnt'")
-	d.sh("fusermount3 -uz 'mnt'; mirrorctl verify s.db")
-	d.start("mirrorctl mount s.db mnt")
+	d.sh("mirrorctl verify s.db")
+	d.start("mirrorctl mount s.db mnt") // which clears the dead mount
 	d.sh("cd mnt;" + w.check)
 }
 
@@ -177,40 +168,4 @@ func signalsUnmount(d desk) {
 		busy.Close()
 		assert.Equal(d, signal.String(), d.sh("ls mnt; mirrorctl cat s.db /f"))
 	}
-}
-
-func runConfines(d desk) {
-	d.needLandlock()
-	store := filepath.Join(d.dir, "s.db")
-	d.fails("echo text | mirrorctl run s.db -- sh -c 'cat >top; mkdir app; exit 7'", 7, "")
-	d.sh("mirrorctl run s.db --workspace /app -- cp ../top copy")
-	d.fails("mirrorctl run s.db --workspace /app -- chmod 0 ../top", 1, "Permission denied")
-	d.fails("mirrorctl run s.db --mode read-only -- rm top", 1, "cannot remove")
-	for _, file := range []string{store, store + "-wal"} {
-		d.fails("mirrorctl run s.db -- sh -c 'touch f; sync f; tee "+file+"'", 1, "Permission denied")
-	}
-	assert.NotContains(d, d.sh("mirrorctl run s.db -- ls "+d.dir), "sock")
-	d.fails("mirrorctl run s.db --workspace /typo -- true", 125, "/typo: no such file")
-	d.fails("mirrorctl run s.db true", 2, "followed by --")
-	d.fails("mirrorctl run s.db --mode wrong -- true", 2, "unknown mode")
-	assert.Equal(d, "text\nmnt s.db", d.sh("mirrorctl cat s.db /app/copy; printf 'mnt '; ls -d s.db* vfsmirror-* 2>/dev/null | tr -d '\n'"))
-}
-
-func runTakesASnapshot(d desk) {
-	d.needLandlock()
-	d.sh("echo precious | mirrorctl put s.db /f")
-	d.fails("mirrorctl run s.db --snapshot=safe --workspace /typo -- true", 125, "/typo") // which must not use up the name
-	assert.Contains(d, d.sh("mirrorctl run s.db --snapshot=safe -- rm f"), "took snapshot safe")
-	d.fails("mirrorctl run s.db --snapshot=safe -- touch ran", 125, "nothing was run")
-	assert.Equal(d, "precious\n", d.sh("mirrorctl cat --at safe s.db /f; mirrorctl ls s.db"))
-	assert.Regexp(d, `took snapshot \d{8}-\d{6}\n.*Permission denied`, d.sh("! mirrorctl run s.db --snapshot --mode read-only -- touch g"))
-}
-
-func runPassesSignalsOn(d desk) {
-	d.needLandlock()
-	run := d.start(`mirrorctl run s.db -- sh -c 'trap "echo saved >f; exit 9" TERM; echo ready; while :; do sleep 0.01; done'`)
-	require.NoError(d, run.Process.Signal(syscall.SIGTERM))
-	require.Error(d, run.Wait())
-	assert.Equal(d, 9, run.ProcessState.ExitCode())
-	assert.Equal(d, "saved", strings.TrimSpace(d.sh("mirrorctl cat s.db /f")))
 }

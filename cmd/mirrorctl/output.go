@@ -90,15 +90,19 @@ func (c *contentObjects) Write(data []byte) (int, error) {
 
 // warnf writes one line to stderr, whatever the arguments hold.
 func (a *app) warnf(format string, args ...any) {
-	text := fmt.Sprintf(format, args...)
-	if !printable(text) {
-		quoted := strconv.QuoteToGraphic(text)
-		text = strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
-	}
 	if isTerminal(a.stderr) {
 		fmt.Fprint(a.stderr, clearLine) // of progress
 	}
-	fmt.Fprintf(a.stderr, "mirrorctl: %s\n", text)
+	fmt.Fprintf(a.stderr, "mirrorctl: %s\n", oneLine(fmt.Sprintf(format, args...)))
+}
+
+// oneLine escapes what a terminal would obey.
+func oneLine(text string) string {
+	if printable(text) {
+		return text
+	}
+	quoted := strconv.QuoteToGraphic(text)
+	return strings.ReplaceAll(quoted[1:len(quoted)-1], `\"`, `"`)
 }
 
 // quote makes a name safe for a terminal. One that needs it becomes a Go string literal.

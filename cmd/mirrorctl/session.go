@@ -1,19 +1,22 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"runtime"
+	"slices"
 	"time"
 
+	"github.com/vfsmirror/vfsmirror/internal/host/homedir"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
+	"github.com/vfsmirror/vfsmirror/mirror/livenative"
 	"github.com/vfsmirror/vfsmirror/mirror/liveshell"
+	"github.com/vfsmirror/vfsmirror/sandbox/native"
 )
 
 const (
@@ -25,8 +28,8 @@ const (
 	lockTurn = 50 * time.Millisecond
 	// serveAfter is how long a write runs before it lets other commands read.
 	serveAfter = 300 * time.Millisecond
-	// readAttempts bounds how many owners in a row may go away under one reading command.
-	readAttempts = 5
+	// ownerAttempts bounds how many owners in a row may go away under one command.
+	ownerAttempts = 5
 )
 
 // An access is what a command does to a store.
@@ -37,9 +40,6 @@ const (
 	editing         // the store must exist
 	creating        // a missing store is made
 )
-
-// handlers are what [live.Session.Run] offers when mirrorctl is the owner.
-var handlers = liveshell.Options(nil).Handlers
 
 // options are those with which every command opens a store.
 func (a *app) options(need access) *mirror.Options {
@@ -57,7 +57,7 @@ func (a *app) options(need access) *mirror.Options {
 // printed nothing by then, it is called again.
 func (a *app) read(ctx context.Context, store string, do func(live.Session, printer) error) error {
 	out := newSpool(ctx, a.stdout)
-	for left := readAttempts - 1; ; left-- {
+	for left := ownerAttempts - 1; ; left-- {
 		err := a.session(ctx, store, reading, func(s live.Session) error {
 			if a.at != "" {
 				snapshot := &atSnapshot{Session: s, name: a.at}
@@ -67,7 +67,10 @@ func (a *app) read(ctx context.Context, store string, do func(live.Session, prin
 			return do(s, printer{out, a.json})
 		})
 		if !ownerGone(err) || out.used() || left == 0 {
-			return cmp.Or(out.Close(), err)
+			if err := out.Close(); err != nil {
+				return err
+			}
+			return err
 		}
 	}
 }
@@ -79,50 +82,78 @@ func ownerGone(err error) bool {
 // session calls do with the session of a store: its owner's if that serves, and otherwise one that
 // is opened for the call.
 func (a *app) session(ctx context.Context, store string, need access, do func(live.Session) error) error {
-	client, m, err := a.reach(ctx, store, a.options(need))
-	switch {
-	case err != nil:
-		return err
-	case client != nil:
-		return do(client)
-	}
-	stop := func() {}
-	if need != reading {
-		// Read-only: if do fails, a new store is removed, and nobody's work may go with it.
-		stop = serveLater(m, &live.Options{ReadOnly: true, Handlers: handlers})
-	}
-	err = do(live.Local(m, &live.Options{Handlers: handlers}))
-	stop()
-	return closeAfter(m, err)
+	return a.reach(ctx, store, a.options(need), "", do, func(m *mirror.Mirror) error {
+		stop := func() {}
+		if need != reading {
+			// Read-only: if do fails, a new store is removed, and nobody's work may go with it.
+			opts := liveshell.Options(nil)
+			opts.ReadOnly = true
+			stop = serveLater(m, opts)
+		}
+		err := do(live.Local(m, liveshell.Options(nil)))
+		stop()
+		return closeAfter(m, err)
+	})
 }
 
-// reach returns a client of the store's owner, or else the store, opened.
-func (a *app) reach(ctx context.Context, store string, opts *mirror.Options) (*live.Client, *mirror.Mirror, error) {
+// share is session for a long-running command, which needs this handler of an owner. If it has to
+// open the store, it serves it meanwhile.
+func (a *app) share(ctx context.Context, store string, opts *mirror.Options, handler string, do func(live.Session) error) error {
+	return a.reach(ctx, store, a.loggingAll(opts), handler, do, func(m *mirror.Mirror) error { return a.serve(m, nil, do) })
+}
+
+// reach calls asClient with the session of an owner that offers the handler, if one is named, or
+// else asOwner with the store opened, for it to close.
+func (a *app) reach(ctx context.Context, store string, opts *mirror.Options, handler string,
+	asClient func(live.Session) error, asOwner func(*mirror.Mirror) error,
+) error {
 	deadline := time.Now().Add(a.wait)
 	opts.LockWait = min(opts.LockWait, lockTurn)
 	for {
-		client, dialErr := live.Dial(ctx, store)
-		switch {
-		case dialErr == nil && (opts.ReadOnly || !client.Owner.ReadOnly):
-			return client, nil, nil
-		case errors.Is(dialErr, live.ErrVersion):
-			return nil, nil, fmt.Errorf("%s: %w", store, dialErr)
+		client, dialErr := dial(ctx, store, opts.ReadOnly, handler)
+		if errors.Is(dialErr, live.ErrVersion) {
+			return fmt.Errorf("%s: %w", store, dialErr)
+		}
+		if dialErr == nil {
+			called, err := whileKeptOpen(ctx, client, asClient)
+			if called || !ownerGone(err) {
+				return err
+			}
+			dialErr = err
 		}
 		m, err := mirror.Open(ctx, store, opts)
 		switch {
+		case err == nil:
+			return asOwner(m)
 		case !errors.Is(err, mirror.ErrInUse):
-			return nil, m, err
+			return err
 		case time.Now().After(deadline):
-			return nil, nil, explainInUse(err, dialErr)
+			return explainInUse(err, dialErr)
 		}
 	}
+}
+
+// howToOffer says how a Go program offers each handler that a command may need.
+var howToOffer = map[string]string{
+	livenative.Handler: "native programs; an owner that calls live.Serve(m, livenative.Options(runner, nil)) does",
+}
+
+// dial returns a client of an owner that allows what the command needs.
+func dial(ctx context.Context, store string, readOnly bool, handler string) (*live.Client, error) {
+	client, err := live.Dial(ctx, store)
+	switch {
+	case err != nil:
+		return nil, err
+	case client.Owner.ReadOnly && !readOnly:
+		return nil, errors.New("it is served read-only")
+	case handler != "" && !slices.Contains(client.Owner.Handlers, handler):
+		return nil, errors.New("its owner does not allow " + howToOffer[handler])
+	}
+	return client, nil
 }
 
 // explainInUse adds to an ErrInUse why the owner's socket was no way in.
 func explainInUse(err, dialErr error) error {
-	if dialErr == nil {
-		return fmt.Errorf("%w; it is served read-only", err)
-	}
 	if dialErr == live.ErrNotServing { //nolint:errorlint // a wrapped one has more to say
 		return fmt.Errorf("%w; --wait waits longer, and an owner that calls live.Serve(m, nil) lets mirrorctl in", err)
 	}
@@ -135,7 +166,7 @@ func (a *app) own(ctx context.Context, store string, opts *mirror.Options, do fu
 	if err != nil {
 		return err
 	}
-	return a.serve(m, do)
+	return a.serve(m, nil, func(live.Session) error { return do(m) })
 }
 
 // loggingAll has a long-running command tell when its store fails and heals.
@@ -144,36 +175,65 @@ func (a *app) loggingAll(opts *mirror.Options) *mirror.Options {
 	return opts
 }
 
-// serve serves m while do runs, and then closes it.
-func (a *app) serve(m *mirror.Mirror, do func(*mirror.Mirror) error) error {
-	server, err := live.Serve(m, &live.Options{Handlers: handlers})
+// mountOptions have the library's larger buffers, since programs come back to the same files.
+func (a *app) mountOptions(need access) *mirror.Options {
+	opts := a.options(need)
+	opts.Cache, opts.MaxDirtyBytes = nil, 0
+	return opts
+}
+
+// offer returns all that mirrorctl offers as an owner. Native programs run on mount, or if that is
+// nil on a private one.
+func offer(m *mirror.Mirror, mount native.Mount) (*live.Options, *native.Runner) {
+	runner := native.New(m.FS(), &native.Options{Store: m.Path(), Mount: mount})
+	return livenative.Options(runner, nil), runner
+}
+
+// serve serves m while do runs on it, and then closes it.
+func (a *app) serve(m *mirror.Mirror, mount native.Mount, do func(live.Session) error) error {
+	opts, runner := offer(m, mount)
+	server, err := live.Serve(m, opts)
 	if err != nil {
 		a.warnf("other commands cannot reach the store meanwhile: %v", err)
 	}
-	err = do(m)
+	err = do(live.Local(m, opts))
 	if server != nil {
 		server.Close()
 	}
-	if m.FS().Usage().Entries > 0 { // however new the store is, it holds work
-		return cmp.Or(m.Close(), err)
+	return a.closeServed(m, runner, err)
+}
+
+// closeServed is closeAfter for a store that others may have written to.
+func (a *app) closeServed(m *mirror.Mirror, runner *native.Runner, err error) error {
+	if err := runner.Close(); err != nil {
+		a.warnf("%v", err)
 	}
-	return closeAfter(m, err)
+	if m.FS().Usage().Entries == 0 {
+		return closeAfter(m, err)
+	}
+	if err := m.Close(); err != nil { // however new the store is, it holds work
+		return err
+	}
+	return err
 }
 
 // closeAfter closes m after a command that ended with err. A failed last flush outranks err. If the
 // command failed on a store that it had just made, the store is removed.
 func closeAfter(m *mirror.Mirror, err error) error {
 	if err == nil || !m.Created() || errors.As(err, new(exitStatus)) {
-		return cmp.Or(m.Close(), err)
+		if err := m.Close(); err != nil {
+			return err
+		}
+		return err
 	}
 	if runtime.GOOS == "windows" { // which keeps an open file
 		_ = m.Close()
-		return cmp.Or(mirror.Remove(context.Background(), m.Path(), nil), err)
+		return errors.Join(err, mirror.Remove(context.Background(), m.Path(), nil))
 	}
 	// Under the lock: once that is gone, the store may hold the work of a command that was waiting.
-	removeErr := os.Remove(m.Path())
+	removeErr := errors.Join(os.Remove(m.Path()), homedir.Remove(m.Path()+homedir.Suffix))
 	_ = m.Close() // it has nothing left to lose
-	return cmp.Or(removeErr, err)
+	return errors.Join(err, removeErr)
 }
 
 // serveLater serves m from serveAfter on, until stop is called.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
+	"github.com/vfsmirror/vfsmirror/mirror/livenative"
 	"github.com/vfsmirror/vfsmirror/mirror/liveshell"
 	"github.com/vfsmirror/vfsmirror/sandbox"
 )
@@ -21,11 +21,13 @@ func init() { register(groupShell, (*app).shCommand, (*app).landlockRunCommand) 
 
 func (a *app) shCommand() *cobra.Command {
 	var script, modeName, workspace string
+	var host hostFlags
 	cmd := &cobra.Command{
 		Use:   "sh STORE",
 		Short: "Run a shell inside a session",
-		Long: `Run bash, with the usual file utilities, on the session's files. Nothing of the host can be
-reached. The script is that of -c, or else standard input; on a terminal the shell is interactive.
+		Long: `Run bash, with the usual file utilities, on the session's files. Without --native, nothing of
+the host can be reached. The script is that of -c, or else standard input; on a terminal the shell
+is interactive.
 
 With neither --mode nor --workspace the whole session is writable, and a missing store is made.
 The status is the script's, unless the last flush fails.`,
@@ -36,6 +38,10 @@ The status is the script's, unless the last flush fails.`,
 			mode, err := chooseMode(modeName, workspace)
 			if err != nil {
 				return usageError{err}
+			}
+			a.fallback, err = host.forShell()
+			if err != nil {
+				return err
 			}
 			ctx, dir, need := cmd.Context(), path.Join("/", workspace), editing
 			if mode == sandbox.FullAccess {
@@ -53,6 +59,8 @@ The status is the script's, unless the last flush fails.`,
 	cmd.Flags().StringVarP(&script, "command", "c", "", "the `script` to run")
 	cmd.Flags().StringVar(&modeName, "mode", "", "read-only, workspace-write or danger-full-access")
 	cmd.Flags().StringVar(&workspace, "workspace", "", "the `path` in the session where the shell starts; implies workspace-write")
+	cmd.Flags().BoolVar(&host.native, "native", false, "run the commands that the shell lacks, such as git and node, as mirrorctl run would (Linux)")
+	host.register(cmd)
 	return a.withSnapshotFirst(cmd)
 }
 
@@ -78,34 +86,35 @@ Paths are in the session. The status is COMMAND's, or 125 if it could not be lau
 	return cmd
 }
 
-func (a *app) runConfined(ctx context.Context, store string, need access, dir string, argv []string) error {
-	return a.session(ctx, store, need, func(s live.Session) error {
+// inShell calls run with the session of a shell, once the snapshot is taken if one was asked for. A
+// shell that is interactive or may run native programs is long-running, and so serves its store.
+func (a *app) inShell(ctx context.Context, store string, need access, interactive bool, run func(live.Session) (int, error)) error {
+	do := func(s live.Session) error {
 		if err := a.snapshotFirst(ctx, s); err != nil {
 			return err
 		}
-		status, err := liveshell.Run(ctx, s, dir, argv, live.Stdio{Stdin: a.stdin, Stdout: a.stdout, Stderr: a.stderr})
-		return shellResult(status, err)
+		if a.fallback != nil {
+			s = livenative.Shell(s, *a.fallback)
+		}
+		return shellResult(run(s))
+	}
+	switch {
+	case a.fallback != nil:
+		return a.share(ctx, store, a.mountOptions(need), livenative.Handler, do)
+	case interactive:
+		return a.share(ctx, store, a.options(need), "", do)
+	}
+	return a.session(ctx, store, need, do)
+}
+
+func (a *app) runConfined(ctx context.Context, store string, need access, dir string, argv []string) error {
+	return a.inShell(ctx, store, need, false, func(s live.Session) (int, error) {
+		return liveshell.Run(ctx, s, dir, argv, live.Stdio{Stdin: a.stdin, Stdout: a.stdout, Stderr: a.stderr})
 	})
 }
 
-// converse runs an interactive shell. If it has to open the store, it serves it meanwhile.
 func (a *app) converse(ctx context.Context, store string, need access, dir string, argv []string) error {
-	run := func(s live.Session) error {
-		if err := a.snapshotFirst(ctx, s); err != nil {
-			return err
-		}
-		return shellResult(a.runOnTerminal(ctx, s, dir, argv))
-	}
-	client, m, err := a.reach(ctx, store, a.loggingAll(a.options(need)))
-	switch {
-	case err != nil:
-		return err
-	case client != nil:
-		return run(client)
-	}
-	return a.serve(m, func(m *mirror.Mirror) error {
-		return run(live.Local(m, &live.Options{Handlers: handlers}))
-	})
+	return a.inShell(ctx, store, need, true, func(s live.Session) (int, error) { return a.runOnTerminal(ctx, s, dir, argv) })
 }
 
 func shellResult(status int, err error) error {

@@ -20,8 +20,8 @@ import (
 func init() { register(groupFollow, (*app).tailCommand) }
 
 const (
-	// glanceBytes bounds what one glance reads, and so the memory that it takes.
-	glanceBytes = 16 << 20
+	// probeBytes bounds what one probe reads, and so the memory that it takes.
+	probeBytes = 16 << 20
 	// landmarkBytes is how much of what was printed is kept to recognise the file by.
 	landmarkBytes = 4 << 10
 )
@@ -61,7 +61,7 @@ after the file is replaced. While no program serves the store, wait without hold
 				out := newSpool(ctx, a.stdout)
 				defer out.Close()
 				t.out = printer{out, a.json}
-				return a.attend(ctx, args[0], retry, t)
+				return a.keepFollowing(ctx, args[0], retry, t)
 			}
 			return a.inspect(cmd, args, live.Query{Follow: true}, func(out printer, _ string, entries []memvfs.Entry) error {
 				rest, err := t.unread(&entries[0])
@@ -200,11 +200,11 @@ func (t *tailer) resume(ctx context.Context, s live.Session, limit int64) (data 
 	return data, err == nil && rest.Size() > limit, readError(t.path, err)
 }
 
-func (t *tailer) glance() glance { return glance{Path: t.path, Tail: true, Cursor: t.cursor} }
+func (t *tailer) probe() probe { return probe{Path: t.path, Tail: true, Cursor: t.cursor} }
 
-func (t *tailer) saw(seen sight) error {
-	t.cursor = seen.Cursor
-	return t.print(seen.Data)
+func (t *tailer) probed(result probeResult) error {
+	t.cursor = result.Cursor
+	return t.print(result.Data)
 }
 
 func (t *tailer) follow(ctx context.Context, s live.Session) error {

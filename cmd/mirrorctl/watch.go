@@ -37,7 +37,7 @@ the store, wait without holding it. What changed meanwhile is reported too, as "
 			if existing {
 				w.known = make(tree)
 			}
-			return a.attend(cmd.Context(), args[0], retry, w)
+			return a.keepFollowing(cmd.Context(), args[0], retry, w)
 		},
 	}
 	flags := cmd.Flags()
@@ -94,8 +94,8 @@ type watcher struct {
 	heard   int64 // the ctime of the last live event, up to which no write was missed
 }
 
-func (w *watcher) glance() glance       { return glance{Path: w.path, Watch: w.opts} }
-func (w *watcher) saw(seen sight) error { return w.catchUp(seen.Listed) }
+func (w *watcher) probe() probe                    { return probe{Path: w.path, Watch: w.opts} }
+func (w *watcher) probed(result probeResult) error { return w.catchUp(result.Listed) }
 
 func (w *watcher) follow(ctx context.Context, s live.Session) error {
 	var listed []live.Event

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
@@ -30,13 +31,25 @@ func (c *served) answer() (status int, err error) {
 	case "follow":
 		return 0, forward(c.conn, c.local.Follow(c.ctx, c.Name, c.From), func(k *Chunk) message { return message{Chunk: k} })
 	case "run":
-		return c.local.Run(c.ctx, c.Name, c.Args, Stdio{
+		return c.local.run(c.ctx, c.Name, &Call{Args: c.Args, checkPeer: c.checkPeer, Stdio: Stdio{
 			Stdin:  &input{served: c, ask: true},
 			Stdout: output(func(data []byte) error { return c.send(message{Data: data}) }),
 			Stderr: output(func(data []byte) error { return c.send(message{Stderr: data}) }),
-		})
+		}})
 	}
 	return 0, c.answerHistory()
+}
+
+func (c *served) checkPeer() error {
+	raw, err := c.SyscallConn()
+	if err != nil {
+		return err
+	}
+	var refusal error
+	if err := raw.Control(func(socket uintptr) { refusal = checkPeer(int(socket)) }); err != nil {
+		return err
+	}
+	return refusal
 }
 
 // forward sends a stream. A client that stalls holds up only its own watcher, which overflows.
@@ -145,7 +158,7 @@ func (in *input) next(size int) ([]byte, error) {
 type output func(data []byte) error
 
 func (send output) Write(data []byte) (n int, _ error) {
-	for part := range slices.Chunk(data, memvfs.BlockSize) {
+	for part := range slices.Chunk(data, content.BlockSize) {
 		if err := send(part); err != nil {
 			return n, err
 		}

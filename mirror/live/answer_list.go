@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/internal/transfer"
 	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/memvfs"
@@ -14,7 +15,7 @@ const (
 	entriesPerMessage = 512
 	// replyBlocks and replyBytes bound what is read ahead for a block that is wanted.
 	replyBlocks = 256
-	replyBytes  = 4 * memvfs.BlockSize
+	replyBytes  = 4 * content.BlockSize
 )
 
 // An offer is a block of a listing: a part of a file that the client can ask for.

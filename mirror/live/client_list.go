@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -23,11 +24,11 @@ func (c *Client) List(ctx context.Context, name string, q Query) (*Listing, erro
 	if err != nil {
 		return nil, err
 	}
-	content := fetchedContent(k)
+	makeContent := fetchedContent(k)
 	if q.NoContent {
-		content = absentContent()
+		makeContent = absentContent()
 	}
-	entries, err := k.receiveEntries(content)
+	entries, err := k.receiveEntries(makeContent)
 	if err != nil {
 		k.close()
 		return nil, err
@@ -35,13 +36,13 @@ func (c *Client) List(ctx context.Context, name string, q Query) (*Listing, erro
 	return &Listing{Entries: entries, close: k.close}, nil
 }
 
-func newBacking(source memvfs.Source) *memvfs.Backing {
-	return memvfs.NewBuilder(&memvfs.Options{Cache: memvfs.NewCache(listingCache)}).Backing(source)
+func newBacking(source content.Source) *content.Keeper {
+	return content.NewKeeper(source, content.NewCache(listingCache))
 }
 
 // remote is content that stands for a block that the owner has.
-func remote(backing *memvfs.Backing, id uint64, size int32) memvfs.Content {
-	return alone(memvfs.Piece{Block: backing.Block(id, size), Len: size})
+func remote(backing *content.Keeper, id uint64, size int32) memvfs.Content {
+	return alone(content.Piece{Block: backing.Block(id, size), Len: size})
 }
 
 // A contentMaker gives the content of each entry of a listing, in their order.
@@ -65,19 +66,20 @@ func fetchedContent(k *call) contentMaker {
 
 // absentContent makes content that has the right Size and Allocated, and whose bytes cannot be read.
 func absentContent() contentMaker {
-	block := newBacking(absent{}).Block(1, memvfs.BlockSize)
+	block := newBacking(absent{}).Block(1, content.BlockSize)
 	return func(w *wireEntry) (c memvfs.Content, _ error) {
 		if w.Allocated < 0 || w.Allocated > w.Content.Size || w.Content.Size > memvfs.MaxFileSize {
 			return c, errProtocol
 		}
 		for c.Size() < w.Allocated {
-			c = c.WithPiece(memvfs.Piece{Off: c.Size(), Block: block, Len: int32(min(w.Allocated-c.Size(), memvfs.BlockSize))})
+			size := int32(min(w.Allocated-c.Size(), content.BlockSize))
+			c = memvfs.Content(content.Rope(c).WithPiece(content.Piece{Off: c.Size(), Block: block, Len: size}))
 		}
 		return c.Resize(w.Content.Size), nil
 	}
 }
 
-// absent is the [memvfs.Source] of a listing that has no content.
+// absent is the [content.Source] of a listing that has no content.
 type absent struct{}
 
 func (absent) AppendBlock([]byte, uint64, int) ([]byte, error) {
@@ -108,7 +110,7 @@ func (k *call) receiveEntries(makeContent contentMaker) (entries []memvfs.Entry,
 	}
 }
 
-// fetcher is the [memvfs.Source] of a listing.
+// fetcher is the [content.Source] of a listing.
 type fetcher struct {
 	*call
 	turn    sync.Mutex

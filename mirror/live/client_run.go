@@ -5,7 +5,7 @@ import (
 	"errors"
 	"io"
 
-	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/internal/content"
 )
 
 // Run implements [Session]. Stdin is read only when the handler reads, and such a read may still
@@ -28,7 +28,7 @@ func (c *Client) Run(ctx context.Context, name string, args []string, stdio Stdi
 		case err != nil || m.Done:
 			return m.Status, err
 		case m.Want > 0:
-			go k.feed(stdio.Stdin, min(m.Want, memvfs.BlockSize))
+			go k.feed(stdio.Stdin, min(m.Want, content.BlockSize))
 		case len(m.Stderr) > 0:
 			_, err = stdio.Stderr.Write(m.Stderr)
 		default:

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"sync"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -41,7 +42,7 @@ func (c *Client) upload(ctx context.Context, r request, write func(queue func(me
 func (c *Client) Put(ctx context.Context, name string, r io.Reader, perm fs.FileMode, opts *PutOptions) error {
 	return c.upload(ctx, request{Call: "put", Name: name, Perm: perm, Put: opts}, func(queue func(message) error) error {
 		w := output(func(data []byte) error { return queue(message{Data: data}) })
-		_, err := io.CopyBuffer(w, struct{ io.Reader }{r}, make([]byte, memvfs.BlockSize))
+		_, err := io.CopyBuffer(w, struct{ io.Reader }{r}, make([]byte, content.BlockSize))
 		return err
 	})
 }
@@ -49,7 +50,7 @@ func (c *Client) Put(ctx context.Context, name string, r io.Reader, perm fs.File
 // Apply implements [Session].
 func (c *Client) Apply(ctx context.Context, root string, read ChangeReader) error {
 	return c.upload(ctx, request{Call: "apply", Name: root}, func(queue func(message) error) error {
-		u := &uploader{queue: queue, sent: make(map[memvfs.Piece]uint64), buf: make([]byte, memvfs.BlockSize)}
+		u := &uploader{queue: queue, sent: make(map[content.Piece]uint64), buf: make([]byte, content.BlockSize)}
 		u.backing = newBacking(u)
 		for change, err := range read(u.stage) {
 			var content wireContent
@@ -72,11 +73,11 @@ func (c *Client) Apply(ctx context.Context, root string, read ChangeReader) erro
 // An uploader sends blocks, which the owner numbers in their order.
 type uploader struct {
 	queue   func(message) error
-	backing *memvfs.Backing
+	backing *content.Keeper
 
 	mu    sync.Mutex
 	count uint64
-	sent  map[memvfs.Piece]uint64 // what stage handed out, at offset 0
+	sent  map[content.Piece]uint64 // what stage handed out, at offset 0
 	buf   []byte
 }
 
@@ -88,14 +89,14 @@ func (u *uploader) stage(c memvfs.Content) (memvfs.Content, error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	return w.assemble(func(b wireBlock) memvfs.Content {
-		p := memvfs.Piece{Block: u.backing.Block(b.ID, b.Len), Len: b.Len}
+		p := content.Piece{Block: u.backing.Block(b.ID, b.Len), Len: b.Len}
 		u.sent[p] = b.ID
 		return alone(p)
 	})
 }
 
 // id returns the owner's number for the bytes of p, which it sends unless they were staged.
-func (u *uploader) id(p memvfs.Piece) (uint64, error) {
+func (u *uploader) id(p content.Piece) (uint64, error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	p.Off = 0
@@ -110,9 +111,9 @@ func (u *uploader) id(p memvfs.Piece) (uint64, error) {
 }
 
 // describe numbers the pieces of c with id.
-func describe(c memvfs.Content, id func(memvfs.Piece) (uint64, error)) (wireContent, error) {
+func describe(c memvfs.Content, id func(content.Piece) (uint64, error)) (wireContent, error) {
 	w := wireContent{Size: c.Size()}
-	for p := range c.Pieces(0, c.Size()) {
+	for p := range content.Rope(c).All() {
 		n, err := id(p)
 		if err != nil {
 			return w, err
@@ -122,7 +123,7 @@ func describe(c memvfs.Content, id func(memvfs.Piece) (uint64, error)) (wireCont
 	return w, nil
 }
 
-// AppendBlock makes the uploader the [memvfs.Source] of what it staged.
+// AppendBlock makes the uploader the [content.Source] of what it staged.
 func (u *uploader) AppendBlock([]byte, uint64, int) ([]byte, error) {
 	return nil, errors.New("staged content cannot be read or cut")
 }

@@ -12,8 +12,10 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
@@ -64,31 +66,34 @@ func (l *local) Info(context.Context) (Info, error) {
 	return info, nil
 }
 
-func (l *local) List(ctx context.Context, name string, q Query) (_ *Listing, err error) {
-	fsys := l.m.FS()
-	listing := &Listing{close: fsys.Pin()}
+func (l *local) List(ctx context.Context, name string, q Query) (*Listing, error) {
 	if q.At != "" {
 		snapshot, err := l.m.OpenSnapshot(ctx, q.At)
 		if err != nil {
-			listing.Close()
 			return nil, err
 		}
-		defer snapshot.Close() // the listing's own pin keeps its content
-		fsys = snapshot.FS
+		return listHeld(snapshot.FS, name, q, func() { snapshot.Close() })
 	}
-	listing.Entries, err = fsys.List(name, q.Depth)
-	if err == nil && q.Follow && listing.Entries[0].Target != "" {
+	pin := plumbing.Of(l.m.FS()).Keeper().Pin()
+	defer pin.Seal()
+	return listHeld(l.m.FS(), name, q, pin.Release)
+}
+
+// listHeld lists a tree whose content is kept until release is called.
+func listHeld(fsys *memvfs.FS, name string, q Query, release func()) (*Listing, error) {
+	entries, err := fsys.List(name, q.Depth)
+	if err == nil && q.Follow && entries[0].Target != "" {
 		var e memvfs.Entry
 		e, err = fsys.Lookup(name)
 		if err == nil {
-			listing.Entries, err = fsys.List(e.Path, q.Depth)
+			entries, err = fsys.List(e.Path, q.Depth)
 		}
 	}
 	if err != nil {
-		listing.Close()
+		release()
 		return nil, err
 	}
-	return listing, nil
+	return &Listing{Entries: entries, close: sync.OnceFunc(release)}, nil
 }
 
 func (l *local) writable() error {
@@ -174,7 +179,7 @@ func (l *local) Apply(ctx context.Context, root string, read ChangeReader) error
 func (l *local) Watch(ctx context.Context, name string, opts *watch.Options) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
 		for e, err := range watch.Events(ctx, l.m.FS(), name, opts) {
-			if !yield(NewEvent(e), err) {
+			if !yield(newEvent(e), err) {
 				return
 			}
 		}
@@ -183,7 +188,7 @@ func (l *local) Watch(ctx context.Context, name string, opts *watch.Options) ite
 
 func (l *local) Follow(ctx context.Context, name string, from watch.Position) iter.Seq2[Chunk, error] {
 	return func(yield func(Chunk, error) bool) {
-		buf := make([]byte, memvfs.BlockSize)
+		buf := make([]byte, content.BlockSize)
 		for whole, err := range watch.Follow(ctx, l.m.FS(), name, from) {
 			if err != nil {
 				yield(Chunk{}, err)
@@ -206,11 +211,15 @@ func (l *local) Follow(ctx context.Context, name string, from watch.Position) it
 }
 
 func (l *local) Run(ctx context.Context, name string, args []string, stdio Stdio) (int, error) {
+	return l.run(ctx, name, &Call{Stdio: stdio.filled(), Args: args})
+}
+
+func (l *local) run(ctx context.Context, name string, call *Call) (int, error) {
 	handler := l.opts.Handlers[name]
 	if handler == nil {
 		return 0, fmt.Errorf("%s: %w", name, ErrNoHandler)
 	}
-	call := &Call{Stdio: stdio.filled(), Args: args, FS: l.m.FS(), Mirror: l.m, ReadOnly: l.opts.ReadOnly}
+	call.FS, call.Mirror, call.ReadOnly = l.m.FS(), l.m, l.opts.ReadOnly
 	if call.ReadOnly {
 		call.FS = call.FS.WithGuard(func(access memvfs.Access, _ string) error {
 			if access == memvfs.Write {

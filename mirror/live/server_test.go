@@ -16,6 +16,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
@@ -159,7 +160,7 @@ func FuzzContent(f *testing.F) {
 		w := wireContent{Size: size, Blocks: []wireBlock{{1, off1, len1}, {1, off2, len2}}}
 		c, err := w.assemble(func(b wireBlock) memvfs.Content { return memvfs.NewContent(make([]byte, b.Len)) })
 		if err == nil {
-			again, _ := describe(c, func(memvfs.Piece) (uint64, error) { return 1, nil })
+			again, _ := describe(c, func(content.Piece) (uint64, error) { return 1, nil })
 			require.Equal(t, w, again)
 		}
 	})

@@ -4,7 +4,7 @@
 // interface on a mirror of one's own, so a tool is written once for both.
 //
 // The owner listens on a Unix socket beside the store that only the store's owner can use. It
-// never opens a host path on a client's behalf.
+// opens no host path on a client's behalf, but in handlers that call [Call.CheckHostAccess] first.
 package live
 
 import (
@@ -16,6 +16,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/vfsmirror/vfsmirror/internal/heldcall"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/watch"
@@ -26,7 +27,7 @@ import (
 var (
 	ErrNotServing   = errors.New("nobody serves the store")
 	ErrNoAnswer     = fmt.Errorf("%w: its owner does not answer", ErrNotServing)
-	ErrDisconnected = errors.New("the store's owner went away")
+	ErrDisconnected = heldcall.ErrEnded
 	ErrVersion      = errors.New("the store's owner speaks another version of the protocol")
 	ErrNoHandler    = errors.New("the store's owner does not offer it")
 	ErrNotDurable   = errors.New("outside the store's durable roots")
@@ -154,8 +155,7 @@ type Event struct {
 	Size, Mtime                                      int64
 }
 
-// NewEvent drops the content of e.
-func NewEvent(e watch.Event) Event {
+func newEvent(e watch.Event) Event {
 	return Event{
 		Type: e.Type, Kind: e.Kind, Name: e.Name, Path: e.Path, From: e.From, Target: e.Target,
 		Existing: e.Existing, EntryChanged: e.EntryChanged, Moved: e.Moved, Carried: e.Carried, Appended: e.Appended,
@@ -189,6 +189,22 @@ type Call struct {
 	// Mirror has no such guard: a handler that changes anything through it must check ReadOnly.
 	Mirror   *mirror.Mirror
 	ReadOnly bool
+
+	checkPeer func() error // nil if the caller is this process
+}
+
+// CheckHostAccess returns nil if the client could itself open whatever path of the host the owner
+// can: it runs as the same user, sees the same files and is no more confined. A handler must ask
+// before it opens a path that the client names. The error matches fs.ErrPermission. Only Linux and
+// macOS can tell; elsewhere every other process is refused.
+func (c *Call) CheckHostAccess() error {
+	if c.checkPeer == nil {
+		return nil
+	}
+	if err := c.checkPeer(); err != nil {
+		return fmt.Errorf("the store's owner opens no path of the host for this client, as %w: %w", err, fs.ErrPermission)
+	}
+	return nil
 }
 
 // Options configure a session. The zero value allows every edit and offers no handler.

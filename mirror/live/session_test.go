@@ -19,6 +19,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
@@ -74,7 +75,7 @@ func TestEachFileOfAListingHasItsOwnBytes(t *testing.T) {
 		require.NoError(t, err)
 		defer f.Close()
 		for i := range 3000 {
-			_, err := f.WriteAt(bytes.Repeat([]byte{byte(i)}, random.IntN(1000)), random.Int64N(4*memvfs.BlockSize))
+			_, err := f.WriteAt(bytes.Repeat([]byte{byte(i)}, random.IntN(1000)), random.Int64N(4*content.BlockSize))
 			require.NoError(t, err)
 		}
 		entries := list(t, s, "/", Query{Depth: 1})[1:]
@@ -195,12 +196,12 @@ func pull[T any](t *testing.T, stream iter.Seq2[T, error]) func() T {
 
 func TestWatchAndFollow(t *testing.T) {
 	both(t, nil, nil, func(t *testing.T, m *mirror.Mirror, s Session) {
-		fsys, large := m.FS(), bytes.Repeat([]byte("x"), memvfs.BlockSize+3)
+		fsys, large := m.FS(), bytes.Repeat([]byte("x"), content.BlockSize+3)
 		require.NoError(t, fsys.WriteFile("/log", large, 0o644))
 		event := pull(t, s.Watch(t.Context(), "/", &watch.Options{Existing: true}))
 		require.Equal(t, []string{"/", "/log", ""}, []string{event().Path, event().Path, event().Path})
 		chunk := pull(t, s.Follow(t.Context(), "/log", watch.Position{Offset: 1}))
-		require.Len(t, chunk().Data, memvfs.BlockSize)
+		require.Len(t, chunk().Data, content.BlockSize)
 		require.Equal(t, "xx", string(chunk().Data))
 
 		require.NoError(t, fsys.AppendFile("/log", []byte("more"), 0))
@@ -302,7 +303,7 @@ func TestAListingWithNoContentHasItsSizes(t *testing.T) {
 		fsys := m.FS()
 		require.NoError(t, errors.Join(
 			fsys.WriteFile("/empty", nil, 0o644), fsys.WriteFile("/small", []byte("x"), 0o644), fsys.Symlink("small", "/link"),
-			fsys.WriteFile("/sparse", make([]byte, 2*memvfs.BlockSize+1), 0o644), fsys.Truncate("/sparse", 1<<40)))
+			fsys.WriteFile("/sparse", make([]byte, 2*content.BlockSize+1), 0o644), fsys.Truncate("/sparse", 1<<40)))
 		want, got := list(t, s, "/", Query{Depth: -1}), list(t, s, "/", Query{Depth: -1, NoContent: true})
 		require.Len(t, got, 5)
 		for i, e := range got {

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/watch"
@@ -152,7 +153,7 @@ func (w wireContent) assemble(block func(wireBlock) memvfs.Content) (c memvfs.Co
 		return c, errProtocol
 	}
 	for _, b := range w.Blocks {
-		if b.Len <= 0 || b.Len > memvfs.BlockSize || b.Off < c.Size() || b.Off > w.Size-int64(b.Len) {
+		if b.Len <= 0 || b.Len > content.BlockSize || b.Off < c.Size() || b.Off > w.Size-int64(b.Len) {
 			return c, errProtocol
 		}
 		part := block(b)
@@ -165,9 +166,9 @@ func (w wireContent) assemble(block func(wireBlock) memvfs.Content) (c memvfs.Co
 }
 
 // alone is the content that holds just the bytes of p.
-func alone(p memvfs.Piece) memvfs.Content {
+func alone(p content.Piece) memvfs.Content {
 	p.Off = 0
-	return memvfs.Content{}.WithPiece(p)
+	return memvfs.Content(content.Rope{}.WithPiece(p))
 }
 
 type wireEntry struct {

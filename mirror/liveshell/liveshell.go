@@ -34,10 +34,10 @@ func Options(opts *sandbox.Options) *live.Options {
 	return &live.Options{Handlers: map[string]live.Handler{runHandler: o.run, interruptHandler: o.interrupt}}
 }
 
-type owner struct {
-	opts      *sandbox.Options
-	terminals sync.Map // the function that interrupts each, by id
-}
+type owner struct{ opts *sandbox.Options }
+
+// terminals has the function that interrupts each, by an id that only its client knows.
+var terminals sync.Map
 
 func (o *owner) run(ctx context.Context, call *live.Call) (int, error) {
 	if len(call.Args) < 3 {
@@ -47,8 +47,8 @@ func (o *owner) run(ctx context.Context, call *live.Call) (int, error) {
 	if id != "" {
 		var stop func()
 		ctx, stop = interrupt.With(ctx)
-		o.terminals.Store(id, stop)
-		defer o.terminals.Delete(id)
+		terminals.Store(id, stop)
+		defer terminals.Delete(id)
 		stdin = decoder{stdin}
 	}
 	cmd := shell.New(call.FS, o.opts).Command(ctx, argv...)
@@ -64,7 +64,7 @@ func (o *owner) run(ctx context.Context, call *live.Call) (int, error) {
 
 func (o *owner) interrupt(_ context.Context, call *live.Call) (int, error) {
 	for _, id := range call.Args {
-		if interrupt, ok := o.terminals.Load(id); ok {
+		if interrupt, ok := terminals.Load(id); ok {
 			interrupt.(func())()
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 
 	"github.com/vfsmirror/vfsmirror/sandbox"
@@ -41,6 +42,8 @@ type Cmd struct {
 	Env []string
 	// Host opens parts of the host.
 	Host Host
+	// Ports lead in from the host's loopback interface. They give the program no way out.
+	Ports []Port
 	// A nil Stdin is empty, and a nil Stdout or Stderr discards. Both may be the same writer. If
 	// Stdin and Stdout are a terminal, the program gets a terminal of its own that is joined to it.
 	// A read of Stdin may still be under way when Wait returns.
@@ -49,7 +52,8 @@ type Cmd struct {
 
 	runner  *Runner
 	ctx     context.Context
-	owned   []io.Closer // closed at the end of the run
+	umask   *fs.FileMode // nil for that of this process
+	owned   []io.Closer  // closed at the end of the run
 	process *process
 	done    chan struct{}
 	status  int
@@ -62,8 +66,6 @@ type Host struct {
 	ReadOnly, ReadWrite []string
 	// Network shares the host's network, its loopback interface included.
 	Network bool
-	// Ports lead in from the host's loopback interface. They give the program no way out.
-	Ports []Port
 }
 
 // A Port leads the TCP connections to one port of the host's 127.0.0.1 to one of the program's.

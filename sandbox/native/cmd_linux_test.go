@@ -154,8 +154,8 @@ func TestBadCommands(t *testing.T) {
 		"typo: no such file":                  func(c *native.Cmd) { c.Host.ReadOnly = []string{r.home + "/typo"} },
 		"is empty":                            func(c *native.Cmd) { c.Host.ReadWrite = []string{""} },
 		"have their own /proc":                func(c *native.Cmd) { c.Host.ReadOnly = []string{"/"} },
-		"out of range":                        func(c *native.Cmd) { c.Host.Ports = []native.Port{{Program: 70000}} },
-		"address already in use":              func(c *native.Cmd) { c.Host.Ports = []native.Port{{busy.(*net.TCPAddr).Port, 80}} },
+		"out of range":                        func(c *native.Cmd) { c.Ports = []native.Port{{Program: 70000}} },
+		"address already in use":              func(c *native.Cmd) { c.Ports = []native.Port{{busy.(*net.TCPAddr).Port, 80}} },
 	} {
 		cmd := r.sh("echo it ran")
 		spoil(cmd)
@@ -296,11 +296,11 @@ func TestPort(t *testing.T) {
 	for _, address := range []string{"127.0.0.1", "::1"} {
 		cmd := r.sh(`exec perl -MIO::Socket::IP -e '$| = 1; $l = IO::Socket::IP->new(LocalHost => $ARGV[0], LocalPort => 5173, Listen => 1) or die $!;
 			print "ready\n"; $c = $l->accept; @all = <$c>; print $c "got ", @all; close $c; <STDIN>' "$1"`, address)
-		cmd.Host.Ports = []native.Port{{Program: 5173}}
+		cmd.Ports = []native.Port{{Program: 5173}}
 		stop, err := cmd.StdinPipe()
 		require.NoError(t, err)
 		r.start(cmd)
-		outer := fmt.Sprint("127.0.0.1:", cmd.Host.Ports[0].Host)
+		outer := fmt.Sprint("127.0.0.1:", cmd.Ports[0].Host)
 		conn, err := net.Dial("tcp", outer)
 		require.NoError(t, err)
 		fmt.Fprint(conn, "request")

@@ -30,6 +30,7 @@ type spec struct {
 	Args, Env  []string
 	SearchPath string
 	Dir        string
+	Umask      int      // or -1 to keep it
 	Links      []string // to make, each to the same path beneath SessionDir
 	Rules      []rule
 	Ports      []forward
@@ -144,6 +145,9 @@ func (s *spec) seal() error {
 		if err := dropCapabilities(); err != nil {
 			return err
 		}
+	}
+	if s.Umask >= 0 {
+		unix.Umask(s.Umask)
 	}
 	if err := os.Chdir(s.Dir); err != nil {
 		return err

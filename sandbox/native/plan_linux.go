@@ -68,7 +68,10 @@ func plan(ctx context.Context, c *Cmd, v *view) (s *spec, err error) {
 			return nil, err
 		}
 	}
-	s = &spec{Args: c.Args, Dir: v.place(dir)}
+	s = &spec{Args: c.Args, Dir: v.place(dir), Umask: -1}
+	if c.umask != nil {
+		s.Umask = int(*c.umask)
+	}
 	env, err := environment(c, s.Dir)
 	if err != nil {
 		return nil, err

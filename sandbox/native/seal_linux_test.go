@@ -102,7 +102,7 @@ func TestSealCutsTheNetwork(t *testing.T) {
 		address, count := server(r.T, "tcp", "127.0.0.1:0")
 		r.fails(sh(dialTCP, address.String()))
 		withPort := sh(dialTCP, address.String())
-		withPort.Host.Ports = []native.Port{{Program: address.(*net.TCPAddr).Port}}
+		withPort.Ports = []native.Port{{Program: address.(*net.TCPAddr).Port}}
 		r.fails(withPort)
 		assert.Zero(r, count.Load())
 
@@ -240,7 +240,7 @@ func TestSealPassesNoOtherDescriptor(t *testing.T) {
 	require.NoError(t, err)
 	defer syscall.Close(fd)
 	cmd := r.sh(`ls /proc/$$/fd; true`)
-	cmd.Host.Ports = []native.Port{{Program: 80}}
+	cmd.Ports = []native.Port{{Program: 80}}
 	assert.Equal(t, "0\n1\n2\n", r.ok(cmd))
 }
 

@@ -126,11 +126,11 @@ func (p *process) launch(c *Cmd, v *view, s *spec) (err error) {
 	}
 	p.handOver(executable)
 	p.inherit(p.streams.files[2])
-	for i, port := range c.Host.Ports {
+	for i, port := range c.Ports {
 		if c.Host.Network && port.Host == port.Program {
 			continue // it is the host's already
 		}
-		listener, err := listen(&c.Host.Ports[i])
+		listener, err := listen(&c.Ports[i])
 		if err != nil {
 			return err
 		}

@@ -12,9 +12,6 @@ import (
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
-// systemDirs are what every program sees of the host, if the host has them.
-var systemDirs = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/sys/devices/system/cpu"}
-
 // ownDirs are those of which each program has its own.
 var ownDirs = []string{"/proc", "/dev", "/tmp", HomeDir, SessionDir}
 
@@ -50,14 +47,6 @@ func (v *view) addUser() error {
 	v.add(mount{kind: fromData, target: "/etc/passwd", access: read, file: r})
 	_, err = fmt.Fprintf(w, "%s:x:%d:%d::%s:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n", userName(), os.Geteuid(), os.Getegid(), HomeDir)
 	return err
-}
-
-func realPath(name string) (string, error) {
-	name, err := filepath.Abs(name)
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(name)
 }
 
 // shows reports whether the program sees the host's file at this real path.
@@ -144,8 +133,7 @@ func (v *view) findHidden(program, searchPath string) (advice string) {
 		}
 	}
 	for _, name := range candidates {
-		info, err := os.Stat(name)
-		if !filepath.IsAbs(name) || err != nil || info.IsDir() || info.Mode()&0o111 == 0 {
+		if !filepath.IsAbs(name) || !isProgram(name) {
 			continue
 		}
 		flags := v.flagsToShow(name)

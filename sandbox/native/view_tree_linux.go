@@ -58,7 +58,7 @@ func (v *view) resolve(what, name string, flags uint64) (string, error) {
 // grantsOf returns the paths of the tree that c may use. The devices and /tmp are not the tree's.
 func grantsOf(c *Cmd, workspace string) (sandbox.Grants, error) {
 	if c.Grants != nil {
-		notOfTheTree := func(name string) bool { return name == "/tmp" || name == sandbox.DevNull }
+		notOfTheTree := func(name string) bool { return name == "/tmp" && c.TempDir != name || memvfs.Within(name, "/dev") }
 		return sandbox.Grants{
 			ReadOnly:  slices.DeleteFunc(slices.Clone(c.Grants.ReadOnly), notOfTheTree),
 			ReadWrite: slices.DeleteFunc(slices.Clone(c.Grants.ReadWrite), notOfTheTree),

@@ -99,7 +99,7 @@ func (sh *shell) as(builtin string, body func() int) (status int) {
 	return status
 }
 
-const notFoundAdvice = "`compgen -c` lists the commands here; any other program needs a host that allows native ones (sandbox/native)"
+const notFoundAdvice = "`compgen -c` lists the commands here; any other program needs a host that allows native ones (mirrorctl sh --native, with --ro for one outside /usr)"
 
 func (sh *shell) callProgram(argv []string) int {
 	from := inheritance{memory: sh.memory, nesting: sh.nesting, functions: map[string]*syntax.FuncDecl{}}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/internal/interrupt"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/message"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/stream"
 )
 
 const statusInterrupted = 130
@@ -22,7 +23,7 @@ func (sh *shell) interact() {
 	}()
 	sh.options |= interactive
 	// Ctrl-C must not cut short a read of the terminal, which answers it with an empty line.
-	sh.replaceStream(0, newStream(struct{ io.Reader }{sh.reader(0)}, nil))
+	sh.replaceStream(0, newStream(stream.Uninterrupted{Reader: sh.reader(0)}, nil))
 	for ended := false; !ended; {
 		ctx, stop := context.WithCancel(session)
 		interrupt.Handle(terminal, stop)

@@ -75,6 +75,12 @@ func (d *document) Read(buf []byte) (int, error) {
 	return d.text.Read(buf)
 }
 
+func (d *document) Seek(offset int64, whence int) (int64, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.text.Seek(offset, whence)
+}
+
 // swapStream makes s, which may be nil, descriptor fd, and returns what that was.
 func (sh *shell) swapStream(fd int, s *openFile) *openFile {
 	old := sh.fds[fd]

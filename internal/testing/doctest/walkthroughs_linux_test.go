@@ -8,7 +8,6 @@ import (
 	"syscall"
 	"testing"
 
-	kernel "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"github.com/stretchr/testify/require"
 
 	"github.com/vfsmirror/vfsmirror/adapter/fusefs"
@@ -32,17 +31,12 @@ var walkthroughs = map[string]func(*desk){
 
 	"docs/adapters.md": func(d *desk) {
 		needFUSE(d.T)
-		version, _ := kernel.LandlockGetABIVersion()
-		testenv.Need(d, version >= 3, "Landlock 3")
-		testenv.NeedPrograms(d.T, "git", "mountpoint", "npm")
+		testenv.NeedPrograms(d.T, "git", "mountpoint")
 
 		d.Cleanup(func() { d.start("fusermount3 -uz mnt").wait() })
 		d.sh("cd project; git init; git add .; git -c user.name=test -c user.email=test@example.com commit -m Add")
 		require.Contains(d, d.run("mirrorctl mount"), "main.go\n")
-		d.sh("rmdir mnt; mirrorctl cat session.db /project/main.go | cmp project/main.go; rm -rf project/.git")
-
-		require.Contains(d, d.run("mirrorctl run"), "./app/main.go:1:package main")
-		d.sh("mirrorctl stat session.db /app/.git/HEAD /app/package-lock.json")
+		d.sh("rmdir mnt; mirrorctl cat session.db /project/main.go | cmp project/main.go")
 	},
 
 	"docs/api.md": func(d *desk) {
@@ -94,6 +88,8 @@ var walkthroughs = map[string]func(*desk){
 		example.stop(syscall.SIGINT)
 		require.Contains(d, example.String(), "is durable")
 	},
+
+	"docs/previews.md": followPreviews,
 
 	"docs/sandbox.md": func(d *desk) { d.replay("mirrorctl sh") },
 

@@ -178,6 +178,9 @@ type slowInput struct {
 	buf  [pipeCapacity]byte
 	rest []byte
 	err  error // given once, as a terminal goes on after io.EOF
+
+	mu     sync.Mutex // apart from idle, which a read that nobody waits for may hold
+	unread []byte
 }
 
 type slowReader struct {
@@ -186,6 +189,9 @@ type slowReader struct {
 }
 
 func (s slowReader) Read(buf []byte) (int, error) {
+	if n := s.takeUnread(buf); n > 0 {
+		return n, nil
+	}
 	for s.ctx.Err() == nil {
 		select {
 		case <-s.ctx.Done():

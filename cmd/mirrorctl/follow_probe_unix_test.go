@@ -18,9 +18,9 @@ import (
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 )
 
-// The glance is stuck with the store open, as it would be in a very large one: it has a warning to
+// The probe is stuck with the store open, as it would be in a very large one: it has a warning to
 // print, and its stderr is full.
-func TestAGlanceGivesWayToAWriter(t *testing.T) {
+func TestAProbeGivesWayToAWriter(t *testing.T) {
 	t.Parallel()
 	store := filepath.Join(t.TempDir(), "s.db")
 	ctl(t, "", "mkdir", store, "/d")
@@ -47,7 +47,7 @@ func TestAGlanceGivesWayToAWriter(t *testing.T) {
 	require.NoError(t, m.Close())
 }
 
-func TestAGlanceKeepsTheExitCode(t *testing.T) {
+func TestAProbeKeepsTheExitCode(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(dir+"/text", []byte("no store"), 0o644))

@@ -1,0 +1,12 @@
+//go:build !unix
+
+package main
+
+import (
+	"os"
+	"syscall"
+)
+
+var programSignals []os.Signal
+
+func detached() *syscall.SysProcAttr { return nil }

@@ -1,0 +1,60 @@
+package livenative
+
+import (
+	"context"
+	"encoding/gob"
+	"strings"
+	"syscall"
+
+	"github.com/vfsmirror/vfsmirror/mirror/live"
+	"github.com/vfsmirror/vfsmirror/mirror/liveshell"
+	"github.com/vfsmirror/vfsmirror/sandbox"
+	"github.com/vfsmirror/vfsmirror/sandbox/native"
+)
+
+const (
+	plainShell   = "shell"        // of package liveshell
+	shellHandler = "native-shell" // takes native.FallbackOptions, and then what plainShell takes
+)
+
+// Shell returns s as a session on which the shell of package liveshell runs the commands that it
+// lacks as native programs. These start in the owner's process, so paths in opts should be absolute,
+// and the owner refuses a client that fails [live.Call.CheckHostAccess].
+func Shell(s live.Session, opts native.FallbackOptions) live.Session { return nativeShell{s, opts} }
+
+type nativeShell struct {
+	live.Session
+	opts native.FallbackOptions
+}
+
+func (s nativeShell) Run(ctx context.Context, name string, args []string, stdio live.Stdio) (int, error) {
+	if name != plainShell {
+		return s.Session.Run(ctx, name, args, stdio)
+	}
+	var opts strings.Builder
+	if err := gob.NewEncoder(&opts).Encode(s.opts); err != nil {
+		return 0, err
+	}
+	return s.Session.Run(ctx, shellHandler, append([]string{opts.String()}, args...), stdio)
+}
+
+func (o *owner) runShell(ctx context.Context, call *live.Call) (status int, err error) {
+	var opts native.FallbackOptions
+	if len(call.Args) == 0 || gob.NewDecoder(strings.NewReader(call.Args[0])).Decode(&opts) != nil {
+		return 0, syscall.EINVAL
+	}
+	call.Args = call.Args[1:]
+	if err := call.CheckHostAccess(); err != nil {
+		return 0, err
+	}
+	err = o.withRunner(call, func(runner *native.Runner) (err error) {
+		var shell sandbox.Options
+		if o.shell != nil {
+			shell = *o.shell
+		}
+		shell.Fallback = runner.Fallback(&opts)
+		status, err = liveshell.Options(&shell).Handlers[plainShell](ctx, call)
+		return err
+	})
+	return status, err
+}
