@@ -2,7 +2,6 @@ package main_test
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -18,6 +17,7 @@ import (
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 	"github.com/vfsmirror/vfsmirror/mirror/livenative"
+	"github.com/vfsmirror/vfsmirror/mirror/livesync"
 	"github.com/vfsmirror/vfsmirror/sandbox/native"
 )
 
@@ -108,8 +108,10 @@ func runBesideOthers(d desk) {
 	d.fails("mirrorctl run s.db -- flock --nonblock lock true", 1, "")
 	assert.Equal(d, "put\nsh\n", d.sh("echo put | mirrorctl put s.db /f; mirrorctl sh s.db -c 'echo sh >>f'; mirrorctl run s.db -- cat f"))
 
+	assert.Equal(d, "put\nsh\nhost\n", d.sh("mkdir dir; echo host >dir/g; mirrorctl sync s.db dir >/dev/null; cat dir/f; mirrorctl run s.db -- cat g"))
+
 	mount := d.start("mirrorctl mount s.db mnt")
-	d.sh("touch mnt/stop")
+	d.sh("test ! -e mnt/h; mirrorctl mv s.db /g /h; test -e mnt/h; touch mnt/stop")
 	require.NoError(d, second.Wait())
 	d.sh("echo mount >>mnt/f; fusermount3 -u mnt")
 	require.NoError(d, mount.Wait())
@@ -174,14 +176,17 @@ func runAsksTheOwner(d desk) {
 		d.fails("mirrorctl run s.db -- true", 4, "served read-only")
 		d.sh("mirrorctl run --wait 1m s.db --mode read-only -- true")
 	})
-	serve(livenative.Options(runner, nil), func(server *live.Server) {
+	serve(livesync.Offer(livenative.Options(runner, nil)), func(server *live.Server) {
 		d.sh("mirrorctl run --wait 1m s.db -- touch made")
 		require.Zero(d, m.Status().PendingBytes)
 		_, err := m.FS().Stat("/made")
 		require.NoError(d, err)
 
 		// A client that is given the socket, but could not open the directory itself.
-		d.fails(fmt.Sprintf("setpriv --no-new-privs mirrorctl mount --wait 1m s.db %s/mnt", d.dir), 1, "opens no path of the host for this client")
+		for _, command := range []string{"mount s.db mnt", "sync s.db mnt", "sh s.db --native -c true"} {
+			d.fails("setpriv --no-new-privs mirrorctl --wait 1m "+command, 1, "for this client, as the client runs with fewer rights")
+			d.fails(`bwrap --dev-bind / / --tmpfs "$PWD/mnt" mirrorctl --wait 1m `+command, 1, "another container or sandbox")
+		}
 		mount := d.start("mirrorctl mount --wait 1m --read-only s.db mnt")
 		d.fails("ls mnt/made; touch mnt/f", 1, "Read-only file system")
 		require.NoError(d, errors.Join(mount.Process.Signal(syscall.SIGTERM), mount.Wait()))

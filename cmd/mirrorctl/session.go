@@ -5,18 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
-	"runtime"
 	"slices"
 	"time"
 
-	"github.com/vfsmirror/vfsmirror/internal/host/homedir"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 	"github.com/vfsmirror/vfsmirror/mirror/livenative"
 	"github.com/vfsmirror/vfsmirror/mirror/liveshell"
-	"github.com/vfsmirror/vfsmirror/sandbox/native"
+	"github.com/vfsmirror/vfsmirror/mirror/livesync"
 )
 
 const (
@@ -83,13 +80,7 @@ func ownerGone(err error) bool {
 // is opened for the call.
 func (a *app) session(ctx context.Context, store string, need access, do func(live.Session) error) error {
 	return a.reach(ctx, store, a.options(need), "", do, func(m *mirror.Mirror) error {
-		stop := func() {}
-		if need != reading {
-			// Read-only: if do fails, a new store is removed, and nobody's work may go with it.
-			opts := liveshell.Options(nil)
-			opts.ReadOnly = true
-			stop = serveLater(m, opts)
-		}
+		stop := serveForReading(m)
 		err := do(live.Local(m, liveshell.Options(nil)))
 		stop()
 		return closeAfter(m, err)
@@ -136,6 +127,7 @@ func (a *app) reach(ctx context.Context, store string, opts *mirror.Options, han
 // howToOffer says how a Go program offers each handler that a command may need.
 var howToOffer = map[string]string{
 	livenative.Handler: "native programs; an owner that calls live.Serve(m, livenative.Options(runner, nil)) does",
+	livesync.Handler:   "syncing; an owner that calls live.Serve(m, livesync.Offer(nil)) does",
 }
 
 // dial returns a client of an owner that allows what the command needs.
@@ -160,15 +152,6 @@ func explainInUse(err, dialErr error) error {
 	return fmt.Errorf("%w; %v", err, dialErr) //nolint:errorlint // only err decides the exit code
 }
 
-// own is for a long-running command. It calls do with the store open, and serves it meanwhile.
-func (a *app) own(ctx context.Context, store string, opts *mirror.Options, do func(*mirror.Mirror) error) error {
-	m, err := mirror.Open(ctx, store, a.loggingAll(opts))
-	if err != nil {
-		return err
-	}
-	return a.serve(m, nil, func(live.Session) error { return do(m) })
-}
-
 // loggingAll has a long-running command tell when its store fails and heals.
 func (a *app) loggingAll(opts *mirror.Options) *mirror.Options {
 	opts.Logger = slog.New(logLines{app: a, all: true})
@@ -180,75 +163,4 @@ func (a *app) mountOptions(need access) *mirror.Options {
 	opts := a.options(need)
 	opts.Cache, opts.MaxDirtyBytes = nil, 0
 	return opts
-}
-
-// offer returns all that mirrorctl offers as an owner. Native programs run on mount, or if that is
-// nil on a private one.
-func offer(m *mirror.Mirror, mount native.Mount) (*live.Options, *native.Runner) {
-	runner := native.New(m.FS(), &native.Options{Store: m.Path(), Mount: mount})
-	return livenative.Options(runner, nil), runner
-}
-
-// serve serves m while do runs on it, and then closes it.
-func (a *app) serve(m *mirror.Mirror, mount native.Mount, do func(live.Session) error) error {
-	opts, runner := offer(m, mount)
-	server, err := live.Serve(m, opts)
-	if err != nil {
-		a.warnf("other commands cannot reach the store meanwhile: %v", err)
-	}
-	err = do(live.Local(m, opts))
-	if server != nil {
-		server.Close()
-	}
-	return a.closeServed(m, runner, err)
-}
-
-// closeServed is closeAfter for a store that others may have written to.
-func (a *app) closeServed(m *mirror.Mirror, runner *native.Runner, err error) error {
-	if err := runner.Close(); err != nil {
-		a.warnf("%v", err)
-	}
-	if m.FS().Usage().Entries == 0 {
-		return closeAfter(m, err)
-	}
-	if err := m.Close(); err != nil { // however new the store is, it holds work
-		return err
-	}
-	return err
-}
-
-// closeAfter closes m after a command that ended with err. A failed last flush outranks err. If the
-// command failed on a store that it had just made, the store is removed.
-func closeAfter(m *mirror.Mirror, err error) error {
-	if err == nil || !m.Created() || errors.As(err, new(exitStatus)) {
-		if err := m.Close(); err != nil {
-			return err
-		}
-		return err
-	}
-	if runtime.GOOS == "windows" { // which keeps an open file
-		_ = m.Close()
-		return errors.Join(err, mirror.Remove(context.Background(), m.Path(), nil))
-	}
-	// Under the lock: once that is gone, the store may hold the work of a command that was waiting.
-	removeErr := errors.Join(os.Remove(m.Path()), homedir.Remove(m.Path()+homedir.Suffix))
-	_ = m.Close() // it has nothing left to lose
-	return errors.Join(err, removeErr)
-}
-
-// serveLater serves m from serveAfter on, until stop is called.
-func serveLater(m *mirror.Mirror, opts *live.Options) (stop func()) {
-	started := make(chan *live.Server, 1)
-	timer := time.AfterFunc(serveAfter, func() {
-		server, _ := live.Serve(m, opts) // a courtesy: without it, others hear that the store is in use
-		started <- server
-	})
-	return func() {
-		if timer.Stop() {
-			return
-		}
-		if server := <-started; server != nil {
-			server.Close()
-		}
-	}
 }

@@ -12,6 +12,8 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/mirror/dirsync"
+	"github.com/vfsmirror/vfsmirror/mirror/live"
+	"github.com/vfsmirror/vfsmirror/mirror/livesync"
 )
 
 func init() { register(groupTransfer, (*app).syncCommand) }
@@ -71,17 +73,26 @@ func (s *syncRun) run(ctx context.Context, store, dir string) error {
 	}
 	opts := s.options(need)
 	s.opts.Report, s.opts.LockWait = s.report, opts.LockWait
-	var opened bool
-	err := s.own(ctx, store, opts, func(m *mirror.Mirror) error {
-		opened = true
-		return s.sync(ctx, m, dir)
+	asClient := func(session live.Session) error {
+		defer s.showProgress()()
+		if s.watch {
+			return livesync.Watch(ctx, session, dir, &s.opts)
+		}
+		return livesync.Sync(ctx, session, dir, &s.opts)
+	}
+	err := s.reach(ctx, store, s.loggingAll(opts), livesync.Handler, asClient, func(m *mirror.Mirror) error {
+		if s.watch {
+			return s.serve(m, nil, func(live.Session) error { return s.sync(ctx, m, dir) })
+		}
+		stop := serveForReading(m)
+		err := s.sync(ctx, m, dir)
+		stop()
+		return closeKeepingWork(m, err)
 	})
-	_, incomplete := errors.AsType[*dirsync.IncompleteError](err)
+	incomplete := errors.As(err, new(*dirsync.IncompleteError)) || errors.Is(err, livesync.ErrIncomplete)
 	switch {
 	case errors.Is(err, dirsync.ErrVanished):
 		return fmt.Errorf("%w; put it back, or merge the two sides afresh with --reset", err)
-	case errors.Is(err, mirror.ErrInUse) && !opened:
-		return fmt.Errorf("%w; sync needs it closed, but import and export work on a served session, and its owner can call dirsync.Open", err)
 	case err != nil && !incomplete:
 		return err
 	}
@@ -94,12 +105,17 @@ func (s *syncRun) run(ctx context.Context, store, dir string) error {
 	return err
 }
 
-func (s *syncRun) sync(ctx context.Context, m *mirror.Mirror, dir string) error {
-	if !s.watch {
-		p := s.progress("syncing")
-		defer p.stop()
-		s.opts.Progress = p.set
+func (s *syncRun) showProgress() (stop func()) {
+	if s.watch {
+		return func() {}
 	}
+	p := s.progress("syncing")
+	s.opts.Progress = p.set
+	return p.stop
+}
+
+func (s *syncRun) sync(ctx context.Context, m *mirror.Mirror, dir string) error {
+	defer s.showProgress()()
 	syncer, err := dirsync.Open(ctx, m, dir, &s.opts)
 	if err != nil {
 		return err

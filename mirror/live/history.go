@@ -65,6 +65,7 @@ func (l *local) Restore(ctx context.Context, name string, opts *mirror.RestoreOp
 	if err != nil {
 		return nil, err
 	}
+	l.refresh(ctx)
 	return &Restored{summarize(restored.Differences), restored.Backup}, nil
 }
 

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/internal/plumbing"
@@ -119,7 +120,17 @@ func (l *local) flush(ctx context.Context) error {
 	if err := l.m.FS().Flush(context.WithoutCancel(ctx)); err != nil {
 		return fmt.Errorf("the change is not durable: %w", err)
 	}
+	l.refresh(ctx)
 	return nil
+}
+
+func (l *local) refresh(ctx context.Context) {
+	if l.opts.Refresh == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	_ = l.opts.Refresh(ctx) // the change is made, and a mount shows it soon anyway
 }
 
 func (l *local) Edit(ctx context.Context, edits ...Edit) (refused []error, err error) {

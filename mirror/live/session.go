@@ -217,4 +217,7 @@ type Options struct {
 	// upload fails, and so does its reading of content that has left the tree. Default 5 minutes.
 	// [Local] has no limit.
 	StallLimit time.Duration
+	// Refresh is called after a client's change, before the client is answered, to bring the owner's
+	// mounts up to date. Its context ends after a second, and its error is ignored.
+	Refresh func(context.Context) error
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
+	"github.com/vfsmirror/vfsmirror/mirror/dirsync"
 )
 
 // A wireError keeps an error's text and what it matches.
@@ -24,7 +25,7 @@ var knownErrors = []error{
 	ErrDisconnected, ErrNoHandler, ErrNotDurable, context.Canceled,
 	fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, memvfs.ErrEscapes, memvfs.ErrChanged,
 	mirror.ErrDamaged, mirror.ErrInUse, mirror.ErrNewerFormat, mirror.ErrNotStore,
-	path.ErrBadPattern, fs.ErrClosed,
+	path.ErrBadPattern, fs.ErrClosed, dirsync.ErrVanished,
 }
 
 func toWire(err error) *wireError {

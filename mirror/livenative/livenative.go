@@ -14,6 +14,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"sync"
 
 	"github.com/vfsmirror/vfsmirror/internal/heldcall"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
@@ -31,14 +32,25 @@ func Options(runner *native.Runner, shell *sandbox.Options) *live.Options {
 	o := &owner{runner: runner, shell: shell}
 	opts := liveshell.Options(shell)
 	opts.Handlers[Handler] = o.shareMount
-	opts.Handlers[mountHandler] = mount
+	opts.Handlers[mountHandler] = o.mount
 	opts.Handlers[shellHandler] = o.runShell
+	opts.Refresh = o.refresh
 	return opts
 }
 
 type owner struct {
 	runner *native.Runner
 	shell  *sandbox.Options
+	mounts sync.Map // with each native.Mount of a client's as a key
+}
+
+func (o *owner) refresh(ctx context.Context) error {
+	for mount := range o.mounts.Range {
+		if err := mount.(native.Mount).Refresh(ctx); err != nil {
+			return err
+		}
+	}
+	return o.runner.Refresh(ctx)
 }
 
 // withRunner gives a session that is served read-only a mount of its own, which has its guard.

@@ -11,7 +11,7 @@ import (
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 )
 
-func mount(ctx context.Context, call *live.Call) (int, error) {
+func (o *owner) mount(ctx context.Context, call *live.Call) (int, error) {
 	if len(call.Args) != 2 {
 		return 0, syscall.EINVAL
 	}
@@ -26,6 +26,8 @@ func mount(ctx context.Context, call *live.Call) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	o.mounts.Store(m, nil)
+	defer o.mounts.Delete(m)
 	err = heldcall.Ready(call.Stdout, m.Dir())
 	if err == nil {
 		select {

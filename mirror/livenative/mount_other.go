@@ -9,4 +9,6 @@ import (
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 )
 
-func mount(context.Context, *live.Call) (int, error) { return 0, errors.New("mounting needs Linux") }
+func (*owner) mount(context.Context, *live.Call) (int, error) {
+	return 0, errors.New("mounting needs Linux")
+}

@@ -37,6 +37,7 @@ type Runner struct {
 
 	mu      sync.Mutex
 	private *privateDir // nil until it is needed
+	mount   Mount       // likewise
 }
 
 var errClosed = fmt.Errorf("the runner is closed: %w", fs.ErrClosed)
@@ -46,7 +47,7 @@ var errClosed = fmt.Errorf("the runner is closed: %w", fs.ErrClosed)
 func New(fsys *memvfs.FS, opts *Options) *Runner {
 	r := &Runner{fsys: fsys}
 	if opts != nil {
-		r.opts = *opts
+		r.opts, r.mount = *opts, opts.Mount
 	}
 	r.closed, r.close = context.WithCancelCause(context.Background())
 	return r
@@ -59,6 +60,7 @@ func (r *Runner) Dir(ctx context.Context) (string, error) {
 	if mount == nil {
 		err := r.withPrivate(func(private *privateDir) (err error) {
 			mount, err = private.mounted(r.fsys)
+			r.mount = mount
 			return err
 		})
 		if err != nil {
@@ -66,6 +68,18 @@ func (r *Runner) Dir(ctx context.Context) (string, error) {
 		}
 	}
 	return mount.Dir(), mount.Refresh(ctx)
+}
+
+// Refresh returns once the programs that run will see every change that was made before the call.
+// Without it they see each a moment later.
+func (r *Runner) Refresh(ctx context.Context) error {
+	r.mu.Lock()
+	mount := r.mount
+	r.mu.Unlock()
+	if mount == nil {
+		return nil
+	}
+	return mount.Refresh(ctx)
 }
 
 // withPrivate calls use under the lock, with a directory that lasts until Close.
