@@ -24,10 +24,11 @@ var mayImport = []struct {
 	pkg     string
 	imports []string
 }{
-	{"internal/content", nil},
+	{"internal/content", []string{"internal/plumbing/idmap"}},
+	{"internal/plumbing/idmap", nil},
 	{"internal/plumbing/link", nil},
 	{"internal/plumbing/logs", nil},
-	{"memvfs", []string{"internal/content", "internal/plumbing/link", "internal/plumbing/logs"}},
+	{"memvfs", []string{"internal/content", "internal/plumbing/idmap", "internal/plumbing/link", "internal/plumbing/logs"}},
 	{"sink", []string{"memvfs"}},
 	{"internal/", []string{"memvfs", "sink", "internal/"}},
 	{"watch", []string{"memvfs", "internal/"}},

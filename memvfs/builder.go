@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"path"
 	"slices"
+
+	"github.com/vfsmirror/vfsmirror/internal/plumbing/idmap"
 )
 
 // A Builder seeds a tree before anyone can see it. Nothing that it does is published, and the
@@ -16,43 +18,13 @@ import (
 type Builder struct {
 	fsys    *FS
 	opts    Options
-	nodes   nodeTable
+	nodes   idmap.Map[node]
 	grafted []string
-}
-
-// nodeTable finds nodes by inode number. Numbers come in runs, and keeping neighbours together
-// saves a large tree the cache miss that a plain map costs on every call.
-type nodeTable map[uint64]*[nodeRun]*node
-
-const nodeRun = 32
-
-func (t nodeTable) get(ino uint64) *node {
-	if run := t[ino/nodeRun]; run != nil {
-		return run[ino%nodeRun]
-	}
-	return nil
-}
-
-func (t nodeTable) add(n *node) {
-	if t[n.Ino/nodeRun] == nil {
-		t[n.Ino/nodeRun] = new([nodeRun]*node)
-	}
-	t[n.Ino/nodeRun][n.Ino%nodeRun] = n
-}
-
-func (t nodeTable) all(yield func(*node) bool) {
-	for _, run := range t {
-		for _, n := range run {
-			if n != nil && !yield(n) {
-				return
-			}
-		}
-	}
 }
 
 // NewBuilder starts an empty tree. Nil options are the defaults.
 func NewBuilder(opts *Options) *Builder {
-	b := &Builder{fsys: &FS{tree: newTree()}, nodes: make(nodeTable)}
+	b := &Builder{fsys: &FS{tree: newTree()}, nodes: make(idmap.Map[node])}
 	if opts != nil {
 		b.opts = *opts
 	}
@@ -80,14 +52,14 @@ func (b *Builder) Add(meta Meta, content Content, target string) error {
 	if !valid || meta.Ino == 0 || meta.Ino == rootIno && !meta.Mode.IsDir() {
 		return fmt.Errorf("inode %d is not a valid file, directory or symlink", meta.Ino)
 	}
-	if b.nodes.get(meta.Ino) != nil {
+	if b.nodes.Get(meta.Ino) != nil {
 		return fmt.Errorf("inode %d is added twice", meta.Ino)
 	}
 	t := b.fsys.tree
 	if err := t.account(Content{}, content, Range{Len: content.Size()}); err != nil {
 		return err
 	}
-	b.nodes.add(makeNode(Inode{
+	b.nodes.Set(meta.Ino, makeNode(Inode{
 		Ino: meta.Ino, Mode: meta.Mode, Mtime: meta.mtime(), Ctime: meta.Ctime, Content: content, Target: target,
 	}))
 	t.nextIno = max(t.nextIno, meta.Ino+1)
@@ -96,11 +68,11 @@ func (b *Builder) Add(meta Meta, content Content, target string) error {
 
 // Attach names the inode ino in the directory parent. No time changes.
 func (b *Builder) Attach(parent uint64, name string, ino uint64) error {
-	return b.attach(b.nodes.get(parent), name, ino)
+	return b.attach(b.nodes.Get(parent), name, ino)
 }
 
 func (b *Builder) attach(dir *node, name string, ino uint64) error {
-	n := b.nodes.get(ino)
+	n := b.nodes.Get(ino)
 	switch {
 	case n == nil || dir == nil || dir.dir == nil:
 		return fmt.Errorf("entry %q has no inode or no directory", name)
@@ -122,7 +94,7 @@ func (b *Builder) attach(dir *node, name string, ino uint64) error {
 // Graft puts the directory ino, with all that is attached beneath it, at a clean absolute path.
 // Missing parents are made. Apply leaves the subtree alone. "/" must be inode 1.
 func (b *Builder) Graft(at string, ino uint64) error {
-	t, n := b.fsys.tree, b.nodes.get(ino)
+	t, n := b.fsys.tree, b.nodes.Get(ino)
 	if n == nil || n.dir == nil || (at == "/") != (ino == rootIno) || at != path.Clean("/"+at) {
 		return fmt.Errorf("root %q is not a directory", at)
 	}
@@ -146,7 +118,7 @@ func (b *Builder) Graft(at string, ino uint64) error {
 // Unreachable lists, in order, the inodes that were added but lie under no grafted root.
 func (b *Builder) Unreachable() []uint64 {
 	var lost []uint64
-	for n := range b.nodes.all {
+	for _, n := range b.nodes.All {
 		reached := n.dir != nil && n.dir.path != ""
 		for l := n.names; l != nil && !reached; l = l.next {
 			reached = l.parent.dir.path != ""
@@ -155,7 +127,6 @@ func (b *Builder) Unreachable() []uint64 {
 			lost = append(lost, n.Ino)
 		}
 	}
-	slices.Sort(lost)
 	return lost
 }
 

@@ -42,10 +42,10 @@ func fromEntries(entries []Entry) (*FS, error) {
 	b := NewBuilder(nil)
 	for _, e := range entries {
 		var err error
-		if b.nodes.get(e.Ino) == nil {
+		if b.nodes.Get(e.Ino) == nil {
 			err = b.Add(e.Meta(), e.Content, e.Target)
 		}
-		if err == nil && b.nodes.get(e.Parent) != nil {
+		if err == nil && b.nodes.Get(e.Parent) != nil {
 			err = b.Attach(e.Parent, path.Base(e.Path), e.Ino)
 		}
 		if err != nil {

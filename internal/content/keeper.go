@@ -2,10 +2,10 @@ package content
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/vfsmirror/vfsmirror/internal/plumbing/idmap"
 )
 
 // A Keeper owns the blocks of one store, and alone decides how long they live:
@@ -27,7 +27,7 @@ type Keeper struct {
 	oldestOpen atomic.Uint64 // the commit of the oldest open pin, or never
 
 	mu        sync.Mutex
-	blocks    map[uint64]*Block // the stored blocks that memory knows of, by id
+	blocks    idmap.Map[Block] // the stored blocks that memory knows of, by id
 	snapshots IDSet
 	garbage   blockSet // what may have lost its last reference since the last Collect
 	unread    []uint64 // the same, for blocks of deleted snapshots that memory never knew
@@ -43,7 +43,7 @@ func NewKeeper(source Source, cache *Cache) *Keeper {
 	k := &Keeper{
 		source:  source,
 		cache:   cmp.Or(cache, defaultCache),
-		blocks:  make(map[uint64]*Block),
+		blocks:  make(idmap.Map[Block]),
 		garbage: make(blockSet),
 		pins:    make(map[*Pin]struct{}),
 	}
@@ -56,10 +56,10 @@ func NewKeeper(source Source, cache *Cache) *Keeper {
 func (k *Keeper) Block(id uint64, size int32) *Block {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	b := k.blocks[id]
+	b := k.blocks.Get(id)
 	if b == nil {
 		b = &Block{keeper: k, id: id, size: size, sealed: true}
-		k.blocks[id] = b
+		k.blocks.Set(id, b)
 	}
 	return b
 }
@@ -69,7 +69,7 @@ func (k *Keeper) Known() IDSet {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	var ids IDSet
-	for _, id := range slices.Sorted(maps.Keys(k.blocks)) {
+	for id := range k.blocks.All {
 		ids = ids.Add(id)
 	}
 	return Unite(ids, k.snapshots)
@@ -101,7 +101,7 @@ func (k *Keeper) Collect(written uint64, unfolded map[*Block]bool) []uint64 {
 		case b.id == 0 || b.released || b.rows > 0 || k.snapshots.Has(b.id):
 		case k.finished:
 			ids = append(ids, b.id)
-			delete(k.blocks, b.id)
+			k.blocks.Delete(b.id)
 		case b.files > 0:
 		case b.dropped > written || unfolded[b]:
 			k.garbage[b] = struct{}{}
@@ -109,7 +109,7 @@ func (k *Keeper) Collect(written uint64, unfolded map[*Block]bool) []uint64 {
 		default:
 			b.released = true
 			ids, released = append(ids, b.id), append(released, b)
-			delete(k.blocks, b.id)
+			k.blocks.Delete(b.id)
 		}
 		b.mu.Unlock()
 	}
@@ -122,7 +122,7 @@ func (k *Keeper) Finish() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.finished = true
-	for _, b := range k.blocks {
+	for _, b := range k.blocks.All {
 		if b.rows == 0 { // it changes only under k.mu too
 			k.garbage[b] = struct{}{}
 		}
@@ -133,7 +133,7 @@ func (k *Keeper) Finish() {
 func (k *Keeper) Close() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.blocks = make(map[uint64]*Block)
+	k.blocks = make(idmap.Map[Block])
 	k.cache.close(k)
 }
 

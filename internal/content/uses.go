@@ -74,7 +74,7 @@ func (k *Keeper) Committed(commit uint64) {
 func (k *Keeper) Stored(b *Block, id uint64) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.blocks[id] = b
+	k.blocks.Set(id, b)
 	b.mu.Lock()
 	b.id = id
 	data, unused := b.data, b.files == 0
@@ -89,7 +89,7 @@ func (k *Keeper) Stored(b *Block, id uint64) {
 func (k *Keeper) AddRows(id uint64, count int32) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	b := k.blocks[id]
+	b := k.blocks.Get(id)
 	if b == nil { // a row that damage has brought back since the store was loaded
 		return
 	}
@@ -106,7 +106,7 @@ func (k *Keeper) SetSnapshots(held IDSet) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for id := range k.snapshots.Without(held) {
-		if b := k.blocks[id]; b != nil {
+		if b := k.blocks.Get(id); b != nil {
 			k.garbage[b] = struct{}{}
 		} else {
 			k.unread = append(k.unread, id)
