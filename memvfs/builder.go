@@ -56,7 +56,7 @@ func (b *Builder) Add(meta Meta, content Content, target string) error {
 		return fmt.Errorf("inode %d is added twice", meta.Ino)
 	}
 	t := b.fsys.tree
-	if err := t.account(Content{}, content, Range{Len: content.Size()}); err != nil {
+	if err := t.account(&Content{}, &content, Range{Len: content.Size()}); err != nil {
 		return err
 	}
 	b.nodes.Set(meta.Ino, makeNode(Inode{

@@ -13,7 +13,6 @@ const spareRecords = 2
 type commit struct {
 	seq      uint64 // of the last commit
 	lastTime int64
-	clock    clock
 
 	now     int64 // 0 until the change has changed something
 	records []Record
@@ -94,22 +93,10 @@ func (t *tree) atomically(steps func() error) error {
 // time is the time of the change in progress.
 func (t *tree) time() int64 {
 	if t.now == 0 {
-		t.now = max(t.clock.now(), t.lastTime+clockStep)
+		t.now = max(time.Now().UnixNano(), t.lastTime+clockStep)
 		t.lastTime = t.now
 	}
 	return t.now
-}
-
-// clock is time.Now at half the price, which is much of a small write. That reads both the wall
-// clock and the monotonic one; within a millisecond, the latter is enough.
-type clock struct{ read time.Time }
-
-func (c *clock) now() int64 {
-	elapsed := time.Since(c.read)
-	if elapsed < 0 || elapsed > time.Millisecond {
-		c.read, elapsed = time.Now(), 0
-	}
-	return c.read.UnixNano() + int64(elapsed)
 }
 
 // touch must precede every change to an inode. It sets the ctime.

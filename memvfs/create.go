@@ -130,7 +130,7 @@ func (fsys *FS) create(p *place, like Inode, mtime *int64) error {
 	if err := t.mayGrowPaths(p.dir.dir.pathLen(p.name), 1); err != nil {
 		return err
 	}
-	if err := t.account(Content{}, like.Content, Range{Len: like.Content.Size()}); err != nil {
+	if err := t.account(&Content{}, &like.Content, Range{Len: like.Content.Size()}); err != nil {
 		return err
 	}
 	n := t.newNode(like.Mode, p.dir.root)

@@ -125,19 +125,21 @@ func (t *tree) unindex(n *node) {
 
 // account tells the caps and the keeper that the change in progress turns a file's content from
 // old into new, which differ only in a range. It fails before it changes anything.
-func (t *tree) account(old, new Content, changed Range) error {
-	growth := new.Allocated() - old.Allocated()
+func (t *tree) account(old, new *Content, changed Range) error {
+	from, to := (*content.Rope)(old), (*content.Rope)(new)
+	growth := content.Growth(from, to)
 	if growth > 0 && t.bytes+growth > t.maxBytes {
 		return syscall.ENOSPC
 	}
-	if err := t.keeper.Replace(old.rope(), new.rope(), changed.Off, changed.End(), t.seq+1); err != nil {
+	if err := t.keeper.Replace(from, to, changed.Off, changed.End(), t.seq+1); err != nil {
 		return err
 	}
 	t.bytes += growth
 	if t.undoable && t.keeper != nil {
+		before, after := *from, *to
 		t.undo = append(t.undo, func() {
 			// What a commit drops is kept until that commit is stored, so this cannot fail.
-			_ = t.keeper.Replace(new.rope(), old.rope(), changed.Off, changed.End(), t.seq+1)
+			_ = t.keeper.Replace(&after, &before, changed.Off, changed.End(), t.seq+1)
 		})
 	}
 	return nil
@@ -145,13 +147,13 @@ func (t *tree) account(old, new Content, changed Range) error {
 
 // free lets go of a file that loses its last name in the change in progress, and has no handle.
 func (t *tree) free(n *node) {
-	_ = t.account(n.Content, Content{}, Range{Len: n.Content.Size()}) // only adding can fail
+	_ = t.account(&n.Content, &Content{}, Range{Len: n.Content.Size()}) // only adding can fail
 }
 
 // freeUnnamed lets go of a file with no name whose last handle is closed. That is no commit.
 func (t *tree) freeUnnamed(n *node) {
 	t.bytes -= n.Content.Allocated()
-	_ = t.keeper.Replace(n.Content.rope(), content.Rope{}, 0, n.Content.Size(), t.seq)
+	_ = t.keeper.Replace((*content.Rope)(&n.Content), &content.Rope{}, 0, n.Content.Size(), t.seq)
 	n.Content = Content{}
 }
 

@@ -164,7 +164,7 @@ func (t *tree) replaceContent(p *place, c Content) error {
 
 func (t *tree) setContent(p *place, c Content, changed Range, appended bool) error {
 	n := p.node
-	if err := t.account(n.Content, c, changed); err != nil {
+	if err := t.account(&n.Content, &c, changed); err != nil {
 		return err
 	}
 	t.touch(n)

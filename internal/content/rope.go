@@ -39,6 +39,11 @@ func (r Rope) Size() int64 { return r.size }
 // Allocated is the number of bytes that are not in holes.
 func (r Rope) Allocated() int64 { return r.tree.total() + int64(r.last.Len) }
 
+// Growth is how much more one rope has allocated than another. Each write asks, so it copies neither.
+func Growth(old, new *Rope) int64 {
+	return new.tree.total() + int64(new.last.Len) - old.tree.total() - int64(old.last.Len)
+}
+
 // Pieces yields, in order and uncut, the pieces that overlap [from, to). Gaps are holes.
 func (r Rope) Pieces(from, to int64) iter.Seq[Piece] {
 	return func(yield func(Piece) bool) {

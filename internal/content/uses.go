@@ -11,10 +11,14 @@ type uses struct {
 // Replace notes that a file's content goes from old to new in a commit, and that they differ only
 // between two offsets. It fails, and changes nothing, if a block of new was deleted. The tree calls
 // it under its lock.
-func (k *Keeper) Replace(old, new Rope, from, to int64, commit uint64) error {
+func (k *Keeper) Replace(old, new *Rope, from, to int64, commit uint64) error {
 	if k == nil || old.tree == new.tree && old.last.Block == new.last.Block {
 		return nil
 	}
+	return k.replace(old, new, from, to, commit)
+}
+
+func (k *Keeper) replace(old, new *Rope, from, to int64, commit uint64) error {
 	from, to = from-1, to+1 // what is left of a piece that was cut is a new piece
 	for p := range new.Pieces(from, to) {
 		if k.addFile(p.Block) {
