@@ -30,6 +30,7 @@ var mayImport = []struct {
 	{"internal/plumbing/logs", nil},
 	{"memvfs", []string{"internal/content", "internal/plumbing/idmap", "internal/plumbing/link", "internal/plumbing/logs"}},
 	{"sink", []string{"memvfs"}},
+	{"internal/client/", append(slices.Clone(stores), "mirror", "mirror/live")},
 	{"internal/", []string{"memvfs", "sink", "internal/"}},
 	{"watch", []string{"memvfs", "internal/"}},
 	{"sink/sinktest", stores},

@@ -8,12 +8,12 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
-	"github.com/vfsmirror/vfsmirror/internal/unixmode"
+	"github.com/vfsmirror/vfsmirror/internal/posix"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
 func unixMode(mode fs.FileMode) uint32 {
-	bits := unixmode.Bits(mode)
+	bits := posix.ModeBits(mode)
 	switch mode.Type() {
 	case fs.ModeDir:
 		return bits | unix.S_IFDIR
@@ -64,7 +64,7 @@ func (f *fileSystem) SetAttr(_ <-chan struct{}, in *fuse.SetAttrIn, out *fuse.At
 			err = w.Truncate(int64(size))
 		}
 		if mode, ok := in.GetMode(); ok && err == nil {
-			err = w.Chmod(unixmode.FromBits(mode))
+			err = w.Chmod(posix.ModeFromBits(mode))
 		}
 		if in.Valid&fuse.FATTR_KILL_SUIDGID != 0 && err == nil {
 			err = f.dropPrivileges(w)

@@ -7,7 +7,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
-	"github.com/vfsmirror/vfsmirror/internal/unixmode"
+	"github.com/vfsmirror/vfsmirror/internal/posix"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -23,7 +23,7 @@ func (f *fileSystem) add(parent uint64, name string, out *fuse.EntryOut, step fu
 
 func (f *fileSystem) create(parent uint64, name string, flag int, mode uint32, out *fuse.EntryOut) fuse.Status {
 	return f.with(parent, func(n *node) error {
-		file, err := n.dir.OpenFile(name, os.O_RDWR|os.O_CREATE|memvfs.OpenNoFollow|flag, unixmode.FromBits(mode))
+		file, err := n.dir.OpenFile(name, os.O_RDWR|os.O_CREATE|memvfs.OpenNoFollow|flag, posix.ModeFromBits(mode))
 		if err == nil {
 			f.remember(file, out)
 		}
@@ -45,7 +45,7 @@ func (f *fileSystem) Mknod(_ <-chan struct{}, in *fuse.MknodIn, name string, out
 }
 
 func (f *fileSystem) Mkdir(_ <-chan struct{}, in *fuse.MkdirIn, name string, out *fuse.EntryOut) fuse.Status {
-	return f.add(in.NodeId, name, out, func(dir *memvfs.FS) error { return dir.Mkdir(name, unixmode.FromBits(in.Mode)) })
+	return f.add(in.NodeId, name, out, func(dir *memvfs.FS) error { return dir.Mkdir(name, posix.ModeFromBits(in.Mode)) })
 }
 
 func (f *fileSystem) Symlink(_ <-chan struct{}, in *fuse.InHeader, target, name string, out *fuse.EntryOut) fuse.Status {

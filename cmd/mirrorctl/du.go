@@ -1,29 +1,26 @@
 package main
 
 import (
+	"context"
 	"math"
 
 	"github.com/spf13/cobra"
 
+	"github.com/vfsmirror/vfsmirror/internal/client"
+	"github.com/vfsmirror/vfsmirror/internal/posix"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 )
 
 func init() { register(groupInspect, (*app).duCommand) }
 
-type du struct {
+type duOptions struct {
 	all, summarize, human, apparent, grandTotal bool
 	maxDepth                                    uint
-
-	out     printer
-	counted map[uint64]bool // files with several names count once
 }
 
-// A duTotal has the entries beneath a directory, or 1 for a file.
-type duTotal struct{ bytes, entries int64 }
-
 func (a *app) duCommand() *cobra.Command {
-	d := du{counted: make(map[uint64]bool)}
+	var d duOptions
 	cmd := &cobra.Command{
 		Use:     "du STORE [PATH]...",
 		Short:   "Sum up the bytes beneath directories",
@@ -34,19 +31,10 @@ func (a *app) duCommand() *cobra.Command {
 			if d.summarize {
 				d.maxDepth = 0
 			} else if !cmd.Flags().Changed("max-depth") {
-				d.maxDepth = math.MaxUint
+				d.maxDepth = math.MaxInt
 			}
 			return a.read(cmd.Context(), args[0], func(s live.Session, out printer) error {
-				var all duTotal
-				d.out = out
-				err := listEach(cmd.Context(), s, pathsOrTop(args[1:]), live.Query{Depth: -1, NoContent: true}, func(_ string, entries []memvfs.Entry) error {
-					_, err := d.sum(entries, 0, &all)
-					return err
-				})
-				if d.grandTotal && !ownerGone(err) {
-					_ = d.print("total", all) // read reports a failed stdout
-				}
-				return err
+				return d.run(cmd.Context(), s, out, pathsOrTop(args[1:]))
 			})
 		},
 	}
@@ -60,43 +48,26 @@ func (a *app) duCommand() *cobra.Command {
 	return a.withAt(cmd)
 }
 
-// sum prints the first entry after all that is beneath it, adds them to parent, and returns the
-// entries that follow.
-func (d *du) sum(entries []memvfs.Entry, depth uint, parent *duTotal) (rest []memvfs.Entry, err error) {
-	e, rest := &entries[0], entries[1:]
-	if d.counted[e.Ino] { // under another name, or as part of an earlier operand
-		if !e.Mode.IsDir() {
-			parent.entries++
-		}
-		for len(rest) > 0 && memvfs.Within(rest[0].Path, e.Path) {
-			rest = rest[1:]
-		}
-		return rest, nil
+func (d *duOptions) run(ctx context.Context, s live.Session, out printer, paths []string) error {
+	usage := posix.DiskUsage{Size: d.size, All: d.all, MaxDepth: int(min(d.maxDepth, math.MaxInt))}
+	usage.Show = func(path string, sum posix.Usage) {
+		o := object{"path": path, "bytes": sum.Bytes, "entries": sum.Entries}
+		_ = out.print(o, "%s\t%s\n", sizeText(sum.Bytes, d.human), quote(path)) // read reports a failed stdout
 	}
-	d.counted[e.Ino] = true
-	total := duTotal{bytes: e.Content.Allocated()}
-	if !e.Mode.IsDir() {
-		total.entries++
-	} else if depth > 0 {
-		parent.entries++
+	failed := client.ListEach(ctx, s, paths, live.Query{Depth: -1, NoContent: true}, func(_ string, entries []memvfs.Entry) error {
+		usage.Add(entries)
+		return nil
+	})
+	err := problems(failed).orNil()
+	if d.grandTotal && !client.OwnerGone(err) {
+		usage.Show("total", usage.Total)
 	}
-	if d.apparent {
-		total.bytes = e.Size()
-	}
-	for len(rest) > 0 && rest[0].Parent == e.Ino {
-		rest, err = d.sum(rest, depth+1, &total)
-		if err != nil {
-			return nil, err
-		}
-	}
-	parent.bytes += total.bytes
-	parent.entries += total.entries
-	if depth == 0 || (d.all || e.Mode.IsDir()) && depth <= d.maxDepth {
-		err = d.print(e.Path, total)
-	}
-	return rest, err
+	return err
 }
 
-func (d *du) print(path string, total duTotal) error {
-	return d.out.print(object{"path": path, "bytes": total.bytes, "entries": total.entries}, "%s\t%s\n", sizeText(total.bytes, d.human), quote(path))
+func (d *duOptions) size(e *memvfs.Entry) int64 {
+	if d.apparent {
+		return e.Size()
+	}
+	return e.Content.Allocated()
 }

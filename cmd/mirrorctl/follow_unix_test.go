@@ -14,6 +14,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/client/follow"
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/internal/store/boltstore"
 	"github.com/vfsmirror/vfsmirror/internal/testing/testenv"
 	"github.com/vfsmirror/vfsmirror/memvfs"
@@ -141,15 +143,15 @@ func TestTailFollowsAClosedStore(t *testing.T) {
 
 func TestTailAgreesWithCoreutils(t *testing.T) {
 	testenv.NeedPrograms(t, "tail")
-	for _, text := range []string{"", "\n", "a", "a\n\nb", "\na\nb\n", strings.Repeat(strings.Repeat("x", memvfs.BlockSize-1)+"\n", 3)} {
+	for _, text := range []string{"", "\n", "a", "a\n\nb", "\na\nb\n", strings.Repeat(strings.Repeat("x", content.BlockSize-1)+"\n", 3)} {
 		file := filepath.Join(t.TempDir(), "f")
 		require.NoError(t, os.WriteFile(file, []byte(text), 0o644))
 		for option := range strings.FieldsSeq("-n0 -n1 -n-2 -n9 -n+1 -n+2 -n+3 -n+9 -c2 -c+2 -c+9") {
 			want, err := exec.Command("tail", option, file).Output()
 			require.NoError(t, err)
-			var tail tailer
-			require.NoError(t, tail.setCount(option[2:], option[1] == 'c'))
-			start, err := tail.start(memvfs.NewContent([]byte(text)))
+			var from follow.Start
+			require.NoError(t, parseStart(&from, option[2:], option[1] == 'c'))
+			start, err := from.Offset(t.Context(), memvfs.NewContent([]byte(text)))
 			require.NoError(t, err)
 			require.True(t, string(want) == text[start:], "%s of %.20q", option, text)
 		}

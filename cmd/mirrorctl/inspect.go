@@ -10,7 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vfsmirror/vfsmirror/internal/unixmode"
+	"github.com/vfsmirror/vfsmirror/internal/client"
+	"github.com/vfsmirror/vfsmirror/internal/posix"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 )
@@ -22,9 +23,10 @@ func init() {
 // inspect runs a command that prints something of each path's listing. args start with the store.
 func (a *app) inspect(cmd *cobra.Command, args []string, q live.Query, show func(out printer, operand string, entries []memvfs.Entry) error) error {
 	return a.read(cmd.Context(), args[0], func(s live.Session, out printer) error {
-		return listEach(cmd.Context(), s, pathsOrTop(args[1:]), q, func(operand string, entries []memvfs.Entry) error {
+		failed := client.ListEach(cmd.Context(), s, pathsOrTop(args[1:]), q, func(operand string, entries []memvfs.Entry) error {
 			return show(out, operand, entries)
 		})
+		return problems(failed).orNil()
 	})
 }
 
@@ -97,7 +99,7 @@ func (a *app) statCommand() *cobra.Command {
 				e := &entries[0]
 				return out.printEntry(e, fmt.Sprintf(
 					"  Path: %s%s\n  Type: %s\n  Size: %d (%d allocated)\n  Mode: %s (%s)\n Inode: %d\n Links: %d\nModify: %s\nChange: %s\n",
-					quote(e.Path), arrow(e), typeName(e.Mode), e.Size(), e.Content.Allocated(), unixmode.Octal(e.Mode), unixmode.Text(e.Mode),
+					quote(e.Path), arrow(e), typeName(e.Mode), e.Size(), e.Content.Allocated(), posix.ModeOctal(e.Mode), posix.ModeText(e.Mode),
 					e.Ino, e.Links, time.Unix(0, e.Mtime).Format(layout), time.Unix(0, e.Ctime).Format(layout)))
 			})
 		},

@@ -1,16 +1,15 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/vfsmirror/vfsmirror/internal/unixmode"
+	"github.com/vfsmirror/vfsmirror/internal/client"
+	"github.com/vfsmirror/vfsmirror/internal/posix"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 )
@@ -40,8 +39,8 @@ func (a *app) lsCommand() *cobra.Command {
 				q.Depth = -1
 			}
 			return a.read(cmd.Context(), args[0], func(s live.Session, out printer) error {
-				return listEach(cmd.Context(), s, paths, q, func(name string, entries []memvfs.Entry) error {
-					if entries[0].Target != "" && !o.long && !o.directory && !o.classify { // as ls does, look into a symlink to a directory
+				failed := client.ListEach(cmd.Context(), s, paths, q, func(name string, entries []memvfs.Entry) error {
+					if entries[0].Target != "" && posix.ListsThroughSymlink(o.long, o.directory, o.classify) {
 						if target, err := s.List(cmd.Context(), name+"/", q); err == nil {
 							defer target.Close()
 							entries = target.Entries
@@ -49,6 +48,7 @@ func (a *app) lsCommand() *cobra.Command {
 					}
 					return o.list(out, name, entries)
 				})
+				return problems(failed).orNil()
 			})
 		},
 	}
@@ -78,56 +78,52 @@ func (o *lsOptions) list(out printer, operand string, entries []memvfs.Entry) er
 	if !itself {
 		entries = entries[1:]
 	}
+	key := posix.ByName
 	if o.bySize {
-		slices.SortStableFunc(entries, func(a, b memvfs.Entry) int { return cmp.Compare(b.Size(), a.Size()) })
+		key = posix.BySize
 	} else if o.byTime {
-		slices.SortStableFunc(entries, func(a, b memvfs.Entry) int { return cmp.Compare(b.Mtime, a.Mtime) })
+		key = posix.ByMtime
 	}
+	slices.SortStableFunc(entries, func(a, b memvfs.Entry) int { return key.Compare(&a, &b) })
 	if o.reverse {
 		slices.Reverse(entries)
 	}
-	var inoWidth, linksWidth, sizeWidth int
-	for _, e := range entries {
-		inoWidth = max(inoWidth, len(fmt.Sprint(e.Ino)))
-		linksWidth = max(linksWidth, len(fmt.Sprint(e.Links)))
-		sizeWidth = max(sizeWidth, len(sizeText(e.Size(), o.human)))
+	rows := make([][]string, len(entries))
+	for i := range entries {
+		rows[i] = o.columns(&entries[i])
 	}
-	for _, e := range entries {
-		var line strings.Builder
-		if o.inode {
-			fmt.Fprintf(&line, "%*d ", inoWidth, e.Ino)
+	for i, columns := range posix.Columns(rows) {
+		e := &entries[i]
+		name := path.Base(e.Path)
+		if itself {
+			name = operand
+		} else if o.fullPaths {
+			name = e.Path
 		}
-		if o.long {
-			fmt.Fprintf(&line, "%s %*d %*s %s ", unixmode.Text(e.Mode), linksWidth, e.Links,
-				sizeWidth, sizeText(e.Size(), o.human), time.Unix(0, e.Mtime).Format("2006-01-02 15:04"))
-		}
-		switch {
-		case itself:
-			line.WriteString(quote(operand))
-		case o.fullPaths:
-			line.WriteString(quote(e.Path))
-		default:
-			line.WriteString(quote(path.Base(e.Path)))
-		}
-		if err := out.printEntry(&e, line.String()+o.suffix(&e)+"\n"); err != nil {
+		if err := out.printEntry(e, columns+quote(name)+o.suffix(e)+"\n"); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+func (o *lsOptions) columns(e *memvfs.Entry) (row []string) {
+	if o.inode {
+		row = append(row, fmt.Sprint(e.Ino))
+	}
+	if o.long {
+		mtime := time.Unix(0, e.Mtime).Format("2006-01-02 15:04")
+		row = append(row, posix.ModeText(e.Mode), fmt.Sprint(e.Links), sizeText(e.Size(), o.human), mtime)
+	}
+	return row
+}
+
 func (o *lsOptions) suffix(e *memvfs.Entry) string {
 	switch {
 	case o.long && e.Target != "":
 		return arrow(e)
-	case !o.classify:
-		return ""
-	case e.Mode.IsDir():
-		return "/"
-	case e.Target != "":
-		return "@"
-	case e.Mode&0o111 != 0:
-		return "*"
+	case o.classify:
+		return posix.Indicator(e.Mode)
 	}
 	return ""
 }
@@ -146,7 +142,7 @@ func (p printer) printEntry(e *memvfs.Entry, text string) error {
 		return p.print(nil, "%s", text)
 	}
 	o := object{
-		"path": e.Path, "name": path.Base(e.Path), "type": typeName(e.Mode), "mode": unixmode.Octal(e.Mode),
+		"path": e.Path, "name": path.Base(e.Path), "type": typeName(e.Mode), "mode": posix.ModeOctal(e.Mode),
 		"size": e.Size(), "allocated": e.Content.Allocated(), "inode": e.Ino, "links": e.Links,
 		"mtime": jsonTime(e.Mtime), "ctime": jsonTime(e.Ctime),
 	}

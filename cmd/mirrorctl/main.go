@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/vfsmirror/vfsmirror/internal/client/follow"
 	"github.com/vfsmirror/vfsmirror/sandbox/native"
 )
 
@@ -51,6 +52,12 @@ func register(group string, makers ...func(*app) *cobra.Command) {
 
 func main() {
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, signals: make(chan os.Signal, 2)}
+	if follow.IsProbe() {
+		if err := follow.AnswerProbe(a.options(reading), a.warnf); err != nil {
+			os.Exit(exitFailed) // nobody is listening
+		}
+		os.Exit(exitDone)
+	}
 	signal.Notify(a.signals, endingSignals()...)
 	// A closed pipe must fail the write, not kill a process that has yet to flush.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)

@@ -20,6 +20,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/client/follow"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 )
@@ -33,6 +34,9 @@ const patientEnv = "MIRRORCTL_TEST_PATIENT"
 // TestMain puts this binary on the PATH as mirrorctl.
 func TestMain(m *testing.M) {
 	os.Setenv("GORACE", "atexit_sleep_ms=0")
+	if follow.IsProbe() { // whatever this binary is called, a probe must not run the tests
+		main()
+	}
 	testscript.Main(m, map[string]func(){"mirrorctl": func() {
 		if os.Getenv(patientEnv) != "" {
 			os.Args = slices.Insert(os.Args, 1, "--wait", patience.String())

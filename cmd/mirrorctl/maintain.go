@@ -94,7 +94,11 @@ func (a *app) verifyCommand() *cobra.Command {
 			if report == nil {
 				return err
 			}
-			return cmp.Or(err, a.printReport(report, "damaged", "checked"))
+			printErr := a.printReport(report, "damaged", "checked")
+			if err != nil {
+				return err // the damage decides the exit code
+			}
+			return printErr
 		},
 	}
 }

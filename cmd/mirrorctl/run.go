@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/vfsmirror/vfsmirror/internal/client"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 	"github.com/vfsmirror/vfsmirror/mirror/livenative"
 	"github.com/vfsmirror/vfsmirror/sandbox"
@@ -84,9 +85,9 @@ func (r *nativeRun) run(ctx context.Context) error {
 	}
 	var daemon *daemonProcess
 	for attempt := 0; ; attempt++ {
-		client, err := dial(ctx, r.store, need == reading, livenative.Handler)
+		owner, err := dial(ctx, r.store, need == reading, livenative.Handler)
 		if err == nil {
-			err = r.runOn(ctx, client)
+			err = r.runOn(ctx, owner)
 		}
 		if daemon != nil {
 			if err := daemon.release(r.attached && !r.started); err != nil {
@@ -96,7 +97,7 @@ func (r *nativeRun) run(ctx context.Context) error {
 		switch {
 		case r.attached:
 			return err
-		case client != nil && !ownerGone(err), attempt == ownerAttempts:
+		case owner != nil && !client.OwnerGone(err), attempt == ownerAttempts:
 			return r.notRun(err)
 		}
 		daemon, err = r.startDaemon(ctx, r.store, need)
@@ -149,7 +150,7 @@ func (r *nativeRun) runOn(ctx context.Context, s live.Session) error {
 		switch {
 		case errors.As(err, new(*sandbox.ExitError)):
 			return exitStatus(cmd.ExitCode())
-		case ownerGone(context.Cause(ctx)):
+		case client.OwnerGone(context.Cause(ctx)):
 			return fmt.Errorf("%w, so the program was killed", live.ErrDisconnected)
 		}
 		return err

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/vfsmirror/vfsmirror/internal/client"
+	"github.com/vfsmirror/vfsmirror/internal/client/spool"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
@@ -53,27 +55,23 @@ func (a *app) options(need access) *mirror.Options {
 // An owner may go at any moment, above all one that only serves during a long write. If do has
 // printed nothing by then, it is called again.
 func (a *app) read(ctx context.Context, store string, do func(live.Session, printer) error) error {
-	out := newSpool(ctx, a.stdout)
+	out := spool.New(ctx, a.stdout)
 	for left := ownerAttempts - 1; ; left-- {
 		err := a.session(ctx, store, reading, func(s live.Session) error {
 			if a.at != "" {
-				snapshot := &atSnapshot{Session: s, name: a.at}
-				defer snapshot.close()
+				snapshot, release := client.AtSnapshot(s, a.at)
+				defer release()
 				s = snapshot
 			}
 			return do(s, printer{out, a.json})
 		})
-		if !ownerGone(err) || out.used() || left == 0 {
+		if !client.OwnerGone(err) || out.Used() || left == 0 {
 			if err := out.Close(); err != nil {
 				return err
 			}
 			return err
 		}
 	}
-}
-
-func ownerGone(err error) bool {
-	return errors.Is(err, live.ErrDisconnected) || errors.Is(err, live.ErrNotServing)
 }
 
 // session calls do with the session of a store: its owner's if that serves, and otherwise one that
@@ -101,13 +99,13 @@ func (a *app) reach(ctx context.Context, store string, opts *mirror.Options, han
 	deadline := time.Now().Add(a.wait)
 	opts.LockWait = min(opts.LockWait, lockTurn)
 	for {
-		client, dialErr := dial(ctx, store, opts.ReadOnly, handler)
+		owner, dialErr := dial(ctx, store, opts.ReadOnly, handler)
 		if errors.Is(dialErr, live.ErrVersion) {
 			return fmt.Errorf("%s: %w", store, dialErr)
 		}
 		if dialErr == nil {
-			called, err := whileKeptOpen(ctx, client, asClient)
-			if called || !ownerGone(err) {
+			called, err := whileKeptOpen(ctx, owner, asClient)
+			if called || !client.OwnerGone(err) {
 				return err
 			}
 			dialErr = err
@@ -119,7 +117,7 @@ func (a *app) reach(ctx context.Context, store string, opts *mirror.Options, han
 		case !errors.Is(err, mirror.ErrInUse):
 			return err
 		case time.Now().After(deadline):
-			return explainInUse(err, dialErr)
+			return client.ExplainInUse(err, dialErr)
 		}
 	}
 }
@@ -132,24 +130,16 @@ var howToOffer = map[string]string{
 
 // dial returns a client of an owner that allows what the command needs.
 func dial(ctx context.Context, store string, readOnly bool, handler string) (*live.Client, error) {
-	client, err := live.Dial(ctx, store)
+	owner, err := live.Dial(ctx, store)
 	switch {
 	case err != nil:
 		return nil, err
-	case client.Owner.ReadOnly && !readOnly:
+	case owner.Owner.ReadOnly && !readOnly:
 		return nil, errors.New("it is served read-only")
-	case handler != "" && !slices.Contains(client.Owner.Handlers, handler):
+	case handler != "" && !slices.Contains(owner.Owner.Handlers, handler):
 		return nil, errors.New("its owner does not allow " + howToOffer[handler])
 	}
-	return client, nil
-}
-
-// explainInUse adds to an ErrInUse why the owner's socket was no way in.
-func explainInUse(err, dialErr error) error {
-	if dialErr == live.ErrNotServing { //nolint:errorlint // a wrapped one has more to say
-		return fmt.Errorf("%w; --wait waits longer, and an owner that calls live.Serve(m, nil) lets mirrorctl in", err)
-	}
-	return fmt.Errorf("%w; %v", err, dialErr) //nolint:errorlint // only err decides the exit code
+	return owner, nil
 }
 
 // loggingAll has a long-running command tell when its store fails and heals.

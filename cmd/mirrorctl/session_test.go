@@ -24,7 +24,7 @@ func TestAReadOutlastsItsOwnerUnlessItHasPrinted(t *testing.T) {
 				require.NoError(t, out.print(nil, "%s", printed))
 			}
 			require.NoError(t, errors.Join(server.Close(), m.Close()))
-			_, err := lookup(t.Context(), s, "/", false)
+			_, err := s.List(t.Context(), "/", live.Query{})
 			return err
 		})
 		require.ErrorIs(t, err, want)

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -123,8 +122,8 @@ func shellResult(status int, err error) error {
 		return fmt.Errorf("%w; to allow it, that program can call live.Serve(m, liveshell.Options(nil))", err)
 	case errors.Is(err, context.Canceled): // as a status, it keeps what was done in a new store
 		return exitStatus(exitInterrupted)
-	case status != 0:
-		return cmp.Or[error](err, exitStatus(status))
+	case err == nil && status != 0:
+		return exitStatus(status)
 	}
 	return err
 }

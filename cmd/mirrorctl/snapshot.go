@@ -1,14 +1,13 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/vfsmirror/vfsmirror/internal/client"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 )
@@ -40,7 +39,11 @@ func (a *app) createSnapshotCommand() *cobra.Command {
 		Args:    operands,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.session(cmd.Context(), args[0], editing, func(s live.Session) error {
-				snapshot, err := s.CreateSnapshot(cmd.Context(), append(args, "")[1])
+				var name string
+				if len(args) > 1 {
+					name = args[1]
+				}
+				snapshot, err := s.CreateSnapshot(cmd.Context(), name)
 				if err != nil {
 					return err
 				}
@@ -60,19 +63,29 @@ func (a *app) listSnapshotsCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.read(cmd.Context(), args[0], func(s live.Session, out printer) error {
 				list, err := s.Snapshots(cmd.Context())
-				table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-				out = (printer{table, out.json})
-				if len(list) > 0 && !out.json {
-					err = out.print(nil, "NAME\tTIME\tENTRIES\tSIZE\tOWN\n")
+				if err != nil {
+					return err
 				}
-				for _, snapshot := range list {
-					err = cmp.Or(err, out.print(snapshotObject(snapshot), "%s\t%s\t%d\t%s\t%s\n", quote(snapshot.Name), snapshot.Time.Local().Format(time.DateTime),
-						snapshot.Entries, humanBytes(snapshot.Bytes), humanBytes(snapshot.OwnBytes)))
-				}
-				return cmp.Or(err, table.Flush())
+				return out.printSnapshots(list)
 			})
 		},
 	}
+}
+
+func (p printer) printSnapshots(list []mirror.Snapshot) error {
+	table := tabwriter.NewWriter(p, 0, 0, 2, ' ', 0)
+	if len(list) > 0 && !p.json {
+		fmt.Fprintln(table, "NAME\tTIME\tENTRIES\tSIZE\tOWN") // the table keeps it until Flush
+	}
+	rows := printer{table, p.json}
+	for _, s := range list {
+		err := rows.print(snapshotObject(s), "%s\t%s\t%d\t%s\t%s\n",
+			quote(s.Name), s.Time.Local().Format(time.DateTime), s.Entries, humanBytes(s.Bytes), humanBytes(s.OwnBytes))
+		if err != nil {
+			return err
+		}
+	}
+	return table.Flush()
 }
 
 func (a *app) deleteSnapshotCommand() *cobra.Command {
@@ -83,22 +96,7 @@ func (a *app) deleteSnapshotCommand() *cobra.Command {
 		Args:    operands,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.session(cmd.Context(), args[0], editing, func(s live.Session) error {
-				list, err := s.Snapshots(cmd.Context())
-				if err != nil {
-					return err
-				}
-				names := slices.Compact(slices.Sorted(slices.Values(args[1:])))
-				for _, name := range names { // so that a typo deletes nothing
-					if !slices.ContainsFunc(list, func(s mirror.Snapshot) bool { return s.Name == name }) {
-						return fmt.Errorf("there is no snapshot %q", name)
-					}
-				}
-				for _, name := range names {
-					if err := s.DeleteSnapshot(cmd.Context(), name); err != nil {
-						return err
-					}
-				}
-				return nil
+				return client.DeleteSnapshots(cmd.Context(), s, args[1:])
 			})
 		},
 	}

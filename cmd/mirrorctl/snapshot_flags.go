@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 )
 
@@ -14,46 +13,6 @@ import (
 func (a *app) withAt(cmd *cobra.Command) *cobra.Command {
 	snapshotFlag(cmd, &a.at, "at", "use the snapshot of this `name`")
 	return cmd
-}
-
-// atSnapshot is a session whose listings are of a snapshot. Each listing has the session load all
-// of that, so from the second on they come from one copy.
-type atSnapshot struct {
-	live.Session
-	name   string
-	listed bool
-	tree   *memvfs.Frozen
-}
-
-func (s *atSnapshot) List(ctx context.Context, name string, q live.Query) (*live.Listing, error) {
-	if !s.listed {
-		s.listed, q.At = true, s.name
-		return s.Session.List(ctx, name, q)
-	}
-	if s.tree == nil {
-		all, err := s.Session.List(ctx, "/", live.Query{Depth: -1, At: s.name})
-		if err == nil {
-			s.tree, err = memvfs.NewFrozen(all.Entries, all.Close)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	if q.Follow {
-		e, err := s.tree.Lookup(name)
-		if err != nil {
-			return nil, err
-		}
-		name = e.Path
-	}
-	entries, err := s.tree.List(name, q.Depth)
-	return &live.Listing{Entries: entries}, err
-}
-
-func (s *atSnapshot) close() {
-	if s.tree != nil {
-		s.tree.Close()
-	}
 }
 
 // snapshotFlag refuses an empty name, so that an unset shell variable does not pass for no flag.

@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/vfsmirror/vfsmirror/internal/client"
+	"github.com/vfsmirror/vfsmirror/internal/client/spool"
 	"github.com/vfsmirror/vfsmirror/internal/transfer"
 	"github.com/vfsmirror/vfsmirror/internal/transfer/tarball"
 	"github.com/vfsmirror/vfsmirror/memvfs"
@@ -42,7 +44,7 @@ a tar archive, plain or gzip, or - for one on stdin. A missing store is made.`,
 					return a.importDir(ctx, s, src, root, &opts)
 				}
 				how := transfer.Options{Exclude: opts.Exclude, Skipped: opts.Skipped, Progress: opts.Progress}
-				return nameArchive(src, transfer.ImportTar(ctx, s.Apply, interruptible(ctx, archive), root, how))
+				return nameArchive(src, transfer.ImportTar(ctx, s.Apply, spool.Interruptible(ctx, archive), root, how))
 			})
 			p.stop()
 			if err != nil {
@@ -141,7 +143,7 @@ directory that is not empty, .git is skipped. Setuid and setgid bits are never s
 					return transfer.ToTar(out)(ctx, entries, opts)
 				}
 				err := format.To(dest)(ctx, entries, opts)
-				if ownerGone(err) && format == transfer.Dir {
+				if client.OwnerGone(err) && format == transfer.Dir {
 					return fmt.Errorf("%v; %s is incomplete", err, dest) //nolint:errorlint // so that it is not tried again
 				}
 				return err

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/vfsmirror/vfsmirror/internal/unixmode"
+	"github.com/vfsmirror/vfsmirror/internal/posix"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
@@ -242,7 +242,7 @@ func permTest(arg string) (predicate, error) {
 	text, some := strings.CutPrefix(text, "/")
 	change, err := parseMode(text)
 	return func(n *tool.Node) bool {
-		have, want := unixmode.Bits(n.Mode), unixmode.Bits(change.Apply(n.Mode&fs.ModeDir, 0))
+		have, want := posix.ModeBits(n.Mode), posix.ModeBits(change.Apply(n.Mode&fs.ModeDir, 0))
 		return have == want || all && have&want == want || some && (want == 0 || have&want != 0)
 	}, err
 }

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/vfsmirror/vfsmirror/internal/unixmode"
+	"github.com/vfsmirror/vfsmirror/internal/posix"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
@@ -30,10 +30,10 @@ func kindOf(mode fs.FileMode) fileKind {
 }
 
 // modeString is a mode as ls -l shows it.
-func modeString(mode fs.FileMode) string { return kindOf(mode).ls + unixmode.Text(mode)[1:] }
+func modeString(mode fs.FileMode) string { return kindOf(mode).ls + posix.ModeText(mode)[1:] }
 
-func parseMode(text string) (unixmode.Change, error) {
-	change, err := unixmode.Parse(text)
+func parseMode(text string) (posix.ModeChange, error) {
+	change, err := posix.ParseMode(text)
 	if err != nil {
 		return nil, tool.Problem("invalid mode %s", text)
 	}
@@ -50,7 +50,7 @@ func chmod(c *tool.Call) error {
 		if err != nil {
 			return tool.While(err, "failed to get attributes of %s", like.Name)
 		}
-		text = "=" + strconv.FormatUint(uint64(unixmode.Bits(like.Mode)), 8)
+		text = "=" + strconv.FormatUint(uint64(posix.ModeBits(like.Mode)), 8)
 	} else if len(c.Operands) > 0 {
 		text, c.Operands = c.Operands[0], c.Operands[1:]
 	} else {
@@ -70,7 +70,7 @@ func chmod(c *tool.Call) error {
 			err = dir.Chmod(name, mode)
 		}
 		c.Report(tool.While(tool.DeniedAs(err, "chmod", n.Name), "changing permissions of %s", n.Name))
-		switch before, after := unixmode.Bits(n.Mode), unixmode.Bits(mode); {
+		switch before, after := posix.ModeBits(n.Mode), posix.ModeBits(mode); {
 		case err != nil:
 		case before != after && c.Has("c", "v"):
 			c.Printf("mode of %s changed from %04o (%s) to %04o (%s)\n",

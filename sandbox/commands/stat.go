@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/vfsmirror/vfsmirror/internal/unixmode"
+	"github.com/vfsmirror/vfsmirror/internal/posix"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
@@ -54,10 +54,10 @@ func constant(text string) func(*tool.Node) string { return func(*tool.Node) str
 
 // statFields are the directives of stat that need no argument.
 var statFields = map[byte]func(*tool.Node) string{
-	'a': func(n *tool.Node) string { return fmt.Sprintf("%o", unixmode.Bits(n.Mode)) },
+	'a': func(n *tool.Node) string { return fmt.Sprintf("%o", posix.ModeBits(n.Mode)) },
 	'A': func(n *tool.Node) string { return modeString(n.Mode) },
 	'b': func(n *tool.Node) string { return fmt.Sprint(diskUsage(n) / 512) },
-	'f': func(n *tool.Node) string { return fmt.Sprintf("%x", kindOf(n.Mode).bits|unixmode.Bits(n.Mode)) },
+	'f': func(n *tool.Node) string { return fmt.Sprintf("%x", kindOf(n.Mode).bits|posix.ModeBits(n.Mode)) },
 	'F': kindName,
 	'h': func(n *tool.Node) string { return fmt.Sprint(n.Links) },
 	'i': func(n *tool.Node) string { return fmt.Sprint(n.Ino) },

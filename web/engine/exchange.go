@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"unsafe"
 
-	"github.com/vfsmirror/vfsmirror/internal/unixmode"
+	"github.com/vfsmirror/vfsmirror/internal/posix"
 	"github.com/vfsmirror/vfsmirror/watch"
 )
 
@@ -89,7 +89,7 @@ func modeOf(mode fs.FileMode) uint32 {
 	case mode&fs.ModeSymlink != 0:
 		kind = 0o120000
 	}
-	return kind | unixmode.Bits(mode)
+	return kind | posix.ModeBits(mode)
 }
 
 // statNumbers is in the order that src/fs/stats.ts reads. A missing path is all zeros.

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/vfsmirror/vfsmirror/internal/unixmode"
+	"github.com/vfsmirror/vfsmirror/internal/posix"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -40,7 +40,7 @@ func open(path, flags int32, mode uint32) float64 {
 	if flags&linuxNoFollow != 0 {
 		flag |= memvfs.OpenNoFollow
 	}
-	f, err := fsys.OpenFile(first(path), flag, unixmode.FromBits(mode))
+	f, err := fsys.OpenFile(first(path), flag, posix.ModeFromBits(mode))
 	if err == nil {
 		lastDescriptor++
 		descriptors[lastDescriptor] = descriptor{f, flag&os.O_APPEND != 0}
@@ -124,7 +124,7 @@ func ftruncate(fd int32, size float64) float64 {
 
 //go:wasmexport fchmod
 func fchmod(fd int32, mode uint32) float64 {
-	return with(fd, func(f descriptor) float64 { return done(f.Chmod(unixmode.FromBits(mode))) })
+	return with(fd, func(f descriptor) float64 { return done(f.Chmod(posix.ModeFromBits(mode))) })
 }
 
 //go:wasmexport futimes

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/vfsmirror/vfsmirror/internal/unixmode"
+	"github.com/vfsmirror/vfsmirror/internal/posix"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/watch"
 )
@@ -88,7 +88,7 @@ func writeFile(path, size int32, mode uint32) float64 {
 	if size == inHost {
 		return putLarge(first(path), mode, fsys.WriteContent)
 	}
-	return done(fsys.WriteFile(first(path), scratch[path:][:size], unixmode.FromBits(mode)))
+	return done(fsys.WriteFile(first(path), scratch[path:][:size], posix.ModeFromBits(mode)))
 }
 
 //go:wasmexport appendFile
@@ -96,7 +96,7 @@ func appendFile(path, size int32, mode uint32) float64 {
 	if size == inHost {
 		return putLarge(first(path), mode, fsys.AppendContent)
 	}
-	return done(fsys.AppendFile(first(path), scratch[path:][:size], unixmode.FromBits(mode)))
+	return done(fsys.AppendFile(first(path), scratch[path:][:size], posix.ModeFromBits(mode)))
 }
 
 func putLarge(path string, mode uint32, put func(string, memvfs.Content, fs.FileMode) error) float64 {
@@ -108,7 +108,7 @@ func putLarge(path string, mode uint32, put func(string, memvfs.Content, fs.File
 	if err != nil {
 		return done(err)
 	}
-	return done(put(path, c, unixmode.FromBits(mode)))
+	return done(put(path, c, posix.ModeFromBits(mode)))
 }
 
 // readdir gives for each entry its type's four bits of st_mode, its name's length and its name.
@@ -141,12 +141,12 @@ func realpath(path int32) float64 {
 
 //go:wasmexport mkdir
 func mkdir(path int32, mode uint32) float64 {
-	return done(fsys.Mkdir(first(path), unixmode.FromBits(mode)))
+	return done(fsys.Mkdir(first(path), posix.ModeFromBits(mode)))
 }
 
 //go:wasmexport mkdirAll
 func mkdirAll(path int32, mode uint32) float64 {
-	return done(fsys.MkdirAll(first(path), unixmode.FromBits(mode)))
+	return done(fsys.MkdirAll(first(path), posix.ModeFromBits(mode)))
 }
 
 //go:wasmexport unlink
@@ -198,7 +198,7 @@ func copyContent(from, to string, exclusive bool) error {
 
 //go:wasmexport chmod
 func chmod(path int32, mode uint32) float64 {
-	return done(fsys.Chmod(first(path), unixmode.FromBits(mode)))
+	return done(fsys.Chmod(first(path), posix.ModeFromBits(mode)))
 }
 
 // timeOf keeps microseconds, which is all that a float of today's seconds can hold.

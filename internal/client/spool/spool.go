@@ -1,4 +1,5 @@
-package main
+// Package spool keeps a command from being held up by the programs that it is piped to and from.
+package spool
 
 import (
 	"bytes"
@@ -7,12 +8,12 @@ import (
 	"sync"
 )
 
-// spoolLimit is how much output may wait in memory for a slow reader.
-const spoolLimit = 32 << 20
+// limit is how much output may wait in memory for a slow reader.
+const limit = 32 << 20
 
-// A spool takes output ahead of a slow reader, such as a pager, so that a command can let go of
-// its store. Only past spoolLimit does Write wait.
-type spool struct {
+// A Writer takes output ahead of a slow reader, such as a pager, so that a command can let go of
+// its store. Only past limit does Write wait.
+type Writer struct {
 	mu      sync.Mutex
 	changed sync.Cond
 	waiting bytes.Buffer
@@ -23,9 +24,9 @@ type spool struct {
 	detach  func() bool
 }
 
-// newSpool returns a spool that fails once ctx ends.
-func newSpool(ctx context.Context, to io.Writer) *spool {
-	s := &spool{to: to}
+// New returns a writer that fails once ctx ends.
+func New(ctx context.Context, to io.Writer) *Writer {
+	s := &Writer{to: to}
 	s.changed.L = &s.mu
 	s.detach = context.AfterFunc(ctx, func() {
 		s.mu.Lock()
@@ -36,10 +37,10 @@ func newSpool(ctx context.Context, to io.Writer) *spool {
 	return s
 }
 
-func (s *spool) Write(data []byte) (int, error) {
+func (s *Writer) Write(data []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for s.err == nil && s.waiting.Len() >= spoolLimit {
+	for s.err == nil && s.waiting.Len() >= limit {
 		s.changed.Wait()
 	}
 	if s.err != nil {
@@ -47,19 +48,20 @@ func (s *spool) Write(data []byte) (int, error) {
 	}
 	if !s.writing {
 		s.writing, s.written = true, true
-		go s.pass()
+		go s.drain()
 	}
 	return s.waiting.Write(data)
 }
 
-func (s *spool) used() bool {
+// Used reports whether anything was written.
+func (s *Writer) Used() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.written
 }
 
-// pass runs while output waits.
-func (s *spool) pass() {
+// drain runs while output waits.
+func (s *Writer) drain() {
 	var taken bytes.Buffer
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -81,7 +83,7 @@ func (s *spool) pass() {
 }
 
 // Close waits until the reader has taken everything.
-func (s *spool) Close() error {
+func (s *Writer) Close() error {
 	defer s.detach()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -91,8 +93,8 @@ func (s *spool) Close() error {
 	return s.err
 }
 
-// interruptible returns r as a reader that fails once ctx ends, even while it waits for input.
-func interruptible(ctx context.Context, r io.Reader) io.Reader {
+// Interruptible returns r as a reader that fails once ctx ends, even while it waits for input.
+func Interruptible(ctx context.Context, r io.Reader) io.Reader {
 	out, in := io.Pipe()
 	context.AfterFunc(ctx, func() { in.CloseWithError(ctx.Err()) })
 	go func() {

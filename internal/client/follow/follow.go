@@ -1,13 +1,19 @@
-package main
+// Package follow reports what happens in a store, across the comings and goings of its owner.
+//
+// While a program serves the store, it is that program's client. Otherwise it waits with the store
+// closed, and reads it in a probe after each change.
+package follow
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"time"
 
+	"github.com/vfsmirror/vfsmirror/internal/client"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 )
@@ -18,9 +24,25 @@ const (
 	retryPause = time.Second
 )
 
-// A follower prints what happens in a store, across the comings and goings of its owner.
+// Options say what to follow, and how the user hears of its state.
+type Options struct {
+	Store string
+	// Retry waits for a store that does not exist yet.
+	Retry bool
+	// Patience is how long an owner may hold the store without serving it before the user is told.
+	Patience time.Duration
+	// Notice tells the user something that is no result.
+	Notice Notice
+	// Stderr is that of each probe.
+	Stderr io.Writer
+}
+
+// A Notice is told one line, as for fmt.Printf.
+type Notice = func(format string, args ...any)
+
+// A follower reports on one path.
 type follower interface {
-	// probe says what to read from a store that nobody owns, and probed prints what is new in it.
+	// probe says what to read from a store that nobody owns, and probed reports what is new in it.
 	probe() probe
 	probed(probeResult) error
 	// follow reports what is new, and then each change, until it fails.
@@ -30,9 +52,8 @@ type follower interface {
 // A poller runs a follower. Without an owner it waits with the store closed, and runs a
 // probe only after the store's files have changed and come to rest.
 type poller struct {
-	*app
+	Options
 	follower
-	store      string
 	mayBeGone  bool      // a missing store is waited for
 	polled     string    // the fingerprint at the last poll
 	complete   string    // the fingerprint at the last probe that saw everything
@@ -41,9 +62,9 @@ type poller struct {
 	announced  string
 }
 
-// keepFollowing runs f until ctx ends. With retry, it waits for a store that does not exist yet.
-func (a *app) keepFollowing(ctx context.Context, store string, retry bool, f follower) error {
-	p := &poller{app: a, follower: f, store: store, mayBeGone: retry, polled: fingerprint(store)}
+// run runs f until ctx ends.
+func run(ctx context.Context, opts Options, f follower) error {
+	p := &poller{Options: opts, follower: f, mayBeGone: opts.Retry, polled: fingerprint(opts.Store)}
 	for {
 		if err := p.poll(ctx); err != nil {
 			return err
@@ -58,24 +79,24 @@ func (a *app) keepFollowing(ctx context.Context, store string, retry bool, f fol
 }
 
 func (p *poller) poll(ctx context.Context) error {
-	client, dialErr := live.Dial(ctx, p.store)
+	owner, dialErr := live.Dial(ctx, p.Store)
 	switch {
 	case dialErr == nil:
 		if p.announced != "" {
-			p.announce("connected to process %d", client.Owner.PID)
+			p.announce("connected to process %d", owner.Owner.PID)
 		}
-		err := p.follow(ctx, client)
-		if !ownerGone(err) {
+		err := p.follow(ctx, owner)
+		if !client.OwnerGone(err) {
 			return err
 		}
-		p.announce("process %d is gone; waiting", client.Owner.PID)
+		p.announce("process %d is gone; waiting", owner.Owner.PID)
 		p.complete, p.heldSince, p.probeAfter = "", time.Time{}, time.Time{}
 		return nil
 	case errors.Is(dialErr, live.ErrVersion):
-		return fmt.Errorf("%s: %w", p.store, dialErr)
+		return fmt.Errorf("%s: %w", p.Store, dialErr)
 	}
 	before := p.polled
-	p.polled = fingerprint(p.store)
+	p.polled = fingerprint(p.Store)
 	// A store that never rests still gets a first probe, to learn who holds it.
 	if p.polled == p.complete || p.polled != before && p.complete != "" || time.Now().Before(p.probeAfter) {
 		return nil
@@ -85,11 +106,11 @@ func (p *poller) poll(ctx context.Context) error {
 
 func (p *poller) probeStore(ctx context.Context, dialErr error) error {
 	var result probeResult
-	_, err := os.Stat(p.store)
+	_, err := os.Stat(p.Store)
 	if err == nil || !p.mayBeGone {
 		query := p.probe()
-		query.Store = p.store
-		result, err = p.runProbe(ctx, query)
+		query.Store = p.Store
+		result, err = runProbe(ctx, query, p.Stderr)
 	}
 	switch {
 	case errors.Is(err, errYielded):
@@ -100,8 +121,8 @@ func (p *poller) probeStore(ctx context.Context, dialErr error) error {
 			p.heldSince = time.Now()
 		}
 		// An owner that has only just opened the store may be about to serve.
-		if silent := errors.Is(dialErr, live.ErrNoAnswer); silent || time.Since(p.heldSince) > min(p.wait, defaultWait) {
-			p.announce("waiting: %v", explainInUse(err, dialErr))
+		if silent := errors.Is(dialErr, live.ErrNoAnswer); silent || time.Since(p.heldSince) > p.Patience {
+			p.announce("waiting: %v", client.ExplainInUse(err, dialErr))
 			p.probeAfter = time.Now().Add(retryPause)
 		}
 		return nil
@@ -109,7 +130,7 @@ func (p *poller) probeStore(ctx context.Context, dialErr error) error {
 	p.heldSince = time.Time{}
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && p.mayBeGone:
-		p.announce("waiting for %s to exist", p.store)
+		p.announce("waiting for %s to exist", p.Store)
 		return nil
 	case err != nil:
 		return err
@@ -123,7 +144,7 @@ func (p *poller) probeStore(ctx context.Context, dialErr error) error {
 func (p *poller) announce(format string, args ...any) {
 	if text := fmt.Sprintf(format, args...); text != p.announced {
 		p.announced = text
-		p.warnf("%s", text)
+		p.Notice("%s", text)
 	}
 }
 

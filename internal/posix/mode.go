@@ -1,5 +1,4 @@
-// Package unixmode reads and writes file modes as chmod and ls do.
-package unixmode
+package posix
 
 import (
 	"fmt"
@@ -19,8 +18,8 @@ var special = [...]struct {
 	mode fs.FileMode
 }{{setuid, fs.ModeSetuid}, {setgid, fs.ModeSetgid}, {sticky, fs.ModeSticky}}
 
-// Bits returns the twelve bits of mode that chmod sets.
-func Bits(mode fs.FileMode) uint32 {
+// ModeBits returns the twelve bits of mode that chmod sets.
+func ModeBits(mode fs.FileMode) uint32 {
 	bits := uint32(mode.Perm())
 	for _, s := range special {
 		if mode&s.mode != 0 {
@@ -30,8 +29,8 @@ func Bits(mode fs.FileMode) uint32 {
 	return bits
 }
 
-// FromBits is the reverse of Bits.
-func FromBits(bits uint32) fs.FileMode {
+// ModeFromBits is the reverse of ModeBits.
+func ModeFromBits(bits uint32) fs.FileMode {
 	mode := fs.FileMode(bits).Perm()
 	for _, s := range special {
 		if bits&s.bit != 0 {
@@ -41,11 +40,11 @@ func FromBits(bits uint32) fs.FileMode {
 	return mode
 }
 
-// Octal is a mode such as "0644".
-func Octal(mode fs.FileMode) string { return fmt.Sprintf("%04o", Bits(mode)) }
+// ModeOctal is a mode such as "0644".
+func ModeOctal(mode fs.FileMode) string { return fmt.Sprintf("%04o", ModeBits(mode)) }
 
-// Text is a mode such as "drwxrwxrwt".
-func Text(mode fs.FileMode) string {
+// ModeText is a mode such as "drwxrwxrwt".
+func ModeText(mode fs.FileMode) string {
 	text := []byte(mode.Perm().String())
 	if mode.IsDir() {
 		text[0] = 'd'
@@ -67,11 +66,11 @@ var letterBits = map[rune]uint32{
 	'r': 0o444, 'w': 0o222, 'x': 0o111, 's': setuid | setgid, 't': sticky,
 }
 
-// A Change is a mode as chmod takes it.
-type Change []action
+// A ModeChange is a mode as chmod takes it.
+type ModeChange []action
 
-// Parse reads an octal or symbolic mode.
-func Parse(text string) (change Change, _ error) {
+// ParseMode reads an octal or symbolic mode.
+func ParseMode(text string) (change ModeChange, _ error) {
 	// Not at package level: a program that parses no mode then does not link package regexp.
 	octal := regexp.MustCompile(`^([-+=]?)(0*[0-7]{1,4})$`)
 	clauseSyntax := regexp.MustCompile(`^([ugoa]*)((?:[-+=](?:[ugo]|[rwxXst]*))+)$`)
@@ -79,7 +78,7 @@ func Parse(text string) (change Change, _ error) {
 
 	if parts := octal.FindStringSubmatch(text); parts != nil {
 		bits, err := strconv.ParseUint(parts[2], 8, 12)
-		return Change{{who: all, op: (parts[1] + "=")[0], bits: uint32(bits), exact: parts[1] != "" || len(text) > 4}}, err
+		return ModeChange{{who: all, op: (parts[1] + "=")[0], bits: uint32(bits), exact: parts[1] != "" || len(text) > 4}}, err
 	}
 	for clause := range strings.SplitSeq(text, ",") {
 		parts := clauseSyntax.FindStringSubmatch(clause)
@@ -94,12 +93,12 @@ func Parse(text string) (change Change, _ error) {
 }
 
 // Apply returns the mode that GNU chmod gives a file of this mode.
-func (change Change) Apply(mode, umask fs.FileMode) fs.FileMode {
-	bits := Bits(mode)
+func (change ModeChange) Apply(mode, umask fs.FileMode) fs.FileMode {
+	bits := ModeBits(mode)
 	for _, a := range change {
 		bits = a.apply(bits, uint32(umask), mode.IsDir())
 	}
-	return mode.Type() | FromBits(bits)
+	return mode.Type() | ModeFromBits(bits)
 }
 
 type action struct {

@@ -1,4 +1,4 @@
-package unixmode
+package posix
 
 import (
 	"io/fs"
@@ -33,14 +33,14 @@ func TestAgreesWithCoreutils(t *testing.T) {
 		}
 		script := `umask 0; mode=$1; shift; chmod -- "$mode" "$@" && stat -c '%04a %A' "$@"`
 		want, failed := exec.Command("sh", append([]string{"-c", script, "sh", text}, names...)...).Output()
-		change, err := Parse(text)
+		change, err := ParseMode(text)
 		require.Equal(t, failed != nil, err != nil, text)
 		if err != nil {
 			continue
 		}
 		var got string
 		for _, start := range starts {
-			got += Octal(change.Apply(start, 0)) + " " + Text(change.Apply(start, 0)) + "\n"
+			got += ModeOctal(change.Apply(start, 0)) + " " + ModeText(change.Apply(start, 0)) + "\n"
 		}
 		require.Equal(t, string(want), got, text)
 	}
@@ -49,9 +49,9 @@ func TestAgreesWithCoreutils(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add("u=rwX,go-w+t", uint32(0o644))
 	f.Fuzz(func(t *testing.T, text string, bits uint32) {
-		if change, err := Parse(text); err == nil {
-			mode := change.Apply(fs.ModeDir|FromBits(bits), 0)
-			require.Equal(t, fs.ModeDir|FromBits(Bits(mode)), mode)
+		if change, err := ParseMode(text); err == nil {
+			mode := change.Apply(fs.ModeDir|ModeFromBits(bits), 0)
+			require.Equal(t, fs.ModeDir|ModeFromBits(ModeBits(mode)), mode)
 		}
 	})
 }

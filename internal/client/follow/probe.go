@@ -1,4 +1,4 @@
-package main
+package follow
 
 import (
 	"bytes"
@@ -6,6 +6,7 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -19,7 +20,7 @@ import (
 )
 
 // A probe reads a store that nobody owns. Loading a large store takes longer than an application
-// waits for it, and cannot be interrupted, so a copy of mirrorctl does it. That copy exits, and so
+// waits for it, and cannot be interrupted, so a copy of the program does it. That copy exits, and so
 // lets go of the store, as soon as a writer leaves its lock file there.
 type probe struct {
 	Store, Path string
@@ -38,7 +39,7 @@ type probeResult struct {
 }
 
 const (
-	probeName       = "mirrorctl: probe" // the copy's argv[0]
+	probeArgument   = "--answer-probe" // the copy's only one
 	yieldCheckEvery = 5 * time.Millisecond
 	exitYielded     = 75
 )
@@ -56,20 +57,11 @@ var probeCauses = []error{mirror.ErrInUse, mirror.ErrDamaged, mirror.ErrNewerFor
 func (e *probeError) Error() string        { return e.Text }
 func (e *probeError) Is(target error) bool { return e.Cause >= 0 && target == probeCauses[e.Cause] }
 
-func init() {
-	if len(os.Args) > 0 && os.Args[0] == probeName {
-		a := &app{stderr: os.Stderr}
-		answered := make(chan error)
-		go func() { answered <- a.answerProbe() }() // init is locked to its thread, which slows iterators
-		if err := <-answered; err != nil {
-			os.Exit(exitFailed) // nobody is listening
-		}
-		os.Exit(0)
-	}
-}
+// IsProbe reports whether this process is a probe. If so, it must call [AnswerProbe] and nothing else.
+func IsProbe() bool { return len(os.Args) == 2 && os.Args[1] == probeArgument }
 
 // runProbe runs the copy. It fails with errYielded if that made room for a writer.
-func (a *app) runProbe(ctx context.Context, p probe) (result probeResult, _ error) {
+func runProbe(ctx context.Context, p probe, stderr io.Writer) (result probeResult, _ error) {
 	self, err := os.Executable()
 	if err != nil {
 		return result, err
@@ -78,8 +70,8 @@ func (a *app) runProbe(ctx context.Context, p probe) (result probeResult, _ erro
 	if err := gob.NewEncoder(&in).Encode(p); err != nil {
 		return result, err
 	}
-	cmd := exec.CommandContext(ctx, self)
-	cmd.Args[0], cmd.Stdin, cmd.Stderr = probeName, &in, a.stderr
+	cmd := exec.CommandContext(ctx, self, probeArgument)
+	cmd.Stdin, cmd.Stderr = &in, stderr
 	out, err := cmd.Output()
 	switch {
 	case ctx.Err() != nil:
@@ -98,15 +90,15 @@ func (a *app) runProbe(ctx context.Context, p probe) (result probeResult, _ erro
 	return result, nil
 }
 
-// answerProbe is the whole life of the copy.
-func (a *app) answerProbe() error {
+// AnswerProbe is the whole life of the copy. It opens the store with opts, which must be read-only.
+func AnswerProbe(opts *mirror.Options, notice Notice) error {
 	signal.Notify(make(chan os.Signal, 1)) // Ctrl-Z must not stop it with the store held
 	var p probe
 	if err := gob.NewDecoder(os.Stdin).Decode(&p); err != nil {
 		return err
 	}
 	stop := onChange(p.Store, func() { os.Exit(exitYielded) })
-	result, err := a.readClosed(context.Background(), p)
+	result, err := p.read(context.Background(), opts, notice)
 	stop()
 	if err != nil {
 		cause := slices.IndexFunc(probeCauses, func(cause error) bool { return errors.Is(err, cause) })
@@ -120,24 +112,25 @@ func onChange(store string, do func()) (stop func()) {
 	ctx, stop := context.WithCancel(context.Background())
 	before := fingerprint(store)
 	go func() {
-		for ; ctx.Err() == nil; time.Sleep(yieldCheckEvery) {
+		for ctx.Err() == nil {
 			if fingerprint(store) != before && ctx.Err() == nil {
 				do()
 				return
 			}
+			time.Sleep(yieldCheckEvery)
 		}
 	}()
 	return stop
 }
 
-func (a *app) readClosed(ctx context.Context, p probe) (result probeResult, _ error) {
-	m, err := mirror.Open(ctx, p.Store, a.options(reading))
+func (p probe) read(ctx context.Context, opts *mirror.Options, notice Notice) (result probeResult, _ error) {
+	m, err := mirror.Open(ctx, p.Store, opts)
 	if err != nil {
 		return result, err
 	}
 	defer m.Close()
 	if p.Tail {
-		w := tailer{app: a, path: p.Path, cursor: p.Cursor}
+		w := tailer{notice: notice, path: p.Path, cursor: p.Cursor}
 		result.Data, result.More, err = w.resume(ctx, live.Local(m, nil), probeBytes)
 		result.Cursor = w.cursor
 		return result, err
