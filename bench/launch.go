@@ -8,12 +8,16 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/mirror/live"
+	"github.com/vfsmirror/vfsmirror/mirror/livenative"
 	"github.com/vfsmirror/vfsmirror/sandbox"
+	"github.com/vfsmirror/vfsmirror/sandbox/native"
 	"github.com/vfsmirror/vfsmirror/sandbox/shell"
 )
 
 const (
 	launches      = 1000
+	nativeRuns    = 50
 	nativePackage = "@deepseek-ai/node-addon-landlock-run"
 )
 
@@ -30,6 +34,38 @@ func init() {
 			timeLaunches(r, r.DiskDir(), func(argv []string) error { return exec.Command(launcher, argv[1:]...).Run() })
 		}},
 	}})
+	register(Row{Name: "preview/run true, served", Ops: nativeRuns, Target: AtMost(4), Sides: []Side{
+		{Name: ours, Run: runOnServed},
+		{Name: "bare bubblewrap", Run: func(r *Round) {
+			timeRuns(r, "bwrap", "--unshare-all", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp", "true")
+		}},
+	}})
+}
+
+func runOnServed(r *Round) {
+	r.Need(native.Check() == nil, "FUSE, bubblewrap and Landlock")
+	m := openSession(r, filepath.Join(r.DiskDir(), "s.db"))
+	r.Check(m.FS().Mkdir("/app", 0o755))
+	runner := native.New(m.FS(), &native.Options{Store: m.Path()})
+	r.Cleanup(func() { r.Check(runner.Close()) })
+	server, err := live.Serve(m.Mirror, livenative.Options(runner, nil))
+	r.Check(err)
+	r.Cleanup(func() { r.Check(server.Close()) })
+
+	run := []string{"run", m.Path(), "--workspace", "/app", "--"}
+	r.Command("", r.Mirrorctl(), append(run, "mkdir", "made")...)
+	_, err = m.FS().Stat("/app/made")
+	r.Check(err)
+	timeRuns(r, r.Mirrorctl(), append(run, "true")...)
+}
+
+func timeRuns(r *Round, program string, args ...string) {
+	r.Need(native.Check() == nil, "FUSE, bubblewrap and Landlock")
+	r.Time(func() {
+		for range nativeRuns {
+			r.Check(exec.Command(program, args...).Run())
+		}
+	})
 }
 
 // timeLaunches runs true in workspace-write mode, and checks that such a launch confines.
