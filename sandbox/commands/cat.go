@@ -1,7 +1,6 @@
 package commands
 
 import (
-	"cmp"
 	"io"
 	"os"
 	"slices"
@@ -78,14 +77,15 @@ func caretNotation(b byte) string {
 }
 
 var nlUtility = tool.Utility{Run: nl, Usage: "[FILE]...",
-	Flags: "b|body-numbering= s|number-separator= v|starting-line-number= w|number-width="}
+	Flags: "b|body-numbering= s|number-separator= v|starting-line-number# w|number-width# n|number-format="}
 
 func nl(c *tool.Call) error {
 	const maxWidth = 1000
-	number, width, style, separator := 1, 6, c.Value("b", "t"), c.Value("s", "\t")
-	switch err := cmp.Or(c.Count("v", &number), c.Count("w", &width)); {
-	case err != nil:
-		return err
+	number, width, style, separator := c.Int("v", 1), c.Int("w", 6), c.Value("b", "t"), c.Value("s", "\t")
+	format, known := map[string]string{"rn": "", "ln": "%-*d", "rz": "%0*d"}[c.Value("n", "rn")]
+	switch {
+	case !known:
+		return tool.Problem("invalid line numbering format %s", c.Value("n", ""))
 	case style != "a" && style != "t":
 		return tool.Problem("unsupported option %s", "-b"+style)
 	case width < 1 || width > maxWidth:
@@ -97,7 +97,11 @@ func nl(c *tool.Call) error {
 				c.PrintLine(strings.Repeat(" ", width+len(separator)))
 				return nil
 			}
-			c.PrintNumber(number, width)
+			if format == "" {
+				c.PrintNumber(number, width)
+			} else {
+				c.Printf(format, width, number)
+			}
 			c.Print(separator)
 			c.PrintBytes(line)
 			c.PrintByte('\n')

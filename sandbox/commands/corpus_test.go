@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -24,6 +25,22 @@ import (
 )
 
 type script struct{ name, text string }
+
+var (
+	onlyInC     = regexp.MustCompile(`^(language|expansion|awk|jq|patch)`)
+	beyondASCII = regexp.MustCompile(`[^\x00-\x7f]|\\x[89a-f]|\\[23]\d\d|utf8\.txt|data\.bin|odd|cmp|diff -c`)
+)
+
+// locales returns those to run a script in: both, if they might differ.
+func (s script) locales() []string {
+	switch {
+	case onlyInC.MatchString(s.name):
+		return []string{"C"}
+	case beyondASCII.MatchString(s.text):
+		return []string{"C.UTF-8", "C"}
+	}
+	return []string{"C.UTF-8"}
+}
 
 // corpus returns the scripts in testdata, each named by its file and line. In a .txt file each line
 // is a script, but for blank ones and comments. In a .sh file a script starts at each line "### TITLE".
@@ -62,8 +79,8 @@ type outcome struct {
 const scriptTimeout = time.Minute
 
 // environment is that of a script whose /work and /tmp lie under top.
-func environment(top string) []string {
-	return []string{"PATH=/usr/bin:/bin", "LC_ALL=C", "TZ=UTC", "HOME=" + top + "/work", "TMPDIR=" + top + "/tmp"}
+func environment(top, locale string) []string {
+	return []string{"PATH=/usr/bin:/bin", "LC_ALL=" + locale, "TZ=UTC", "HOME=" + top + "/work", "TMPDIR=" + top + "/tmp"}
 }
 
 func newTree(t testing.TB, opts *memvfs.Options) *memvfs.FS {
@@ -74,25 +91,29 @@ func newTree(t testing.TB, opts *memvfs.Options) *memvfs.FS {
 
 // run runs a command line in /work.
 func run(t testing.TB, fsys *memvfs.FS, argv ...string) outcome {
+	return runIn(t, "C.UTF-8", fsys, argv...)
+}
+
+func runIn(t testing.TB, locale string, fsys *memvfs.FS, argv ...string) outcome {
 	ctx, cancel := context.WithTimeout(t.Context(), scriptTimeout)
 	defer cancel()
 	var stdout, stderr bytes.Buffer
 	cmd := shell.New(fsys, nil).Command(ctx, argv...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = "/work", environment(""), &stdout, &stderr
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = "/work", environment("", locale), &stdout, &stderr
 	if err := cmd.Run(); err != nil {
 		require.IsType(t, &sandbox.ExitError{}, err, "%v: %s", err, &stderr)
 	}
 	return outcome{stdout: stdout.String(), stderr: stderr.String(), status: cmd.ExitCode()}
 }
 
-func runOurs(t *testing.T, text string) outcome {
+func runOurs(t *testing.T, locale, text string) outcome {
 	fsys := newTree(t, nil)
-	result := run(t, fsys, "bash", "-c", text)
+	result := runIn(t, locale, fsys, "bash", "-c", text)
 	result.tree = describe(t, fsys, fsys.ReadDir, "work")
 	return result
 }
 
-func runGNU(t *testing.T, text string) outcome {
+func runGNU(t *testing.T, locale, text string) outcome {
 	top, err := os.MkdirTemp("", "corpus") // the name of t.TempDir has characters that scripts would trip on
 	require.NoError(t, err)
 	defer os.RemoveAll(top)
@@ -108,7 +129,7 @@ func runGNU(t *testing.T, text string) outcome {
 	defer cancel()
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, "bash", "-c", "umask 022; "+text)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = top+"/work", environment(top), &stdout, &stderr
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = top+"/work", environment(top, locale), &stdout, &stderr
 	if err := cmd.Run(); err != nil {
 		require.IsType(t, &exec.ExitError{}, err)
 	}
@@ -125,22 +146,24 @@ func needGNU(t *testing.T) {
 	testenv.NeedPrograms(t, "gzip")
 }
 
-func eachScript(t *testing.T, check func(t *testing.T, text string)) {
+func eachScript(t *testing.T, check func(t *testing.T, locale, text string)) {
 	scripts := corpus(t)
 	require.NotEmpty(t, scripts)
 	for _, s := range scripts {
-		t.Run(s.name, func(t *testing.T) {
-			t.Parallel()
-			check(t, s.text)
-		})
+		for _, locale := range s.locales() {
+			t.Run(s.name+"/"+locale, func(t *testing.T) {
+				t.Parallel()
+				check(t, locale, s.text)
+			})
+		}
 	}
 }
 
 // TestCorpus compares the output, the status and the resulting tree of each script with GNU's.
 func TestCorpus(t *testing.T) {
 	needGNU(t)
-	eachScript(t, func(t *testing.T, text string) {
-		want, got := runGNU(t, text), runOurs(t, text)
+	eachScript(t, func(t *testing.T, locale, text string) {
+		want, got := runGNU(t, locale, text), runOurs(t, locale, text)
 		for name := range maps.Clone(want.tree) {
 			if want.tree[name] == got.tree[name] {
 				delete(want.tree, name)
@@ -158,8 +181,8 @@ func TestCorpus(t *testing.T) {
 // TestCorpusAlone needs no host. It also keeps a script from agreeing with GNU only because a
 // command was refused.
 func TestCorpusAlone(t *testing.T) {
-	eachScript(t, func(t *testing.T, text string) {
-		stderr := run(t, newTree(t, nil), "bash", "-c", text).stderr
+	eachScript(t, func(t *testing.T, locale, text string) {
+		stderr := runIn(t, locale, newTree(t, nil), "bash", "-c", text).stderr
 		assert.NotRegexp(t, `unsupported (option|predicate|directive)|not supported|internal error`, stderr, text)
 	})
 }

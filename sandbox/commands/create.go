@@ -19,7 +19,7 @@ func mkdir(c *tool.Call) error {
 	usual := fs.ModePerm &^ c.Umask
 	mode := usual
 	if c.Has("m") {
-		change, err := parseMode(c.Value("m", ""))
+		change, err := tool.ParseMode(c.Value("m", ""))
 		if err != nil {
 			return err
 		}

@@ -9,33 +9,26 @@ import (
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
-const pageSize = 4096
-
-// diskUsage is a file's content, holes aside, in whole pages. Directories and symlinks take none.
-func diskUsage(n *tool.Node) int64 { return divideUp(n.Content.Allocated(), pageSize) * pageSize }
-
-func divideUp(n, unit int64) int64 { return (n + unit - 1) / unit }
-
 // size shows a number of bytes in units, or as -h asks. It always rounds up.
 func size(c *tool.Call, bytes, unit int64) string {
 	if !c.Has("h") {
-		return strconv.FormatInt(divideUp(bytes, unit), 10)
+		return strconv.FormatInt(tool.DivideUp(bytes, unit), 10)
 	}
 	if bytes < 1024 {
 		return strconv.FormatInt(bytes, 10)
 	}
 	suffixes := "KMGTPE"
-	for unit = 1024; divideUp(bytes, unit) >= 1024; unit *= 1024 {
+	for unit = 1024; tool.DivideUp(bytes, unit) >= 1024; unit *= 1024 {
 		suffixes = suffixes[1:]
 	}
-	if tenths := divideUp(bytes*10, unit); tenths < 100 {
+	if tenths := tool.DivideUp(bytes*10, unit); tenths < 100 {
 		return fmt.Sprintf("%d.%d%c", tenths/10, tenths%10, suffixes[0])
 	}
-	return fmt.Sprintf("%d%c", divideUp(bytes, unit), suffixes[0])
+	return fmt.Sprintf("%d%c", tool.DivideUp(bytes, unit), suffixes[0])
 }
 
 var duUtility = tool.Utility{Run: du, Usage: "[FILE]...",
-	Flags: "a|all b|bytes c|total d|max-depth= h|human-readable k L|dereference m s|summarize apparent-size exclude="}
+	Flags: "a|all b|bytes c|total d|max-depth# h|human-readable k L|dereference m s|summarize x|one-file-system apparent-size exclude="}
 
 func du(c *tool.Call) error {
 	maxDepth := math.MaxInt
@@ -43,7 +36,7 @@ func du(c *tool.Call) error {
 		maxDepth = 0
 	}
 	excluded, err := c.CompileGlobs(c.Values("exclude"))
-	err = cmp.Or(err, c.Count("d", &maxDepth))
+	maxDepth = c.Int("d", maxDepth)
 	if err != nil {
 		return err
 	}
@@ -64,7 +57,7 @@ func du(c *tool.Call) error {
 		if c.Has("b", "apparent-size") {
 			total += n.Size()
 		} else {
-			total += diskUsage(n)
+			total += tool.DiskUsage(n)
 		}
 		return true
 	}

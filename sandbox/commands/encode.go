@@ -2,7 +2,6 @@ package commands
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
@@ -15,11 +14,11 @@ import (
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
 
-var base64Utility = tool.Utility{Run: runBase64, Usage: "[FILE]", Flags: "d|decode i|ignore-garbage w|wrap="}
+var base64Utility = tool.Utility{Run: runBase64, Usage: "[FILE]", Flags: "d|decode i|ignore-garbage w|wrap#"}
 
 func runBase64(c *tool.Call) error {
-	wrapped := &wrapper{Call: c, width: 76}
-	if err := cmp.Or(c.Expect(0, 1), c.Count("w", &wrapped.width)); err != nil {
+	wrapped := &wrapper{Call: c, width: c.Int("w", 76)}
+	if err := c.Expect(0, 1); err != nil {
 		return err
 	}
 	return c.EachInput(func(in *tool.Input) error {
@@ -27,7 +26,8 @@ func runBase64(c *tool.Call) error {
 			return decodeBase64(c, in)
 		}
 		encoder := base64.NewEncoder(base64.StdEncoding, wrapped)
-		err := cmp.Or(tool.CopyStream(encoder, in), encoder.Close())
+		err := tool.CopyStream(encoder, in)
+		_ = encoder.Close() // a write that fails stops the call
 		if wrapped.column > 0 {
 			c.Print("\n")
 		}

@@ -1,9 +1,11 @@
 package commands
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
+	"github.com/vfsmirror/vfsmirror/sandbox"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
@@ -79,18 +81,36 @@ func printenv(c *tool.Call) error {
 	return nil
 }
 
-var whichUtility = tool.Utility{Run: which, Usage: "COMMAND...", Trouble: 2}
+var whichUtility = tool.Utility{Run: which, Usage: "COMMAND...", Flags: "a", Trouble: 2}
 
 func which(c *tool.Call) error {
 	if len(c.Operands) == 0 {
 		c.Status = 1
 	}
 	for _, name := range c.Operands {
-		if file, err := c.LookPath(name); err == nil {
-			c.PrintLine(file)
-		} else {
+		searchers, found := []*sandbox.Process{c.Process}, false
+		if c.Has("a") && !strings.Contains(name, "/") {
+			searchers = oneForEachOfPath(c)
+		}
+		for _, p := range searchers {
+			if file, err := p.LookPath(name); err == nil {
+				c.PrintLine(file)
+				found = true
+			}
+		}
+		if !found {
 			c.Status = 1
 		}
 	}
 	return nil
+}
+
+// oneForEachOfPath returns processes that each have one directory of PATH as theirs.
+func oneForEachOfPath(c *tool.Call) (processes []*sandbox.Process) {
+	for dir := range strings.SplitSeq(cmp.Or(c.Getenv("PATH"), sandbox.DefaultPath), ":") {
+		p := c.Child()
+		p.Env = []string{"PATH=" + cmp.Or(dir, ".")}
+		processes = append(processes, p)
+	}
+	return processes
 }

@@ -94,11 +94,11 @@ func TestNarrowGrantsAreEnough(t *testing.T) {
 
 func TestWhatIsNotSupportedIsNamed(t *testing.T) {
 	cases := map[string]string{
-		"grep -test.x": "'-t'", "ls -lC": "'-C'", "head -h": "'-h'", "ls -l-all": "-l-all", "tail -f empty": "'-f'", "ls --color=always": "'--color=always'",
+		"grep -test.x": "'-t'", "ls -lC": "'-C'", "head -h": "'-h'", "ls -l-all": "-l-all", "tail --pid=1 empty": "'--pid'", "ls --color=always": "'--color=always'",
 		"rm --force=no empty": "'--force'", "find . -fstype x": "'-fstype'", "find . -printf %Z": "'%Z'", "stat -c %C empty": "'%C'",
 		"sed 1e empty": "command e", "sed s/a/b/e empty": "flag e", `grep -P \X`: `\X`, "grep -P (?Ra)": "(?R",
 		"grep -P a**": "stacked", "grep -P (?<=a*)b": "lookbehind", "grep -E a{1001}": "1000", "sort -k1R": "'R'",
-		"tar cjf a src": "'-j'", "cp --preserve=xattr empty a": "xattr", "date -d noon": "'noon'", "head -n": "argument",
+		"tar cJf a src": "'-J'", "cp --preserve=xattr empty a": "xattr", "date -d noon": "'noon'", "head -n": "argument",
 	}
 	for name := range commands.Table() {
 		cases[name+" --no-such-option"] = "'--no-such-option'"

@@ -14,7 +14,8 @@ const headTailFlags = "c|bytes= n|lines= q|quiet|silent v|verbose z|zero-termina
 
 var (
 	headUtility = tool.Utility{Run: head, Usage: "[FILE]...", Flags: headTailFlags, Number: "n"}
-	tailUtility = tool.Utility{Run: tail, Usage: "[FILE]...", Flags: headTailFlags, Number: "n",
+	tailUtility = tool.Utility{Run: tail, Usage: "[FILE]...", Number: "n",
+		Flags: headTailFlags + " f F follow? retry s|sleep-interval=",
 		Rewrite: func(args []string) []string {
 			if len(args) > 0 && len(args) <= 2 && plusNumber.MatchString(args[0]) {
 				args[0] = "-n" + args[0]
@@ -43,14 +44,19 @@ func eachPart(c *tool.Call, show func(*tool.Input, amount) error) (err error) {
 	if err != nil {
 		return err
 	}
-	mode, gap := c.Last("q", "v").Name, ""
+	gap := ""
 	return c.EachInput(func(in *tool.Input) error {
-		if mode == "v" || mode == "" && len(c.Operands) > 1 {
+		if wantsHeadings(c) {
 			c.Printf("%s==> %s <==\n", gap, in.Label())
 			gap = "\n"
 		}
 		return show(in, a)
 	})
+}
+
+func wantsHeadings(c *tool.Call) bool {
+	mode := c.Last("q", "v").Name
+	return mode == "v" || mode == "" && len(c.Operands) > 1
 }
 
 func head(c *tool.Call) error {
@@ -68,34 +74,55 @@ func head(c *tool.Call) error {
 }
 
 func tail(c *tool.Call) error {
-	return eachPart(c, func(in *tool.Input, a amount) (err error) {
-		var first []byte
-		offset, size, regular := in.Remaining()
-		switch {
-		case a.sign == "+":
-			a.n = max(a.n-1, 0)
-			first, err = a.pass(io.Discard, in)
-		case regular:
-			var start int64
-			start, err = a.fromEnd(c, io.NewSectionReader(in.File, offset, size-offset))
-			if err == nil {
-				_, err = in.File.Seek(offset+start, io.SeekStart)
-			}
-		default:
-			first, err = a.holdBack(io.Discard, in)
-			c.PrintBytes(first)
+	if !c.Has("f", "F", "follow") {
+		return eachPart(c, printTail)
+	}
+	f, err := newFollower(c)
+	if err != nil {
+		return err
+	}
+	defer f.close()
+	err = eachPart(c, func(in *tool.Input, a amount) error {
+		if err := printTail(in, a); err != nil {
 			return err
 		}
-		c.PrintBytes(first)
-		if err != nil {
-			return err
-		}
-		if regular { // the output may be the same file
-			offset, _, _ = in.Remaining()
-			return tool.CopyStream(c.Out, io.LimitReader(in, size-offset))
-		}
-		return tool.CopyStream(c.Out, in)
+		return f.add(in)
 	})
+	if err != nil {
+		return err
+	}
+	f.run()
+	return nil
+}
+
+func printTail(in *tool.Input, a amount) (err error) {
+	c := in.Call
+	var first []byte
+	offset, size, regular := in.Remaining()
+	switch {
+	case a.sign == "+":
+		a.n = max(a.n-1, 0)
+		first, err = a.pass(io.Discard, in)
+	case regular:
+		var start int64
+		start, err = a.fromEnd(c, io.NewSectionReader(in.File, offset, size-offset))
+		if err == nil {
+			_, err = in.File.Seek(offset+start, io.SeekStart)
+		}
+	default:
+		first, err = a.holdBack(io.Discard, in)
+		c.PrintBytes(first)
+		return err
+	}
+	c.PrintBytes(first)
+	if err != nil {
+		return err
+	}
+	if regular { // the output may be the same file
+		offset, _, _ = in.Remaining()
+		return tool.CopyStream(c.Out, io.LimitReader(in, size-offset))
+	}
+	return tool.CopyStream(c.Out, in)
 }
 
 // pass copies the amount from the start of in to w, and returns what it read beyond that.

@@ -1,7 +1,6 @@
 package commands
 
 import (
-	"cmp"
 	"errors"
 	"syscall"
 
@@ -30,8 +29,10 @@ func ln(c *tool.Call) error {
 		target := source
 		if c.Has("r") {
 			from, err := c.FS.Resolve(tool.Dirname(name))
-			to, toErr := c.FS.Resolve(source)
-			err = cmp.Or(err, toErr)
+			if err != nil {
+				return tool.While(err, doing, name, source)
+			}
+			to, err := c.FS.Resolve(source)
 			if err != nil {
 				return tool.While(err, doing, name, source)
 			}

@@ -9,13 +9,24 @@ import (
 	"strings"
 	"time"
 
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/sort"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
 var lsUtility = tool.Utility{Run: ls, Usage: "[FILE]...", Trouble: 2,
 	Flags: "1 a|all A|almost-all b|escape c d|directory F|classify g G|no-group h|human-readable H i|inode I|ignore= " +
 		"l L|dereference n|numeric-uid-gid o p q|hide-control-chars r|reverse R|recursive s|size S t U v X " +
-		"color? full-time group-directories-first time-style="}
+		"color? full-time group-directories-first time-style=",
+	Rewrite: func(args []string) []string {
+		for i := 0; i < len(args) && args[i] != "--"; i++ {
+			args[i] = cmp.Or(sortOptions[args[i]], args[i])
+		}
+		return args
+	}}
+
+var sortOptions = map[string]string{
+	"--sort=size": "-S", "--sort=time": "-t", "--sort=none": "-U", "--sort=version": "-v", "--sort=extension": "-X",
+}
 
 // lister is a run of ls.
 type lister struct {
@@ -29,15 +40,17 @@ type lister struct {
 func ls(c *tool.Call) (err error) {
 	l := &lister{Call: c, long: c.Has("l", "g", "n", "o", "full-time")}
 	if style := c.Last("time-style", "full-time"); style.Name != "" {
-		named := map[string]string{"": fullTime, "full-iso": fullTime, "long-iso": "%F %R"}[style.Value]
+		named := map[string]string{"": tool.FullTime, "full-iso": tool.FullTime, "long-iso": "%F %R"}[style.Value]
 		format, custom := strings.CutPrefix(style.Value, "+")
 		l.timeStyle = cmp.Or(named, format)
 		if named == "" && !custom {
 			return tool.Problem("unsupported option %s", "--time-style="+style.Value)
 		}
 	}
+	if colored, err := c.Colored(); err != nil || colored {
+		return tool.Problem("unsupported option %s", "--color="+c.Value("color", ""))
+	}
 	l.ignored, err = c.CompileGlobs(c.Values("I"))
-	err = cmp.Or(err, c.NoColor())
 	if err != nil {
 		return err
 	}
@@ -81,7 +94,7 @@ func (l *lister) listDir(dir *tool.Node, ancestors []uint64) {
 	if l.long || l.Has("s") {
 		var total int64
 		for _, n := range nodes {
-			total += diskUsage(n)
+			total += tool.DiskUsage(n)
 		}
 		l.Printf("total %s\n", size(l.Call, total, 1024))
 	}
@@ -139,17 +152,17 @@ func (l *lister) sorted(nodes []*tool.Node) []*tool.Node {
 	slices.SortFunc(nodes, func(a, b *tool.Node) (order int) {
 		switch {
 		case dirsFirst && isDir(a) != isDir(b):
-			return reverseIf(isDir(a), 1)
+			return tool.ReverseIf(isDir(a), 1)
 		case by == "S":
 			order = cmp.Compare(b.Size(), a.Size())
 		case by == "t":
 			order = cmp.Compare(l.time(b), l.time(a))
 		case by == "v":
-			order = compareVersions(a.Name, b.Name)
+			order = sort.CompareVersions(a.Name, b.Name)
 		case by == "X":
 			order = strings.Compare(path.Ext(a.Name), path.Ext(b.Name))
 		}
-		return reverseIf(reverse, cmp.Or(order, strings.Compare(a.Name, b.Name)))
+		return tool.ReverseIf(reverse, cmp.Or(order, strings.Compare(a.Name, b.Name)))
 	})
 	return nodes
 }
@@ -189,17 +202,17 @@ func (l *lister) columns(n *tool.Node) (row []string) {
 		row = append(row, strconv.FormatUint(n.Ino, 10))
 	}
 	if l.Has("s") {
-		row = append(row, size(l.Call, diskUsage(n), 1024))
+		row = append(row, size(l.Call, tool.DiskUsage(n), 1024))
 	}
 	if !l.long {
 		return row
 	}
-	row = append(row, modeString(n.Mode), fmt.Sprint(n.Links))
+	row = append(row, tool.ModeString(n.Mode), fmt.Sprint(n.Links))
 	for _, hidden := range []bool{l.Has("g"), l.Has("o", "G")} {
 		if !hidden && l.Has("n") {
-			row = append(row, ownerID)
+			row = append(row, tool.OwnerID)
 		} else if !hidden {
-			row = append(row, ownerName)
+			row = append(row, tool.OwnerName)
 		}
 	}
 	const halfYear = 31556952 / 2 * time.Second
@@ -207,7 +220,7 @@ func (l *lister) columns(n *tool.Node) (row []string) {
 	if age := time.Since(when); age < -time.Second || age > halfYear {
 		format = "%b %e  %Y"
 	}
-	return append(row, size(l.Call, n.Size(), 1), formatTime(when, cmp.Or(l.timeStyle, format)))
+	return append(row, size(l.Call, n.Size(), 1), tool.FormatTime(when, cmp.Or(l.timeStyle, format)))
 }
 
 func (l *lister) indicator(n *tool.Node) string {
@@ -226,15 +239,16 @@ func (l *lister) indicator(n *tool.Node) string {
 func (l *lister) shown(name string) string {
 	switch l.Last("b", "q").Name {
 	case "b":
-		return tool.EscapeC(name, `\ `)
+		return l.Escape(name, `\ `)
 	case "q":
-		text := []byte(name)
-		for i, b := range text {
-			if b < ' ' || b > '~' {
-				text[i] = '?'
+		var text strings.Builder
+		for char, printable := range l.Chars(name) {
+			if !printable {
+				char = "?"
 			}
+			text.WriteString(char)
 		}
-		return string(text)
+		return text.String()
 	}
 	return name
 }

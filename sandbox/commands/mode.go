@@ -1,44 +1,12 @@
 package commands
 
 import (
-	"io/fs"
 	"strconv"
 	"strings"
 
 	"github.com/vfsmirror/vfsmirror/internal/posix"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
-
-// A fileKind is a type of file in the words of each command.
-type fileKind struct {
-	ls, find, stat string
-	bits           uint32
-}
-
-func kindOf(mode fs.FileMode) fileKind {
-	switch {
-	case mode.IsRegular():
-		return fileKind{"-", "f", "regular file", 0o100000}
-	case mode.IsDir():
-		return fileKind{"d", "d", "directory", 0o40000}
-	case mode&fs.ModeSymlink != 0:
-		return fileKind{"l", "l", "symbolic link", 0o120000}
-	case mode&fs.ModeNamedPipe != 0:
-		return fileKind{"p", "p", "fifo", 0o10000}
-	}
-	return fileKind{"c", "c", "character special file", 0o20000}
-}
-
-// modeString is a mode as ls -l shows it.
-func modeString(mode fs.FileMode) string { return kindOf(mode).ls + posix.ModeText(mode)[1:] }
-
-func parseMode(text string) (posix.ModeChange, error) {
-	change, err := posix.ParseMode(text)
-	if err != nil {
-		return nil, tool.Problem("invalid mode %s", text)
-	}
-	return change, nil
-}
 
 var chmodUtility = tool.Utility{Run: chmod, Usage: "MODE FILE...", Flags: "c|changes R|recursive v|verbose reference=",
 	IsOperand: func(arg string) bool { return strings.IndexByte("rwxXstugo01234567", arg[1]) >= 0 }}
@@ -56,7 +24,7 @@ func chmod(c *tool.Call) error {
 	} else {
 		return tool.ErrMissingOperand
 	}
-	change, err := parseMode(text)
+	change, err := tool.ParseMode(text)
 	if err != nil {
 		return err
 	}
@@ -74,9 +42,9 @@ func chmod(c *tool.Call) error {
 		case err != nil:
 		case before != after && c.Has("c", "v"):
 			c.Printf("mode of %s changed from %04o (%s) to %04o (%s)\n",
-				tool.QuoteShell(n.Name), before, modeString(n.Mode)[1:], after, modeString(mode)[1:])
+				c.Quote(n.Name), before, tool.ModeString(n.Mode)[1:], after, tool.ModeString(mode)[1:])
 		case c.Has("v"):
-			c.Printf("mode of %s retained as %04o (%s)\n", tool.QuoteShell(n.Name), after, modeString(mode)[1:])
+			c.Printf("mode of %s retained as %04o (%s)\n", c.Quote(n.Name), after, tool.ModeString(mode)[1:])
 		}
 		return c.Has("R")
 	}}

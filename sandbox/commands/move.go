@@ -1,7 +1,6 @@
 package commands
 
 import (
-	"cmp"
 	"errors"
 	"path"
 	"syscall"
@@ -73,7 +72,9 @@ func moveByCopy(c *tool.Call, source *tool.Node, to string, rename func(string) 
 	if err == nil {
 		err = cp.copy(source.Name, temp)
 	}
-	err = cmp.Or(err, c.Ctx.Err())
+	if err == nil {
+		err = c.Ctx.Err()
+	}
 	if err == nil && step.Status != 0 {
 		err = errors.New("not all was copied, so the source stays")
 	}

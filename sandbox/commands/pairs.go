@@ -1,7 +1,6 @@
 package commands
 
 import (
-	"cmp"
 	"math/rand/v2"
 	"path"
 	"strconv"
@@ -25,7 +24,10 @@ func eachPair(c *tool.Call, isDir func(string) bool, do func(source, dest string
 	into := !c.Has("T") && isDir(dest)
 	if !into && (len(sources) > 1 || c.Has("t", "parents")) {
 		_, err := c.FS.Lookup(dest)
-		return tool.While(cmp.Or(err, error(syscall.ENOTDIR)), "target %s", dest)
+		if err == nil {
+			err = syscall.ENOTDIR
+		}
+		return tool.While(err, "target %s", dest)
 	}
 	if len(sources) > 1 && !c.Has("s") && (!c.Has("n") || c.Name() == "ln") {
 		do = withoutClashes(c, do)

@@ -16,7 +16,7 @@ func rm(c *tool.Call) error {
 		return nil
 	}
 	removeOne := func(n *tool.Node) {
-		err := remove(c, n)
+		err := c.Remove(n)
 		if tool.IsMissing(err) && c.Has("f") {
 			return
 		}
@@ -48,19 +48,6 @@ func rm(c *tool.Call) error {
 		}
 		return tool.While(err, "cannot remove %s", name)
 	})
-}
-
-// remove removes an entry, unless a directory has taken the place of a file or the reverse.
-func remove(c *tool.Call, n *tool.Node) error {
-	dir, name, err := c.Locate(n)
-	switch {
-	case err != nil:
-	case n.Mode.IsDir():
-		err = dir.Rmdir(name)
-	default:
-		err = dir.Unlink(name)
-	}
-	return tool.DeniedAs(err, "remove", n.Name)
 }
 
 var rmdirUtility = tool.Utility{Run: rmdir, Usage: "DIRECTORY...", Flags: "p|parents v|verbose ignore-fail-on-non-empty"}

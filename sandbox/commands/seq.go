@@ -45,7 +45,7 @@ func seq(c *tool.Call) error {
 		}
 		// Only the last number can have more places. Cutting them off must not widen the range.
 		if negative := text[0] == '-'; strings.Trim(fraction[scale:], "0") != "" && negative == (numbers[1] > 0) {
-			n += int64(reverseIf(negative, 1))
+			n += int64(tool.ReverseIf(negative, 1))
 		}
 		numbers[i] = n
 	}

@@ -1,7 +1,6 @@
 package commands
 
 import (
-	"cmp"
 	"context"
 	"strconv"
 	"strings"
@@ -30,12 +29,18 @@ func parseInterval(texts ...string) (time.Duration, error) {
 var sleepUtility = tool.Utility{Run: sleep, Usage: "NUMBER[smhd]..."}
 
 func sleep(c *tool.Call) error {
+	if err := c.Expect(1, len(c.Operands)); err != nil {
+		return err
+	}
 	interval, err := parseInterval(c.Operands...)
+	if err != nil {
+		return err
+	}
 	select {
 	case <-c.Ctx.Done():
 	case <-time.After(interval):
 	}
-	return cmp.Or(err, c.Expect(1, len(c.Operands)))
+	return nil
 }
 
 var timeoutUtility = tool.Utility{Run: timeout, Usage: "NUMBER[smhd] COMMAND [ARG]...", Ordered: true, Trouble: statusNotRun,
@@ -52,8 +57,10 @@ func timeout(c *tool.Call) error {
 		return err
 	}
 	limit, err := parseInterval(c.Operands[0])
-	_, graceErr := parseInterval(c.Values("k")...)
-	err = cmp.Or(err, graceErr)
+	if err != nil {
+		return err
+	}
+	_, err = parseInterval(c.Values("k")...)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package commands
 
 import (
 	"bytes"
-	"cmp"
 	"math"
 	"slices"
 
@@ -11,16 +10,16 @@ import (
 )
 
 var uniqUtility = tool.Utility{Run: uniq, Usage: "[INPUT [OUTPUT]]",
-	Flags: "c|count d|repeated D f|skip-fields= i|ignore-case s|skip-chars= u|unique w|check-chars= z|zero-terminated"}
+	Flags: "c|count d|repeated D f|skip-fields# i|ignore-case s|skip-chars# u|unique w|check-chars# z|zero-terminated"}
 
 func uniq(c *tool.Call) error {
-	fields, chars, width := 0, 0, math.MaxInt
-	if err := cmp.Or(c.Expect(0, 2), c.Count("f", &fields), c.Count("s", &chars), c.Count("w", &width)); err != nil {
+	fields, chars, width := c.Int("f", 0), c.Int("s", 0), c.Int("w", math.MaxInt)
+	if err := c.Expect(0, 2); err != nil {
 		return err
 	}
 	key := func(line []byte) []byte {
 		for n := 0; n < fields && len(line) > 0; n++ {
-			line = line[blankFieldLen(line):]
+			line = line[tool.BlankFieldLen(line):]
 		}
 		line = line[min(chars, len(line)):]
 		return line[:min(width, len(line))]

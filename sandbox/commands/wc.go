@@ -5,8 +5,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
 
 var wcUtility = tool.Utility{Run: wc, Usage: "[FILE]...", Flags: "c|bytes l|lines L|max-line-length m|chars w|words"}
@@ -28,7 +31,7 @@ func wc(c *tool.Call) error {
 			c.Printf("%s%*d", " "[:min(i, 1)], width, n[column])
 		}
 		if strings.Contains(name, "\n") {
-			name = tool.QuoteShell(name)
+			name = c.Quote(name)
 		}
 		if len(c.Operands) > 0 {
 			c.Print(" " + name)
@@ -69,35 +72,89 @@ func wcWidth(c *tool.Call) int {
 
 func count(in *tool.Input, columns []string) (counts, error) {
 	wants := func(column string) bool { return slices.Contains(columns, column) }
-	byteByByte := wants("w") || wants("L")
-	if offset, size, ok := in.Remaining(); ok && !byteByByte && !wants("l") {
+	t := textCounter{inBytes: in.Call.Bytes}
+	byChar := wants("w") || wants("L") || wants("m") && !t.inBytes
+	if offset, size, ok := in.Remaining(); ok && !byChar && !wants("l") {
 		return counts{"c": size - offset, "m": size - offset}, nil
 	}
-	var (
-		lines, words, size, column, longest int64
-		inWord                              bool
-	)
+	var lines, size int64
 	err := tool.EachChunk(in, func(chunk []byte) error {
 		size += int64(len(chunk))
 		lines += int64(bytes.Count(chunk, []byte{'\n'}))
-		for i := 0; byteByByte && i < len(chunk); i++ {
-			switch b := chunk[i]; {
-			case b > ' ' && b <= '~':
-				column++
-				if !inWord {
-					words, inWord = words+1, true
-				}
-			case b == ' ':
-				column, inWord = column+1, false
-			case b == '\t':
-				column, inWord = column+8-column%8, false
-			case b == '\v':
-				inWord = false
-			case b == '\n' || b == '\r' || b == '\f':
-				longest, column, inWord = max(longest, column), 0, false
-			}
+		if byChar {
+			t.add(chunk)
 		}
 		return nil
 	})
-	return counts{"l": lines, "w": words, "c": size, "m": size, "L": max(longest, column)}, err
+	chars := size - t.extraBytes - int64(len(t.partial))
+	return counts{"l": lines, "w": t.words, "c": size, "m": chars, "L": max(t.longest, t.column)}, err
+}
+
+// textCounter counts what takes a look at each character.
+type textCounter struct {
+	inBytes                bool
+	words, column, longest int64
+	extraBytes             int64 // those that do not start a character
+	inWord                 bool
+	partial                []byte // the start of a character that the last chunk cut
+}
+
+func (t *textCounter) add(chunk []byte) {
+	if len(t.partial) > 0 {
+		chunk, t.partial = append(t.partial, chunk...), nil
+	}
+	for {
+		chunk = t.addASCII(chunk)
+		if len(chunk) == 0 {
+			return
+		}
+		if !utf8.FullRune(chunk) {
+			t.partial = bytes.Clone(chunk)
+			return
+		}
+		r, size := utf8.DecodeRune(chunk)
+		chunk = chunk[size:]
+		t.extraBytes += int64(max(size-1, 1))
+		if size == 1 || !printable.HasRune(r) {
+			continue
+		}
+		t.column += int64(tool.RuneWidth(r))
+		const wordJoiner = '\u2060'
+		isWord := !unicode.IsSpace(r) && r != wordJoiner
+		if isWord && !t.inWord {
+			t.words++
+		}
+		t.inWord = isWord
+	}
+}
+
+var printable = posixre.Class("print")
+
+// addASCII counts up to the first character that takes more than a byte, and returns the rest.
+func (t *textCounter) addASCII(chunk []byte) (rest []byte) {
+	words, column, inWord := t.words, t.column, t.inWord // the loop is faster on variables
+scan:
+	for i, b := range chunk {
+		switch {
+		case b > ' ' && b <= '~':
+			column++
+			if !inWord {
+				words, inWord = words+1, true
+			}
+		case b == ' ':
+			column, inWord = column+1, false
+		case b == '\t':
+			column, inWord = column+8-column%8, false
+		case b == '\v':
+			inWord = false
+		case b == '\n' || b == '\r' || b == '\f':
+			t.longest = max(t.longest, column)
+			column, inWord = 0, false
+		case b >= utf8.RuneSelf && !t.inBytes:
+			rest = chunk[i:]
+			break scan
+		}
+	}
+	t.words, t.column, t.inWord = words, column, inWord
+	return rest
 }

@@ -19,16 +19,11 @@ import (
 )
 
 var xargsUtility = tool.Utility{Run: xargs, Usage: "[COMMAND [ARG]...]", Ordered: true,
-	Flags: "0|null a|arg-file= d|delimiter= i|replace? I= L|max-lines= n|max-args= P|max-procs= r|no-run-if-empty t|verbose"}
+	Flags: "0|null a|arg-file= d|delimiter= e|eof? E= i|replace? I= L|max-lines# n|max-args# P|max-procs# " +
+		"r|no-run-if-empty s|max-chars# t|verbose"}
 
-const (
-	// maxCommandLine is the most bytes of names that xargs and find give to one command.
-	maxCommandLine = 128 << 10
-	// maxFilledIn is the most bytes that they put in the place of the {} of one command.
-	maxFilledIn = 2 << 20
-	// maxParallel leaves most of a command's processes to the children of xargs.
-	maxParallel = 32
-)
+// maxParallel leaves most of a command's processes to the children of xargs.
+const maxParallel = 32
 
 // The exit statuses of xargs.
 const (
@@ -36,19 +31,6 @@ const (
 	xargsAborted    = 124
 	xargsKilled     = 125
 )
-
-// replaceInAll fills in a placeholder, which may stand many times in each word.
-func replaceInAll(words []string, old, with string) ([]string, error) {
-	words, added := slices.Clone(words), int64(0)
-	for i, word := range words {
-		added += int64(strings.Count(word, old)) * int64(len(with))
-		if added > maxFilledIn {
-			return nil, tool.TooLarge("a command line", maxFilledIn)
-		}
-		words[i] = strings.ReplaceAll(word, old, with)
-	}
-	return words, nil
-}
 
 // launcher runs the commands of xargs.
 type launcher struct {
@@ -62,16 +44,13 @@ type launcher struct {
 }
 
 func xargs(c *tool.Call) error {
-	l := &launcher{Call: c, parallel: 1}
-	maxArgs, maxLines := math.MaxInt, math.MaxInt
-	if err := cmp.Or(c.Count("n", &maxArgs), c.Count("L", &maxLines), c.Count("P", &l.parallel)); err != nil {
-		return err
-	}
+	l := &launcher{Call: c, parallel: c.Int("P", 1)}
+	maxArgs, maxLines := c.Int("n", math.MaxInt), c.Int("L", math.MaxInt)
 	if maxArgs == 0 || maxLines == 0 {
 		return errors.New("the values of -n and -L must be at least 1")
 	}
 	l.group.SetLimit(min(cmp.Or(l.parallel, maxParallel), maxParallel))
-	items := &itemReader{delimiter: -1, wholeLines: c.Has("i", "I")}
+	items := &itemReader{delimiter: -1, wholeLines: c.Has("i", "I"), last: c.Last("e", "E").Value}
 	if given := c.Last("0", "d"); given.Name != "" {
 		b, rest := tool.Unescape(cmp.Or(given.Value, "\x00"))
 		items.delimiter = int(b)
@@ -94,12 +73,19 @@ func (l *launcher) feed(items *itemReader, maxArgs, maxLines int) error {
 		args        []string
 		size, lines int
 	)
+	room := tool.MaxCommandLine
+	if l.Has("s") {
+		room = min(room, l.Int("s", 0)-len(strings.Join(command, " "))-1)
+	}
 	flush := func() {
 		l.launch(slices.Concat(command, args))
 		args, size, lines = args[:0], 0, 0
 	}
 	for !l.aborted() {
 		item, endsLine, err := items.next()
+		if err == nil && item == items.last && item != "" && items.delimiter < 0 {
+			err = io.EOF
+		}
 		if err != nil {
 			if len(args) > 0 && !l.Stopped() || !l.ran && tool.UnlessEOF(err) == nil && !l.Has("r", "i", "I") {
 				flush()
@@ -107,15 +93,18 @@ func (l *launcher) feed(items *itemReader, maxArgs, maxLines int) error {
 			return tool.UnlessEOF(err)
 		}
 		if items.wholeLines {
-			filled, err := replaceInAll(command[1:], placeholder, item)
+			filled, err := tool.ReplaceInAll(command[1:], placeholder, item)
 			if err != nil {
 				return err
 			}
 			l.launch(slices.Concat(command[:1], filled))
 			continue
 		}
-		if size+len(item) >= maxCommandLine && len(args) > 0 {
+		if size+len(item) >= room && len(args) > 0 {
 			flush()
+		}
+		if len(item) >= room {
+			return errors.New("argument line too long")
 		}
 		args, size = append(args, item), size+len(item)+1
 		if endsLine {
@@ -179,6 +168,7 @@ type itemReader struct {
 	in         *bufio.Reader
 	delimiter  int // -1 for none
 	wholeLines bool
+	last       string // an item that ends the input, unless there is a delimiter
 }
 
 func (r *itemReader) next() (item string, endsLine bool, err error) {
@@ -187,7 +177,7 @@ func (r *itemReader) next() (item string, endsLine bool, err error) {
 		quote            byte
 		started, escaped bool
 	)
-	for len(text) < maxCommandLine {
+	for len(text) < tool.MaxCommandLine {
 		b, err := r.in.ReadByte()
 		switch {
 		case quote != 0 && (b == '\n' || errors.Is(err, io.EOF)):
@@ -208,12 +198,12 @@ func (r *itemReader) next() (item string, endsLine bool, err error) {
 			escaped = true
 		case !started && posixre.Class("space").Has(b):
 			continue
-		case b == '\n' || isBlank(b) && !r.wholeLines:
+		case b == '\n' || tool.IsBlank(b) && !r.wholeLines:
 			return string(text), b == '\n', nil
 		default:
 			text = append(text, b)
 		}
 		started = true
 	}
-	return "", false, fmt.Errorf("an argument exceeds the limit of %d KiB", maxCommandLine>>10)
+	return "", false, fmt.Errorf("an argument exceeds the limit of %d KiB", tool.MaxCommandLine>>10)
 }

@@ -24,7 +24,8 @@ type Utility struct {
 	// Usage shows the operands.
 	Usage string
 	// Flags lists the options, each as its names joined by "|" and followed by "=" if it takes a
-	// value, or by "?" if one may be attached. The code knows an option by its first name.
+	// value, by "#" if that is a whole number, or by "?" if one may be attached.
+	// The code knows an option by its first name.
 	Flags string
 	// Number is the option that "-5" is short for.
 	Number string
@@ -182,13 +183,16 @@ func (c *Call) ToFile(name string, write func() error) error {
 	defer func(ctx context.Context, out *bufio.Writer) { c.Ctx, c.Out = ctx, out }(c.Ctx, c.Out)
 	c.Ctx, c.Out = yielding{inner, c.Process}, bufio.NewWriterSize(&watchedWriter{inner, stop, file}, OutputBufferSize)
 	err = write()
-	return cmp.Or(About(name, c.Out.Flush()), err)
+	if flushErr := c.Out.Flush(); flushErr != nil { // which is then why write failed
+		return About(name, flushErr)
+	}
+	return err
 }
 
 // Verbose prints a line about files if -v was given.
 func (c *Call) Verbose(format string, names ...string) {
 	if c.Has("v") {
-		c.PrintLine(withNames(format, names, QuoteShell))
+		c.PrintLine(withNames(format, names, c.Quote))
 	}
 }
 
@@ -278,16 +282,6 @@ func DeniedAs(err error, op, name string) error {
 		return &fs.PathError{Op: op, Path: name, Err: syscall.EACCES}
 	}
 	return err
-}
-
-// RunChild runs a process, and says why if it cannot start.
-func (c *Call) RunChild(ctx context.Context, child *sandbox.Process) int {
-	name := child.Args[0]
-	status, err := child.Run(ctx)
-	if err != nil {
-		c.Fail(err, "%s", sandbox.Quote(name))
-	}
-	return status
 }
 
 // UnlessQuiet makes the command fail without a message if quiet. A denial is never hidden, because

@@ -13,42 +13,51 @@ const (
 )
 
 // EscapeC writes all but printable ASCII with C's escapes, and puts a backslash before the bytes of special.
-func EscapeC(text, special string) string {
+func EscapeC(text, special string) string { return escape(text, special, true) }
+
+// Escape is EscapeC that keeps all that is printable in the call's locale.
+func (c *Call) Escape(text, special string) string { return escape(text, special, c.Bytes) }
+
+func escape(text, special string, inBytes bool) string {
 	var out []byte
-	for _, b := range []byte(text) {
-		switch i := strings.IndexByte(controlBytes+special, b); {
+	for char, printable := range chars(text, inBytes) {
+		switch i := strings.Index(controlBytes+special, char); {
 		case i >= 0:
 			out = append(out, '\\', (controlLetters + special)[i])
-		case b < ' ' || b > '~':
-			out = fmt.Appendf(out, `\%03o`, b)
+		case printable:
+			out = append(out, char...)
 		default:
-			out = append(out, b)
+			for _, b := range []byte(char) {
+				out = fmt.Appendf(out, `\%03o`, b)
+			}
 		}
 	}
 	return string(out)
 }
 
-// QuoteShell quotes a name so that bash would read it back, as GNU tools do in their output.
-func QuoteShell(name string) string {
-	if strings.Contains(name, "'") && EscapeC(name, "\\\"$`!") == name {
+// Quote quotes a name so that bash would read it back, as GNU tools do in their output.
+func (c *Call) Quote(name string) string {
+	if strings.Contains(name, "'") && c.Escape(name, "\\\"$`!") == name {
 		return `"` + name + `"`
 	}
-	out, inEscapes := []byte{'\''}, false
-	for i, b := range []byte(name) {
-		escaped := b < ' ' || b > '~'
-		if escaped != inEscapes {
-			out, inEscapes = append(out, map[bool]string{true: "'$'", false: "''"}[escaped]...), escaped
+	out, inEscapes := "'", false
+	for char, printable := range c.Chars(name) {
+		if !printable && !inEscapes {
+			out += "'$'"
+		} else if printable && inEscapes {
+			out += "''"
 		}
+		inEscapes = !printable
 		switch {
-		case escaped:
-			out = append(out, EscapeC(name[i:i+1], "")...)
-		case b == '\'':
-			out = append(out, `'\''`...)
+		case !printable:
+			out += EscapeC(char, "")
+		case char == "'":
+			out += `'\''`
 		default:
-			out = append(out, b)
+			out += char
 		}
 	}
-	return string(out) + "'"
+	return out + "'"
 }
 
 // Unescape reads one byte from a text that is not empty, where C's escapes stand for bytes.

@@ -38,3 +38,12 @@ func (g Globs) MatchTail(name string) bool {
 	}
 	return false
 }
+
+// ReadPatterns is ReadLists for files with a pattern on each line. White space after one does not count.
+func (c *Call) ReadPatterns(option string) ([]string, error) {
+	patterns, err := c.ReadLists(option, "\n")
+	for i := range patterns {
+		patterns[i] = strings.TrimRight(patterns[i], " \t\r")
+	}
+	return patterns, err
+}

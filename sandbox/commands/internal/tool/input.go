@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"strings"
 	"sync"
 
 	"github.com/vfsmirror/vfsmirror/memvfs"
@@ -263,20 +264,6 @@ func (l *LineReader) Next() ([]byte, error) {
 	return line, err
 }
 
-func FirstLine(lines []byte, end byte) []byte {
-	if i := bytes.IndexByte(lines, end); i >= 0 {
-		return lines[:i+1]
-	}
-	return lines
-}
-
-func WithoutEnd(line []byte, end byte) []byte {
-	if last := len(line) - 1; last >= 0 && line[last] == end {
-		return line[:last]
-	}
-	return line
-}
-
 // EachLine passes each line of r, without its end, to use, which must not keep it.
 func (c *Call) EachLine(r io.Reader, end byte, use func(line []byte) error) error {
 	lines := c.NewLineReader(r, end)
@@ -297,4 +284,20 @@ func (c *Call) WithInputs(first, second string, use func(a, b *Input) error) err
 	return c.WithInput(first, func(a *Input) error {
 		return c.WithInput(second, func(b *Input) error { return use(a, b) })
 	})
+}
+
+// ReadLists returns the items of the files that an option names, but for the empty ones.
+func (c *Call) ReadLists(option, end string) (items []string, err error) {
+	for _, name := range c.Values(option) {
+		text, err := c.ReadAll(name, MaxLine)
+		if err != nil {
+			return nil, err
+		}
+		for item := range strings.SplitSeq(string(text), end) {
+			if item != "" {
+				items = append(items, item)
+			}
+		}
+	}
+	return items, nil
 }

@@ -1,7 +1,6 @@
 package tool
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -18,6 +17,7 @@ type Options struct {
 	Operands []string
 }
 
+// An Option is one that was given, by its first name.
 type Option struct {
 	Name, Value string
 	Position    int // the number of operands before it
@@ -32,13 +32,13 @@ func (u *Utility) flagSet() *pflag.FlagSet {
 	set := pflag.NewFlagSet("", pflag.ContinueOnError)
 	set.Usage = func() {} // on an unknown -h, it would print to the host's standard error
 	for spec := range strings.FieldsSeq(u.Flags + " help") {
-		names := strings.Split(strings.TrimRight(spec, "=?"), "|")
+		names := strings.Split(strings.TrimRight(spec, "=?#"), "|")
 		for _, name := range names {
 			flag := &pflag.Flag{Name: name, Usage: names[0], DefValue: spec[len(spec)-1:]}
 			if len(name) == 1 {
 				flag.Name, flag.Shorthand = "-"+name, name // no long option can have this name
 			}
-			if flag.DefValue != "=" {
+			if !needsValue(flag) {
 				flag.NoOptDefVal = noValue
 			}
 			set.AddFlag(flag)
@@ -46,6 +46,9 @@ func (u *Utility) flagSet() *pflag.FlagSet {
 	}
 	return set
 }
+
+func needsValue(flag *pflag.Flag) bool  { return flag.DefValue == "=" || flag.DefValue == "#" }
+func allowsValue(flag *pflag.Flag) bool { return needsValue(flag) || flag.DefValue == "?" }
 
 // parse gives pflag one option at a time, because it differs from getopt on whole command lines:
 // it knows neither "-5" nor "-i.bak", drops the "=" of "-e=x" and skips any "-test.x".
@@ -92,13 +95,14 @@ func (u *Utility) firstOption(set *pflag.FlagSet, args []string) (words, rest []
 	if arg[1] != '-' {
 		flag, name, attached = set.ShorthandLookup(arg[1:2]), arg[:2], arg[2:]
 	}
+	words = []string{name}
 	if digits := LeadingDigits(arg[1:]); digits != "" && u.Number != "" {
 		words, attached = []string{"-" + u.Number, digits}, arg[1+len(digits):]
-	} else if words = []string{name}; flag != nil {
+	} else if flag != nil {
 		switch {
-		case flag.DefValue == "=" && attached == "" && len(args) > 1:
+		case needsValue(flag) && attached == "" && len(args) > 1:
 			return args[:2], args[2:]
-		case attached != "" && strings.Contains("=?", flag.DefValue):
+		case attached != "" && allowsValue(flag):
 			return []string{name + "=" + attached}, args[1:]
 		}
 	}
@@ -114,8 +118,13 @@ func (u *Utility) firstOption(set *pflag.FlagSet, args []string) (words, rest []
 func (o *Options) add(flag *pflag.Flag, value string) error {
 	if value == noValue {
 		value = ""
-	} else if !strings.Contains("=?", flag.DefValue) {
+	} else if !allowsValue(flag) {
 		return Problem("option %s doesn't allow an argument", "--"+flag.Name)
+	}
+	if flag.DefValue == "#" {
+		if _, err := ParseCount(value); err != nil {
+			return err
+		}
 	}
 	o.Given = append(o.Given, Option{flag.Usage, value, len(o.Operands)})
 	return nil
@@ -126,10 +135,10 @@ func (u *Utility) help() string {
 	var text strings.Builder
 	for spec := range strings.FieldsSeq(u.Flags) {
 		var names []string
-		for name := range strings.SplitSeq(strings.TrimRight(spec, "=?"), "|") {
+		for name := range strings.SplitSeq(strings.TrimRight(spec, "=?#"), "|") {
 			names = append(names, "--"[:min(len(name), 2)]+name)
 		}
-		value := map[byte]string{'=': " VALUE", '?': "[=VALUE]"}[spec[len(spec)-1]]
+		value := map[byte]string{'=': " VALUE", '#': " NUMBER", '?': "[=VALUE]"}[spec[len(spec)-1]]
 		fmt.Fprintf(&text, "  %s%s\n", strings.Join(names, ", "), value)
 	}
 	return text.String()
@@ -156,6 +165,7 @@ func (o *Options) Value(name, fallback string) string {
 	return fallback
 }
 
+// Values returns all that an option was given.
 func (o *Options) Values(name string) (values []string) {
 	for _, given := range o.Given {
 		if given.Name == name {
@@ -163,6 +173,15 @@ func (o *Options) Values(name string) (values []string) {
 		}
 	}
 	return values
+}
+
+// Int returns the last value of an option that is declared as a number, or fallback.
+func (o *Options) Int(name string, fallback int) int {
+	n, err := ParseCount(o.Last(name).Value)
+	if err != nil { // it was not given
+		return fallback
+	}
+	return n
 }
 
 // Count stores an option's value, which must be a whole number, if the option was given.
@@ -199,16 +218,6 @@ func ParseSize(text string) (int64, error) {
 	return min(int64(n), math.MaxInt64/4/int64(unit)) * int64(unit), nil
 }
 
-func LeadingDigits(text string) string {
-	end := 0
-	for end < len(text) && IsDigit(text[end]) {
-		end++
-	}
-	return text[:end]
-}
-
-func IsDigit(b byte) bool { return '0' <= b && b <= '9' }
-
 // Expect checks the number of operands.
 func (o *Options) Expect(least, most int) error {
 	if len(o.Operands) > most {
@@ -228,12 +237,16 @@ func (o *Options) OperandsOr(fallback string) []string {
 	return o.Operands
 }
 
-// NoColor accepts the values of --color that mean none for output that is not a terminal.
-func (o *Options) NoColor() error {
-	if when := cmp.Or(o.Value("color", ""), "auto"); when != "auto" && when != "never" {
-		return Problem("unsupported option %s", "--color="+when)
+// Colored reports whether --color asks for color. No output counts as a terminal.
+func (o *Options) Colored() (bool, error) {
+	switch when := o.Value("color", ""); when {
+	case "always", "yes", "force", "ansi":
+		return true, nil
+	case "", "auto", "tty", "if-tty", "never", "no", "none":
+		return false, nil
+	default:
+		return false, Problem("invalid argument %s for --color", when)
 	}
-	return nil
 }
 
 // Drop forgets an option that a later one overrides.

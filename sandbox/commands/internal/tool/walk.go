@@ -1,7 +1,6 @@
 package tool
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"path"
@@ -80,8 +79,11 @@ func (c *Call) Locate(n *Node) (*memvfs.FS, string, error) {
 	}
 	if dir.inside == nil {
 		inside, ino, err := c.OpenDir(dir.Path)
-		if err != nil || ino != dir.Ino {
-			return nil, "", cmp.Or(err, error(syscall.ENOENT))
+		if err != nil {
+			return nil, "", err
+		}
+		if ino != dir.Ino {
+			return nil, "", syscall.ENOENT
 		}
 		dir.inside = inside
 	}
@@ -182,4 +184,17 @@ func (w *Walker) visitChildren(dir *Node) {
 		}
 		w.Visit(child)
 	}
+}
+
+// Remove removes an entry, unless a directory has taken the place of a file or the reverse.
+func (c *Call) Remove(n *Node) error {
+	dir, name, err := c.Locate(n)
+	switch {
+	case err != nil:
+	case n.Mode.IsDir():
+		err = dir.Rmdir(name)
+	default:
+		err = dir.Unlink(name)
+	}
+	return DeniedAs(err, "remove", n.Name)
 }

@@ -1,4 +1,5 @@
-package commands
+// Package find is GNU find.
+package find
 
 import (
 	"math"
@@ -10,8 +11,8 @@ import (
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
 
-// Its arguments are an expression, not options.
-var findUtility = tool.Utility{Run: find, Usage: "[-H|-L|-P] [PATH]... [EXPRESSION]", Ordered: true,
+// Utility is the command find. Its arguments are an expression, not options.
+var Utility = tool.Utility{Run: find, Usage: "[-H|-L|-P] [PATH]... [EXPRESSION]", Ordered: true,
 	IsOperand: func(arg string) bool { return arg != "--help" }}
 
 // A predicate is a test or an action.

@@ -1,4 +1,4 @@
-package commands
+package sort
 
 import (
 	"cmp"
@@ -94,7 +94,7 @@ func (k *sortKey) parse(spec, global string) error {
 	return nil
 }
 
-func (k *sortKey) compare(a, b string) int { return reverseIf(k.reverse, k.order.compare(a, b)) }
+func (k *sortKey) compare(a, b string) int { return tool.ReverseIf(k.reverse, k.order.compare(a, b)) }
 
 func (k *sortKey) rankOf(key string) uint64 {
 	if k.reverse {
@@ -123,7 +123,7 @@ func (k *sortKey) of(line string) string {
 		if k.fold {
 			b = posixre.Upper(b)
 		}
-		if !k.dictionary || posixre.Class("alnum").Has(b) || isBlank(b) {
+		if !k.dictionary || posixre.Class("alnum").Has(b) || tool.IsBlank(b) {
 			kept = append(kept, b)
 		}
 	}
@@ -135,7 +135,7 @@ func (k *sortKey) locate(line string, b keyBound, chars int) (at int) {
 	for field := 1; field < b.field && at < len(line); field++ {
 		at = min(k.fieldEnd(line, at)+len(k.separator), len(line))
 	}
-	for b.skipBlanks && at < len(line) && isBlank(line[at]) {
+	for b.skipBlanks && at < len(line) && tool.IsBlank(line[at]) {
 		at++
 	}
 	return min(at+chars, len(line))
@@ -143,21 +143,8 @@ func (k *sortKey) locate(line string, b keyBound, chars int) (at int) {
 
 func (k *sortKey) fieldEnd(line string, start int) int {
 	if k.separator == "" {
-		return start + blankFieldLen(line[start:])
+		return start + tool.BlankFieldLen(line[start:])
 	}
 	field, _, _ := strings.Cut(line[start:], k.separator)
 	return start + len(field)
-}
-
-func isBlank(b byte) bool { return b == ' ' || b == '\t' || b == '\n' }
-
-// blankFieldLen is the length of the blanks that start text and of the word after them.
-func blankFieldLen[T string | []byte](text T) (n int) {
-	for n < len(text) && isBlank(text[n]) {
-		n++
-	}
-	for n < len(text) && !isBlank(text[n]) {
-		n++
-	}
-	return n
 }

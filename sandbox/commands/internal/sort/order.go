@@ -1,4 +1,4 @@
-package commands
+package sort
 
 import (
 	"cmp"
@@ -30,7 +30,7 @@ var (
 	byteOrder = order{strings.Compare, rankBytes, rankedBytes}
 	keyOrders = map[rune]order{
 		'g': {compare: compareFloats, rank: rankFloat}, 'n': {compare: compareNumbers, rank: rankNumber},
-		'h': {compare: compareSizes}, 'M': {compare: compareMonths}, 'V': {compare: compareVersions},
+		'h': {compare: compareSizes}, 'M': {compare: compareMonths}, 'V': {compare: CompareVersions},
 	}
 )
 
@@ -78,7 +78,7 @@ type decimal struct {
 }
 
 func parseDecimal(text string) (d decimal) {
-	for text != "" && isBlank(text[0]) {
+	for text != "" && tool.IsBlank(text[0]) {
 		text = text[1:]
 	}
 	text, negative := strings.CutPrefix(text, "-")
@@ -90,7 +90,7 @@ func parseDecimal(text string) (d decimal) {
 	}
 	d.whole, d.fraction = strings.TrimLeft(d.whole, "0"), strings.TrimRight(d.fraction, "0")
 	if d.whole != "" || d.fraction != "" {
-		d.sign = reverseIf(negative, 1)
+		d.sign = tool.ReverseIf(negative, 1)
 	}
 	return d
 }
@@ -184,8 +184,8 @@ func stem(name string) string {
 	return name[:end]
 }
 
-// compareVersions orders names as sort -V does: hidden ones first, and suffixes only to break a tie.
-func compareVersions(a, b string) int {
+// CompareVersions orders names as sort -V does: hidden ones first, and suffixes only to break a tie.
+func CompareVersions(a, b string) int {
 	class := func(name string) int {
 		if strings.HasPrefix("..", name) {
 			return len(name)

@@ -1,8 +1,7 @@
-package commands
+package find
 
 import (
 	"cmp"
-	"fmt"
 	"io/fs"
 	"math"
 	"path"
@@ -17,6 +16,8 @@ import (
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
 
+const day = 24 * time.Hour
+
 // plain returns the predicate with this name that takes no argument, or nil.
 func (f *finder) plain(name string) predicate {
 	action := func(do func(*tool.Node)) predicate {
@@ -25,12 +26,12 @@ func (f *finder) plain(name string) predicate {
 			return true
 		}
 	}
-	f.acts = f.acts || name == "-print" || name == "-print0" || name == "-delete"
+	f.acts = f.acts || name == "-print" || name == "-print0" || name == "-ls" || name == "-delete"
 	f.depthFirst = f.depthFirst || name == "-depth" || name == "-delete"
 	switch name {
-	case "-true", "-depth", "-xdev", "-mount", "-readable": // there is one device, and a walk sees only what it may read
+	case "-true", "-depth", "-xdev", "-mount", "-noleaf", "-readable": // there is one device, and a walk sees only what it may read
 		return always
-	case "-false":
+	case "-false", "-nouser", "-nogroup":
 		return func(*tool.Node) bool { return false }
 	case "-empty":
 		return func(n *tool.Node) bool {
@@ -51,6 +52,14 @@ func (f *finder) plain(name string) predicate {
 		return action(func(n *tool.Node) { f.Print(n.Name + "\n") })
 	case "-print0":
 		return action(func(n *tool.Node) { f.Print(n.Name + "\x00") })
+	case "-ls":
+		return action(f.list)
+	case "-follow":
+		f.Follow = tool.FollowAll
+		return always
+	case "-daystart":
+		f.now = f.now.UTC().Truncate(day).Add(day)
+		return always
 	case "-prune":
 		f.prunes = true
 		return action(func(*tool.Node) { f.pruned = true })
@@ -61,7 +70,7 @@ func (f *finder) plain(name string) predicate {
 			if path.Base(n.Name) == "." {
 				return true
 			}
-			err := remove(f.Call, n)
+			err := f.Remove(n)
 			f.Report(tool.While(err, "cannot delete %s", n.Name))
 			return err == nil
 		}
@@ -71,7 +80,6 @@ func (f *finder) plain(name string) predicate {
 
 // withArgument returns the function that builds the predicate with this name, or nil.
 func (f *finder) withArgument(name string) func(arg string) (predicate, error) {
-	const day = 24 * time.Hour
 	mtime, ctime := func(n *tool.Node) int64 { return n.Mtime }, func(n *tool.Node) int64 { return n.Ctime }
 	fold := strings.HasPrefix(name, "-i")
 	switch name {
@@ -109,19 +117,38 @@ func (f *finder) withArgument(name string) func(arg string) (predicate, error) {
 		return f.ageTest(ctime, day, 1)
 	case "-cmin":
 		return f.ageTest(ctime, time.Minute, 0)
-	case "-newer":
+	case "-user", "-group":
+		return ownerTest
+	case "-uid", "-gid":
+		return numberTest(func(*tool.Node) int64 { return 0 })
+	case "-cnewer":
+		return f.fileTest(func(n, other *tool.Node) bool { return n.Ctime > other.Mtime })
+	case "-newer", "-anewer", "-newermm":
 		return f.fileTest(func(n, other *tool.Node) bool { return n.Mtime > other.Mtime })
 	case "-samefile":
 		return f.fileTest(func(n, other *tool.Node) bool { return n.Ino == other.Ino })
-	case "-newermt":
-		return func(arg string) (predicate, error) {
-			when, err := parseDate(arg, f.now.UTC())
-			return func(n *tool.Node) bool { return time.Unix(0, n.Mtime).After(when) }, err
-		}
+	case "-newermt", "-newerat":
+		return dateTest(mtime)
+	case "-newerct":
+		return dateTest(ctime)
 	case "-printf":
 		return f.printfAction
 	}
 	return nil
+}
+
+func dateTest(stamp func(*tool.Node) int64) func(string) (predicate, error) {
+	return func(arg string) (predicate, error) {
+		when, err := tool.ParseDate(arg, time.Now().UTC())
+		return func(n *tool.Node) bool { return time.Unix(0, stamp(n)).After(when) }, err
+	}
+}
+
+func ownerTest(arg string) (predicate, error) {
+	if arg != tool.OwnerName && tool.LeadingDigits(arg) != arg {
+		return nil, tool.Problem("%s is not a known name", arg)
+	}
+	return func(*tool.Node) bool { return arg == tool.OwnerName || arg == tool.OwnerID }, nil
 }
 
 func setDepth(depth *int) func(string) (predicate, error) {
@@ -171,7 +198,7 @@ func typeTest(arg string) (predicate, error) {
 			return nil, tool.Problem("unknown type %s", letter)
 		}
 	}
-	return func(n *tool.Node) bool { return slices.Contains(letters, kindOf(n.Mode).find) }, nil
+	return func(n *tool.Node) bool { return slices.Contains(letters, tool.KindOf(n.Mode).Find) }, nil
 }
 
 func (f *finder) targetTypeTest(arg string) (predicate, error) {
@@ -210,15 +237,16 @@ func sizeTest(arg string) (predicate, error) {
 	if unit == 0 {
 		return nil, tool.Problem("invalid size %s", arg)
 	}
-	return numberTest(func(n *tool.Node) int64 { return divideUp(n.Size(), unit) })(number)
+	return numberTest(func(n *tool.Node) int64 { return tool.DivideUp(n.Size(), unit) })(number)
 }
 
 // ageTest compares an age with N. An age equals N from N-1+shift units to N+shift.
 func (f *finder) ageTest(stamp func(*tool.Node) int64, unit time.Duration, shift float64) func(string) (predicate, error) {
 	return func(arg string) (predicate, error) {
 		limit, want, err := parseComparison(arg)
+		now := f.now // a later -daystart does not count
 		return func(n *tool.Node) bool {
-			switch age := float64(f.now.UnixNano()-stamp(n)) / float64(unit); want {
+			switch age := float64(now.UnixNano()-stamp(n)) / float64(unit); want {
 			case -1:
 				return age < limit
 			case 1:
@@ -240,47 +268,9 @@ func (f *finder) fileTest(test func(n, other *tool.Node) bool) func(string) (pre
 func permTest(arg string) (predicate, error) {
 	text, all := strings.CutPrefix(arg, "-")
 	text, some := strings.CutPrefix(text, "/")
-	change, err := parseMode(text)
+	change, err := tool.ParseMode(text)
 	return func(n *tool.Node) bool {
 		have, want := posix.ModeBits(n.Mode), posix.ModeBits(change.Apply(n.Mode&fs.ModeDir, 0))
 		return have == want || all && have&want == want || some && (want == 0 || have&want != 0)
 	}, err
-}
-
-func (f *finder) printfAction(format string) (predicate, error) {
-	t, err := tool.CompileTemplate(format, true, f.directive)
-	f.acts = true
-	return func(n *tool.Node) bool {
-		f.PrintTemplate(t, n)
-		return true
-	}, err
-}
-
-func (f *finder) directive(name, precision string) (func(*tool.Node) string, int) {
-	const fraction = ".%N0"
-	letter := name[0]
-	switch i := strings.IndexByte("bgGiMmnpsuU", letter); {
-	case precision != "":
-		return nil, 0
-	case i >= 0:
-		return statFields["bGgiAahnsUu"[i]], 1
-	case strings.IndexByte("act", letter) >= 0:
-		return timeField(letter == 'c', "%a %b %e %T"+fraction+" %Y"), 1
-	case strings.IndexByte("ACT", letter) >= 0 && name[1] != 0:
-		special := map[byte]string{'@': "%s", '+': "%F+%T", 'S': "%S", 'T': "%T", 'X': "%T"}[name[1]]
-		if special != "" {
-			return timeField(letter == 'C', special+fraction), 2
-		}
-		return timeField(letter == 'C', "%"+name[1:2]), 2
-	}
-	return map[byte]func(*tool.Node) string{
-		'd': func(n *tool.Node) string { return strconv.Itoa(n.Depth) },
-		'f': func(n *tool.Node) string { return path.Base(n.Name) },
-		'h': func(n *tool.Node) string { return tool.Dirname(n.Name) },
-		'H': func(*tool.Node) string { return f.root },
-		'k': func(n *tool.Node) string { return fmt.Sprint(diskUsage(n) / 1024) },
-		'l': func(n *tool.Node) string { return n.Target },
-		'P': func(n *tool.Node) string { return strings.TrimPrefix(n.Name[len(f.root):], "/") },
-		'y': func(n *tool.Node) string { return kindOf(n.Mode).find },
-	}[letter], 1
 }

@@ -1,8 +1,10 @@
-package commands
+// Package diff is GNU diff.
+package diff
 
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"maps"
 	"math"
 	"path"
@@ -13,16 +15,21 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/internal/transfer/unified"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
 
-var diffUtility = tool.Utility{Run: diff, Usage: "FILE1 FILE2", Trouble: 2,
+// Utility is the command diff.
+var Utility = tool.Utility{Run: diff, Usage: "FILE1 FILE2", Trouble: 2,
 	Flags: "a|text b|ignore-space-change B|ignore-blank-lines i|ignore-case N|new-file q|brief r|recursive " +
-		"s|report-identical-files u|unified U= w|ignore-all-space x|exclude= Z|ignore-trailing-space " +
-		"color? label= strip-trailing-cr",
+		"s|report-identical-files u|unified U# w|ignore-all-space x|exclude= Z|ignore-trailing-space " +
+		"c|context C# I|ignore-matching-lines= p|show-c-function W|width# X|exclude-from= y|side-by-side " +
+		"color? label|L= left-column strip-trailing-cr suppress-common-lines",
 	Rewrite: func(args []string) []string { // -u takes no value, so that -ur works, but --unified may
 		for i, arg := range args {
-			if strings.HasPrefix(arg, "--unified=") {
-				args[i] = "-U" + strings.TrimPrefix(arg, "--unified=")
+			if lines, ok := strings.CutPrefix(arg, "--unified="); ok {
+				args[i] = "-U" + lines
+			} else if lines, ok := strings.CutPrefix(arg, "--context="); ok {
+				args[i] = "-C" + lines
 			}
 		}
 		return args
@@ -31,15 +38,16 @@ var diffUtility = tool.Utility{Run: diff, Usage: "FILE1 FILE2", Trouble: 2,
 // differ is a run of diff.
 type differ struct {
 	*tool.Call
+	style    string // u, c or y, or empty for the normal format
 	context  int
+	colored  bool
+	ignored  *posixre.Regexp // of -I
 	excluded tool.Globs
 }
 
-func diff(c *tool.Call) (err error) {
-	d := &differ{Call: c, context: 3}
-	d.excluded, err = c.CompileGlobs(c.Values("x"))
-	err = cmp.Or(err, c.Expect(2, 2), c.Count("U", &d.context), c.NoColor())
-	if err != nil {
+func diff(c *tool.Call) error {
+	d := &differ{Call: c}
+	if err := d.configure(); err != nil {
 		return err
 	}
 	a, b := c.Operands[0], c.Operands[1]
@@ -49,6 +57,47 @@ func diff(c *tool.Call) (err error) {
 		b = tool.Join(b, path.Base(a))
 	}
 	return d.compare(a, b, nil)
+}
+
+func (d *differ) configure() error {
+	if err := d.Expect(2, 2); err != nil {
+		return err
+	}
+	for _, given := range d.Given {
+		if !slices.Contains([]string{"u", "U", "c", "C", "y"}, given.Name) {
+			continue
+		}
+		style := strings.ToLower(given.Name)
+		if d.style != "" && d.style != style {
+			return errors.New("conflicting output style options")
+		}
+		d.style = style
+	}
+	if d.style == "" && d.Has("p") {
+		d.style = "c"
+	}
+	if d.style == "u" || d.style == "c" {
+		d.context = d.Int(strings.ToUpper(d.style), 3)
+	}
+	if width := d.Int("W", 1); width < 1 || width > maxWidth {
+		return tool.Problem("invalid width %s", d.Value("W", ""))
+	}
+	patterns, err := d.ReadPatterns("X")
+	if err != nil {
+		return err
+	}
+	d.excluded, err = d.CompileGlobs(append(patterns, d.Values("x")...))
+	if err != nil {
+		return err
+	}
+	if d.Has("I") {
+		d.ignored, err = d.Regexp(posixre.Options{}, d.Values("I")...)
+		if err != nil {
+			return err
+		}
+	}
+	d.colored, err = d.Colored()
+	return err
 }
 
 func (d *differ) differs() { d.Status = max(d.Status, 1) }
@@ -71,7 +120,7 @@ func (d *differ) compare(first, second string, ancestors []uint64) error {
 		return d.compareFiles(a, b, ancestors != nil)
 	case a.Mode.IsDir() != b.Mode.IsDir() && a.Path != "" && b.Path != "":
 		d.differs()
-		d.Printf("File %s is a %s while file %s is a %s\n", a.Name, kindName(a), b.Name, kindName(b))
+		d.Printf("File %s is a %s while file %s is a %s\n", a.Name, tool.KindName(a), b.Name, tool.KindName(b))
 	case ancestors != nil && !d.Has("r"):
 		d.Printf("Common subdirectories: %s and %s\n", a.Name, b.Name)
 	case slices.Contains(ancestors, cmp.Or(a.Ino, b.Ino)):
@@ -117,9 +166,8 @@ func (d *differ) compareFiles(a, b *tool.Node, inDir bool) error {
 		if inDir {
 			d.Printf("diff %s%s %s\n", d.typedOptions(), quoteC(names[0]), quoteC(names[1]))
 		}
-		if d.Has("u", "U") {
-			stamp := func(n *tool.Node) string { return quoteC(n.Name) + "\t" + formatTime(time.Unix(0, n.Mtime), fullTime) }
-			d.Printf("--- %s\n+++ %s\n", cmp.Or(labels[0], stamp(a)), cmp.Or(labels[1], stamp(b)))
+		if d.style == "u" || d.style == "c" {
+			d.printLabels(cmp.Or(labels[0], d.stamp(a)), cmp.Or(labels[1], d.stamp(b)))
 		}
 	})
 	switch {
@@ -138,8 +186,9 @@ func (d *differ) compareFiles(a, b *tool.Node, inDir bool) error {
 
 // showChanges prints the differences, if there are any and -q was not given, after calling heading.
 func (d *differ) showChanges(a, b *tool.Node, names [2]string, heading func()) (same bool, err error) {
-	exact := !d.Has("b", "B", "i", "w", "Z", "strip-trailing-cr")
-	if a.Ino != 0 && b.Ino != 0 { // files of the tree, which can be read twice, and so at any size
+	exact := !d.Has("b", "B", "i", "I", "w", "Z", "strip-trailing-cr")
+	showsAll := d.style == "y" && !d.Has("q", "suppress-common-lines")
+	if a.Ino != 0 && b.Ino != 0 && !showsAll { // files of the tree, which can be read twice, and so at any size
 		same, err = d.identical(a, b)
 		if same || err != nil || exact && d.Has("q") {
 			return same, err
@@ -152,14 +201,14 @@ func (d *differ) showChanges(a, b *tool.Node, names [2]string, heading func()) (
 		}
 	}
 	same = bytes.Equal(texts[0], texts[1]) || a.Path == b.Path
-	if same || err != nil {
+	if same && !showsAll || err != nil {
 		return same, err
 	}
 	if !d.Has("a") && (unified.IsBinary(texts[0]) || unified.IsBinary(texts[1])) {
-		if !d.Has("q") {
+		if !same && !d.Has("q") {
 			d.Printf("Binary files %s and %s differ\n", names[0], names[1])
 		}
-		return false, nil
+		return same, nil
 	}
 	count := bytes.Count(texts[0], []byte{'\n'}) + bytes.Count(texts[1], []byte{'\n'})
 	if count > tool.MaxLines {
@@ -171,18 +220,13 @@ func (d *differ) showChanges(a, b *tool.Node, names [2]string, heading func()) (
 	}
 	before, after := d.lines(texts[0]), d.lines(texts[1])
 	hunks, err := d.hunks(before, after)
-	if len(hunks) == 0 || d.Has("q") {
+	if len(hunks) == 0 && !showsAll || d.Has("q") || err != nil {
 		return len(hunks) == 0, err
 	}
 	heading()
-	for _, hunk := range hunks {
-		if d.Has("u", "U") {
-			unified.WriteHunk(d.Out, before, after, hunk, d.context)
-		} else {
-			d.printNormal(before, after, hunk[0])
-		}
-	}
-	return false, nil
+	p := &printer{differ: d, before: before, after: after}
+	p.print(hunks)
+	return len(hunks) == 0, nil
 }
 
 func (d *differ) identical(a, b *tool.Node) (same bool, err error) {
@@ -191,7 +235,7 @@ func (d *differ) identical(a, b *tool.Node) (same bool, err error) {
 		return same, nil
 	}
 	err = d.WithInputs(a.Name, b.Name, func(x, y *tool.Input) error {
-		shorter, err := compareStreams(x, y, math.MaxInt64, func(int64, int64, byte, byte) bool {
+		shorter, err := tool.CompareStreams(x, y, math.MaxInt64, func(int64, int64, byte, byte) bool {
 			same = false
 			return false
 		})

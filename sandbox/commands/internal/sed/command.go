@@ -1,20 +1,19 @@
-package commands
+package sed
 
 import (
 	"bufio"
-	"cmp"
 	"errors"
 	"io"
 	"path"
 	"strings"
 
 	"github.com/vfsmirror/vfsmirror/memvfs"
-	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/sed"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
 
-var sedUtility = tool.Utility{Run: runSed, Usage: "SCRIPT [FILE]...",
+// Utility is the command sed.
+var Utility = tool.Utility{Run: runSed, Usage: "SCRIPT [FILE]...",
 	Flags: "e|expression= E|r|regexp-extended f|file= i|in-place? n|quiet|silent s|separate u|unbuffered z|null-data follow-symlinks"}
 
 // The exit statuses of sed, beside 1 for a wrong script.
@@ -35,7 +34,7 @@ func runSed(c *tool.Call) error {
 			file.Close()
 		}
 	}()
-	machine, err := script.Start(c.Ctx, sed.Config{
+	machine, err := script.Start(c.Ctx, Config{
 		Quiet: c.Has("n"), LineEnd: c.LineEnd(), MaxSpace: tool.MaxLine, Reserve: c.Reserve,
 		Create: func(name string) (io.Writer, error) {
 			if name == "/dev/stdout" {
@@ -79,7 +78,7 @@ func runSed(c *tool.Call) error {
 	return err
 }
 
-func sedScript(c *tool.Call) (*sed.Script, error) {
+func sedScript(c *tool.Call) (*Script, error) {
 	var parts []string
 	for _, given := range c.Given {
 		switch given.Name {
@@ -103,17 +102,17 @@ func sedScript(c *tool.Call) (*sed.Script, error) {
 	if c.Has("E") {
 		syntax = posixre.Extended
 	}
-	return sed.Parse(strings.Join(parts, "\n"), posixre.Options{Syntax: syntax, Bytes: c.Bytes, Budget: c.Patterns})
+	return Parse(strings.Join(parts, "\n"), posixre.Options{Syntax: syntax, Bytes: c.Bytes, Budget: c.Patterns})
 }
 
-func edit(c *tool.Call, machine *sed.Machine, out io.Writer, names ...string) error {
+func edit(c *tool.Call, machine *Machine, out io.Writer, names ...string) error {
 	in := &sedInput{Call: c, names: names}
 	defer in.close()
 	return machine.Run(in, out)
 }
 
 // editInPlace replaces a file in one step, and only if all went well.
-func editInPlace(c *tool.Call, machine *sed.Machine, name string) error {
+func editInPlace(c *tool.Call, machine *Machine, name string) error {
 	old, err := c.Stat(name, true)
 	switch {
 	case err != nil:
@@ -136,11 +135,20 @@ func editInPlace(c *tool.Call, machine *sed.Machine, name string) error {
 	return tool.About(name, err)
 }
 
-func fillAndReplace(c *tool.Call, machine *sed.Machine, temp *memvfs.File, old *tool.Node, name string) error {
+func fillAndReplace(c *tool.Call, machine *Machine, temp *memvfs.File, old *tool.Node, name string) error {
 	out := bufio.NewWriterSize(temp, 32<<10)
 	in := &sedInput{Call: c, names: []string{old.Path}}
 	defer in.close()
-	if err := cmp.Or(machine.Run(in, out), in.unread, out.Flush(), temp.Chmod(old.Mode)); err != nil {
+	if err := machine.Run(in, out); err != nil {
+		return err
+	}
+	if in.unread != nil {
+		return in.unread
+	}
+	if err := out.Flush(); err != nil {
+		return err
+	}
+	if err := temp.Chmod(old.Mode); err != nil {
 		return err
 	}
 	if suffix := c.Value("i", ""); suffix != "" {
@@ -187,7 +195,10 @@ func (s *sedInput) AtEnd() bool {
 		s.names = s.names[1:]
 		if s.IsDir(name) {
 			s.Report(tool.Problem("couldn't read %s: Is a directory", name))
-		} else if s.in, s.unread = s.Open(name); s.unread != nil {
+			continue
+		}
+		s.in, s.unread = s.Open(name)
+		if s.unread != nil {
 			cannotRead(s.Call, name, s.unread)
 		} else {
 			s.lines = s.NewLineReader(s.in, s.LineEnd())

@@ -1,4 +1,5 @@
-package commands
+// Package tar is GNU tar.
+package tar
 
 import (
 	"archive/tar"
@@ -17,10 +18,11 @@ import (
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
-var tarUtility = tool.Utility{Run: runTar, Usage: "-c|-t|-x [FILE]...", Trouble: 2, Rewrite: expandTarKey,
+// Utility is the command tar.
+var Utility = tool.Utility{Run: runTar, Usage: "-c|-t|-x [FILE]...", Trouble: 2, Rewrite: expandTarKey,
 	Flags: "a|auto-compress c|create C|directory= f|file= h|dereference k|keep-old-files m|touch O|to-stdout " +
 		"p|preserve-permissions t|list T|files-from= v|verbose x|extract|get z|gzip|gunzip " +
-		"exclude= no-same-owner null strip-components= wildcards"}
+		"j|bzip2 X|exclude-from= exclude= exclude-vcs no-same-owner null strip-components|strip# wildcards"}
 
 // expandTarKey turns "czf FILE" into "-c -z -f FILE".
 func expandTarKey(args []string) (expanded []string) {
@@ -30,7 +32,7 @@ func expandTarKey(args []string) (expanded []string) {
 	key, args := args[0], args[1:]
 	for _, letter := range key {
 		expanded = append(expanded, "-"+string(letter))
-		if strings.ContainsRune("CfT", letter) && len(args) > 0 {
+		if strings.ContainsRune("CfTX", letter) && len(args) > 0 {
 			expanded, args = append(expanded, args[0]), args[1:]
 		}
 	}
@@ -42,26 +44,38 @@ func runTar(c *tool.Call) error {
 	if mode == "" || c.Has(strings.Split(strings.Replace("ctx", mode, "", 1), "")...) {
 		return errors.New("you must specify exactly one of -c, -t and -x")
 	}
-	excluded, err := c.CompileGlobs(c.Values("exclude"))
+	excluded, err := exclusions(c)
 	if err != nil {
 		return err
 	}
-	for _, list := range c.Values("T") {
-		text, err := c.ReadAll(list, tool.MaxLine)
-		if err != nil {
-			return err
-		}
-		end := map[bool]string{false: "\n", true: "\x00"}[c.Has("null")]
-		for name := range strings.SplitSeq(string(text), end) {
-			if name != "" {
-				c.Operands = append(c.Operands, name)
-			}
-		}
+	end := "\n"
+	if c.Has("null") {
+		end = "\x00"
 	}
+	names, err := c.ReadLists("T", end)
+	if err != nil {
+		return err
+	}
+	c.Operands = append(c.Operands, names...)
 	if mode == "c" {
 		return createArchive(c, excluded)
 	}
 	return c.WithInput(c.Value("f", "-"), func(in *tool.Input) error { return readArchive(c, in, excluded) })
+}
+
+// versionControl is what --exclude-vcs leaves out.
+const versionControl = "CVS .cvsignore RCS SCCS .svn .git .gitignore .gitattributes .gitmodules .arch-ids {arch} " +
+	"=RELEASE-ID =meta-update =update .bzr .bzrignore .bzrtags .hg .hgignore .hgtags _darcs"
+
+func exclusions(c *tool.Call) (tool.Globs, error) {
+	patterns, err := c.ReadPatterns("X")
+	if err != nil {
+		return nil, err
+	}
+	if c.Has("exclude-vcs") {
+		patterns = append(patterns, strings.Fields(versionControl)...)
+	}
+	return c.CompileGlobs(append(patterns, c.Values("exclude")...))
 }
 
 // tarDir is the directory that -C selects for an operand, or "".
@@ -86,7 +100,7 @@ func createArchive(c *tool.Call, excluded tool.Globs) error {
 		return errors.New("refusing to create an empty archive")
 	}
 	name := c.Value("f", "-")
-	if c.Has("a") && !strings.HasSuffix(name, "gz") && !strings.HasSuffix(name, ".tar") {
+	if c.Has("j") || c.Has("a") && !strings.HasSuffix(name, "gz") && !strings.HasSuffix(name, ".tar") {
 		return tool.Problem("unsupported compression for %s: there is only gzip", name)
 	}
 	defer c.FS.Pin()()
@@ -104,7 +118,10 @@ func createArchive(c *tool.Call, excluded tool.Globs) error {
 		}
 		zipped := gzip.NewWriter(c.Out)
 		a.out = tar.NewWriter(zipped)
-		return cmp.Or(a.write(c), zipped.Close())
+		if err := a.write(c); err != nil {
+			return err
+		}
+		return zipped.Close()
 	})
 }
 
@@ -150,7 +167,7 @@ func (a *archiver) add(c *tool.Call, n *tool.Node, name string) error {
 		name = strings.TrimRight(name, "/") + "/"
 	}
 	if c.Has("v") {
-		fmt.Fprintln(a.listing, tool.EscapeC(name, `\`))
+		fmt.Fprintln(a.listing, c.Escape(name, `\`))
 	}
 	if i := strings.LastIndex("/"+name, "/../"); i >= 0 { // so that it cannot be extracted outside its directory
 		name = name[i+len("../"):]
@@ -160,7 +177,7 @@ func (a *archiver) add(c *tool.Call, n *tool.Node, name string) error {
 		return err
 	}
 	h.Name, h.Format = cmp.Or(strings.TrimLeft(name, "/"), "./"), tar.FormatGNU
-	h.ModTime, h.Uname, h.Gname = h.ModTime.Truncate(time.Second), ownerName, ownerName
+	h.ModTime, h.Uname, h.Gname = h.ModTime.Truncate(time.Second), tool.OwnerName, tool.OwnerName
 	if first := a.seen.Earlier(&n.Entry, h.Name); first != "" {
 		h.Typeflag, h.Linkname, h.Size = tar.TypeLink, first, 0
 	}

@@ -1,4 +1,4 @@
-package commands
+package find
 
 import (
 	"path"
@@ -36,7 +36,7 @@ func (f *finder) exec(name string) (predicate, error) {
 	if !batched {
 		return func(n *tool.Node) bool {
 			dir, file := locate(n)
-			argv, err := replaceInAll(command, "{}", file)
+			argv, err := tool.ReplaceInAll(command, "{}", file)
 			f.Report(err)
 			return err == nil && f.spawn(dir, argv) == 0
 		}, nil
@@ -48,7 +48,7 @@ func (f *finder) exec(name string) (predicate, error) {
 	f.batches = append(f.batches, b)
 	return func(n *tool.Node) bool {
 		dir, file := locate(n)
-		if dir != b.dir || b.size+len(file) >= maxCommandLine {
+		if dir != b.dir || b.size+len(file) >= tool.MaxCommandLine {
 			f.runBatch(b)
 		}
 		b.dir, b.names, b.size = dir, append(b.names, file), b.size+len(file)+1

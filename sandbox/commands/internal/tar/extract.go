@@ -1,9 +1,10 @@
-package commands
+package tar
 
 import (
 	"archive/tar"
 	"bufio"
 	"cmp"
+	"compress/bzip2"
 	"compress/gzip"
 	"errors"
 	"fmt"
@@ -33,17 +34,24 @@ type extractor struct {
 	ownerWidth int
 }
 
+// bzip2Magic starts a file of bzip2, with a digit in place of the "?".
+const bzip2Magic = "BZh?1AY&SY"
+
 func readArchive(c *tool.Call, in *tool.Input, excluded tool.Globs) error {
-	x := &extractor{Call: c, ownerWidth: 19, matched: make([]bool, len(c.Operands))}
+	x := &extractor{Call: c, strip: c.Int("strip-components", 0), ownerWidth: 19, matched: make([]bool, len(c.Operands))}
 	if err := x.configure(); err != nil {
 		return err
 	}
 	buffered := bufio.NewReaderSize(in, 64<<10)
 	var stream io.Reader = buffered
-	switch magic, err := buffered.Peek(2); {
+	switch magic, err := buffered.Peek(len(bzip2Magic)); {
+	case errors.Is(err, io.EOF):
+		return tarball.ErrNotTar
 	case err != nil:
-		return cmp.Or(tool.UnlessEOF(err), tarball.ErrNotTar)
-	case string(magic) == "\x1f\x8b" || c.Has("z"):
+		return err
+	case string(magic[:3]) == bzip2Magic[:3] && string(magic[4:]) == bzip2Magic[4:] || c.Has("j"):
+		stream = bzip2.NewReader(buffered)
+	case string(magic[:2]) == "\x1f\x8b" || c.Has("z"):
 		stream, err = gzip.NewReader(buffered)
 		if err != nil {
 			return err
@@ -86,7 +94,7 @@ func (x *extractor) configure() error {
 		patterns = append(patterns, member)
 	}
 	x.members, err = x.CompileGlobs(patterns)
-	return cmp.Or(err, x.Count("strip-components", &x.strip))
+	return err
 }
 
 // covers reports whether test holds for a member's name or for a directory above it.
@@ -133,18 +141,18 @@ func (x *extractor) readEntries(excluded tool.Globs) error {
 }
 
 func (x *extractor) list(h *tar.Header) {
-	name := tool.EscapeC(h.Name, `\`)
+	name := x.Escape(h.Name, `\`)
 	if x.Has("v") {
-		mode := modeString(h.FileInfo().Mode())
+		mode := tool.ModeString(h.FileInfo().Mode())
 		switch h.Typeflag {
 		case tar.TypeLink:
-			mode, name = "h"+mode[1:], name+" link to "+tool.EscapeC(h.Linkname, `\`)
+			mode, name = "h"+mode[1:], name+" link to "+x.Escape(h.Linkname, `\`)
 		case tar.TypeSymlink:
-			name += " -> " + tool.EscapeC(h.Linkname, `\`)
+			name += " -> " + x.Escape(h.Linkname, `\`)
 		}
-		owner := tool.EscapeC(cmp.Or(h.Uname, fmt.Sprint(h.Uid))+"/"+cmp.Or(h.Gname, fmt.Sprint(h.Gid)), "") + " "
+		owner := x.Escape(cmp.Or(h.Uname, fmt.Sprint(h.Uid))+"/"+cmp.Or(h.Gname, fmt.Sprint(h.Gid)), "") + " "
 		x.ownerWidth = max(x.ownerWidth, len(owner+fmt.Sprint(h.Size)))
-		x.Printf("%s %s%*d %s ", mode, owner, x.ownerWidth-len(owner), h.Size, formatTime(h.ModTime, "%F %R"))
+		x.Printf("%s %s%*d %s ", mode, owner, x.ownerWidth-len(owner), h.Size, tool.FormatTime(h.ModTime, "%F %R"))
 	}
 	x.Print(name + "\n")
 }
@@ -162,7 +170,7 @@ func (x *extractor) extract(h *tar.Header) (err error) {
 		return nil
 	}
 	if x.Has("v") {
-		x.Print(tool.EscapeC(h.Name, `\`) + "\n")
+		x.Print(x.Escape(h.Name, `\`) + "\n")
 	}
 	if x.Has("m") {
 		h.ModTime = time.Now()

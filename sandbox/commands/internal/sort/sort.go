@@ -1,4 +1,5 @@
-package commands
+// Package sort is GNU sort.
+package sort
 
 import (
 	"slices"
@@ -7,7 +8,8 @@ import (
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
-var sortUtility = tool.Utility{Run: runSort, Usage: "[FILE]...", Trouble: 2,
+// Utility is the command sort.
+var Utility = tool.Utility{Run: runSort, Usage: "[FILE]...", Trouble: 2,
 	Flags: "b|ignore-leading-blanks c|check C d|dictionary-order f|ignore-case g|general-numeric-sort " +
 		"h|human-numeric-sort k|key= M|month-sort n|numeric-sort o|output= r|reverse s|stable " +
 		"t|field-separator= u|unique V|version-sort z|zero-terminated"}
@@ -74,11 +76,4 @@ func (s *sorter) read() ([]sortLine, error) {
 		lines[i], start = sortLine{start: uint32(start), end: uint32(stop)}, stop+1
 	}
 	return lines, nil
-}
-
-func reverseIf(reverse bool, order int) int {
-	if reverse {
-		return -order
-	}
-	return order
 }
