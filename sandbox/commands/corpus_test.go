@@ -129,6 +129,7 @@ func runGNU(t *testing.T, locale, text string) outcome {
 	defer cancel()
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, "bash", "-c", "umask 022; "+text)
+	cmd.WaitDelay = scriptTimeout // a script that hangs leaves children that hold its output
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = top+"/work", environment(top, locale), &stdout, &stderr
 	if err := cmd.Run(); err != nil {
 		require.IsType(t, &exec.ExitError{}, err)
@@ -143,7 +144,7 @@ func needGNU(t *testing.T) {
 		version, _ := exec.Command(name, "--version").Output()
 		testenv.Need(t, bytes.Contains(version, []byte("GNU ")), "GNU "+name)
 	}
-	testenv.NeedPrograms(t, "gzip")
+	testenv.NeedPrograms(t, "column", "file", "gzip", "rev", "rg", "strings", "tree", "xxd")
 }
 
 func eachScript(t *testing.T, check func(t *testing.T, locale, text string)) {

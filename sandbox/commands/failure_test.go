@@ -54,9 +54,15 @@ func TestDenials(t *testing.T) {
 		"mv empty vacant", "rm empty", "rm -rf src", "rmdir vacant", "sed -i 1d fruit.txt", "sed -n wnew fruit.txt",
 		"sort -o fruit.txt fruit.txt", "tar cf new src", "tar xf /work/a.tar", "tee fruit.txt", "touch empty", "touch new",
 		"uniq empty new", "nl leak", "egrep x leak", "fgrep x leak", "env -C /secret ls", "timeout 1h rm empty",
+
+		"column leak", "comm leak empty", "dd if=leak", "file -L leak", "fold leak", "gzip -c leak", "join leak empty", "md5sum leak",
+		"od leak", "paste leak", "rev leak", "sha1sum leak", "sha512sum leak", "strings leak", "tac leak", "tree /secret", "xxd leak",
+		"zcat leak", "gunzip -t leak", "tail -f leak", "install leak vacant/../../work/new",
+		"dd if=empty of=new", "gzip fruit.txt", "install empty new", "install -d new", "split fruit.txt", "truncate -s0 fruit.txt",
+		"xxd -r empty new",
 	}
 	covered := map[string]bool{"basename": true, "dirname": true, "seq": true, "sleep": true, "tr": true,
-		"printenv": true, "which": true, "yes": true} // they open no file
+		"printenv": true, "which": true, "yes": true, "expr": true, "id": true, "nproc": true, "uname": true, "whoami": true} // they open no file
 	for _, line := range lines {
 		covered[strings.Fields(line)[0]] = true
 		t.Run(line, func(t *testing.T) {
@@ -101,6 +107,9 @@ func TestWhatIsNotSupportedIsNamed(t *testing.T) {
 		"tar cJf a src": "'-J'", "cp --preserve=xattr empty a": "xattr", "date -d noon": "'noon'", "head -n": "argument",
 	}
 	for name := range commands.Table() {
+		if name == "expr" { // to which that is a string
+			continue
+		}
 		cases[name+" --no-such-option"] = "'--no-such-option'"
 	}
 	for line, named := range cases {
@@ -123,7 +132,8 @@ func (endless) Read(buf []byte) (int, error) {
 }
 
 var streamingLines = []string{"base64", "base64 -d", "cat", "cat -n", "cmp -l - /dev/zero", "cut -c1", "grep a", "head -n -1",
-	"head -c 1T", "sed p", "sed :a;p;ba", "seq 1000000000000000", "tail -n +2", "tee", "tr a b", "uniq", "xargs -n1 dirname", "nl", "yes"}
+	"head -c 1T", "sed p", "sed :a;p;ba", "seq 1000000000000000", "tail -n +2", "tee", "tr a b", "uniq", "xargs -n1 dirname", "nl", "yes",
+	"dd", "fold", "od -v", "paste - -", "rev", "strings", "xxd"}
 
 func TestFailedOutputFailsTheCommand(t *testing.T) {
 	for _, line := range slices.Concat(streamingLines, []string{"basename a", "date", "diff empty nonl.txt", "du", "find", "ls",
@@ -146,7 +156,8 @@ func TestCancel(t *testing.T) {
 	fsys := newTree(t, nil)
 	require.NoError(t, fsys.Truncate("/work/empty", memvfs.MaxFileSize))
 	for _, line := range slices.Concat(streamingLines, []string{"sed :a;ba", "sed G;D", "sleep 1d", "wc empty", "tail empty",
-		"grep x empty", "sha256sum /dev/zero", "tar cz empty", "cmp empty /dev/zero", "cp /dev/zero /dev/null", "sort", "tail -1"}) {
+		"grep x empty", "sha256sum /dev/zero", "tar cz empty", "cmp empty /dev/zero", "cp /dev/zero /dev/null", "sort", "tail -1",
+		"tail -f fruit.txt", "tac", "column", "gzip", "od empty", "comm -123 - empty", "dd of=/dev/null"}) {
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 		cmd := command(ctx, fsys, line)
 		cmd.Stdin = endless{}
@@ -173,7 +184,8 @@ func TestOutputDoesNotWaitForMoreInput(t *testing.T) {
 
 func TestFullTreeLosesNothing(t *testing.T) {
 	limit := newTree(t, nil).Usage().Bytes + 10
-	for _, line := range []string{"cp app.log new", "cp app.log fruit.txt", "cp -r src new", "sed -i p app.log", "sed -i.bak p app.log"} {
+	for _, line := range []string{"cp app.log new", "cp app.log fruit.txt", "cp -r src new", "sed -i p app.log", "sed -i.bak p app.log",
+		"gzip app.log", "install app.log fruit.txt"} {
 		fsys := newTree(t, &memvfs.Options{MaxBytes: limit})
 		before := describe(t, fsys, fsys.ReadDir, "work")
 		got := run(t, fsys, strings.Fields(line)...)

@@ -74,7 +74,9 @@ func (f *follower) run() {
 			}
 		}
 		f.Flush()
-		_, _ = f.Stdout.Write(nil) // which ends the call if the reader has gone
+		if _, err := f.Stdout.Write(nil); err != nil { // the reader has gone
+			return
+		}
 		select {
 		case <-f.Ctx.Done():
 		case <-ticker.C:

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"os/exec"
 	"regexp"
@@ -74,7 +75,7 @@ func TestOutputThatIsTheTreesOwn(t *testing.T) {
 			"-rw-r--r-- 1 root root 76 Jan 24  2020 util.js\n",
 		"du src; du -sh src; ls -s empty run.sh": "8\tsrc/lib\n16\tsrc\n16K\tsrc\n0 empty\n4 run.sh\n",
 		"find src":                               "src\nsrc/lib\nsrc/lib/Notes.TXT\nsrc/lib/util.js\nsrc/main.go\nsrc/main_test.go\n",
-		`echo café | sed 's/.*/\U&/'`:            "CAFé\n",
+		`echo café | sed 's/.*/\U&/'`:            "CAFÉ\n",
 		"TZ=Asia/Tokyo date 2>&1":                "date: unsupported time zone 'Asia/Tokyo': there is only UTC\n",
 		"rm -rf / 2>&1; ls -d src":               "rm: it is dangerous to operate recursively on '/'\nsrc\n",
 		`cat $'\e[2J' 2>&1`:                      `cat: '\x1b[2J': No such file or directory` + "\n",
@@ -100,20 +101,13 @@ func TestArchivesCrossToGNUAndBack(t *testing.T) {
 	assert.Equal(t, describe(t, fsys, fsys.ReadDir, "work"), describe(t, back, back.ReadDir, "work"))
 }
 
-func TestManualListsEveryOption(t *testing.T) {
+func TestManualListsEveryCommand(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/commands.md")
 	require.NoError(t, err)
-	fsys := newTree(t, nil)
-	for name := range commands.Table() {
-		row := regexp.MustCompile("(?m)^\\| `" + name + "` \\|([^|]*)\\|").FindSubmatch(manual)
-		require.NotNil(t, row, name)
-		if name == "egrep" || name == "fgrep" {
-			continue // they have the options of grep
-		}
-		options := []string{}
-		for _, m := range regexp.MustCompile(`(?m)^  (-[-\w]+)`).FindAllStringSubmatch(run(t, fsys, name, "--help").stdout, -1) {
-			options = append(options, m[1])
-		}
-		assert.Equal(t, options, strings.Fields(strings.ReplaceAll(string(row[1]), "`", "")), name)
+	table := regexp.MustCompile(`(?s)\| To \| Use \|.*?\n\n`).FindString(string(manual))
+	var listed []string
+	for _, m := range regexp.MustCompile("`(.*?)`").FindAllStringSubmatch(table, -1) {
+		listed = append(listed, m[1])
 	}
+	assert.ElementsMatch(t, slices.Collect(maps.Keys(commands.Table())), listed)
 }

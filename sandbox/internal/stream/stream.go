@@ -98,9 +98,13 @@ func (p pipeReader) Read(buf []byte) (int, error) {
 	return p.buf.Read(buf)
 }
 
+// Write fails once the reader has gone. A nil slice just asks whether it has.
 func (p pipeWriter) Write(data []byte) (written int, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if data == nil && p.readerGone {
+		return 0, syscall.EPIPE
+	}
 	for written < len(data) {
 		switch rest := data[written:]; {
 		case p.readerGone || p.writerGone:

@@ -24,13 +24,6 @@ var Utility = tool.Utility{Run: grep, Usage: "PATTERN [FILE]...", Trouble: 2, Nu
 		"v|invert-match w|word-regexp x|line-regexp z|null-data Z|null binary-files= color|colour? " +
 		"U|binary no-ignore-case exclude= exclude-from= exclude-dir= include= label= line-buffered group-separator= no-group-separator"}
 
-// With returns grep with an option given, as egrep and fgrep are.
-func With(option string) *tool.Utility {
-	u := Utility
-	u.Rewrite = func(args []string) []string { return slices.Insert(args, 0, option) }
-	return &u
-}
-
 // grepper is a run of grep.
 type grepper struct {
 	searcher

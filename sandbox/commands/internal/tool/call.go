@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"strconv"
 	"sync"
 	"syscall"
@@ -178,11 +179,15 @@ func (c *Call) ToFile(name string, write func() error) error {
 		return About(name, err)
 	}
 	defer file.Close()
+	return c.writeTo(file, name, write)
+}
+
+func (c *Call) writeTo(file io.Writer, name string, write func() error) error {
 	inner, stop := context.WithCancelCause(c.Ctx)
 	defer stop(nil)
 	defer func(ctx context.Context, out *bufio.Writer) { c.Ctx, c.Out = ctx, out }(c.Ctx, c.Out)
 	c.Ctx, c.Out = yielding{inner, c.Process}, bufio.NewWriterSize(&watchedWriter{inner, stop, file}, OutputBufferSize)
-	err = write()
+	err := write()
 	if flushErr := c.Out.Flush(); flushErr != nil { // which is then why write failed
 		return About(name, flushErr)
 	}
@@ -292,4 +297,10 @@ func (c *Call) UnlessQuiet(quiet bool, err error) error {
 		return nil
 	}
 	return err
+}
+
+// With returns the utility with an option already given, as egrep is grep with -E.
+func (u Utility) With(option string) *Utility {
+	u.Rewrite = func(args []string) []string { return slices.Insert(args, 0, option) }
+	return &u
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -162,11 +163,14 @@ func (c *Call) ReadInto(data growing, name string, limit int) error {
 	})
 }
 
-var readBuffers = sync.Pool{New: func() any { return new([memvfs.BlockSize]byte) }}
+// ReadBufferSize is how much is read at a time.
+const ReadBufferSize = content.BlockSize
+
+var readBuffers = sync.Pool{New: func() any { return new([ReadBufferSize]byte) }}
 
 // EachChunk passes all that r gives to use, which may change it.
 func EachChunk(r io.Reader, use func([]byte) error) error {
-	buf := readBuffers.Get().(*[memvfs.BlockSize]byte)
+	buf := readBuffers.Get().(*[ReadBufferSize]byte)
 	defer readBuffers.Put(buf)
 	for {
 		n, err := r.Read(buf[:])
@@ -202,7 +206,7 @@ type LineReader struct {
 	call       *Call
 	r          io.Reader
 	end        byte
-	pooled     *[memvfs.BlockSize]byte
+	pooled     *[ReadBufferSize]byte
 	buf        []byte
 	start, max int // the bytes not yet returned
 	whole      int // where the last whole line among them ends
@@ -210,7 +214,7 @@ type LineReader struct {
 }
 
 func (c *Call) NewLineReader(r io.Reader, end byte) *LineReader {
-	pooled := readBuffers.Get().(*[memvfs.BlockSize]byte)
+	pooled := readBuffers.Get().(*[ReadBufferSize]byte)
 	return &LineReader{call: c, r: r, end: end, pooled: pooled, buf: pooled[:]}
 }
 

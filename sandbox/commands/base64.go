@@ -2,13 +2,9 @@ package commands
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"encoding/base64"
-	"encoding/hex"
 	"errors"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
@@ -91,92 +87,6 @@ func decodeBase64(c *tool.Call, in *tool.Input) error {
 		data, _ := base64.RawStdEncoding.AppendDecode(nil, bytes.TrimRight(held, "=")) // as much as there is
 		c.PrintBytes(data)
 		return errInvalid
-	}
-	return err
-}
-
-var sha256sumUtility = tool.Utility{Run: sha256sum, Usage: "[FILE]...",
-	Flags: "b|binary c|check t|text z|zero ignore-missing quiet status strict tag"}
-
-var (
-	escapeName   = strings.NewReplacer(`\`, `\\`, "\n", `\n`, "\r", `\r`)
-	unescapeName = strings.NewReplacer(`\\`, `\`, `\n`, "\n", `\r`, "\r")
-	sumLine      = regexp.MustCompile(`^\s*(\\?)(?:([[:xdigit:]]{64}) [ *]?(.+?)|SHA256 \((.+)\) = ([[:xdigit:]]{64}))\r?$`)
-)
-
-func sha256sum(c *tool.Call) error {
-	if c.Has("c") {
-		return c.EachInput(func(in *tool.Input) error { return checkSums(c, in) })
-	}
-	return c.Each(c.OperandsOr("-"), func(name string) error {
-		sum, err := digest(c, name)
-		if err != nil {
-			return err
-		}
-		if escaped := escapeName.Replace(name); escaped != name && !c.Has("z") {
-			c.Print(`\`)
-			name = escaped
-		}
-		switch {
-		case c.Has("tag"):
-			c.PrintLine("SHA256 (" + name + ") = " + sum)
-		case c.Last("b", "t").Name == "b":
-			c.PrintLine(sum + " *" + name)
-		default:
-			c.PrintLine(sum + "  " + name)
-		}
-		return nil
-	})
-}
-
-func digest(c *tool.Call, name string) (string, error) {
-	hash := sha256.New()
-	err := c.WithInput(name, func(in *tool.Input) error { return tool.CopyStream(hash, in) })
-	return hex.EncodeToString(hash.Sum(nil)), err
-}
-
-func checkSums(c *tool.Call, list *tool.Input) error {
-	var checked, failed, malformed int
-	err := c.EachLine(list, '\n', func(line []byte) error {
-		m := sumLine.FindStringSubmatch(string(line))
-		if m == nil {
-			if len(line) > 0 && line[0] != '#' {
-				malformed++
-			}
-			return nil
-		}
-		name := m[3] + m[4]
-		if m[1] != "" {
-			name = unescapeName.Replace(name)
-		}
-		sum, err := digest(c, name)
-		if tool.IsMissing(err) && c.Has("ignore-missing") {
-			return nil
-		}
-		verdict := "OK"
-		checked++
-		if err != nil {
-			c.Report(err)
-			verdict = "FAILED open or read"
-		} else if !strings.EqualFold(sum, m[2]+m[5]) {
-			failed, verdict = failed+1, "FAILED"
-		}
-		if strings.Contains(name, "\n") {
-			name = `\` + escapeName.Replace(name)
-		}
-		if !c.Has("status") && (verdict != "OK" || !c.Has("quiet")) {
-			c.Printf("%s: %s\n", name, verdict)
-		}
-		return nil
-	})
-	if err == nil && checked == 0 {
-		return errors.New("no file was verified: no properly formatted line names one")
-	}
-	if failed > 0 || malformed > 0 && c.Has("strict") {
-		c.Status = 1
-	}
-	if failed+malformed > 0 && !c.Has("status") {
-		c.Note("WARNING: %d checksums did NOT match, and %d lines are improperly formatted", failed, malformed)
 	}
 	return err
 }
