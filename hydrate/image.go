@@ -3,6 +3,7 @@ package hydrate
 import (
 	"context"
 	"io"
+	"math"
 
 	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/internal/transfer/tarball"
@@ -22,7 +23,7 @@ func ReadTar(r io.Reader) (*Image, error) {
 }
 
 func collect(source filecopy.Changes) (*Image, error) {
-	changes, err := filecopy.Collect(source)
+	changes, err := filecopy.Collect(filecopy.CapEntries(source, math.MaxInt64))
 	if err != nil {
 		return nil, err
 	}

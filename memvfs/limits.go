@@ -5,6 +5,7 @@ import (
 	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/internal/content"
+	hook "github.com/vfsmirror/vfsmirror/internal/plumbing/link"
 )
 
 // Fixed limits.
@@ -19,11 +20,9 @@ const (
 
 const defaultMaxEntries = 5_000_000
 
-// Directories, records and listings hold whole paths. So that their memory stays in proportion to the
-// number of entries, all paths together may take only so much.
 const (
-	pathBytesPerEntry = 512
-	sparePathBytes    = 64 << 20
+	pathBytesPerEntry = hook.PathBytesPerEntry
+	sparePathBytes    = hook.SparePathBytes
 )
 
 var errLongPaths = fmt.Errorf("the session's paths would take more than 64 MiB and 512 bytes an entry: %w", syscall.ENAMETOOLONG)

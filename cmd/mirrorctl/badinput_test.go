@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"compress/gzip"
 	"encoding/json"
+	"fmt"
 	"io"
 	"io/fs"
 	"maps"
@@ -115,6 +116,10 @@ func TestBadArchives(t *testing.T) {
 		return buf.Bytes()
 	}
 	dir, whole := t.TempDir(), pack()
+	var deep []tar.Header
+	for i := range 500 {
+		deep = append(deep, tar.Header{Name: fmt.Sprint(i, strings.Repeat("/d", 2000))})
+	}
 	ctl(t, "old", "put", filepath.Join(dir, "old.db"), "/first")
 	for _, c := range []struct {
 		archive []byte
@@ -123,6 +128,9 @@ func TestBadArchives(t *testing.T) {
 		{whole[:2000], "cut short"},
 		{whole[:len(whole)-1024], "cut short"},
 		{nil, "empty"},
+		{pack(deep...), "paths would take more than 64 MiB"},
+		{[]byte("PK\x03\x04 and so on"), "not a tar archive, plain or gzip: it is a zip archive; unpack it first"},
+		{[]byte("\x28\xb5\x2f\xfd and so on"), "it is compressed with zstd; pipe it through zstd -dc"},
 		{pack(tar.Header{Name: "a/../../up"}), "outside the root"},
 		{pack(tar.Header{Name: "hard", Typeflag: tar.TypeLink, Linkname: "../first"}), "outside the root"},
 		{pack(tar.Header{Name: "l", Typeflag: tar.TypeSymlink, Linkname: ".."}, tar.Header{Name: "l/\x1b[2J\n"}), `\\x1b\[2J\\n.*outside the root`},

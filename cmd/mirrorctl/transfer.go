@@ -90,7 +90,7 @@ func nameArchive(name string, err error) error {
 	if _, ok := errors.AsType[tarball.ReadError](err); !ok {
 		return err
 	}
-	if errors.Is(err, tarball.ErrNotTar) {
+	if errors.Is(err, tarball.ErrNotTar) && !errors.Is(err, tarball.ErrOtherFormat) {
 		return fmt.Errorf("%s: %w; to store one file, use mirrorctl put", name, err)
 	}
 	return fmt.Errorf("%s: %w", name, err)

@@ -49,6 +49,19 @@ func TestTheUmaskTakesWriteAccess(t *testing.T) {
 	}
 }
 
+func TestOpenDirObeysTheUmask(t *testing.T) {
+	hosttest.Umask(t, 0o022)
+	p := newPair(t)
+	m, err := mirror.OpenDir(t.Context(), p.dir, nil)
+	p.must(err)
+	top := p.hostInfo(".").Mode()
+	p.must(m.FS().Mkdir("/d", 0o777), m.FS().WriteFile("/d/f", nil, 0o666), m.FS().Chmod("/", 0o777), m.FS().Flush(t.Context()))
+	info, err := m.FS().Stat("/d/f")
+	p.must(err, m.Close())
+	require.Equal(t, []fs.FileMode{top, fs.ModeDir | 0o755, 0o644, 0o666},
+		[]fs.FileMode{p.hostInfo(".").Mode(), p.hostInfo("d").Mode(), p.hostInfo("d/f").Mode(), info.Mode()})
+}
+
 func TestOnlyTheHostLetsOthersIn(t *testing.T) {
 	hosttest.Umask(t, 0o022)
 	p := agreed(t, "closed", "1", "open", "1", "shared", "1")

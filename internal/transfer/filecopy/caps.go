@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"syscall"
 
+	"github.com/vfsmirror/vfsmirror/internal/plumbing/link"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -19,12 +20,6 @@ func (b *ByteCap) Add(c memvfs.Content) error {
 	return nil
 }
 
-// The room that a tree has for all its paths.
-const (
-	sparePathBytes    = 64 << 20
-	pathBytesPerEntry = 512
-)
-
 var errLongPaths = fmt.Errorf("the input's paths take more than 64 MiB and 512 bytes an entry: %w", syscall.ENAMETOOLONG)
 
 // CapEntries ends changes with ENOSPC once there are more than a tree can hold, or with ENAMETOOLONG
@@ -32,10 +27,10 @@ var errLongPaths = fmt.Errorf("the input's paths take more than 64 MiB and 512 b
 func CapEntries(changes Changes, limit int64) Changes {
 	return func(yield func(memvfs.Change, error) bool) {
 		count := int64(-1) // the top is no entry
-		room := int64(sparePathBytes)
+		room := int64(link.SparePathBytes)
 		for c, err := range changes {
 			count++
-			room += int64(pathBytesPerEntry - len(c.Path) - len(c.Target))
+			room += int64(link.PathBytesPerEntry - len(c.Path) - len(c.Target))
 			if count > limit {
 				err = overCap(limit, "entries")
 			} else if room < 0 {

@@ -41,7 +41,29 @@ const (
 	typeLabel   = 'V'
 )
 
-const bufferSize = 64 << 10
+const (
+	bufferSize = 64 << 10
+	magicSize  = 4
+)
+
+// ErrOtherFormat is an [ErrNotTar] whose text says what the input is, and how to import it.
+var ErrOtherFormat = fmt.Errorf("%w", ErrNotTar)
+
+var otherFormats = map[string]string{
+	"PK\x03\x04":       "a zip archive; unpack it first",
+	"\x28\xb5\x2f\xfd": "compressed with zstd; pipe it through zstd -dc",
+	"\xfd7zX":          "compressed with xz; pipe it through xz -dc",
+	"BZh":              "compressed with bzip2; pipe it through bzip2 -dc",
+}
+
+func notTar(magic string) error {
+	for start, what := range otherFormats {
+		if strings.HasPrefix(magic, start) {
+			return fmt.Errorf("%w: it is %s", ErrOtherFormat, what)
+		}
+	}
+	return ErrNotTar
+}
 
 // Read yields the entries of an archive. It is whole only if the sequence ends without an error.
 // A hard link also carries the Meta and Content of its target, if that is in the archive.
@@ -68,6 +90,7 @@ type reader struct {
 	meter   *filecopy.Meter
 
 	in      tap
+	magic   string // the input's first bytes
 	tar     *tar.Reader
 	last    *tar.Header
 	files   map[string]file   // what hard links may name
@@ -81,14 +104,14 @@ type file struct {
 
 func (r *reader) run(input io.Reader, emit func(memvfs.Change) error) error {
 	buffered := bufio.NewReaderSize(input, bufferSize)
-	magic, err := buffered.Peek(2)
-	r.in.r = buffered
+	magic, err := buffered.Peek(magicSize)
+	r.in.r, r.magic = buffered, string(magic)
 	switch {
 	case err != nil && !errors.Is(err, io.EOF):
 		return err
 	case len(magic) == 0:
 		return ErrEmpty
-	case string(magic) == "\x1f\x8b":
+	case bytes.HasPrefix(magic, []byte("\x1f\x8b")):
 		r.in.r, err = gzip.NewReader(buffered)
 		if err != nil {
 			return err
@@ -153,7 +176,7 @@ func (r *reader) explain(err error) error {
 	short := errors.Is(err, io.ErrUnexpectedEOF)
 	switch {
 	case r.last == nil && (badHeader || short && r.in.ended) && !r.in.sawMagic():
-		return ErrNotTar
+		return notTar(r.magic)
 	case short:
 		return fmt.Errorf("%w %s", ErrCut, where)
 	case badHeader || badDeflate || errors.Is(err, gzip.ErrChecksum) || errors.Is(err, gzip.ErrHeader):
