@@ -9,12 +9,12 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
-	"slices"
 	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/vfsmirror/vfsmirror/internal/client"
 	"github.com/vfsmirror/vfsmirror/internal/heldcall"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
@@ -30,7 +30,6 @@ const (
 	daemonReady    = "ready\n"    // someone serves the store now
 	daemonUnable   = "unable\n"   // the store cannot be written, or cannot have a socket
 	daemonStaying  = "staying\n"  // others still use it
-	keepOpen       = "keep-open"  // the handler that makes a client a user
 	nothingWasDone = "not used\n" // to the daemon: a store that it made may go
 )
 
@@ -70,7 +69,7 @@ var errUnused = errors.New("nothing was run")
 func (a *app) serveWhileUsed(ctx context.Context, m *mirror.Mirror) error {
 	users := &userCount{count: 1, none: make(chan struct{})}
 	opts, runner := offer(m, nil)
-	opts.Handlers[keepOpen] = func(ctx context.Context, call *live.Call) (int, error) {
+	opts.Handlers[client.KeepOpen] = func(ctx context.Context, call *live.Call) (int, error) {
 		if err := heldcall.Ready(call.Stdout, ""); err != nil {
 			return 0, err
 		}
@@ -146,25 +145,6 @@ func (u *userCount) leave() (othersRemain bool) {
 		close(u.none)
 	}
 	return u.count > 0
-}
-
-// whileKeptOpen calls do, and keeps an owner that is a daemon from leaving meanwhile.
-func whileKeptOpen(ctx context.Context, client *live.Client, do func(live.Session) error) (called bool, err error) {
-	if !slices.Contains(client.Owner.Handlers, keepOpen) {
-		return true, do(client)
-	}
-	call := func(ctx context.Context, ready io.Writer) error {
-		_, err := client.Run(ctx, keepOpen, nil, live.Stdio{Stdout: ready})
-		return err
-	}
-	callErr := heldcall.During(ctx, call, func(context.Context, string) error {
-		called, err = true, do(client)
-		return nil
-	})
-	if !called {
-		return false, callErr
-	}
-	return true, err // do has answered for its own changes
 }
 
 // A daemonProcess is a daemon as the run that started it knows it.

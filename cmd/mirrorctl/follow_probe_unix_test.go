@@ -18,7 +18,7 @@ import (
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 )
 
-// The probe is stuck with the store open, as it would be in a very large one: it has a warning to
+// The probe is blocked with the store open, as it would be in a very large one: it has a warning to
 // print, and its stderr is full.
 func TestAProbeGivesWayToAWriter(t *testing.T) {
 	t.Parallel()

@@ -67,7 +67,7 @@ func TestTwoTerminals(t *testing.T) {
 	tail.stdout.await(t, `\Q`+log+`\E\z`)
 	for _, p := range []*process{tail, watch} {
 		p.signal(t, syscall.SIGINT)
-		require.Equal(t, exitInterrupted, p.wait())
+		require.Equal(t, exitDone, p.wait())
 	}
 }
 

@@ -67,7 +67,7 @@ func main() {
 		<-a.signals
 		cancel()
 		<-a.signals
-		// stderr may be what is stuck.
+		// stderr may be what blocks.
 		time.AfterFunc(100*time.Millisecond, func() { os.Exit(exitInterrupted) })
 		a.warnf("gave up; changes that were not yet durable are lost")
 		os.Exit(exitInterrupted)

@@ -4,7 +4,6 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,19 +74,19 @@ func TestALongWriteLetsOthersRead(t *testing.T) {
 func TestTheSecondSignalGivesUp(t *testing.T) {
 	t.Parallel()
 	store := filepath.Join(t.TempDir(), "s.db")
-	stuck := make(chan struct{})
+	blocked := make(chan struct{})
 	server, err := live.Serve(hold(t, store), &live.Options{Handlers: map[string]live.Handler{
 		"shell": func(ctx context.Context, call *live.Call) (int, error) {
 			fmt.Fprintln(call.Stderr, "started")
 			<-ctx.Done()
 			fmt.Fprintln(call.Stderr, "draining")
-			<-stuck
+			<-blocked
 			return 0, nil
 		},
 	}})
 	require.NoError(t, err)
 	defer server.Close()
-	defer close(stuck)
+	defer close(blocked)
 	sh := background(t, "sh", store, "-c", "true")
 	sh.stderr.await(t, "started")
 	sh.signal(t, syscall.SIGTERM)
@@ -160,7 +159,10 @@ func TestAnExportOfABusySessionIsOneMoment(t *testing.T) {
 			err = m.FS().WriteFile(fmt.Sprint(i), []byte(strings.Repeat(fmt.Sprintf("%8d", round), 1000)), 0o644)
 			time.Sleep(20 * time.Microsecond)
 		}
-		return cmp.Or(err, m.FS().Flush(context.Background()))
+		if err != nil {
+			return err
+		}
+		return m.FS().Flush(context.Background())
 	}
 	require.NoError(t, pass(0))
 	export := background(t, "export", m.Path(), dir+"/out")

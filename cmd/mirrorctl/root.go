@@ -20,7 +20,8 @@ func (a *app) rootCommand() *cobra.Command {
 If a running program holds the store and serves it, commands act on its session.
 
 Exit codes: 0 done, 1 failed, 2 usage, 3 damaged store, 4 store in use,
-5 done with conflicts, 130 interrupted.`,
+5 done with conflicts, 130 interrupted, 141 stdout closed. A command that runs
+until it is stopped, such as mount or watch, is done when a signal stops it.`,
 		Example:       "  mirrorctl import session.db ./project\n  mirrorctl ls -l session.db",
 		SilenceErrors: true,
 		SilenceUsage:  true,

@@ -2,10 +2,7 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
-	"slices"
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/client"
@@ -23,10 +20,6 @@ const (
 	cacheBytes = 32 << 20
 	dirtyBytes = 64 << 20
 
-	// lockTurn is how long to wait for the lock before looking again for an owner that serves.
-	lockTurn = 50 * time.Millisecond
-	// serveAfter is how long a write runs before it lets other commands read.
-	serveAfter = 300 * time.Millisecond
 	// ownerAttempts bounds how many owners in a row may go away under one command.
 	ownerAttempts = 5
 )
@@ -78,7 +71,7 @@ func (a *app) read(ctx context.Context, store string, do func(live.Session, prin
 // is opened for the call.
 func (a *app) session(ctx context.Context, store string, need access, do func(live.Session) error) error {
 	return a.reach(ctx, store, a.options(need), "", do, func(m *mirror.Mirror) error {
-		stop := serveForReading(m)
+		stop := client.ServeForReading(m, liveshell.Options(nil))
 		err := do(live.Local(m, liveshell.Options(nil)))
 		stop()
 		return closeAfter(m, err)
@@ -96,50 +89,18 @@ func (a *app) share(ctx context.Context, store string, opts *mirror.Options, han
 func (a *app) reach(ctx context.Context, store string, opts *mirror.Options, handler string,
 	asClient func(live.Session) error, asOwner func(*mirror.Mirror) error,
 ) error {
-	deadline := time.Now().Add(a.wait)
-	opts.LockWait = min(opts.LockWait, lockTurn)
-	for {
-		owner, dialErr := dial(ctx, store, opts.ReadOnly, handler)
-		if errors.Is(dialErr, live.ErrVersion) {
-			return fmt.Errorf("%s: %w", store, dialErr)
-		}
-		if dialErr == nil {
-			called, err := whileKeptOpen(ctx, owner, asClient)
-			if called || !client.OwnerGone(err) {
-				return err
-			}
-			dialErr = err
-		}
-		m, err := mirror.Open(ctx, store, opts)
-		switch {
-		case err == nil:
-			return asOwner(m)
-		case !errors.Is(err, mirror.ErrInUse):
-			return err
-		case time.Now().After(deadline):
-			return client.ExplainInUse(err, dialErr)
-		}
-	}
+	return client.Reach(ctx, store, opts, features[handler], asClient, asOwner)
 }
 
-// howToOffer says how a Go program offers each handler that a command may need.
-var howToOffer = map[string]string{
-	livenative.Handler: "native programs; an owner that calls live.Serve(m, livenative.Options(runner, nil)) does",
-	livesync.Handler:   "syncing; an owner that calls live.Serve(m, livesync.Offer(nil)) does",
+// features are the handlers that a command may need of an owner.
+var features = map[string]client.Feature{
+	livenative.Handler: {Handler: livenative.Handler, Name: "native programs", Offer: "livenative.Options(runner, nil)"},
+	livesync.Handler:   {Handler: livesync.Handler, Name: "syncing", Offer: "livesync.Offer(nil)"},
 }
 
 // dial returns a client of an owner that allows what the command needs.
 func dial(ctx context.Context, store string, readOnly bool, handler string) (*live.Client, error) {
-	owner, err := live.Dial(ctx, store)
-	switch {
-	case err != nil:
-		return nil, err
-	case owner.Owner.ReadOnly && !readOnly:
-		return nil, errors.New("it is served read-only")
-	case handler != "" && !slices.Contains(owner.Owner.Handlers, handler):
-		return nil, errors.New("its owner does not allow " + howToOffer[handler])
-	}
-	return owner, nil
+	return client.Dial(ctx, store, readOnly, features[handler])
 }
 
 // loggingAll has a long-running command tell when its store fails and heals.

@@ -1,17 +1,12 @@
 package main
 
 import (
-	"context"
 	"errors"
-	"os"
-	"runtime"
-	"time"
 
-	"github.com/vfsmirror/vfsmirror/internal/host/homedir"
+	"github.com/vfsmirror/vfsmirror/internal/client"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 	"github.com/vfsmirror/vfsmirror/mirror/livenative"
-	"github.com/vfsmirror/vfsmirror/mirror/liveshell"
 	"github.com/vfsmirror/vfsmirror/mirror/livesync"
 	"github.com/vfsmirror/vfsmirror/sandbox/native"
 )
@@ -49,50 +44,11 @@ func closeKeepingWork(m *mirror.Mirror, err error) error {
 	if m.FS().Usage().Entries == 0 {
 		return closeAfter(m, err)
 	}
-	if err := m.Close(); err != nil {
-		return err
-	}
-	return err
+	return client.Close(m, err, false)
 }
 
-// closeAfter closes m after a command that ended with err. A failed last flush outranks err. If the
-// command failed on a store that it had just made, the store is removed.
+// closeAfter is [client.Close]. A command that only has a status to pass on has not failed.
 func closeAfter(m *mirror.Mirror, err error) error {
-	if err == nil || !m.Created() || errors.As(err, new(exitStatus)) {
-		if err := m.Close(); err != nil {
-			return err
-		}
-		return err
-	}
-	if runtime.GOOS == "windows" { // which keeps an open file
-		_ = m.Close()
-		return errors.Join(err, mirror.Remove(context.Background(), m.Path(), nil))
-	}
-	// Under the lock: once that is gone, the store may hold the work of a command that was waiting.
-	removeErr := errors.Join(os.Remove(m.Path()), homedir.Remove(m.Path()+homedir.Suffix))
-	_ = m.Close() // it has nothing left to lose
-	return errors.Join(err, removeErr)
-}
-
-// serveForReading lets others read a store that is being written, from serveAfter on and until stop
-// is called. They may not write: if the command fails, a new store is removed.
-func serveForReading(m *mirror.Mirror) (stop func()) {
-	if m.ReadOnly() {
-		return func() {}
-	}
-	opts := liveshell.Options(nil)
-	opts.ReadOnly = true
-	started := make(chan *live.Server, 1)
-	timer := time.AfterFunc(serveAfter, func() {
-		server, _ := live.Serve(m, opts) // a courtesy: without it, others hear that the store is in use
-		started <- server
-	})
-	return func() {
-		if timer.Stop() {
-			return
-		}
-		if server := <-started; server != nil {
-			server.Close()
-		}
-	}
+	failed := err != nil && !errors.As(err, new(exitStatus))
+	return client.Close(m, err, failed)
 }

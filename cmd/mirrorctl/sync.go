@@ -7,22 +7,29 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/vfsmirror/vfsmirror/internal/client"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/mirror/dirsync"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
+	"github.com/vfsmirror/vfsmirror/mirror/liveshell"
 	"github.com/vfsmirror/vfsmirror/mirror/livesync"
 )
 
 func init() { register(groupTransfer, (*app).syncCommand) }
+
+// lastPassWait is how long an owner may take over the last pass of a watch that its client has ended.
+const lastPassWait = time.Minute
 
 type syncRun struct {
 	*app
 	opts           dirsync.Options
 	watch, verbose bool
 
+	watching  bool // the watch has begun
 	changes   map[dirsync.Side]int64
 	conflicts int64
 }
@@ -47,7 +54,7 @@ deleted go to DIR/.vfsmirror/trash.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.BoolVarP(&s.watch, "watch", "w", false, "keep going until interrupted, and serve the store meanwhile")
+	flags.BoolVarP(&s.watch, "watch", "w", false, "keep going until stopped, and serve the store meanwhile")
 	flags.BoolVarP(&s.opts.DryRun, "dry-run", "n", false, "list what would be done, and change nothing")
 	flags.BoolVarP(&s.verbose, "verbose", "v", false, "list each change")
 	excludeFlag(cmd, &s.opts.Exclude)
@@ -65,30 +72,13 @@ func (s *syncRun) run(ctx context.Context, store, dir string) error {
 	// Never touched, so it takes no memory itself. It spares a short run the collections of a heap
 	// that only grows.
 	defer runtime.KeepAlive(make([]byte, 32<<20))
-	need := creating
-	if _, err := os.Stat(dir); s.opts.DryRun {
-		need = reading
-	} else if err != nil {
-		need = editing // two mistyped names make nothing
+	s.opts.Report, s.opts.LockWait = s.report, max(s.wait, time.Nanosecond)
+	err := s.reachAndSync(ctx, store, dir)
+	if s.watching && errors.Is(err, context.Canceled) {
+		// A watch ends with a whole sync, so that its exit code means what that of any sync does.
+		s.watch, s.opts.Reset, s.opts.LockWait = false, false, lastPassWait
+		err = s.reachAndSync(context.WithoutCancel(ctx), store, dir)
 	}
-	opts := s.options(need)
-	s.opts.Report, s.opts.LockWait = s.report, opts.LockWait
-	asClient := func(session live.Session) error {
-		defer s.showProgress()()
-		if s.watch {
-			return livesync.Watch(ctx, session, dir, &s.opts)
-		}
-		return livesync.Sync(ctx, session, dir, &s.opts)
-	}
-	err := s.reach(ctx, store, s.loggingAll(opts), livesync.Handler, asClient, func(m *mirror.Mirror) error {
-		if s.watch {
-			return s.serve(m, nil, func(live.Session) error { return s.sync(ctx, m, dir) })
-		}
-		stop := serveForReading(m)
-		err := s.sync(ctx, m, dir)
-		stop()
-		return closeKeepingWork(m, err)
-	})
 	incomplete := errors.As(err, new(*dirsync.IncompleteError)) || errors.Is(err, livesync.ErrIncomplete)
 	switch {
 	case errors.Is(err, dirsync.ErrVanished):
@@ -103,6 +93,32 @@ func (s *syncRun) run(ctx context.Context, store, dir string) error {
 		return exitStatus(exitConflicts)
 	}
 	return err
+}
+
+func (s *syncRun) reachAndSync(ctx context.Context, store, dir string) error {
+	need := creating
+	if _, err := os.Stat(dir); s.opts.DryRun {
+		need = reading
+	} else if err != nil {
+		need = editing // two mistyped names make nothing
+	}
+	asClient := func(session live.Session) error {
+		defer s.showProgress()()
+		if s.watch {
+			s.watching = true
+			return livesync.Watch(ctx, session, dir, &s.opts)
+		}
+		return livesync.Sync(ctx, session, dir, &s.opts)
+	}
+	return s.reach(ctx, store, s.loggingAll(s.options(need)), livesync.Handler, asClient, func(m *mirror.Mirror) error {
+		if s.watch {
+			return s.serve(m, nil, func(live.Session) error { return s.sync(ctx, m, dir) })
+		}
+		stop := client.ServeForReading(m, liveshell.Options(nil))
+		err := s.sync(ctx, m, dir)
+		stop()
+		return closeKeepingWork(m, err)
+	})
 }
 
 func (s *syncRun) showProgress() (stop func()) {
@@ -122,6 +138,7 @@ func (s *syncRun) sync(ctx context.Context, m *mirror.Mirror, dir string) error 
 	}
 	defer syncer.Close()
 	if s.watch {
+		s.watching = true
 		return syncer.Watch(ctx)
 	}
 	return syncer.Sync(ctx)
@@ -138,7 +155,7 @@ func (s *syncRun) report(e dirsync.Event) {
 	if trouble {
 		s.warnf("%v", e)
 	}
-	if !s.json && (trouble || !s.verbose && !s.watch && !s.opts.DryRun) {
+	if !s.json && (trouble || !s.verbose && !s.watching && !s.opts.DryRun) {
 		return
 	}
 	o, name := object{"kind": e.Kind, "path": e.Path}, quote(e.Path)
@@ -146,7 +163,8 @@ func (s *syncRun) report(e dirsync.Event) {
 		o["side"] = e.Side
 	}
 	if e.From != "" {
-		o["from"], name = e.From, name+" from "+quote(e.From)
+		o["from"] = e.From
+		name += " from " + quote(e.From)
 	}
 	if e.Aside != "" {
 		o["aside"] = e.Aside

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -43,12 +44,16 @@ the store, wait without holding it. What changed meanwhile is reported too, as "
 	return cmd
 }
 
-// following runs a command that follows a store.
+// following runs a command that follows a store until it is stopped.
 func (a *app) following(ctx context.Context, store string, retry bool, do func(follow.Options, printer) error) error {
 	out := spool.New(ctx, a.stdout)
 	defer out.Close()
 	opts := follow.Options{Store: store, Retry: retry, Patience: min(a.wait, defaultWait), Notice: a.warnf, Stderr: a.stderr}
-	return do(opts, printer{out, a.json})
+	err := do(opts, printer{out, a.json})
+	if errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return err
 }
 
 func (p printer) printEvent(e *live.Event, missed bool) error {

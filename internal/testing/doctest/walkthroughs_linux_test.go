@@ -68,7 +68,7 @@ var walkthroughs = map[string]func(*desk){
 		d.until("grep edited project/main.go && test -S session.db-sock")
 		d.sh("echo new > project/new")
 		d.until("mirrorctl cat session.db /workspace/new")
-		require.Equal(d, 130, sync.stop(syscall.SIGINT))
+		require.Equal(d, 0, sync.stop(syscall.SIGINT))
 
 		trashed := strings.TrimSpace(d.run("trash"))
 		require.Equal(d, mainGo, readText(d.T, d.dir, "project/.vfsmirror/trash", trashed))
@@ -84,7 +84,7 @@ var walkthroughs = map[string]func(*desk){
 		other := d.start(d.take("mirrorctl tail -f"))
 		example.await(`watcher: write "/workspace/hello.txt"`)
 		other.await(`{"line":2,`)
-		require.Equal(d, 130, other.stop(syscall.SIGINT))
+		require.Equal(d, 0, other.stop(syscall.SIGINT))
 		example.stop(syscall.SIGINT)
 		require.Contains(d, example.String(), "is durable")
 	},

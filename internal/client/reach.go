@@ -1,0 +1,93 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/vfsmirror/vfsmirror/internal/heldcall"
+	"github.com/vfsmirror/vfsmirror/mirror"
+	"github.com/vfsmirror/vfsmirror/mirror/live"
+)
+
+const (
+	// lockTurn is how long to wait for the lock before looking again for an owner that serves.
+	lockTurn = 50 * time.Millisecond
+	// KeepOpen is the handler of an owner that leaves once nobody calls it.
+	KeepOpen = "keep-open"
+)
+
+// A Feature is something that not every owner offers. The zero value is what all do.
+type Feature struct {
+	Handler string
+	Name    string // for the user
+	Offer   string // the Go expression of options for live.Serve that offer it
+}
+
+// Dial returns a client of an owner that offers the feature and, unless readOnly is set, takes writes.
+func Dial(ctx context.Context, store string, readOnly bool, need Feature) (*live.Client, error) {
+	owner, err := live.Dial(ctx, store)
+	switch {
+	case err != nil:
+		return nil, err
+	case owner.Owner.ReadOnly && !readOnly:
+		return nil, errors.New("it is served read-only")
+	case need.Handler != "" && !slices.Contains(owner.Owner.Handlers, need.Handler):
+		return nil, fmt.Errorf("its owner does not allow %s; an owner that calls live.Serve(m, %s) does", need.Name, need.Offer)
+	}
+	return owner, nil
+}
+
+// Reach calls asClient with the session of an owner that offers the feature, or else asOwner with
+// the store opened, for it to close. It waits for either for opts.LockWait.
+func Reach(ctx context.Context, store string, opts *mirror.Options, need Feature,
+	asClient func(live.Session) error, asOwner func(*mirror.Mirror) error,
+) error {
+	deadline := time.Now().Add(opts.LockWait)
+	oneTurn := *opts
+	oneTurn.LockWait = min(opts.LockWait, lockTurn)
+	for {
+		owner, dialErr := Dial(ctx, store, opts.ReadOnly, need)
+		if errors.Is(dialErr, live.ErrVersion) {
+			return fmt.Errorf("%s: %w", store, dialErr)
+		}
+		if dialErr == nil {
+			called, err := whileKeptOpen(ctx, owner, asClient)
+			if called || !OwnerGone(err) {
+				return err
+			}
+			dialErr = err
+		}
+		m, err := mirror.Open(ctx, store, &oneTurn)
+		switch {
+		case err == nil:
+			return asOwner(m)
+		case !errors.Is(err, mirror.ErrInUse):
+			return err
+		case time.Now().After(deadline):
+			return ExplainInUse(err, dialErr)
+		}
+	}
+}
+
+// whileKeptOpen calls do, and keeps an owner that is a daemon from leaving meanwhile.
+func whileKeptOpen(ctx context.Context, owner *live.Client, do func(live.Session) error) (called bool, err error) {
+	if !slices.Contains(owner.Owner.Handlers, KeepOpen) {
+		return true, do(owner)
+	}
+	call := func(ctx context.Context, ready io.Writer) error {
+		_, err := owner.Run(ctx, KeepOpen, nil, live.Stdio{Stdout: ready})
+		return err
+	}
+	callErr := heldcall.During(ctx, call, func(context.Context, string) error {
+		called, err = true, do(owner)
+		return nil
+	})
+	if !called {
+		return false, callErr
+	}
+	return true, err // do has answered for its own changes
+}
