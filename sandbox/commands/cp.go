@@ -170,10 +170,10 @@ func (cp *copier) place(n *tool.Node, dest *destination) error {
 			return err
 		}
 	}
-	if leadsTo(cp.Call, n, old) {
+	if target := leadsTo(cp.Call, n); target != "" && target == old.Path {
 		old.Ino = n.Ino
 	}
-	dest.path, err = old.Path, mayReplace(n, old)
+	dest.path, err = old.Path, mayReplace(n, old, "")
 	switch {
 	case err != nil || n.Mode.IsDir():
 		return err

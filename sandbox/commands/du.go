@@ -6,6 +6,8 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/vfsmirror/vfsmirror/internal/posix"
+	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
@@ -41,34 +43,23 @@ func du(c *tool.Call) error {
 		return err
 	}
 	unit := cmp.Or(map[string]int64{"b": 1, "m": 1 << 20}[c.Last("b", "k", "m").Name], 1024)
-	var (
-		total  int64
-		starts []int64 // by depth: the total before the entry, or -1 if it is left out
-		seen   = map[uint64]bool{}
-	)
+	usage := posix.DiskUsage{Size: tool.DiskUsage, MaxDepth: maxDepth, All: c.Has("a")}
+	if c.Has("b", "apparent-size") {
+		usage.Size = (*memvfs.Entry).Size
+	}
+	usage.Show = func(name string, sum posix.Usage) { c.Printf("%s\t%s\n", size(c, sum.Bytes, unit), name) }
 	w := &tool.Walker{Call: c, Follow: tool.Following(c.Last("L").Name)}
 	w.Enter = func(n *tool.Node) bool {
-		starts = append(starts[:n.Depth], total)
-		if seen[n.Ino] || excluded.MatchTail(n.Name) {
-			starts[n.Depth] = -1
+		if excluded.MatchTail(n.Name) {
+			usage.Skip()
 			return false
 		}
-		seen[n.Ino] = true
-		if c.Has("b", "apparent-size") {
-			total += n.Size()
-		} else {
-			total += tool.DiskUsage(n)
-		}
-		return true
+		return usage.Enter(n.Name, &n.Entry)
 	}
-	w.Leave = func(n *tool.Node) {
-		if starts[n.Depth] >= 0 && n.Depth <= maxDepth && (n.Mode.IsDir() || n.Depth == 0 || c.Has("a")) {
-			c.Printf("%s\t%s\n", size(c, total-starts[n.Depth], unit), n.Name)
-		}
-	}
+	w.Leave = func(*tool.Node) { usage.Leave() }
 	err = c.Each(c.OperandsOr("."), w.Walk)
 	if c.Has("c") {
-		c.Printf("%s\ttotal\n", size(c, total, unit))
+		usage.Show("total", usage.Total)
 	}
 	return err
 }

@@ -43,7 +43,7 @@ func install(c *tool.Call) error {
 			return tool.Problem("omitting directory %s", from)
 		}
 		if dest, err := c.Stat(to, false); err == nil {
-			if err := mayReplace(source, dest); err != nil {
+			if err := mayReplace(source, dest, ""); err != nil {
 				return err
 			}
 		} else if c.Has("D") {

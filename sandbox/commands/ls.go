@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/vfsmirror/vfsmirror/internal/posix"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/sort"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
@@ -56,7 +57,7 @@ func ls(c *tool.Call) (err error) {
 	}
 	var files, dirs []*tool.Node
 	for _, name := range c.OperandsOr(".") {
-		n, err := c.Stat(name, c.Has("H", "L") || !l.long && !c.Has("d", "F") && c.IsDir(name))
+		n, err := c.Stat(name, c.Has("H", "L") || posix.ListsThroughSymlink(l.long, c.Has("d"), c.Has("F")) && c.IsDir(name))
 		switch {
 		case err != nil:
 			c.Report(tool.While(err, "cannot access %s", name))
@@ -94,7 +95,7 @@ func (l *lister) listDir(dir *tool.Node, ancestors []uint64) {
 	if l.long || l.Has("s") {
 		var total int64
 		for _, n := range nodes {
-			total += tool.DiskUsage(n)
+			total += tool.DiskUsage(&n.Entry)
 		}
 		l.Printf("total %s\n", size(l.Call, total, 1024))
 	}
@@ -148,15 +149,19 @@ func (l *lister) sorted(nodes []*tool.Node) []*tool.Node {
 	if by == "" && l.Has("c") && !l.long {
 		by = "t"
 	}
+	byTime := posix.ByMtime
+	if l.Has("c") {
+		byTime = posix.ByCtime
+	}
 	isDir := func(n *tool.Node) bool { return n.Mode.IsDir() || n.IsSymlink() && l.IsDir(n.Path) }
 	slices.SortFunc(nodes, func(a, b *tool.Node) (order int) {
 		switch {
 		case dirsFirst && isDir(a) != isDir(b):
 			return tool.ReverseIf(isDir(a), 1)
 		case by == "S":
-			order = cmp.Compare(b.Size(), a.Size())
+			order = posix.BySize.Compare(&a.Entry, &b.Entry)
 		case by == "t":
-			order = cmp.Compare(l.time(b), l.time(a))
+			order = byTime.Compare(&a.Entry, &b.Entry)
 		case by == "v":
 			order = sort.CompareVersions(a.Name, b.Name)
 		case by == "X":
@@ -169,21 +174,13 @@ func (l *lister) sorted(nodes []*tool.Node) []*tool.Node {
 
 // show prints one line for each node, in columns wide enough for the others too.
 func (l *lister) show(nodes, others []*tool.Node) {
-	var (
-		rows   [][]string
-		widths [8]int
-	)
+	var rows [][]string
 	for _, n := range slices.Concat(nodes, others) {
-		row := l.columns(n)
-		for i, cell := range row {
-			widths[i] = max(widths[i], len(cell))
-		}
-		rows = append(rows, row)
+		rows = append(rows, l.columns(n))
 	}
-	for r, n := range nodes {
-		for i, cell := range rows[r] {
-			l.Printf("%*s ", widths[i], cell)
-		}
+	columns := posix.Columns(rows)
+	for i, n := range nodes {
+		l.Print(columns[i])
 		l.Print(l.shown(n.Name))
 		if l.long && n.IsSymlink() {
 			l.Print(" -> " + l.shown(n.Target))
@@ -202,7 +199,7 @@ func (l *lister) columns(n *tool.Node) (row []string) {
 		row = append(row, strconv.FormatUint(n.Ino, 10))
 	}
 	if l.Has("s") {
-		row = append(row, size(l.Call, tool.DiskUsage(n), 1024))
+		row = append(row, size(l.Call, tool.DiskUsage(&n.Entry), 1024))
 	}
 	if !l.long {
 		return row
@@ -224,13 +221,9 @@ func (l *lister) columns(n *tool.Node) (row []string) {
 }
 
 func (l *lister) indicator(n *tool.Node) string {
-	switch style := l.Last("F", "p").Name; {
-	case style != "" && n.Mode.IsDir():
-		return "/"
-	case style == "F" && n.IsSymlink():
-		return "@"
-	case style == "F" && n.Mode.IsRegular() && n.Mode&0o111 != 0:
-		return "*"
+	style := l.Last("F", "p").Name
+	if style == "F" || style == "p" && n.Mode.IsDir() {
+		return posix.Indicator(n.Mode)
 	}
 	return ""
 }

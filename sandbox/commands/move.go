@@ -28,10 +28,7 @@ func move(c *tool.Call, from, to string) error {
 		if keeps(c, source, dest) {
 			return nil
 		}
-		if leadsTo(c, source, dest) {
-			source.Ino = dest.Ino
-		}
-		if err := mayReplace(source, dest); err != nil {
+		if err := mayReplace(source, dest, leadsTo(c, source)); err != nil {
 			return err
 		}
 	}

@@ -1,12 +1,14 @@
 package commands
 
 import (
+	"errors"
 	"math/rand/v2"
 	"path"
 	"strconv"
 	"strings"
 	"syscall"
 
+	"github.com/vfsmirror/vfsmirror/internal/posix"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
@@ -33,15 +35,13 @@ func eachPair(c *tool.Call, isDir func(string) bool, do func(source, dest string
 		do = withoutClashes(c, do)
 	}
 	return c.Each(sources, func(source string) error {
-		switch base := path.Base(source); {
+		switch {
 		case !into:
 			return do(source, dest)
 		case c.Has("parents"):
 			return do(source, tool.Join(dest, strings.TrimLeft(source, "/")))
-		case base == "..":
-			return do(source, tool.Join(dest, "."))
 		default:
-			return do(source, tool.Join(dest, base))
+			return do(source, posix.NameIn(dest, source))
 		}
 	})
 }
@@ -69,26 +69,30 @@ func keeps(c *tool.Call, source, dest *tool.Node) bool {
 	return c.Has("n") || c.Has("u") && !source.Mode.IsDir() && dest.Mtime >= source.Mtime
 }
 
-// mayReplace says why source cannot take the place of dest.
-func mayReplace(source, dest *tool.Node) error {
+// mayReplace is [posix.CheckReplace] in the words of coreutils.
+func mayReplace(source, dest *tool.Node, leadsTo string) error {
+	err := posix.CheckReplace(&source.Entry, &dest.Entry, leadsTo)
 	switch {
-	case source.Ino == dest.Ino && source.Ino != 0:
+	case errors.Is(err, posix.ErrSameFile):
 		return tool.Problem("%s and %s are the same file", source.Name, dest.Name)
-	case source.Mode.IsDir() && !dest.Mode.IsDir():
+	case errors.Is(err, syscall.ENOTDIR):
 		return tool.Problem("cannot overwrite non-directory %s with directory %s", dest.Name, source.Name)
-	case !source.Mode.IsDir() && dest.Mode.IsDir():
+	case errors.Is(err, syscall.EISDIR):
 		return tool.Problem("cannot overwrite directory %s with non-directory", dest.Name)
 	}
-	return nil
+	return err
 }
 
-// leadsTo reports whether source is a symlink to dest, which replacing dest by it would destroy.
-func leadsTo(c *tool.Call, source, dest *tool.Node) bool {
-	if !source.IsSymlink() {
-		return false
+// leadsTo is the path that a symlink resolves to, or "".
+func leadsTo(c *tool.Call, n *tool.Node) string {
+	if !n.IsSymlink() {
+		return ""
 	}
-	target, err := c.FS.Lookup(source.Path)
-	return err == nil && target.Path == dest.Path
+	target, err := c.FS.Lookup(n.Path)
+	if err != nil {
+		return ""
+	}
+	return target.Path
 }
 
 // tempNameBeside is a name for what is to replace name once it is complete.

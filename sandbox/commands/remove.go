@@ -2,10 +2,10 @@ package commands
 
 import (
 	"errors"
-	"path"
 	"strings"
 	"syscall"
 
+	"github.com/vfsmirror/vfsmirror/internal/posix"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
@@ -27,20 +27,18 @@ func rm(c *tool.Call) error {
 			c.Verbose("removed %s", n.Name)
 		}
 	}
+	flags := posix.RemoveFlags{Recursive: c.Has("r"), Force: c.Has("f"), EmptyDirs: c.Has("d")}
 	return c.Each(c.Operands, func(name string) error {
 		n, err := c.Stat(name, false)
-		switch base := path.Base(name); {
-		case tool.IsMissing(err) && c.Has("f"):
-			return nil
-		case err != nil:
-		case !n.Mode.IsDir() || c.Has("d") && !c.Has("r"):
-			removeOne(n)
-		case !c.Has("r"):
-			err = syscall.EISDIR
-		case base == "." || base == "..":
+		removal, err := flags.Plan(name, &n.Entry, err)
+		switch {
+		case errors.Is(err, posix.ErrRemovesDots):
 			return tool.Problem("refusing to remove '.' or '..' directory: skipping %s", name)
-		case n.Path == "/":
+		case errors.Is(err, posix.ErrRemovesRoot):
 			return tool.Problem("it is dangerous to operate recursively on %s", name)
+		case removal == posix.RemoveNothing:
+		case removal == posix.RemoveOne:
+			removeOne(n)
 		case c.Has("v"):
 			(&tool.Walker{Call: c, Enter: func(*tool.Node) bool { return true }, Leave: removeOne}).Visit(n)
 		default:

@@ -17,7 +17,7 @@ func (f *finder) list(n *tool.Node) {
 		format = "%b %e  %Y"
 	}
 	name := tool.WithTarget(n, func(name string) string { return tool.EscapeC(name, `\ "`) })
-	f.Printf("%9d %6d %s %3d %-8s %-8[5]s %8d %s %s\n", n.Ino, tool.DiskUsage(n)/1024, tool.ModeString(n.Mode),
+	f.Printf("%9d %6d %s %3d %-8s %-8[5]s %8d %s %s\n", n.Ino, tool.DiskUsage(&n.Entry)/1024, tool.ModeString(n.Mode),
 		n.Links, tool.OwnerName, n.Size(), tool.FormatTime(when, format), name)
 }
 
@@ -52,7 +52,7 @@ func (f *finder) directive(name, precision string) (func(*tool.Node) string, int
 		'f': func(n *tool.Node) string { return path.Base(n.Name) },
 		'h': func(n *tool.Node) string { return tool.Dirname(n.Name) },
 		'H': func(*tool.Node) string { return f.root },
-		'k': func(n *tool.Node) string { return fmt.Sprint(tool.DiskUsage(n) / 1024) },
+		'k': func(n *tool.Node) string { return fmt.Sprint(tool.DiskUsage(&n.Entry) / 1024) },
 		'l': func(n *tool.Node) string { return n.Target },
 		'P': func(n *tool.Node) string { return strings.TrimPrefix(n.Name[len(f.root):], "/") },
 		'y': func(n *tool.Node) string { return tool.KindOf(n.Mode).Find },

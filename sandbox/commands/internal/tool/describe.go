@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/posix"
+	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
 // The tree has one owner.
@@ -18,7 +19,7 @@ const (
 const pageSize = 4096
 
 // DiskUsage is a file's content, holes aside, in whole pages. Directories and symlinks take none.
-func DiskUsage(n *Node) int64 { return DivideUp(n.Content.Allocated(), pageSize) * pageSize }
+func DiskUsage(e *memvfs.Entry) int64 { return DivideUp(e.Content.Allocated(), pageSize) * pageSize }
 
 func DivideUp(n, unit int64) int64 { return (n + unit - 1) / unit }
 
@@ -75,7 +76,7 @@ func constant(text string) func(*Node) string { return func(*Node) string { retu
 var StatFields = map[byte]func(*Node) string{
 	'a': func(n *Node) string { return fmt.Sprintf("%o", posix.ModeBits(n.Mode)) },
 	'A': func(n *Node) string { return ModeString(n.Mode) },
-	'b': func(n *Node) string { return fmt.Sprint(DiskUsage(n) / 512) },
+	'b': func(n *Node) string { return fmt.Sprint(DiskUsage(&n.Entry) / 512) },
 	'f': func(n *Node) string { return fmt.Sprintf("%x", KindOf(n.Mode).bits|posix.ModeBits(n.Mode)) },
 	'F': KindName,
 	'h': func(n *Node) string { return fmt.Sprint(n.Links) },

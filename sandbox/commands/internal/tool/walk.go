@@ -1,13 +1,13 @@
 package tool
 
 import (
-	"errors"
 	"io/fs"
 	"path"
 	"slices"
 	"strings"
 	"syscall"
 
+	"github.com/vfsmirror/vfsmirror/internal/posix"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -54,9 +54,7 @@ func (c *Call) Exists(name string) bool {
 	return err == nil
 }
 
-func IsMissing(err error) bool {
-	return errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ENOTDIR)
-}
+func IsMissing(err error) bool { return posix.IsMissing(err) }
 
 // Children lists a directory, sorted by name.
 func (c *Call) Children(dir *Node) ([]memvfs.Entry, error) {
