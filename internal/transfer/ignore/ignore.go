@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Rules is a list of patterns, of which the last that matches decides. Paths are relative and
@@ -53,7 +55,9 @@ func (rules Rules) WithFile(dir string, text []byte) Rules {
 	if dir == "./" {
 		dir = ""
 	}
-	for line := range strings.Lines(strings.TrimPrefix(string(text), "\ufeff")) {
+	// Windows PowerShell writes UTF-16. Git cannot read that, but to ignore nothing would let secrets in.
+	text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	for line := range strings.Lines(string(text)) {
 		line = strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
 		for strings.HasSuffix(line, " ") && !strings.HasSuffix(line, `\ `) {
 			line = line[:len(line)-1]

@@ -51,3 +51,9 @@ func TestCommandLinePatterns(t *testing.T) {
 	_, err = ignore.Parse([]string{"a["})
 	require.EqualError(t, err, `exclude pattern "a[": syntax error in pattern`)
 }
+
+func TestAFileAsWindowsSavesIt(t *testing.T) {
+	for _, text := range []string{"\ufeff\xe9\r\n.env\r\n", "\xff\xfe.\x00e\x00n\x00v\x00\r\x00\n\x00", "\xfe\xff\x00.\x00e\x00n\x00v"} {
+		require.True(t, ignore.Rules{}.WithFile(".", []byte(text)).Match(".env", false), "%q", text)
+	}
+}
