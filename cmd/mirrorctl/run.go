@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vfsmirror/vfsmirror/internal/client"
+	"github.com/vfsmirror/vfsmirror/internal/client/daemon"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 	"github.com/vfsmirror/vfsmirror/mirror/livenative"
 	"github.com/vfsmirror/vfsmirror/sandbox"
@@ -83,14 +84,24 @@ func (r *nativeRun) run(ctx context.Context) error {
 	if err := native.Check(); err != nil {
 		return r.notRun(err)
 	}
-	var daemon *daemonProcess
+	err := r.runOnOwner(ctx, need)
+	if status, failed := errors.AsType[daemon.Failed](err); failed {
+		return exitStatus(status)
+	}
+	return err
+}
+
+// runOnOwner starts a daemon if nobody serves the store.
+func (r *nativeRun) runOnOwner(ctx context.Context, need access) error {
+	var started *daemon.Process
 	for attempt := 0; ; attempt++ {
 		owner, err := dial(ctx, r.store, need == reading, livenative.Handler)
 		if err == nil {
 			err = r.runOn(ctx, owner)
 		}
-		if daemon != nil {
-			if err := daemon.release(r.attached && !r.started); err != nil {
+		if started != nil {
+			refused := r.attached && !r.started
+			if err := started.Release(!refused); err != nil {
 				return err
 			}
 		}
@@ -100,8 +111,8 @@ func (r *nativeRun) run(ctx context.Context) error {
 		case owner != nil && !client.OwnerGone(err), attempt == ownerAttempts:
 			return r.notRun(err)
 		}
-		daemon, err = r.startDaemon(ctx, r.store, need)
-		if errors.Is(err, errNoDaemon) {
+		started, err = r.startDaemon(ctx, r.store, need)
+		if errors.Is(err, daemon.ErrUnable) {
 			return r.share(ctx, r.store, r.mountOptions(need), livenative.Handler, func(s live.Session) error { return r.runOn(ctx, s) })
 		} else if err != nil {
 			return err

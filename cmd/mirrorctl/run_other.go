@@ -2,11 +2,6 @@
 
 package main
 
-import (
-	"os"
-	"syscall"
-)
+import "os"
 
 var programSignals []os.Signal
-
-func detached() *syscall.SysProcAttr { return nil }

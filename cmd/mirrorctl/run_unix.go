@@ -9,6 +9,3 @@ import (
 
 // programSignals are passed on to a native program, besides those that would end mirrorctl.
 var programSignals = []os.Signal{syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2}
-
-// detached keeps a child from the terminal's signals.
-func detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }

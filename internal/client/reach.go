@@ -4,11 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"time"
 
-	"github.com/vfsmirror/vfsmirror/internal/heldcall"
+	"github.com/vfsmirror/vfsmirror/internal/client/daemon"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 )
@@ -16,8 +15,6 @@ import (
 const (
 	// lockTurn is how long to wait for the lock before looking again for an owner that serves.
 	lockTurn = 50 * time.Millisecond
-	// KeepOpen is the handler of an owner that leaves once nobody calls it.
-	KeepOpen = "keep-open"
 )
 
 // A Feature is something that not every owner offers. The zero value is what all do.
@@ -55,7 +52,7 @@ func Reach(ctx context.Context, store string, opts *mirror.Options, need Feature
 			return fmt.Errorf("%s: %w", store, dialErr)
 		}
 		if dialErr == nil {
-			called, err := whileKeptOpen(ctx, owner, asClient)
+			called, err := daemon.KeepOpen(ctx, owner, asClient)
 			if called || !OwnerGone(err) {
 				return err
 			}
@@ -71,23 +68,4 @@ func Reach(ctx context.Context, store string, opts *mirror.Options, need Feature
 			return ExplainInUse(err, dialErr)
 		}
 	}
-}
-
-// whileKeptOpen calls do, and keeps an owner that is a daemon from leaving meanwhile.
-func whileKeptOpen(ctx context.Context, owner *live.Client, do func(live.Session) error) (called bool, err error) {
-	if !slices.Contains(owner.Owner.Handlers, KeepOpen) {
-		return true, do(owner)
-	}
-	call := func(ctx context.Context, ready io.Writer) error {
-		_, err := owner.Run(ctx, KeepOpen, nil, live.Stdio{Stdout: ready})
-		return err
-	}
-	callErr := heldcall.During(ctx, call, func(context.Context, string) error {
-		called, err = true, do(owner)
-		return nil
-	})
-	if !called {
-		return false, callErr
-	}
-	return true, err // do has answered for its own changes
 }

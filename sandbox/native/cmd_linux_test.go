@@ -213,11 +213,13 @@ func TestAHiddenProgramIsNamedWithItsFlag(t *testing.T) {
 	r.hostFile(r.home+"/my tools/bin/tool", "#!/bin/sh\necho tool\n")
 	r.hostFile(r.home+"/my tools/bin/true", "#!/bin/sh\n")
 	r.hostFile(r.home+"/bin/other", "")
+	cargo := r.hostFile(r.home+"/.cargo/bin/cargo", "")
 	require.NoError(t, os.Symlink("../my tools/bin/tool", r.home+"/bin/linked"))
 	t.Setenv("PATH", r.home+"/my tools/bin:"+r.home+"/bin:/usr/bin:/bin")
 	tools := "--ro '" + r.home + "/my tools'\n"
 	for program, flags := range map[string]string{
 		"tool": tools, r.home + "/my tools/bin/tool": tools, "other": "--ro " + r.home + "/bin\n", "linked": "--ro " + r.home + "/bin " + tools,
+		cargo: "--ro " + r.home + "/.cargo/bin\n",
 	} {
 		cmd := r.Command(t.Context(), program)
 		out, err := cmd.CombinedOutput()

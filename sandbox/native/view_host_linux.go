@@ -160,10 +160,11 @@ func (v *view) flagsToShow(program string) (flags string) {
 	return flags
 }
 
-// toolchainOf guesses what a program needs: the directory above its bin, unless that has much else.
+// toolchainOf guesses what a program needs: the directory above its bin, unless that has much else,
+// or keys as ~/.cargo does.
 func (v *view) toolchainOf(program string) string {
 	home := os.Getenv("HOME")
-	tooWide := append([]string{"/", "/opt", home, filepath.Join(home, ".local")}, v.hidden...)
+	tooWide := append([]string{"/", "/opt", home, filepath.Join(home, ".local"), filepath.Join(home, ".cargo")}, v.hidden...)
 	dir := filepath.Dir(program)
 	above := filepath.Dir(dir)
 	switch {
