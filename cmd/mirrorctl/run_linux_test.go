@@ -204,6 +204,7 @@ func runSharesAMount(d desk) {
 	mount := d.start("mirrorctl mount s.db mnt")
 	run := d.start(serving)
 	d.fails("flock --nonblock mnt/lock true", 1, "")
+	d.fails("mirrorctl sync s.db mnt/not/yet", 1, "could copy the session into itself")
 	d.sh("touch mnt/stop")
 	require.NoError(d, errors.Join(run.Wait(), mount.Process.Signal(syscall.SIGTERM), mount.Wait()))
 }

@@ -18,6 +18,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
 	"github.com/vfsmirror/vfsmirror/mirror/dirsync"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 )
@@ -128,6 +129,12 @@ func serve(ctx context.Context, call *live.Call) (int, error) {
 	}
 	if call.ReadOnly && !r.Options.DryRun {
 		return 0, fmt.Errorf("the session is served read-only: %w", syscall.EROFS)
+	}
+	if !filepath.IsAbs(r.Dir) {
+		return 0, syscall.EINVAL
+	}
+	if hostdir.OnSession(r.Dir) {
+		return 0, fmt.Errorf("%s is in a mounted session, so a sync could copy the session into itself; sync with a directory elsewhere", r.Dir)
 	}
 	out := &reporter{encoder: gob.NewEncoder(call.Stdout)}
 	r.Options.Report, r.Options.Progress = out.event, out.progress

@@ -1,6 +1,7 @@
 package hostdir
 
 import (
+	"path/filepath"
 	"slices"
 
 	"github.com/moby/sys/mountinfo"
@@ -8,6 +9,15 @@ import (
 )
 
 func isSession(dev uint64) bool { return isMountedAs(dev, "fuse.vfsmirror") }
+
+// OnSession reports whether an absolute path, which need not exist yet, is in a mounted session.
+func OnSession(path string) bool {
+	var stat unix.Stat_t
+	for unix.Stat(path, &stat) != nil && path != "/" {
+		path = filepath.Dir(path)
+	}
+	return isSession(stat.Dev)
+}
 
 func isMountedAs(dev uint64, fsType string) bool {
 	mounts, _ := mountinfo.GetMounts(mountinfo.FSTypeFilter(fsType)) // without /proc, none is known
