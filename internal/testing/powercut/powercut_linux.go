@@ -103,12 +103,36 @@ func (d *Disk) Cut() {
 }
 
 // Reboot mounts the file system afresh. No file on it may be open.
+//
+// A sandbox that any other test started meanwhile may hold a copy of the mount. Unmounting then
+// flushes nothing, and mounting the same image gives the same file system, even one that was cut.
 func (d *Disk) Reboot() {
+	d.t.Helper()
+	if !d.isCut() {
+		top := d.top()
+		_ = unix.Syncfs(int(top.Fd())) // like an unmount, it does what it can on a full or failing disk
+		top.Close()
+	}
+	d.unmount()
+	require.NoError(d.t, d.mount())
+	if d.isCut() {
+		d.unmount()
+		require.NoError(d.t, run("cp", "--sparse=always", d.image, d.image+".new"))
+		require.NoError(d.t, os.Rename(d.image+".new", d.image))
+		require.NoError(d.t, d.mount())
+	}
+}
+
+func (d *Disk) isCut() bool {
+	_, err := unix.Getxattr(d.mountpoint, "user.none", nil)
+	return errors.Is(err, unix.EIO)
+}
+
+func (d *Disk) unmount() {
 	d.t.Helper()
 	// A child that another goroutine has forked holds this process's files until it execs.
 	patience := backoff.NewExponentialBackOff(backoff.WithInitialInterval(time.Millisecond), backoff.WithMaxElapsedTime(10*time.Second))
 	require.NoError(d.t, backoff.Retry(func() error { return unix.Unmount(d.mountpoint, 0) }, patience))
-	require.NoError(d.t, d.mount())
 }
 
 // FailReads empties the page cache of the files in Dir, as far as they are not mapped, and makes the

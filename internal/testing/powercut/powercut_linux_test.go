@@ -4,12 +4,14 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/testing/hosttest"
 	"github.com/vfsmirror/vfsmirror/internal/testing/powercut"
 )
 
@@ -60,4 +62,24 @@ func TestNothingIsLeft(t *testing.T) {
 	require.NoError(t, open.Close())
 	_, err := os.Stat(filepath.Dir(dir))
 	require.ErrorIs(t, err, fs.ErrNotExist)
+}
+
+func TestRebootWhileASandboxHoldsACopyOfTheMount(t *testing.T) {
+	disk := powercut.New(t, 16<<20)
+	file := filepath.Join(disk.Dir, "f")
+	require.NoError(t, os.WriteFile(file, []byte("kept"), 0o644))
+	disk.Reboot()
+
+	sandbox := exec.Command("cat")
+	sandbox.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
+	stdin, err := sandbox.StdinPipe()
+	require.NoError(t, err)
+	require.NoError(t, sandbox.Start())
+	defer func() { require.NoError(t, errors.Join(stdin.Close(), sandbox.Wait())) }()
+
+	require.NoError(t, os.WriteFile(file+"2", []byte("synced by the reboot"), 0o644))
+	disk.Reboot()
+	disk.Cut()
+	disk.Reboot()
+	require.Equal(t, map[string]string{"f": "kept", "f2": "synced by the reboot"}, hosttest.Texts(t, disk.Dir))
 }
