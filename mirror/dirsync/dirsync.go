@@ -31,18 +31,33 @@ import (
 // not the one that was synced before. [Options.Reset] starts afresh.
 var ErrVanished = reconcile.ErrVanished
 
-type (
-	// A Policy says what is left alone, and who is told of changes and conflicts. Its fields are
-	// Exclude, Gitignore, IncludeGit, ExactModes, TempDir, TrashBytes, Report and Poll; see docs/directories.md.
-	Policy = reconcile.Policy
-	// An Event is what [Policy].Report is told: a Kind, the Side that changed, and a Path, which is
-	// relative to the two tops. Some kinds also have From, Aside or Err.
-	Event = reconcile.Event
-	// Kind says what an event is.
-	Kind = reconcile.Kind
-	// Side is the session or the directory.
-	Side = reconcile.Side
-)
+// A Policy says what is left alone, and who is told of changes and conflicts. Its fields are:
+//
+//	Exclude    []string      // patterns in the syntax of .gitignore, left alone on both sides
+//	Gitignore  bool          // also leave alone what either side's .gitignore files match
+//	IncludeGit bool          // carry .git, and hold back nothing that git would run
+//	ExactModes bool          // set the tree's modes, even where that lets other users in
+//	TempDir    string        // the sandbox's temporary directory, which is left alone; default /dsh/tmp
+//	TrashBytes int64         // how much the trash keeps; default 256 MiB
+//	Poll       time.Duration // if not 0, a watch scans at this interval instead of waiting for events
+//	Report     func(Event)   // told of one event at a time; it must not change or flush the tree
+type Policy = reconcile.Policy
+
+// An Event is something that a sync did, or in a dry run would do. It prints as a sentence. Its fields are:
+//
+//	Kind  Kind
+//	Side  Side   // that was changed
+//	Path  string // relative to the two tops, with slashes
+//	From  string // of a move
+//	Aside string // where the other version of a conflict is, or what was held back
+//	Err   error  // why an entry was skipped, failed or stays in conflict
+type Event = reconcile.Event
+
+// Kind says what an event is.
+type Kind = reconcile.Kind
+
+// Side is the session or the directory.
+type Side = reconcile.Side
 
 // The kinds of event.
 const (

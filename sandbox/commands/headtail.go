@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/vfsmirror/vfsmirror/internal/posix"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
@@ -184,22 +185,8 @@ func (a amount) holdBack(w io.Writer, in *tool.Input) (held []byte, err error) {
 
 // fromEnd returns the offset at which the amount at the end of r starts.
 func (a amount) fromEnd(c *tool.Call, r *io.SectionReader) (int64, error) {
-	if a.bytes || a.n == 0 {
+	if a.bytes {
 		return max(r.Size()-a.n, 0), nil
 	}
-	buf := make([]byte, 8<<10)
-	for end := r.Size() - 1; end > 0 && !c.Stopped(); end -= int64(len(buf)) {
-		start := max(end-int64(len(buf)), 0)
-		part := buf[:end-start]
-		if _, err := r.ReadAt(part, start); tool.UnlessEOF(err) != nil {
-			return 0, err
-		}
-		for i := bytes.LastIndexByte(part, a.end); i >= 0; i = bytes.LastIndexByte(part[:i], a.end) {
-			a.n--
-			if a.n == 0 {
-				return start + int64(i) + 1, nil
-			}
-		}
-	}
-	return 0, c.Ctx.Err()
+	return posix.LastLines(c.Ctx, r, a.n, a.end)
 }
