@@ -27,6 +27,7 @@ func TestRun(t *testing.T) {
 		"confines": runConfines, "flags": runOpensWhatItIsToldTo, "bad input": runRefusesBadInput,
 		"signals": runPassesSignalsOn, "snapshot": runTakesASnapshot, "beside others": runBesideOthers,
 		"killed": killedRuns, "owners": runAsksTheOwner, "on a mount": runSharesAMount, "shell": shellRunsNativePrograms,
+		"beside a sync": runBesideAWatchingSync,
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := desk{t, t.TempDir()}
@@ -207,6 +208,30 @@ func runSharesAMount(d desk) {
 	d.fails("mirrorctl sync s.db mnt/not/yet", 1, "could copy the session into itself")
 	d.sh("touch mnt/stop")
 	require.NoError(d, errors.Join(run.Wait(), mount.Process.Signal(syscall.SIGTERM), mount.Wait()))
+}
+
+// Whichever of the two comes first owns the store, or has a daemon own it.
+func runBesideAWatchingSync(d desk) {
+	const watching = `sh -c 'echo ready; exec mirrorctl sync --wait 1m s.db dir --watch >/dev/null'`
+	d.sh("mkdir dir; touch dir/first")
+	for _, syncOwns := range []bool{true, false} {
+		var run, sync *exec.Cmd
+		if syncOwns {
+			sync = d.start(watching)
+			d.until("test -S s.db-sock")
+			run = d.start(serving)
+		} else {
+			run = d.start(serving)
+			sync = d.start(watching)
+		}
+		d.sh("mirrorctl run --wait 1m s.db -- touch made")
+		d.until("test -e dir/made")
+		d.sh("touch dir/stop")
+		require.NoError(d, run.Wait())
+		d.sh("rm dir/made dir/stop")
+		require.NoError(d, errors.Join(sync.Process.Signal(syscall.SIGTERM), sync.Wait()))
+		assert.Equal(d, "first\nlock\n", d.sh("mirrorctl verify --wait 1m s.db >/dev/null; mirrorctl ls s.db"))
+	}
 }
 
 func shellRunsNativePrograms(d desk) {
