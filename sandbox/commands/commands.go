@@ -12,9 +12,12 @@ import (
 	"crypto/sha512"
 
 	"github.com/vfsmirror/vfsmirror/sandbox"
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/awk"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/diff"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/find"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/grep"
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/jq"
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/patch"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/sed"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/sort"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tar"
@@ -31,6 +34,7 @@ func Table() sandbox.Table {
 }
 
 var utilities = map[string]*tool.Utility{
+	"awk":       &awk.Utility,
 	"base64":    &base64Utility,
 	"basename":  &basenameUtility,
 	"cat":       &catUtility,
@@ -52,6 +56,7 @@ var utilities = map[string]*tool.Utility{
 	"file":      &fileUtility,
 	"find":      &find.Utility,
 	"fold":      &foldUtility,
+	"gawk":      &awk.Utility,
 	"grep":      &grep.Utility,
 	"gunzip":    gzipUtility.With("-d"),
 	"gzip":      &gzipUtility,
@@ -59,6 +64,7 @@ var utilities = map[string]*tool.Utility{
 	"id":        &idUtility,
 	"install":   &installUtility,
 	"join":      &joinUtility,
+	"jq":        &jq.Utility,
 	"ln":        &lnUtility,
 	"ls":        &lsUtility,
 	"md5sum":    checksumUtility("MD5", md5.New),
@@ -69,6 +75,7 @@ var utilities = map[string]*tool.Utility{
 	"nproc":     &nprocUtility,
 	"od":        &odUtility,
 	"paste":     &pasteUtility,
+	"patch":     &patch.Utility,
 	"printenv":  &printenvUtility,
 	"readlink":  &readlinkUtility,
 	"realpath":  &realpathUtility,

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -27,7 +28,7 @@ import (
 type script struct{ name, text string }
 
 var (
-	onlyInC     = regexp.MustCompile(`^(language|expansion|awk|jq|patch)`)
+	onlyInC     = regexp.MustCompile(`^(language|expansion)`)
 	beyondASCII = regexp.MustCompile(`[^\x00-\x7f]|\\x[89a-f]|\\[23]\d\d|utf8\.txt|data\.bin|odd|cmp|diff -c`)
 )
 
@@ -140,11 +141,27 @@ func runGNU(t *testing.T, locale, text string) outcome {
 
 func needGNU(t *testing.T) {
 	testenv.Need(t, runtime.GOOS == "linux", "Linux")
-	for _, name := range []string{"bash", "ls", "grep", "sed", "find", "diff", "tar"} {
+	for _, name := range []string{"bash", "ls", "grep", "sed", "find", "diff", "tar", "awk", "patch"} {
 		version, _ := exec.Command(name, "--version").Output()
 		testenv.Need(t, bytes.Contains(version, []byte("GNU ")), "GNU "+name)
 	}
 	testenv.NeedPrograms(t, "column", "file", "gzip", "rev", "rg", "strings", "tree", "xxd")
+}
+
+var jqVersion = sync.OnceValue(func() string {
+	version, _ := exec.Command("jq", "--version").Output()
+	return string(version)
+})
+
+// withJQ lets a script on the host find the jq of the test's own PATH, as the system's is often too old.
+func withJQ(t *testing.T, text string) string {
+	if !strings.Contains(text, "jq ") {
+		return text
+	}
+	testenv.Need(t, strings.HasPrefix(jqVersion(), "jq-1.8"), "jq 1.8")
+	program, err := exec.LookPath("jq")
+	require.NoError(t, err)
+	return fmt.Sprintf("hash -p %q jq; %s", program, text)
 }
 
 func eachScript(t *testing.T, check func(t *testing.T, locale, text string)) {
@@ -164,7 +181,7 @@ func eachScript(t *testing.T, check func(t *testing.T, locale, text string)) {
 func TestCorpus(t *testing.T) {
 	needGNU(t)
 	eachScript(t, func(t *testing.T, locale, text string) {
-		want, got := runGNU(t, locale, text), runOurs(t, locale, text)
+		want, got := runGNU(t, locale, withJQ(t, text)), runOurs(t, locale, text)
 		for name := range maps.Clone(want.tree) {
 			if want.tree[name] == got.tree[name] {
 				delete(want.tree, name)

@@ -2,7 +2,6 @@ package commands
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 	"time"
 
@@ -19,8 +18,8 @@ var dateStyles = map[string]string{
 }
 
 func date(c *tool.Call) error {
-	if zone := c.Getenv("TZ"); !c.Has("u") && !slices.Contains([]string{"", "UTC", "UTC0", "Etc/UTC"}, zone) {
-		return tool.Problem("unsupported time zone %s: there is only UTC", zone)
+	if err := c.CheckZone(); err != nil && !c.Has("u") {
+		return err
 	}
 	if err := c.Expect(0, 1); err != nil {
 		return err

@@ -60,6 +60,8 @@ func TestDenials(t *testing.T) {
 		"zcat leak", "gunzip -t leak", "tail -f leak", "install leak vacant/../../work/new",
 		"dd if=empty of=new", "gzip fruit.txt", "install empty new", "install -d new", "split fruit.txt", "truncate -s0 fruit.txt",
 		"xxd -r empty new",
+
+		"awk 1 leak", "gawk -f leak", "jq . leak", "patch -i leak",
 	}
 	covered := map[string]bool{"basename": true, "dirname": true, "seq": true, "sleep": true, "tr": true,
 		"printenv": true, "which": true, "yes": true, "expr": true, "id": true, "nproc": true, "uname": true, "whoami": true} // they open no file
@@ -133,7 +135,7 @@ func (endless) Read(buf []byte) (int, error) {
 
 var streamingLines = []string{"base64", "base64 -d", "cat", "cat -n", "cmp -l - /dev/zero", "cut -c1", "grep a", "head -n -1",
 	"head -c 1T", "sed p", "sed :a;p;ba", "seq 1000000000000000", "tail -n +2", "tee", "tr a b", "uniq", "xargs -n1 dirname", "nl", "yes",
-	"dd", "fold", "od -v", "paste - -", "rev", "strings", "xxd"}
+	"dd", "fold", "od -v", "paste - -", "rev", "strings", "xxd", "awk 1", "jq -R ."}
 
 func TestFailedOutputFailsTheCommand(t *testing.T) {
 	for _, line := range slices.Concat(streamingLines, []string{"basename a", "date", "diff empty nonl.txt", "du", "find", "ls",
@@ -167,7 +169,8 @@ func TestCancel(t *testing.T) {
 }
 
 func TestOutputDoesNotWaitForMoreInput(t *testing.T) {
-	for _, line := range []string{"cat", "cut -c1", "grep a", "head", "sed s/b/c/", "tee", "tr b c", "uniq", "xargs -n1 basename"} {
+	for _, line := range []string{"cat", "cut -c1", "grep a", "head", "sed s/b/c/", "tee", "tr b c", "uniq", "xargs -n1 basename",
+		"awk 1", "jq -Rr ."} {
 		cmd := command(t.Context(), newTree(t, nil), line)
 		in, out := cmd.StdinPipe(), cmd.StdoutPipe()
 		require.NoError(t, cmd.Start())

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +13,14 @@ import (
 )
 
 const FullTime = "%F %T.%N %z"
+
+// CheckZone fails if TZ asks for a local time other than UTC.
+func (c *Call) CheckZone() error {
+	if zone := c.Getenv("TZ"); !slices.Contains([]string{"", "UTC", "UTC0", "Etc/UTC"}, zone) {
+		return Problem("unsupported time zone %s: there is only UTC", zone)
+	}
+	return nil
+}
 
 var timeDirective = regexp.MustCompile(`%[-_0^#]*(\d*):*.`)
 
