@@ -156,6 +156,9 @@ func writeStore(t *testing.T, kind, path string) {
 	do(fsys.AppendFile("/work/log", []byte("three\n"), 0), fsys.Remove("/work/lib/run"))
 	do(fsys.WriteFile("/home/new", []byte("new"), 0o644), fsys.Truncate("/work/lib/large", 10))
 
+	killed := t.TempDir() // before listing the snapshots folds the journal in
+	require.NoError(t, os.CopyFS(killed, os.DirFS(dir)))
+	dir = killed
 	text, err := json.MarshalIndent(heldBy(t, m), "", "\t")
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "held.json"), text, 0o644))

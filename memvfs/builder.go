@@ -20,6 +20,7 @@ type Builder struct {
 	opts    Options
 	nodes   idmap.Map[node]
 	grafted []string
+	dropped []*node // of the template
 }
 
 // NewBuilder starts an empty tree. Nil options are the defaults.
@@ -52,6 +53,10 @@ func (b *Builder) Add(meta Meta, content Content, target string) error {
 	if !valid || meta.Ino == 0 || meta.Ino == rootIno && !meta.Mode.IsDir() {
 		return fmt.Errorf("inode %d is not a valid file, directory or symlink", meta.Ino)
 	}
+	state := Inode{Ino: meta.Ino, Mode: meta.Mode, Mtime: meta.mtime(), Ctime: meta.Ctime, Content: content, Target: target}
+	if n := b.inherited(meta.Ino); n != nil {
+		return b.replace(n, state)
+	}
 	if b.nodes.Get(meta.Ino) != nil {
 		return fmt.Errorf("inode %d is added twice", meta.Ino)
 	}
@@ -59,9 +64,7 @@ func (b *Builder) Add(meta Meta, content Content, target string) error {
 	if err := t.account(&Content{}, &content, Range{Len: content.Size()}); err != nil {
 		return err
 	}
-	b.nodes.Set(meta.Ino, makeNode(Inode{
-		Ino: meta.Ino, Mode: meta.Mode, Mtime: meta.mtime(), Ctime: meta.Ctime, Content: content, Target: target,
-	}))
+	b.nodes.Set(meta.Ino, makeNode(state))
 	t.nextIno = max(t.nextIno, meta.Ino+1)
 	return nil
 }
@@ -76,7 +79,7 @@ func (b *Builder) attach(dir *node, name string, ino uint64) error {
 	switch {
 	case n == nil || dir == nil || dir.dir == nil:
 		return fmt.Errorf("entry %q has no inode or no directory", name)
-	case !isName(name) || dir.dir.children[name] != nil:
+	case !isName(name) || dir.dir.child(name) != nil:
 		return fmt.Errorf("entry %q is not a valid, unique name", name)
 	case n.dir != nil && (n.names != nil || n.Ino == rootIno || n.dir.path != ""):
 		return fmt.Errorf("entry %q is a second name for a directory", name)
@@ -101,33 +104,19 @@ func (b *Builder) Graft(at string, ino uint64) error {
 	b.grafted = append(b.grafted, at)
 	if at == "/" {
 		n.root = 1
+		n.dir.load()
 		t.setTop(n)
 		return nil
 	}
 	if err := b.fsys.MkdirAll(path.Dir(at), 0o755); err != nil {
 		return err
 	}
-	if err := b.attach(t.dirs[path.Dir(at)], path.Base(at), ino); err != nil {
+	if err := b.attach(t.dirAt(path.Dir(at)), path.Base(at), ino); err != nil {
 		return err
 	}
 	t.pathBytes += int64(len(at))
 	t.index(n, at)
 	return nil
-}
-
-// Unreachable lists, in order, the inodes that were added but lie under no grafted root.
-func (b *Builder) Unreachable() []uint64 {
-	var lost []uint64
-	for _, n := range b.nodes.All {
-		reached := n.dir != nil && n.dir.path != ""
-		for l := n.names; l != nil && !reached; l = l.next {
-			reached = l.parent.dir.path != ""
-		}
-		if !reached {
-			lost = append(lost, n.Ino)
-		}
-	}
-	return lost
 }
 
 // SetRoots names the durable subtrees, by clean absolute paths of which none is inside another,
@@ -140,17 +129,22 @@ func (b *Builder) SetRoots(roots []string) error {
 	}
 	mark := func(top *node, root int32) {
 		top.root = root
-		top.walk(-1, func(l *link) { l.node.root = root })
+		top.eachDir(func(n *node) {
+			for _, l := range n.dir.children {
+				l.node.root = root
+			}
+		})
 	}
 	mark(t.top, volatile)
 	for i, root := range roots {
 		if err := b.fsys.MkdirAll(root, 0o755); err != nil {
 			return err
 		}
-		if t.dirs[root] == nil {
+		top := t.dirAt(root)
+		if top == nil {
 			return fmt.Errorf("root %q is not a clean, absolute path without symlinks", root)
 		}
-		mark(t.dirs[root], int32(i+1))
+		mark(top, int32(i+1))
 	}
 	t.roots = slices.Clone(roots)
 	return nil
@@ -181,7 +175,3 @@ func (b *Builder) Build() *FS {
 
 // FS returns the tree that Build will return. Until then its changes reach no sink and no cap applies.
 func (b *Builder) FS() *FS { return b.fsys }
-
-// CheckNames has check allow or refuse each new name from now on, for a store that cannot keep
-// them all. It runs under the tree's lock.
-func (b *Builder) CheckNames(check func(name string) error) { b.fsys.tree.checkName = check }

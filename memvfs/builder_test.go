@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/internal/testing/fstesting"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
@@ -29,7 +30,7 @@ func TestBuilderIsExactAndSilent(t *testing.T) {
 	} {
 		require.NoError(t, err)
 	}
-	assert.Empty(t, b.Unreachable())
+	assert.NoError(t, plumbing.OfBuilder(b).Check())
 	fsys := fill(t, b.Build())
 	assert.Empty(t, sink.take())
 
@@ -65,7 +66,7 @@ func TestBuilderRefusesNonsense(t *testing.T) {
 		assert.Error(t, err, i)
 	}
 	require.NoError(t, b.Graft("/", 1))
-	assert.Equal(t, []uint64{3, 4, 6}, b.Unreachable())
+	assert.EqualError(t, plumbing.OfBuilder(b).Check(), "inode 3 has no name")
 	assert.Error(t, b.SetRoots([]string{"/d/f"}))
 	assert.Error(t, b.SetRoots([]string{"/d/"}))
 }

@@ -235,7 +235,7 @@ func (a *applier) clear(p *place) error {
 	switch {
 	case p.node == nil:
 		return nil
-	case p.node.dir != nil && len(p.node.dir.children) > 0 && !a.ReplaceDirs:
+	case p.node.dir != nil && !p.node.dir.isEmpty() && !a.ReplaceDirs:
 		return syscall.EISDIR
 	}
 	return a.removeTree(p)

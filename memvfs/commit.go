@@ -44,6 +44,7 @@ func (fsys *FS) lock() {
 		<-released
 		t.mu.Lock()
 	}
+	t.listLoaded()
 }
 
 // end publishes the change, if there was one, and unlocks the tree.
@@ -101,6 +102,7 @@ func (t *tree) time() int64 {
 
 // touch must precede every change to an inode. It sets the ctime.
 func (t *tree) touch(n *node) {
+	t.loadNames(n)
 	now := t.time()
 	if t.undoable && n.Ctime != now {
 		before := n.Inode

@@ -2,6 +2,7 @@ package memvfs
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/vfsmirror/vfsmirror/internal/content"
 	hook "github.com/vfsmirror/vfsmirror/internal/plumbing/link"
@@ -13,12 +14,7 @@ type internals struct{ *FS }
 
 func init() {
 	hook.Internals = func(fsys any) any { return internals{fsys.(*FS)} }
-}
-
-func (fsys internals) Back(source content.Source) *content.Keeper {
-	t := fsys.tree
-	t.keeper = content.NewKeeper(source, (*content.Cache)(t.cache))
-	return t.keeper
+	hook.BuilderInternals = func(b any) any { return builderInternals{b.(*Builder)} }
 }
 
 func (fsys internals) Keeper() *content.Keeper { return fsys.tree.keeper }
@@ -59,4 +55,49 @@ func (fsys internals) Exclusive(ctx context.Context) (view *FS, release func(), 
 		t.exclusive = nil
 		close(view.exclusive)
 	}, nil
+}
+
+// builderInternals implements plumbing.Builder.
+type builderInternals struct{ *Builder }
+
+func (b builderInternals) Back(source content.Source, base *content.Keeper) *content.Keeper {
+	t := b.fsys.tree
+	t.keeper = content.NewKeeper(source, (*content.Cache)(t.cache), base)
+	return t.keeper
+}
+
+func (b builderInternals) CheckNames(check func(name string) error) { b.fsys.tree.checkName = check }
+
+func (b builderInternals) Inherit(from any)                  { b.inherit(from.(*template)) }
+func (b builderInternals) Drop(ino uint64)                   { b.drop(ino) }
+func (b builderInternals) Detach(parent uint64, name string) { b.detach(parent, name) }
+
+func (b builderInternals) Template() any {
+	t := b.fsys.tree
+	from := &template{nodes: b.nodes, counters: counters{bytes: t.bytes}}
+	for _, at := range b.grafted {
+		root := t.dirs[at]
+		from.roots = append(from.roots, root)
+		from.entries += int64(root.count(-1))
+	}
+	return from
+}
+
+func (b builderInternals) Check() error {
+	for _, n := range b.dropped {
+		if n.names != nil || n.dir != nil && !n.dir.isEmpty() {
+			return fmt.Errorf("inode %d is gone, but still has a name or entries", n.Ino)
+		}
+		b.nodes.Delete(n.Ino)
+	}
+	for _, n := range b.nodes.All {
+		reached := n.dir != nil && n.dir.path != ""
+		for l := n.names; l != nil && !reached; l = l.next {
+			reached = l.parent.dir.path != ""
+		}
+		if !reached {
+			return fmt.Errorf("inode %d has no name", n.Ino)
+		}
+	}
+	return nil
 }

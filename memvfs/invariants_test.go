@@ -16,6 +16,8 @@ func (fsys *FS) CheckInvariants(open ...*File) error {
 	if t.now != 0 || len(t.records) != 0 || t.undoable || t.undo != nil {
 		return fmt.Errorf("a change is left open")
 	}
+	t.top.walk(func(*link) {}) // loads what is inherited
+	t.listLoaded()
 	names := map[*node][]*link{t.top: nil}
 	dirs := make(map[string]*node)
 	if err := checkDirectory(t.top, "/", names, dirs); err != nil {
@@ -25,6 +27,7 @@ func (fsys *FS) CheckInvariants(open ...*File) error {
 		return fmt.Errorf("the index has %q, not %q", slices.Sorted(maps.Keys(t.dirs)), slices.Sorted(maps.Keys(dirs)))
 	}
 	var want counters
+	var pathBytes int64
 	inodes := make(map[uint64]bool)
 	for n, links := range names {
 		if err := checkNames(n, links); err != nil {
@@ -37,7 +40,7 @@ func (fsys *FS) CheckInvariants(open ...*File) error {
 		want.entries += int64(len(links))
 		want.bytes += n.Content.Allocated()
 		for _, l := range links {
-			want.pathBytes += int64(len(l.path()))
+			pathBytes += int64(len(l.path()))
 		}
 	}
 	for _, file := range open {
@@ -50,8 +53,8 @@ func (fsys *FS) CheckInvariants(open ...*File) error {
 		return err
 	}
 	want.nextIno = t.nextIno
-	if want != t.counters {
-		return fmt.Errorf("the counters are %+v, not %+v", t.counters, want)
+	if want != t.counters || pathBytes != t.pathBytes {
+		return fmt.Errorf("the counters are %+v and %d, not %+v and %d", t.counters, t.pathBytes, want, pathBytes)
 	}
 	return nil
 }

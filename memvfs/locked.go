@@ -12,7 +12,7 @@ type Locked struct{ fsys *FS }
 
 // Inspect calls look while nothing changes.
 func (fsys *FS) Inspect(look func(Locked)) {
-	fsys.tree.mu.RLock()
+	fsys.tree.rlock()
 	defer fsys.tree.mu.RUnlock()
 	look(Locked{fsys})
 }
@@ -83,7 +83,7 @@ func (l Locked) find(name string) (place, bool) {
 	} else if name == "/" {
 		return place{dir: t.top, node: t.top, known: name}, true
 	}
-	dir := t.dirs[path.Dir(name)]
+	dir := t.dirAt(path.Dir(name))
 	if dir == nil {
 		return place{}, false
 	}

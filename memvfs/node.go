@@ -19,7 +19,8 @@ type node struct {
 type directory struct {
 	path     string
 	parent   *node
-	children map[string]*link
+	children map[string]*link        // none until it is loaded
+	source   atomic.Pointer[source]  // nil unless it is inherited and not loaded
 	sorted   atomic.Pointer[listing] // made on demand by readers
 	datedAt  int64                   // the commit that gave it an explicit mtime, which then stands
 }
@@ -76,7 +77,23 @@ func (d *directory) pathLen(name string) int64 {
 	return int64(len(d.path) + 1 + len(name))
 }
 
-// list returns the children by name. The slice lasts until the directory changes.
+// pathsLen is the length of the paths of all the children.
+func (d *directory) pathsLen() (total int64) {
+	for name := range d.children {
+		total += d.pathLen(name)
+	}
+	return total
+}
+
+// child returns the link of that name, or nil.
+func (d *directory) child(name string) *link {
+	d.load()
+	return d.children[name]
+}
+
+func (d *directory) isEmpty() bool { return len(d.peek().children) == 0 }
+
+// list returns the children of a loaded directory by name. The slice lasts until the directory changes.
 func (d *directory) list() []*link {
 	sorted := d.sorted.Load()
 	if sorted == nil {
@@ -152,16 +169,4 @@ func (l *link) erase() {
 		l.next.prev = l.prev
 	}
 	l.next, l.prev = nil, nil
-}
-
-// walk visits the links beneath n to the given depth, sorted and parents first. A negative depth
-// has no limit.
-func (n *node) walk(depth int, visit func(*link)) {
-	if n.dir == nil || depth == 0 {
-		return
-	}
-	for _, l := range n.dir.list() {
-		visit(l)
-		l.node.walk(depth-1, visit)
-	}
 }

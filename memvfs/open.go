@@ -39,7 +39,7 @@ func (fsys *FS) OpenFile(name string, flag int, perm fs.FileMode) (*File, error)
 		fsys.lock()
 		defer fsys.end()
 	default:
-		fsys.tree.mu.RLock()
+		fsys.tree.rlock()
 		defer fsys.tree.mu.RUnlock()
 	}
 	f := &File{fsys: fsys, name: name, flag: flag}

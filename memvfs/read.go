@@ -13,7 +13,7 @@ import (
 // Resolve returns the clean absolute path that name leads to, with symlinks followed as far as
 // it exists.
 func (fsys *FS) Resolve(name string) (string, error) {
-	fsys.tree.mu.RLock()
+	fsys.tree.rlock()
 	defer fsys.tree.mu.RUnlock()
 	resolved, err := fsys.resolveLoosely(new(place), name)
 	return resolved, pathError("resolve", name, err)
@@ -26,7 +26,7 @@ func (fsys *FS) Stat(name string) (fs.FileInfo, error) { return fsys.stat("stat"
 func (fsys *FS) Lstat(name string) (fs.FileInfo, error) { return fsys.stat("lstat", name, noFollow) }
 
 func (fsys *FS) stat(op, name string, last lastName) (fs.FileInfo, error) {
-	fsys.tree.mu.RLock()
+	fsys.tree.rlock()
 	defer fsys.tree.mu.RUnlock()
 	var p place
 	if err := fsys.find(&p, name, last); err != nil {
@@ -41,7 +41,7 @@ func (fsys *FS) stat(op, name string, last lastName) (fs.FileInfo, error) {
 // Lookup returns the entry that a path leads to, following symlinks. Its content is that of
 // this moment; see [Content] for how long it can be read.
 func (fsys *FS) Lookup(name string) (Entry, error) {
-	fsys.tree.mu.RLock()
+	fsys.tree.rlock()
 	defer fsys.tree.mu.RUnlock()
 	var p place
 	if err := fsys.find(&p, name, follow); err != nil {
@@ -70,7 +70,7 @@ func (p *place) entry() Entry {
 
 // Readlink returns a symlink's target.
 func (fsys *FS) Readlink(name string) (string, error) {
-	fsys.tree.mu.RLock()
+	fsys.tree.rlock()
 	defer fsys.tree.mu.RUnlock()
 	var p place
 	if err := fsys.find(&p, name, noFollow); err != nil {
@@ -84,7 +84,7 @@ func (fsys *FS) Readlink(name string) (string, error) {
 
 // ReadDir lists a directory, sorted by name.
 func (fsys *FS) ReadDir(name string) ([]fs.DirEntry, error) {
-	fsys.tree.mu.RLock()
+	fsys.tree.rlock()
 	defer fsys.tree.mu.RUnlock()
 	var p place
 	if err := fsys.find(&p, name, follow); err != nil {
@@ -101,9 +101,9 @@ func (fsys *FS) ReadDir(name string) ([]fs.DirEntry, error) {
 
 // entries leaves out what a guarded view may not read, as List does.
 func (fsys *FS) entries(d *directory) []fs.DirEntry {
-	links := d.list()
+	links := d.peek().list()
 	if fsys.guard != nil {
-		links = slices.DeleteFunc(slices.Clone(links), func(l *link) bool { return fsys.guard(Read, l.path()) != nil })
+		links = slices.DeleteFunc(slices.Clone(links), func(l *link) bool { return fsys.guard(Read, d.join(l.name)) != nil })
 	}
 	infos, entries := make([]info, len(links)), make([]fs.DirEntry, len(links))
 	for i, l := range links {
@@ -129,7 +129,7 @@ func (fsys *FS) ReadFile(name string) ([]byte, error) {
 }
 
 func (fsys *FS) contentOf(name string) (Content, error) {
-	fsys.tree.mu.RLock()
+	fsys.tree.rlock()
 	defer fsys.tree.mu.RUnlock()
 	var p place
 	if err := fsys.find(&p, name, follow); err != nil {
@@ -148,7 +148,7 @@ func (fsys *FS) contentOf(name string) (Content, error) {
 //
 // To read the entries' content at leisure, call [FS.Pin] first.
 func (fsys *FS) List(name string, depth int) ([]Entry, error) {
-	fsys.tree.mu.RLock()
+	fsys.tree.rlock()
 	defer fsys.tree.mu.RUnlock()
 	var p place
 	if err := fsys.find(&p, name, noFollow); err != nil {
@@ -160,25 +160,11 @@ func (fsys *FS) List(name string, depth int) ([]Entry, error) {
 func (fsys *FS) list(p *place, depth int) []Entry {
 	entries := append(make([]Entry, 0, 1+p.node.count(depth)), p.entry())
 	fsys.tree.lend(p.node)
-	p.node.walk(depth, func(l *link) {
-		if e := l.entry(); fsys.allow(Read, e.Path) == nil {
+	p.node.eachEntry(depth, func(path string, l *link) {
+		if fsys.allow(Read, path) == nil {
 			fsys.tree.lend(l.node)
-			entries = append(entries, e)
+			entries = append(entries, Entry{Path: path, Parent: l.parent.Ino, Inode: l.node.Inode})
 		}
 	})
 	return entries
-}
-
-// count is the number of links that walk would visit.
-func (n *node) count(depth int) int {
-	if n.dir == nil || depth == 0 {
-		return 0
-	}
-	count := len(n.dir.children)
-	if n.Links > 2 { // it has subdirectories
-		for _, l := range n.dir.list() {
-			count += l.node.count(depth - 1)
-		}
-	}
-	return count
 }

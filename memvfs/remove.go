@@ -2,6 +2,7 @@ package memvfs
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -34,7 +35,7 @@ func (fsys *FS) removeOne(name string) error {
 	if err := fsys.mayRemove(&p); err != nil {
 		return err
 	}
-	if p.node.dir != nil && len(p.node.dir.children) > 0 {
+	if p.node.dir != nil && !p.node.dir.isEmpty() {
 		return syscall.ENOTEMPTY
 	}
 	fsys.tree.remove(&p)
@@ -82,7 +83,7 @@ func (fsys *FS) mayRemove(p *place) error {
 // mayChangeBeneath asks the guard about all that is under n, as if n were at path.
 func (fsys *FS) mayChangeBeneath(n *node, path string) (err error) {
 	if fsys.guard != nil {
-		n.walk(-1, func(l *link) {
+		n.walk(func(l *link) {
 			if err == nil {
 				err = fsys.guard(Write, path+l.path()[len(n.dir.path):])
 			}
@@ -93,8 +94,7 @@ func (fsys *FS) mayChangeBeneath(n *node, path string) (err error) {
 
 // remove takes away the name at p with all beneath it, and leaves p free.
 func (t *tree) remove(p *place) {
-	var beneath []Entry
-	t.empty(p.node, &beneath)
+	beneath := t.empty(p.node)
 	t.unlink(p.link)
 	if t.heard() {
 		t.emitEntry(KindRemove, p.path(), p.link).Unlinked = beneath
@@ -102,23 +102,34 @@ func (t *tree) remove(p *place) {
 	p.node, p.link = nil, nil
 }
 
-func (t *tree) empty(n *node, removed *[]Entry) {
-	if n.dir == nil {
-		return
+// empty removes all beneath top, children first, and lists it if anyone is to hear of it.
+func (t *tree) empty(top *node) (removed []Entry) {
+	if top.dir == nil {
+		return nil
 	}
-	for _, l := range n.dir.children {
-		t.empty(l.node, removed)
-		t.unlink(l)
-		if t.heard() {
-			*removed = append(*removed, l.entry())
+	var dirs []*directory
+	top.eachDir(func(n *node) {
+		n.dir.load()
+		dirs = append(dirs, n.dir)
+	})
+	for _, dir := range slices.Backward(dirs) {
+		for _, l := range dir.children {
+			t.unlink(l)
+			if t.heard() {
+				removed = append(removed, l.entry())
+			}
 		}
 	}
+	return removed
 }
 
 func (l *link) entry() Entry { return Entry{Path: l.path(), Parent: l.parent.Ino, Inode: l.node.Inode} }
 
 // unlink removes one name of a file, or the name of an empty directory.
 func (t *tree) unlink(l *link) {
+	if l.node.dir != nil {
+		l.node.dir.load() // so that the tree forgets where it came from
+	}
 	t.detach(l)
 	t.countName(l, -1)
 	switch n := l.node; {

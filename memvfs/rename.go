@@ -67,7 +67,7 @@ func (fsys *FS) mayMove(n *node, to *place) error {
 		return nil
 	case fsys.tree.holdsRoot(n) || old != nil && fsys.tree.holdsRoot(old):
 		return syscall.EBUSY
-	case old != nil && len(old.dir.children) > 0:
+	case old != nil && !old.dir.isEmpty():
 		return syscall.ENOTEMPTY
 	}
 	if err := fsys.mayChangeBeneath(n, n.dir.path); err != nil {
@@ -95,14 +95,13 @@ func (t *tree) mayLengthen(from, to *place) error {
 
 // measure counts the entries beneath n, and finds the most bytes that one adds to n's path.
 func (n *node) measure() (entries, longest int64) {
-	if n.dir == nil {
-		return 0, 0
-	}
-	for name, l := range n.dir.children {
-		beneath, length := l.node.measure()
-		entries += 1 + beneath
-		longest = max(longest, int64(1+len(name))+length)
-	}
+	n.eachDir(func(below *node) {
+		below.dir.load()
+		entries += int64(len(below.dir.children))
+		for name := range below.dir.children {
+			longest = max(longest, below.dir.pathLen(name)-int64(len(n.dir.path)))
+		}
+	})
 	return entries, longest
 }
 
@@ -129,7 +128,7 @@ func (t *tree) move(from, to *place) {
 	if replaced != nil {
 		r.Unlinked = []Entry{{Path: newPath, Parent: to.dir.Ino, Inode: replaced.node.Inode}}
 	}
-	n.walk(-1, func(l *link) {
+	n.walk(func(l *link) {
 		r := t.emitEntry(kindOf(l.node.Mode), l.path(), l)
 		r.Moved, r.Carried, r.From = true, true, oldPath+r.Path[len(newPath):]
 	})

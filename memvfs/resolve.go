@@ -136,6 +136,24 @@ func (t *tree) lookup(p *place, name string, last lastName) bool {
 	return last <= noFollow || l.node.Mode&fs.ModeSymlink == 0
 }
 
+// dirAt returns the directory at a clean absolute path with no symlink, loaded, or nil.
+func (t *tree) dirAt(path string) *node {
+	dir := t.dirs[path]
+	if dir != nil || t.inherits == nil {
+		return dir
+	}
+	dir = t.top
+	for name := range strings.SplitSeq(strings.TrimPrefix(path, "/"), "/") {
+		l := dir.dir.child(name)
+		if l == nil || l.node.dir == nil {
+			return nil
+		}
+		dir = l.node
+	}
+	dir.dir.load()
+	return dir
+}
+
 // isName reports whether an entry can have this name.
 func isName(name string) bool {
 	return name != "" && name != "." && name != ".." && len(name) <= MaxNameLen &&
@@ -176,7 +194,7 @@ func (fsys *FS) walkPath(p *place, rest string, last lastName) error {
 			if final && slash && last == creatable {
 				return syscall.EISDIR
 			}
-			p.link = dir.dir.children[name]
+			p.link = dir.dir.child(name)
 			if p.link != nil {
 				p.node = p.link.node
 			}

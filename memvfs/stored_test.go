@@ -45,7 +45,7 @@ func newStore(t *testing.T, cache *memvfs.Cache, entries ...string) *store {
 		files: map[uint64]memvfs.Content{}, used: map[*content.Block]bool{}, blocks: map[uint64][]byte{},
 	}
 	b := memvfs.NewBuilder(&memvfs.Options{Sink: &s.recorder, Cache: cache})
-	s.keeper = plumbing.Of(b.FS()).Back(s)
+	s.keeper = plumbing.OfBuilder(b).Back(s, nil)
 	s.FS = fill(t, withRoots(t, b, "/s"), entries...)
 	s.drain()
 	return s
@@ -117,7 +117,7 @@ func (s *store) keep(b *content.Block) {
 		s.lastID++
 		s.blocks[s.lastID] = data
 		s.blockMu.Unlock()
-		s.keeper.Stored(b, s.lastID)
+		s.keeper.Stored(b, s.lastID, false)
 	}
 }
 
@@ -130,7 +130,7 @@ func copyFile(fsys *memvfs.FS, from, to string) error {
 func TestContentIsReadOnFirstUse(t *testing.T) {
 	s := &store{blocks: map[uint64][]byte{9: []byte("stored")}}
 	b := memvfs.NewBuilder(&memvfs.Options{Cache: memvfs.NewCache(1000)})
-	stored := memvfs.Content(content.Rope{}.WithPiece(content.Piece{Off: 1, Block: plumbing.Of(b.FS()).Back(s).Block(9, 6), Start: 2, Len: 3}))
+	stored := memvfs.Content(content.Rope{}.WithPiece(content.Piece{Off: 1, Block: plumbing.OfBuilder(b).Back(s, nil).Block(9, 6), Start: 2, Len: 3}))
 	require.NoError(t, errors.Join(b.Add(dirMeta(1), memvfs.Content{}, ""), b.Add(memvfs.Meta{Ino: 2}, stored, ""), b.Attach(1, "f", 2), b.Graft("/", 1)))
 	fsys := fill(t, b.Build())
 	require.NoError(t, errors.Join(fsys.AppendFile("/f", []byte("!"), 0), fsys.Rename("/f", "/g"), withFile(fsys, "/g", os.O_RDWR, writeAt(2, "R"))))

@@ -11,7 +11,7 @@ import (
 
 // OpenEntry opens whatever has this name for reading, even a symlink, as O_PATH with O_NOFOLLOW does.
 func (fsys *FS) OpenEntry(name string) (*File, error) {
-	fsys.tree.mu.RLock()
+	fsys.tree.rlock()
 	defer fsys.tree.mu.RUnlock()
 	var p place
 	if err := fsys.find(&p, name, noFollow); err != nil {
@@ -54,6 +54,7 @@ func (f *File) placeThat(check func(*place) error) (*place, error) {
 	if err == nil {
 		return &f.at, nil
 	}
+	f.fsys.tree.loadNames(f.node)
 	for l := f.node.names; l != nil; l = l.next {
 		if p := (&place{dir: l.parent, name: l.name, link: l, node: f.node}); check(p) == nil {
 			return p, nil

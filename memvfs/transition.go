@@ -22,6 +22,3 @@ func (c Content) Pieces(from, to int64) iter.Seq[Piece] { return c.rope().Pieces
 
 // WithPiece is [content.Rope.WithPiece].
 func (c Content) WithPiece(p Piece) Content { return Content(c.rope().WithPiece(p)) }
-
-// Backing makes source the store of the tree's content.
-func (b *Builder) Backing(source Source) *Backing { return internals{b.fsys}.Back(source) }

@@ -28,11 +28,13 @@ type tree struct {
 	keeper     *content.Keeper // nil unless content is read from a store
 	maxBytes   int64
 	maxEntries int64
+	inherits   *inheritance            // nil unless it started as a template
 	checkName  func(name string) error // may be nil
 
 	mu          sync.RWMutex
 	top         *node
-	dirs        map[string]*node // every directory by its path, so that most lookups skip the walk
+	dirs        map[string]*node // loaded directories by their paths, so that most lookups skip the walk
+	pathBytes   int64            // of the paths of all their entries
 	roots       []string
 	sealed      bool
 	exclusive   chan struct{} // while one view alone may change the tree; closed when that ends
@@ -42,10 +44,9 @@ type tree struct {
 }
 
 type counters struct {
-	bytes     int64
-	entries   int64
-	pathBytes int64 // of all entries' paths
-	nextIno   uint64
+	bytes   int64
+	entries int64
+	nextIno uint64
 }
 
 func newTree() *tree {
@@ -103,24 +104,25 @@ func (t *tree) detach(l *link) {
 	}
 }
 
-func (t *tree) index(n *node, path string) {
-	n.dir.path, t.dirs[path] = path, n
-	for _, l := range n.dir.children {
-		t.pathBytes += n.dir.pathLen(l.name)
-		if l.node.dir != nil {
-			t.index(l.node, n.dir.join(l.name))
+// index gives the directory top a path, and all beneath it theirs.
+func (t *tree) index(top *node, path string) {
+	top.dir.path = path
+	top.eachDir(func(n *node) {
+		if n != top {
+			n.dir.path = n.names.parent.dir.join(n.names.name)
 		}
-	}
+		if n.dir.source.Load() == nil {
+			t.dirs[n.dir.path] = n
+		}
+		t.pathBytes += n.dir.pathsLen()
+	})
 }
 
-func (t *tree) unindex(n *node) {
-	delete(t.dirs, n.dir.path)
-	for _, l := range n.dir.children {
-		t.pathBytes -= n.dir.pathLen(l.name)
-		if l.node.dir != nil {
-			t.unindex(l.node)
-		}
-	}
+func (t *tree) unindex(top *node) {
+	top.eachDir(func(n *node) {
+		delete(t.dirs, n.dir.path)
+		t.pathBytes -= n.dir.pathsLen()
+	})
 }
 
 // account tells the caps and the keeper that the change in progress turns a file's content from

@@ -14,6 +14,7 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/internal/plumbing"
+	"github.com/vfsmirror/vfsmirror/internal/store/schema"
 	"github.com/vfsmirror/vfsmirror/internal/transfer/ignore"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
@@ -84,11 +85,7 @@ func (m *Mirror) compare(ctx context.Context, from, to string, selection *Select
 		return nil, err
 	}
 	c = new(comparison)
-	c.old, err = m.list(ctx, from)
-	if err != nil {
-		return nil, err
-	}
-	c.new, err = m.list(ctx, to)
+	c.old, c.new, err = m.listBoth(ctx, from, to, selection.Paths)
 	if err != nil {
 		return nil, err
 	}
@@ -121,6 +118,30 @@ func (m *Mirror) compare(ctx context.Context, from, to string, selection *Select
 		p.selected = chosen && plumbing.WithinAny(name, m.roots)
 	}
 	return c, nil
+}
+
+// listBoth lists two states. It may leave out subtrees that are the same in both, but not the paths.
+func (m *Mirror) listBoth(ctx context.Context, from, to string, paths []string) (old, new []memvfs.Entry, err error) {
+	if err := ctx.Err(); err != nil {
+		return nil, nil, err
+	}
+	store, hasLayers := m.store.(schema.SnapshotStore)
+	if hasLayers && (from != "" && to != "" || m.fsys.Flush(ctx) == nil) {
+		var clean []string
+		for _, name := range paths {
+			clean = append(clean, path.Clean("/"+name))
+		}
+		old, new, err = store.Compare(from, to, clean)
+		if !errors.Is(err, schema.ErrCompareWhole) {
+			return old, new, err
+		}
+	}
+	old, err = m.list(ctx, from)
+	if err != nil {
+		return nil, nil, err
+	}
+	new, err = m.list(ctx, to)
+	return old, new, err
 }
 
 func isDir(e *memvfs.Entry) bool { return e != nil && e.Mode.IsDir() }
@@ -178,7 +199,7 @@ func (c *comparison) differences(ctx context.Context) (list []Difference, err er
 			if err != nil {
 				return nil, err
 			}
-			if !p.same || p.old.Mode != p.new.Mode {
+			if !p.same || p.old.Mode != p.new.Mode && !leadsToRoots(p.old) && !leadsToRoots(p.new) {
 				list = append(list, Difference{Kind: Changed, Old: *p.old, New: *p.new, ContentChanged: !p.same})
 			}
 		}
@@ -191,6 +212,9 @@ func (c *comparison) joinMoves(ctx context.Context, list []Difference) ([]Differ
 	byInode := func(e *memvfs.Entry) any { return e.Ino }
 	byBlock := func(e *memvfs.Entry) any {
 		for p := range content.Rope(e.Content).All() {
+			if id := p.Block.ID(); id != 0 { // twins have one id
+				return [4]int64{int64(id), p.Off, int64(p.Start), int64(p.Len)}
+			}
 			return p
 		}
 		return e

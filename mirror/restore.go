@@ -80,7 +80,7 @@ func (m *Mirror) restore(ctx context.Context, view *memvfs.FS, name string, opts
 	if opts.DryRun || len(changes) == 0 {
 		return &Restored{Differences: differences}, nil
 	}
-	backup, err := m.snapshotByTime(ctx, "before-restore-", c.old)
+	backup, err := m.snapshotByTime(ctx, "before-restore-")
 	if err != nil {
 		return nil, err
 	}

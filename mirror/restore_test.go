@@ -129,12 +129,12 @@ func openMeddled(t *testing.T) (*mirror.Mirror, *meddler) {
 	return m, s
 }
 
-func (s *meddler) CreateSnapshot(name string, at time.Time, entries []memvfs.Entry) (mirror.Snapshot, error) {
+func (s *meddler) CreateSnapshot(name string, at time.Time) (mirror.Snapshot, error) {
 	if act := s.afterSnapshot; act != nil {
 		s.afterSnapshot = nil
 		defer act()
 	}
-	return s.Store.CreateSnapshot(name, at, entries)
+	return s.Store.CreateSnapshot(name, at)
 }
 
 func (s *meddler) Write(b *sink.Batch) error {

@@ -78,15 +78,10 @@ func (m *Mirror) CreateSnapshot(ctx context.Context, name string) (Snapshot, err
 	if err := checkSnapshotName(name); err != nil {
 		return Snapshot{}, err
 	}
-	entries, unpin, err := m.listPinned(ctx, "")
-	if err != nil {
-		return Snapshot{}, err
-	}
-	defer unpin()
 	if name == "" {
-		return m.snapshotByTime(ctx, "", entries)
+		return m.snapshotByTime(ctx, "")
 	}
-	return m.snapshot(ctx, name, entries)
+	return m.snapshot(ctx, name)
 }
 
 func checkSnapshotName(name string) error {
@@ -106,22 +101,22 @@ func needName(snapshot string) error {
 	return nil
 }
 
-func (m *Mirror) snapshot(ctx context.Context, name string, entries []memvfs.Entry) (Snapshot, error) {
+func (m *Mirror) snapshot(ctx context.Context, name string) (Snapshot, error) {
 	at := time.Now()
 	store, err := m.snapshotStore(ctx)
 	if err == nil {
-		err = m.fsys.Flush(ctx) // a snapshot must not outlive a crash that its own past does not
+		err = m.fsys.Flush(ctx)
 	}
 	if err != nil {
 		return Snapshot{}, err
 	}
-	return store.CreateSnapshot(name, at, entries)
+	return store.CreateSnapshot(name, at)
 }
 
-func (m *Mirror) snapshotByTime(ctx context.Context, prefix string, entries []memvfs.Entry) (Snapshot, error) {
+func (m *Mirror) snapshotByTime(ctx context.Context, prefix string) (Snapshot, error) {
 	base := prefix + time.Now().UTC().Format("20060102-150405")
 	for name, n := base, 2; ; name, n = fmt.Sprintf("%s.%d", base, n), n+1 {
-		if snapshot, err := m.snapshot(ctx, name, entries); !errors.Is(err, syscall.EEXIST) {
+		if snapshot, err := m.snapshot(ctx, name); !errors.Is(err, syscall.EEXIST) {
 			return snapshot, err
 		}
 	}
@@ -133,11 +128,8 @@ func (m *Mirror) Snapshots(ctx context.Context) ([]Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	entries, err := m.list(ctx, "")
-	if err != nil {
-		return nil, err
-	}
-	return store.Snapshots(entries)
+	_ = m.fsys.Flush(ctx) // while the store fails, the sizes are those of what it has
+	return store.Snapshots()
 }
 
 // DeleteSnapshot deletes a snapshot, durably. The space that only it held is reused from the next

@@ -378,9 +378,10 @@ func TestDeletingTheLastHolderFreesTheSpace(t *testing.T) {
 	require.Equal(t, []int64{0}, own(), "the tree holds it too")
 	takeSnapshot(t, m, "two")
 	require.NoError(t, m.FS().Remove("/big"))
-	require.Equal(t, []int64{0, 0}, own())
+	require.Zero(t, own()[0], "the other holds it too")
+	require.Less(t, own()[1], int64(1000), "only the rows that the older one does not need")
 	require.NoError(t, m.DeleteSnapshot(t.Context(), "one"))
-	require.Equal(t, []int64{size}, own())
+	require.InDelta(t, size+500, own()[0], 499, "the content and its rows")
 
 	view, err := m.OpenSnapshot(t.Context(), "two")
 	require.NoError(t, err)

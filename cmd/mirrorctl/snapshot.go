@@ -57,7 +57,7 @@ func (a *app) listSnapshotsCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "list STORE",
 		Short:   "List the snapshots, oldest first",
-		Long:    "List the snapshots, oldest first. OWN is the content that only that snapshot holds, after compression.",
+		Long:    "List the snapshots, oldest first. OWN is what deleting that snapshot would free in the store.",
 		Example: "  mirrorctl snapshot list session.db",
 		Args:    operands,
 		RunE: func(cmd *cobra.Command, args []string) error {

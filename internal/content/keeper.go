@@ -2,6 +2,8 @@ package content
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -10,38 +12,45 @@ import (
 
 // A Keeper owns the blocks of one store, and alone decides how long they live:
 //
-//	A stored block is deleted once no file, row or snapshot refers to it, the store has been given
-//	the commit in which the last file dropped it, and no pin keeps it.
+//	A stored block is deleted once no file, row, snapshot or push refers to it, the store has been
+//	given the commit in which the last file dropped it, and no pin keeps it.
 //
 // The tree reports what its files use, the store reports its rows and snapshots, and whoever reads
 // older content holds a [Pin]. The keeper asks nobody. A plain read takes no pin: if it loses its
 // block it gets [ErrReleased], and starts again on the file's newer content.
 //
+// A block whose bytes were stored already becomes a twin: it takes the id of the original, and
+// counts as one of the original's files until the same rule lets it go.
+//
 // A tree with no store has a nil Keeper. The methods that the tree and its readers call accept that.
 type Keeper struct {
 	source Source
 	cache  *Cache
-	closed bool // guarded by cache.mu
+	base   *Keeper // the template's, whose blocks the tree uses as they are
+	shared uint64  // if it is a template's: all its ids are lower
+	closed bool    // guarded by cache.mu
 
 	now        atomic.Uint64 // the tree's last commit
 	oldestOpen atomic.Uint64 // the commit of the oldest open pin, or never
 
-	mu        sync.Mutex
-	blocks    idmap.Map[Block] // the stored blocks that memory knows of, by id
-	snapshots IDSet
-	garbage   blockSet // what may have lost its last reference since the last Collect
-	unread    []uint64 // the same, for blocks of deleted snapshots that memory never knew
-	pins      map[*Pin]struct{}
-	open      []*Pin // those that are not sealed, oldest first
-	finished  bool   // only rows and snapshots count
+	mu       sync.Mutex
+	blocks   idmap.Map[Block] // the stored blocks that memory knows of, by id
+	held     IDSet            // by snapshots, and by a push that is under way
+	garbage  blockSet         // what may have lost its last reference since the last Collect
+	unread   []uint64         // the same, for blocks of deleted snapshots that memory never knew
+	pins     map[*Pin]struct{}
+	open     []*Pin // those that are not sealed, oldest first
+	finished bool   // only rows and snapshots count
 }
 
 type blockSet = map[*Block]struct{}
 
 // NewKeeper returns the keeper of the blocks that source reads. A nil cache is the process's.
-func NewKeeper(source Source, cache *Cache) *Keeper {
+// base is the keeper of the tree's template, or nil.
+func NewKeeper(source Source, cache *Cache, base *Keeper) *Keeper {
 	k := &Keeper{
 		source:  source,
+		base:    base,
 		cache:   cmp.Or(cache, defaultCache),
 		blocks:  make(idmap.Map[Block]),
 		garbage: make(blockSet),
@@ -54,14 +63,31 @@ func NewKeeper(source Source, cache *Cache) *Keeper {
 // Block returns the block that is stored under id, which is read on first use. All who ask get the
 // same one, with the size that the first gave.
 func (k *Keeper) Block(id uint64, size int32) *Block {
+	if k.inherits(id) {
+		return k.base.Block(id, size)
+	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	return k.blockLocked(id, size)
+}
+
+func (k *Keeper) blockLocked(id uint64, size int32) *Block {
 	b := k.blocks.Get(id)
 	if b == nil {
 		b = &Block{keeper: k, id: id, size: size, sealed: true}
 		k.blocks.Set(id, b)
 	}
 	return b
+}
+
+// Share makes k a template's keeper, whose blocks have ids below end and are never deleted.
+func (k *Keeper) Share(end uint64) { k.shared = end }
+
+func (k *Keeper) inherits(id uint64) bool { return k.base != nil && id < k.base.shared }
+
+// uses reports whether a tree of k's can have the block as it is.
+func (k *Keeper) uses(b *Block) bool {
+	return b.keeper == k || k != nil && k.base != nil && b.keeper == k.base
 }
 
 // Known returns the ids of all stored blocks that memory or a snapshot knows of.
@@ -72,7 +98,7 @@ func (k *Keeper) Known() IDSet {
 	for id := range k.blocks.All {
 		ids = ids.Add(id)
 	}
-	return Unite(ids, k.snapshots)
+	return Unite(ids, k.held)
 }
 
 // HasGarbage reports whether Collect has anything to look at.
@@ -87,34 +113,57 @@ func (k *Keeper) HasGarbage() bool {
 
 // Collect returns the ids of the blocks that the store must now delete. The store has been given
 // all commits up to written. It may yet write rows that refer to the unfolded blocks.
-func (k *Keeper) Collect(written uint64, unfolded map[*Block]bool) []uint64 {
+func (k *Keeper) Collect(written uint64, unfolded map[*Block]bool) (ids []uint64) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	written = min(written, k.now.Load()) // read before the pins, which can only have grown past it
 	pins := k.activePinsLocked()
-	ids, candidates := k.unread, k.garbage
+	for _, id := range k.unread {
+		if !k.held.Has(id) {
+			k.garbage[k.blockLocked(id, 0)] = struct{}{}
+		}
+	}
+	candidates := slices.Collect(maps.Keys(k.garbage))
 	k.unread, k.garbage = nil, make(blockSet)
 	var released []*Block
-	for b := range candidates {
-		b.mu.Lock()
-		switch {
-		case b.id == 0 || b.released || b.rows > 0 || k.snapshots.Has(b.id):
-		case k.finished:
-			ids = append(ids, b.id)
-			k.blocks.Delete(b.id)
-		case b.files > 0:
-		case b.dropped > written || unfolded[b]:
-			k.garbage[b] = struct{}{}
-		case pins.keepLocked(b):
-		default:
-			b.released = true
-			ids, released = append(ids, b.id), append(released, b)
-			k.blocks.Delete(b.id)
+	for i := 0; i < len(candidates); i++ {
+		b := candidates[i]
+		id := b.ID()
+		original := k.blocks.Get(id)
+		if id == 0 || original == b && k.held.Has(id) || !k.releaseLocked(b, written, unfolded[b], pins) {
+			continue
 		}
-		b.mu.Unlock()
+		released = append(released, b)
+		if original == b {
+			ids = append(ids, id)
+			k.blocks.Delete(id)
+		} else if original != nil { // nil if it is the template's
+			original.addFiles(-1)
+			candidates = append(candidates, original)
+		}
 	}
-	k.cache.remove(released)
+	if !k.finished { // what is in memory stays readable
+		k.cache.remove(released)
+	}
 	return ids
+}
+
+// releaseLocked lets a block go if the rule allows it, and reports whether it did so now.
+func (k *Keeper) releaseLocked(b *Block, written uint64, unfolded bool, pins activePins) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch {
+	case b.released || b.rows > 0:
+	case k.finished:
+		return true
+	case b.files > 0:
+	case b.dropped > written || unfolded:
+		k.garbage[b] = struct{}{}
+	case !pins.keepLocked(b):
+		b.released = true
+		return true
+	}
+	return false
 }
 
 // Finish says that the store is closing. The next Collect takes all that no row or snapshot uses.
@@ -143,7 +192,7 @@ func (k *Keeper) Claim(r Rope) (Rope, error) {
 	if k == nil {
 		return r, nil
 	}
-	return r.rehome(k, func(b *Block) bool { return b.keeper != k })
+	return r.rehome(k, func(b *Block) bool { return !k.uses(b) })
 }
 
 // Stage is Claim for content that no file uses yet. The open pins keep it.
@@ -158,7 +207,7 @@ func (k *Keeper) Stage(r Rope) (Rope, error) {
 // Localize returns r with what lies in other stores than k's read into memory. A Claim of the
 // result does no I/O.
 func (k *Keeper) Localize(r Rope) (Rope, error) {
-	return r.rehome(nil, func(b *Block) bool { return b.keeper != nil && b.keeper != k })
+	return r.rehome(nil, func(b *Block) bool { return b.keeper != nil && !k.uses(b) })
 }
 
 // rehome gives the pieces of r in foreign blocks new blocks that belong to keeper.

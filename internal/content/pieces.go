@@ -24,10 +24,11 @@ func (p Piece) slice(from, to int64) Piece {
 
 // remnant is slice for what is left when the range cut is overwritten. A sliver gets a block of its
 // own, so that a few live bytes cannot keep many dead ones in memory and in the store. It must be
-// smaller than the cut, or small writes would each store more than they wrote.
+// smaller than the cut, or small writes would each store more than they wrote. A template's block
+// is kept anyway.
 func (p Piece) remnant(from, to int64, cut span) Piece {
 	p = p.slice(from, to)
-	if int64(p.Len) >= cut.Len {
+	if int64(p.Len) >= cut.Len || p.Block.keeper != nil && p.Block.keeper.shared > 0 {
 		return p
 	}
 	if data := p.Block.Resident(); int(p.Len) < len(data)/4 {

@@ -97,18 +97,19 @@ func (r Rope) Splice(off int64, part Rope) Rope {
 	return r
 }
 
-// Append adds a copy of data at the end, in the last block while that can still grow.
+// Append adds a copy of data at the end, in the last block while that can still grow. Blocks
+// end at multiples of BlockSize, so equal files have equal blocks, but for those that a flush cut short.
 func (r Rope) Append(data []byte, keeper *Keeper) Rope {
 	streaming := false // a long file is filling one block after another
-	if r.last.Len > 0 && r.last.End() == r.size && r.last.Block.keeper == keeper {
-		n := r.last.Block.extend(r.last.Start+r.last.Len, data)
+	if r.size%BlockSize > 0 && r.last.Len > 0 && r.last.End() == r.size && r.last.Block.keeper == keeper {
+		n := r.last.Block.extend(r.last.Start+r.last.Len, data[:r.room(data)])
 		streaming = n > 0 && r.Allocated() >= 8*BlockSize
 		r.last.Len += int32(n)
 		r.size += int64(n)
 		data = data[n:]
 	}
 	for len(data) > 0 {
-		n := min(len(data), BlockSize)
+		n := r.room(data)
 		block := copyBlock(data[:n], keeper)
 		if streaming {
 			block.reserve(BlockSize)
@@ -118,6 +119,9 @@ func (r Rope) Append(data []byte, keeper *Keeper) Rope {
 	}
 	return r
 }
+
+// room is how much of data fits before the next multiple of BlockSize.
+func (r *Rope) room(data []byte) int { return min(len(data), BlockSize-int(r.size%BlockSize)) }
 
 // ReadAt implements [io.ReaderAt].
 func (r Rope) ReadAt(buf []byte, off int64) (int, error) {

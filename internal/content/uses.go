@@ -74,11 +74,16 @@ func (k *Keeper) Committed(commit uint64) {
 	}
 }
 
-// Stored notes that a sealed block can be read back under id, so its bytes may leave memory.
-func (k *Keeper) Stored(b *Block, id uint64) {
+// Stored notes that a sealed block can be read back under id, so its bytes may leave memory. If
+// that extent was there before, the block is its twin.
+func (k *Keeper) Stored(b *Block, id uint64, twin bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.blocks.Set(id, b)
+	if !twin {
+		k.blocks.Set(id, b)
+	} else if !k.inherits(id) {
+		k.blockLocked(id, b.Size()).addFiles(1)
+	}
 	b.mu.Lock()
 	b.id = id
 	data, unused := b.data, b.files == 0
@@ -105,18 +110,18 @@ func (k *Keeper) AddRows(id uint64, count int32) {
 	}
 }
 
-// SetSnapshots says which blocks the store's snapshots hold. It must precede the first Collect.
-func (k *Keeper) SetSnapshots(held IDSet) {
+// SetHeld says which blocks the store's snapshots and its push hold. It must precede the first Collect.
+func (k *Keeper) SetHeld(held IDSet) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	for id := range k.snapshots.Without(held) {
+	for id := range k.held.Without(held) {
 		if b := k.blocks.Get(id); b != nil {
 			k.garbage[b] = struct{}{}
-		} else {
+		} else if !k.inherits(id) {
 			k.unread = append(k.unread, id)
 		}
 	}
-	k.snapshots = held
+	k.held = held
 }
 
 // Files is the number of pieces of files that use the block.
@@ -124,4 +129,23 @@ func (b *Block) Files() int {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return int(b.files)
+}
+
+func (b *Block) addFiles(count int32) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.files += count
+}
+
+// InTree reports whether a file or a row of the tree uses the block that is stored under id.
+func (k *Keeper) InTree(id uint64) bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	b := k.blocks.Get(id)
+	if b == nil {
+		return false
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.files > 0 || b.rows > 0
 }

@@ -37,7 +37,7 @@ func (c *Client) List(ctx context.Context, name string, q Query) (*Listing, erro
 }
 
 func newBacking(source content.Source) *content.Keeper {
-	return content.NewKeeper(source, content.NewCache(listingCache))
+	return content.NewKeeper(source, content.NewCache(listingCache), nil)
 }
 
 // remote is content that stands for a block that the owner has.

@@ -29,6 +29,7 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/internal/host/dirwatch"
 	"github.com/vfsmirror/vfsmirror/internal/host/reconcile"
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sink"
 )
@@ -86,7 +87,7 @@ func (s *Store) Load(b *memvfs.Builder) error {
 			return err
 		}
 	}
-	b.CheckNames(s.engine.CheckName)
+	plumbing.OfBuilder(b).CheckNames(s.engine.CheckName)
 	return s.hydrate(b.FS())
 }
 

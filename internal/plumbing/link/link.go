@@ -10,3 +10,6 @@ const (
 	PathBytesPerEntry = 512
 	SparePathBytes    = 64 << 20
 )
+
+// BuilderInternals is Internals for a *memvfs.Builder, and returns a plumbing.Builder.
+var BuilderInternals func(b any) any

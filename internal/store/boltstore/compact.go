@@ -41,12 +41,7 @@ func (s *Store) compact(ctx context.Context) error {
 	if s.db.lock == nil { // only a lock file guards the moment at which the copy takes the store's place
 		return syscall.ENOSPC
 	}
-	b := memvfs.NewBuilder(nil)
-	if err := s.Load(b); err != nil {
-		return err
-	}
-	tree, err := b.Build().List("/", -1)
-	if err != nil {
+	if err := s.Load(memvfs.NewBuilder(nil)); err != nil {
 		return err
 	}
 	if err := s.db.checkForWriting((*checker).checkRest); err != nil { // the copy would lose what a salvage could still find
@@ -55,7 +50,7 @@ func (s *Store) compact(ctx context.Context) error {
 	if err := s.Finish(); err != nil {
 		return err
 	}
-	scrubber, err := s.Scrubber(tree)
+	scrubber, err := s.Scrubber()
 	if err != nil {
 		return err
 	}

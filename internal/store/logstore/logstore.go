@@ -10,13 +10,8 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"path"
-	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/vfsmirror/vfsmirror/internal/store/schema"
-	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
 // File is one of a store's two files. When space runs out, its errors must match syscall.ENOSPC.
@@ -77,29 +72,11 @@ func (s *Store) Survey() (*schema.Survey, error) {
 	if err != nil || !s.log.holed {
 		return survey, err
 	}
-	moved := make(map[uint64]string) // the new paths, by inode
-	for i := range survey.Entries {
-		e := &survey.Entries[i]
-		if slices.Contains(survey.Roots, e.Path) {
-			continue
-		}
-		dir, name := moved[e.Parent], path.Base(e.Path)
-		if dir == "" { // two roots may have the same name in them
-			dir, name, e.Parent = schema.LostAndFound, numbered("", i, name), schema.NoParent
-		}
-		e.Path = dir + "/" + name
-		moved[e.Ino] = e.Path
-	}
+	survey.Quarantine()
 	for i := range survey.Snapshots {
-		name := &survey.Snapshots[i].Name
-		*name = strings.ToValidUTF8(numbered(schema.LostAndFound[1:]+"-", i+1, *name), "")
+		survey.Snapshots[i].Name = schema.LostName(i+1, survey.Snapshots[i].Name)
 	}
 	return survey, nil
-}
-
-func numbered(prefix string, number int, name string) string {
-	name = prefix + strconv.Itoa(number) + "-" + name
-	return name[:min(len(name), memvfs.MaxNameLen)]
 }
 
 // Faults lists what [OpenDamaged] found wrong with the log.

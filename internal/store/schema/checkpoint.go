@@ -46,6 +46,14 @@ func (s *Store) checkpoint(b *sink.Batch) error {
 	return nil
 }
 
+// foldJournal makes the rows hold all that has been written.
+func (s *Store) foldJournal() error {
+	if err := s.resolve(); err != nil || !s.pending.ChangesTree() {
+		return err
+	}
+	return s.checkpoint(new(sink.Batch))
+}
+
 // change is a batch in the order of its keys.
 type change struct {
 	*sink.Batch
@@ -112,10 +120,11 @@ func (c *change) eachPiece(visit func(content.Piece)) {
 
 // fold stores the content in bounded transactions, of which the last also switches the metadata.
 func (s *Store) fold(c *change) error {
-	return s.stage(c.fresh.blocks, func(last *extentBatch) error { return s.switchRows(c, last) })
+	fresh := s.deduplicate(c.fresh.blocks)
+	return s.stage(fresh.blocks, fresh.prints, func(last *extentBatch) error { return s.switchRows(c, last, fresh.twins) })
 }
 
-func (s *Store) switchRows(c *change, fresh *extentBatch) error {
+func (s *Store) switchRows(c *change, fresh *extentBatch, twins []twin) error {
 	s.generation++
 	// A new extent gives the store's reserve away for good, so it may only come with a deletion.
 	purpose := Grow
@@ -123,7 +132,10 @@ func (s *Store) switchRows(c *change, fresh *extentBatch) error {
 		purpose = Free
 	}
 	return s.update(purpose, func(tx *txn) error {
-		w := rowWriter{txn: tx, stored: fresh.ids(), refs: make(map[uint64]int32)}
+		w := rowWriter{txn: tx, stored: fresh.ids(), refs: make(map[uint64]int32), indexed: s.parents != nil}
+		for _, t := range twins {
+			w.stored[t.block] = w.idOf(t.original)
+		}
 		if err := w.write(c); err != nil { // first, while other cores pack the content
 			return err
 		}
@@ -138,10 +150,17 @@ func (s *Store) switchRows(c *change, fresh *extentBatch) error {
 			tx.header.roots = maps.Clone(c.Roots)
 		}
 		tx.after = append(tx.after, func() {
+			for _, t := range twins {
+				s.keeper.Stored(t.block, t.original.ID(), true)
+			}
+			for _, m := range w.moves {
+				s.parents.move(m.dir, m.from, m.to)
+			}
 			for id, count := range w.refs {
 				s.keeper.AddRows(id, count)
 			}
 			s.pending = batch.New()
+			s.journaled.Store(false)
 			if s.journal != nil {
 				s.journal.Rewind()
 			}
@@ -153,8 +172,28 @@ func (s *Store) switchRows(c *change, fresh *extentBatch) error {
 // rowWriter turns a change into rows.
 type rowWriter struct {
 	*txn
-	stored map[*content.Block]uint64 // by this transaction
-	refs   map[uint64]int32          // the references that each extent gains or loses
+	stored  map[*content.Block]uint64 // by this transaction
+	refs    map[uint64]int32          // the references that each extent gains or loses
+	indexed bool                      // there is an index of parents, which needs the moves
+	moves   []entryMove
+}
+
+// An entryMove is an entry of dir that goes from one inode to another.
+type entryMove struct{ dir, from, to uint64 }
+
+func (w *rowWriter) idOf(b *content.Block) uint64 {
+	if id := b.ID(); id != 0 {
+		return id
+	}
+	return w.stored[b]
+}
+
+// none is the value of an inode or an entry that is gone: no row, or one that hides the template's.
+func (w *rowWriter) none(key []byte) []byte {
+	if w.template.get(key) != nil {
+		return []byte{}
+	}
+	return nil
 }
 
 func (w *rowWriter) write(c *change) error {
@@ -174,15 +213,21 @@ func (w *rowWriter) write(c *change) error {
 			return err
 		}
 		var body []byte
-		if ino := c.Entries[name]; ino != 0 {
+		ino := c.Entries[name]
+		if ino == 0 {
+			body = w.none(key)
+		} else {
 			body = w.value(func(e *encoder) { e.uint(ino) })
 		}
-		if err := w.set(Tree, key, old, body); err != nil {
+		if w.indexed {
+			w.moves = append(w.moves, entryMove{name.Parent, entryIno(old), ino})
+		}
+		if err := w.set(key, old, body); err != nil {
 			return err
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(c.Notes)) {
-		if err := w.replace(Notes, noteKey(key), slices.Clip(c.Notes[key])); err != nil {
+		if err := w.replace(noteKey(key), slices.Clip(c.Notes[key])); err != nil {
 			return err
 		}
 	}
@@ -193,7 +238,7 @@ func (w *rowWriter) old(key []byte, mayExist bool) ([]byte, error) {
 	if !mayExist {
 		return nil, nil
 	}
-	return w.Get(Tree, key)
+	return readRow(w, key)
 }
 
 func (w *rowWriter) inode(n inodeChange, mayExist bool) error {
@@ -205,9 +250,14 @@ func (w *rowWriter) inode(n inodeChange, mayExist bool) error {
 	var body []byte
 	if n.Links > 0 {
 		body = w.value(func(e *encoder) { e.inode(&n.Inode.Inode) })
+	} else {
+		body = w.none(key)
 	}
-	if err := w.set(Tree, key, old, body); err != nil {
+	if err := w.set(key, old, body); err != nil {
 		return err
+	}
+	if old == nil && w.template.get(key) != nil { // an inode of the store's own has all its references there
+		n.spans = []memvfs.Range{{Len: n.Content.Size()}}
 	}
 	for _, span := range n.spans {
 		var rows []refRow
@@ -225,8 +275,8 @@ func (w *rowWriter) inode(n inodeChange, mayExist bool) error {
 }
 
 type refRow struct {
-	off   int64
-	value []byte
+	off  int64
+	body []byte
 }
 
 // takeRefs returns the rows of an inode's references that start in span, which no longer count.
@@ -246,7 +296,7 @@ func (w *rowWriter) takeRefs(ino uint64, span memvfs.Range) (rows []refRow, _ er
 		if !intact || !d.done() {
 			damage = sink.Damaged("a reference of inode %d fails its checksum", ino)
 		}
-		rows = append(rows, refRow{int64(off), value})
+		rows = append(rows, refRow{int64(off), body})
 		return damage == nil
 	})
 	if err != nil {
@@ -262,20 +312,20 @@ func (w *rowWriter) putRefs(n inodeChange, span memvfs.Range, rows []refRow) err
 		var old []byte
 		for ; len(rows) > 0 && rows[0].off <= p.Off; rows = rows[1:] {
 			if rows[0].off == p.Off {
-				old = rows[0].value
+				old = rows[0].body
 			} else {
 				gone = append(gone, rows[0])
 			}
 		}
-		r := ref{extent: cmp.Or(p.Block.ID(), w.stored[p.Block]), extentSize: p.Block.Size(), start: p.Start, len: p.Len}
+		r := ref{extent: w.idOf(p.Block), extentSize: p.Block.Size(), start: p.Start, len: p.Len}
 		w.refs[r.extent]++
-		if err := w.set(Tree, refKey(n.Ino, p.Off), old, w.value(func(e *encoder) { e.ref(r) })); err != nil {
+		if err := w.set(refKey(n.Ino, p.Off), old, w.value(func(e *encoder) { e.ref(r) })); err != nil {
 			return err
 		}
 	}
 	// Last first: taking the first of a page's rows moves all the others.
 	for _, row := range slices.Backward(append(gone, rows...)) {
-		if err := w.set(Tree, refKey(n.Ino, row.off), row.value, nil); err != nil {
+		if err := w.set(refKey(n.Ino, row.off), row.body, nil); err != nil {
 			return err
 		}
 	}

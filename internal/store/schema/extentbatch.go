@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/vfsmirror/vfsmirror/internal/content"
+	"github.com/vfsmirror/vfsmirror/internal/store/layer"
 )
 
 const (
@@ -20,7 +21,8 @@ const (
 // checksums, starts at once on spare cores, so it overlaps the wait for the transaction before.
 type extentBatch struct {
 	blocks  []*content.Block
-	first   uint64 // the id of the first block; the others follow
+	prints  []layer.Fingerprint // of the blocks, unless they are not to be shared
+	first   uint64              // the id of the first block; the others follow
 	codec   Codec
 	buffer  *[]byte
 	values  [][]byte // each starts as its room in buffer
@@ -100,14 +102,21 @@ func (x *extentBatch) ids() map[*content.Block]uint64 {
 }
 
 // stage stores blocks under consecutive ids in bounded transactions. finish runs the last one, and
-// must put its batch.
-func (s *Store) stage(blocks []*content.Block, finish func(last *extentBatch) error) error {
-	x, rest := s.newExtentBatch(blocks)
+// must put its batch. prints may be nil.
+func (s *Store) stage(blocks []*content.Block, prints []layer.Fingerprint, finish func(last *extentBatch) error) error {
+	next := func(rest []*content.Block) (*extentBatch, []*content.Block) {
+		x, after := s.newExtentBatch(rest)
+		if prints != nil {
+			x.prints = prints[len(blocks)-len(rest):][:len(x.blocks)]
+		}
+		return x, after
+	}
+	x, rest := next(blocks)
 	defer func() { x.close() }()
 	for len(rest) > 0 {
 		x.pack() // before the next one takes the other cores
 		ready := x
-		x, rest = s.newExtentBatch(rest)
+		x, rest = next(rest)
 		err := s.putAlone(ready)
 		ready.close()
 		if err != nil {
@@ -133,8 +142,12 @@ func (s *Store) put(tx *txn, x *extentBatch) error {
 	}
 	tx.after = append(tx.after, func() {
 		for i, block := range x.blocks {
-			s.keeper.Stored(block, x.first+uint64(i))
+			s.keeper.Stored(block, x.first+uint64(i), false)
 		}
 	})
-	return nil
+	changes := make([]printChange, len(x.prints))
+	for i, print := range x.prints {
+		changes[i] = printChange{x.first + uint64(i), print}
+	}
+	return s.setPrints(tx, changes)
 }

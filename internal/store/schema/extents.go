@@ -1,32 +1,48 @@
 package schema
 
 import (
+	"bytes"
 	"errors"
 	"math"
 	"slices"
 	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/internal/content"
+	"github.com/vfsmirror/vfsmirror/internal/store/layer"
 	"github.com/vfsmirror/vfsmirror/sink"
 )
 
 // Deleting an extent rewrites its neighbours, so a transaction takes only so many separate runs of ids.
 const (
-	deleteRuns    = 64
-	deleteExtents = 1 << 14
+	deleteRuns   = 64
+	maxDeletions = 1 << 14
 )
-
-// pieceOf returns the piece that a stored reference puts at an offset.
-func (s *Store) pieceOf(r ref, off int64) (content.Piece, error) {
-	block := s.keeper.Block(r.extent, r.extentSize)
-	if block.Size() != r.extentSize {
-		return content.Piece{}, sink.Damaged("references disagree on the size of extent %d", r.extent)
-	}
-	return content.Piece{Off: off, Block: block, Start: r.start, Len: r.len}, nil
-}
 
 // AppendBlock implements [content.Source].
 func (s *Store) AppendBlock(dst []byte, id uint64, size int) ([]byte, error) {
+	if s.template.hasExtent(id) {
+		return s.template.AppendBlock(dst, id, size)
+	}
+	var tried []byte
+	var failure error
+	for { // a push may move a chunk while it is being fetched
+		data, chunk, err := s.appendLocal(dst, id, size)
+		if err != nil || chunk == nil {
+			return data, err
+		}
+		if failure != nil && bytes.Equal(chunk.Place, tried) {
+			return nil, failure
+		}
+		tried = chunk.Place
+		data, failure = s.remoteChunks().AppendChunk(dst, *chunk)
+		if failure == nil {
+			return data, nil
+		}
+	}
+}
+
+// appendLocal appends an extent to dst, or returns its chunk if only the repository has it.
+func (s *Store) appendLocal(dst []byte, id uint64, size int) (_ []byte, chunk *layer.Chunk, _ error) {
 	err := s.kv.View(func(r Reader) error {
 		key := extentKey(id)
 		value, err := r.Get(Extents, key)
@@ -34,7 +50,8 @@ func (s *Store) AppendBlock(dst []byte, id uint64, size int) ([]byte, error) {
 			return err
 		}
 		if value == nil {
-			return sink.Damaged("extent %d is missing", id)
+			chunk, err = readChunk(r, id)
+			return err
 		}
 		body, intact := unseal(key, value)
 		if !intact {
@@ -46,7 +63,18 @@ func (s *Store) AppendBlock(dst []byte, id uint64, size int) ([]byte, error) {
 		}
 		return nil
 	})
-	return dst, err
+	return dst, chunk, err
+}
+
+func readChunk(r Reader, id uint64) (*layer.Chunk, error) {
+	body, err := readRow(r, layer.ChunkKey(id))
+	if err != nil {
+		return nil, err
+	}
+	if body == nil {
+		return nil, sink.Damaged("extent %d is missing", id)
+	}
+	return new(layer.DecodeChunk(bytes.Clone(body))), nil
 }
 
 // freshBlocks collects the blocks that are not stored yet, once each and in order.
@@ -97,6 +125,16 @@ func (s *Store) sweep() error {
 	if err != nil {
 		return err
 	}
+	chunks, err := s.readSection(chunkRows)
+	if err != nil {
+		return err
+	}
+	known := s.keeper.Known()
+	for extent := range chunks.Chunks() {
+		if !known.Has(extent) {
+			orphans = append(orphans, extent)
+		}
+	}
 	s.garbage = append(s.garbage, orphans...)
 	s.mustSweep = false
 	return nil
@@ -131,17 +169,11 @@ func (s *Store) orphans() (orphans []uint64, err error) {
 
 func (s *Store) deleteGarbage() error {
 	slices.Sort(s.garbage)
+	s.garbage = slices.Compact(s.garbage)
 	maxRuns := deleteRuns
 	for len(s.garbage) > 0 {
 		step := leadingRuns(s.garbage, maxRuns)
-		err := s.update(Free, func(tx *txn) error {
-			for _, id := range step {
-				if err := tx.Delete(Extents, extentKey(id)); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
+		err := s.update(Free, func(tx *txn) error { return s.deleteExtents(tx, step) })
 		switch {
 		case err == nil:
 			s.garbage = s.garbage[len(step):]
@@ -155,9 +187,27 @@ func (s *Store) deleteGarbage() error {
 	return nil
 }
 
+// deleteExtents deletes extents, which are in order, with their fingerprints and their chunks.
+func (s *Store) deleteExtents(tx *txn, extents []uint64) error {
+	prints := make([]printChange, len(extents))
+	for i, id := range extents {
+		prints[i].extent = id
+		if err := tx.Delete(Extents, extentKey(id)); err != nil {
+			return err
+		}
+		if tx.header.sentIno == 0 {
+			continue
+		}
+		if err := tx.replace(layer.ChunkKey(id), nil); err != nil {
+			return err
+		}
+	}
+	return s.setPrints(tx, prints)
+}
+
 // leadingRuns returns as many of the sorted ids as one transaction deletes.
 func leadingRuns(ids []uint64, maxRuns int) []uint64 {
-	ids = ids[:min(len(ids), deleteExtents)]
+	ids = ids[:min(len(ids), maxDeletions)]
 	runs := 1
 	for i := 1; i < len(ids); i++ {
 		if ids[i] > ids[i-1]+1 {

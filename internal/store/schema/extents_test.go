@@ -11,8 +11,8 @@ import (
 func TestOrphansAreFoundInEveryGap(t *testing.T) {
 	kv := rows{}
 	s := New(kv, Options{})
-	s.keeper = content.NewKeeper(s, nil)
-	s.setHeld(content.IDSet{{First: 4, End: 6}, {First: 30, End: 40}})
+	s.keeper = content.NewKeeper(s, nil, nil)
+	s.keeper.SetHeld(content.IDSet{{First: 4, End: 6}, {First: 30, End: 40}})
 	for _, id := range []uint64{3, 5, 15, 16, 17, 41} {
 		s.keeper.Block(id, 1)
 	}

@@ -81,8 +81,13 @@ func sample(t testing.TB) (kv rows, frame []byte) {
 	dirty.SetRoots([]string{"/"}, entries)
 	dirty.SetNote("note", []byte("value"))
 	require.NoError(t, store.Write(dirty.Finish()))
-	_, err = store.CreateSnapshot("snapshot", time.Unix(1, 0), entries)
-	require.NoError(t, err)
+	for _, name := range []string{"older", "newer"} { // one has a layer of its own, the other the undo rows
+		_, err = store.CreateSnapshot(name, time.Unix(1, 0))
+		require.NoError(t, err)
+		dirty.Folder = dirty.Next()
+		require.NoError(t, errors.Join(fsys.WriteFile("/g", []byte(name), 0), fsys.Mkdir("/"+name, 0o755)))
+		require.NoError(t, store.Write(dirty.Finish()))
+	}
 
 	dirty.Folder = dirty.Next()
 	require.NoError(t, errors.Join(fsys.Remove("/g"), fsys.Rename("/d/e", "/e"), fsys.WriteFile("/e/new", []byte("new"), 0o644), fsys.Truncate("/link", 3)))
@@ -104,7 +109,7 @@ func exercise(t *testing.T, kv rows, opts Options) (loaded bool) {
 	opts.ReadOnly = true
 	if survey, err := New(kv, opts).Survey(); works(err) {
 		for _, snapshot := range survey.Snapshots {
-			_, err := snapshot.Entries()
+			_, err := snapshot.Entries(func(string, error) {})
 			works(err)
 		}
 	}
@@ -116,9 +121,12 @@ func exercise(t *testing.T, kv rows, opts Options) (loaded bool) {
 	works(err)
 	_, err = store.Notes("")
 	works(err)
-	list, err := store.Snapshots(nil)
+	list, err := store.Snapshots()
 	works(err)
 	for _, snapshot := range list {
+		if _, _, err := store.Compare(snapshot.Name, "", nil); !errors.Is(err, ErrCompareWhole) {
+			works(err)
+		}
 		if entries, err := store.ReadSnapshot(snapshot.Name); works(err) {
 			if frozen, err := memvfs.NewFrozen(entries, func() {}); err == nil {
 				_, err = fstesting.Dump(frozen.FS)
@@ -140,7 +148,7 @@ func mutants(data []byte) iter.Seq[[]byte] {
 	}
 }
 
-// FuzzRow replaces or adds one row of any table: the header, a snapshot and its manifest too.
+// FuzzRow replaces or adds one row of any table: the header, a snapshot and its layer too.
 func FuzzRow(f *testing.F) {
 	sound, _ := sample(f)
 	for key, value := range sound {

@@ -10,7 +10,7 @@ type Table uint8
 // The tables.
 const (
 	Tree    Table = iota // the header, inodes, extent references and entries: all that Load reads
-	Notes                // the catalog of snapshots, and what other packages keep beside the tree
+	Notes                // all else but content: snapshots, notes of a sync, and what pushes need
 	Extents              // content
 	Tables               // their number
 )

@@ -4,46 +4,14 @@ import (
 	"math"
 	"strings"
 
-	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sink"
 )
 
-// A manifest is a listing of a whole tree, "/" first and parents first. It is stored as extents.
+// A manifest is the body of a snapshot of format 1: a listing of a whole tree, "/" first and parents first.
 //
 //	manifest = count entry...
 //	entry    = depth name ino links row count (gap reference)...
-
-// encodeManifest returns the manifest of entries, whose blocks are all stored, and the extents that it names.
-func encodeManifest(entries []memvfs.Entry) ([]byte, content.IDSet) {
-	e := make(encoder, 0, 64*len(entries))
-	var named content.IDSet
-	var pieces []content.Piece
-	e.count(len(entries))
-	for i := range entries {
-		n := &entries[i]
-		e.count(strings.Count(strings.TrimSuffix(n.Path, "/"), "/"))
-		e.string(n.Path[strings.LastIndexByte(n.Path, '/')+1:])
-		e.uint(n.Ino)
-		e.uint(uint64(n.Links))
-		e.inode(&n.Inode)
-		pieces = pieces[:0]
-		for p := range content.Rope(n.Content).All() {
-			pieces = append(pieces, p)
-		}
-		e.count(len(pieces))
-		var at int64
-		for _, p := range pieces {
-			id := p.Block.ID()
-			e.size(p.Off - at)
-			e.ref(ref{extent: id, extentSize: p.Block.Size(), start: p.Start, len: p.Len})
-			at = p.End()
-			named = named.Add(id)
-		}
-	}
-	return e, content.Union(named)
-}
-
 func (s *Store) decodeManifest(manifest []byte) ([]memvfs.Entry, error) {
 	d := decoder{rest: manifest}
 	entries := make([]memvfs.Entry, min(d.count(), len(manifest)/10))
@@ -66,15 +34,12 @@ func (s *Store) decodeManifest(manifest []byte) ([]memvfs.Entry, error) {
 		for range d.count() {
 			off := row.Content.Size() + d.size(row.size-row.Content.Size())
 			r := d.ref()
-			if off+int64(r.len) > row.size || d.failed {
-				d.fail()
+			if d.failed {
 				break
 			}
-			piece, err := s.pieceOf(r, off)
-			if err != nil {
+			if err := row.addRef(s.keeper, uint64(off), r); err != nil {
 				return nil, err
 			}
-			row.Content = memvfs.Content(content.Rope(row.Content).WithPiece(piece))
 		}
 		row.Content, row.Links = row.Content.Resize(row.size), uint32(links)
 		n.Inode = row.Inode
@@ -86,27 +51,4 @@ func (s *Store) decodeManifest(manifest []byte) ([]memvfs.Entry, error) {
 		return nil, sink.Damaged("the manifest of a snapshot cannot be read")
 	}
 	return entries, nil
-}
-
-func (e *encoder) idSet(s content.IDSet) {
-	e.count(len(s))
-	var at uint64
-	for _, r := range s {
-		e.uint(r.First - at)
-		e.uint(r.End - r.First)
-		at = r.End
-	}
-}
-
-// idSet reads a set whose ids are all below limit.
-func (d *decoder) idSet(limit uint64) content.IDSet {
-	s := make(content.IDSet, d.count())
-	var at uint64
-	limit = min(limit, math.MaxInt64)
-	for i := range s {
-		first := at + uint64(d.size(int64(limit-at)))
-		at = first + uint64(d.size(int64(limit-first)))
-		s[i] = content.IDRun{First: first, End: at}
-	}
-	return s
 }

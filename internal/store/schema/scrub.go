@@ -6,14 +6,15 @@ import (
 	"slices"
 
 	"github.com/vfsmirror/vfsmirror/internal/content"
-	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/internal/store/layer"
 )
 
 // A Scrubber drops the parts of extents that no file and no snapshot uses. It overwrites them with
-// zeros, which the codec shrinks 250-fold, so no reference and no manifest has to change.
+// zeros, which the codec shrinks 250-fold, so no reference has to change.
 type Scrubber struct {
 	codec   Codec
 	extents map[uint64]*liveParts
+	sent    layer.Layer // chunks stand for whole extents, so those stay whole
 }
 
 // liveParts are the parts of an extent that are in use.
@@ -25,35 +26,76 @@ type liveParts struct {
 
 type part struct{ start, end int32 }
 
-// Scrubber finds what a listing of the whole tree and the snapshots use. The store must be finished.
-func (s *Store) Scrubber(tree []memvfs.Entry) (*Scrubber, error) {
+// Scrubber finds what the tree and the snapshots use. The store must be finished.
+func (s *Store) Scrubber() (*Scrubber, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := s.readCatalog(); err != nil {
 		return nil, err
 	}
-	scrubber := &Scrubber{codec: s.opts.Codec, extents: make(map[uint64]*liveParts)}
-	scrubber.add(tree)
+	sent, err := s.readSection(chunkRows)
+	if err != nil {
+		return nil, err
+	}
+	tree, err := s.readSection(treeRows)
+	if err != nil {
+		return nil, err
+	}
+	scrubber := &Scrubber{codec: s.opts.Codec, extents: make(map[uint64]*liveParts), sent: sent}
+	pieces, err := s.piecesOf(tree)
+	if err != nil {
+		return nil, err
+	}
+	scrubber.add(pieces)
 	for _, row := range s.catalog.snapshots {
-		entries, err := s.readManifest(row)
+		pieces, err := s.heldPieces(row)
 		if err != nil {
 			return nil, err
 		}
-		scrubber.add(entries)
+		scrubber.add(pieces)
 	}
 	return scrubber, nil
 }
 
-func (s *Scrubber) add(entries []memvfs.Entry) {
-	for i := range entries {
-		for p := range content.Rope(entries[i].Content).All() {
-			live := s.extents[p.Block.ID()]
-			if live == nil {
-				live = &liveParts{size: p.Block.Size()}
-				s.extents[p.Block.ID()] = live
-			}
-			live.add(part{p.Start, p.Start + p.Len})
+// heldPieces returns the content that a snapshot's own body refers to.
+func (s *Store) heldPieces(row *snapshot) (pieces []content.Piece, _ error) {
+	if !row.hasManifest() {
+		rows, err := s.readLayer(row)
+		if err != nil {
+			return nil, err
 		}
+		return s.piecesOf(rows)
+	}
+	entries, err := s.listSnapshot(row, nil)
+	for i := range entries {
+		pieces = slices.AppendSeq(pieces, content.Rope(entries[i].Content).All())
+	}
+	return pieces, err
+}
+
+func (s *Store) piecesOf(rows layer.Layer) (pieces []content.Piece, _ error) {
+	for _, row := range rows {
+		r, ok := refOf(row)
+		if !ok {
+			continue
+		}
+		piece, err := r.piece(s.keeper, 0)
+		if err != nil {
+			return nil, err
+		}
+		pieces = append(pieces, piece)
+	}
+	return pieces, nil
+}
+
+func (s *Scrubber) add(pieces []content.Piece) {
+	for _, p := range pieces {
+		live := s.extents[p.Block.ID()]
+		if live == nil {
+			live = &liveParts{size: p.Block.Size()}
+			s.extents[p.Block.ID()] = live
+		}
+		live.add(part{p.Start, p.Start + p.Len})
 	}
 }
 
@@ -75,7 +117,8 @@ func (s *Scrubber) Scrub(key, value []byte) []byte {
 		return value
 	}
 	live := s.extents[numberOf(key)]
-	if live == nil || live.whole { // a manifest is used whole
+	_, sent := s.sent.Get(layer.ChunkKey(numberOf(key)))
+	if live == nil || live.whole || sent { // the body of a snapshot is used whole
 		return value
 	}
 	body, intact := unseal(key, value)

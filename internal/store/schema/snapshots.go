@@ -1,136 +1,27 @@
 package schema
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
-	"maps"
-	"math"
 	"slices"
 	"syscall"
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/content"
-	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
+	"github.com/vfsmirror/vfsmirror/internal/store/layer"
 	"github.com/vfsmirror/vfsmirror/memvfs"
-	"github.com/vfsmirror/vfsmirror/sink"
 )
-
-// A Snapshot is a tree as it was at one moment.
-type Snapshot struct {
-	Name     string
-	Time     time.Time
-	Entries  int64
-	Bytes    int64 // of its files, each once, holes aside
-	OwnBytes int64 // of content that only it holds, as stored: what deleting it would free
-}
 
 // A SnapshotStore is a store that has snapshots, as a [Store] does.
 type SnapshotStore interface {
-	CreateSnapshot(name string, at time.Time, entries []memvfs.Entry) (Snapshot, error)
+	CreateSnapshot(name string, at time.Time) (Snapshot, error)
 	DeleteSnapshot(name string) error
-	Snapshots(tree []memvfs.Entry) ([]Snapshot, error)
+	Snapshots() ([]Snapshot, error)
 	ReadSnapshot(name string) ([]memvfs.Entry, error)
+	Compare(from, to string, paths []string) (old, new []memvfs.Entry, err error)
 }
 
-// snapshot is a row of the catalog. Since that says which extents each snapshot holds, no extent
-// needs a stored count, and taking a snapshot writes nothing but its manifest.
-type snapshot struct {
-	Snapshot
-	manifest content.IDRun
-	holds    content.IDSet // the manifest's extents too
-}
-
-// catalog is read on first need, so that snapshots cost Load nothing.
-type catalog struct {
-	snapshots map[string]snapshot
-	held      content.IDSet // by any of them
-}
-
-func (c *catalog) holdings() []content.IDSet {
-	sets := make([]content.IDSet, 0, len(c.snapshots))
-	for _, s := range c.snapshots {
-		sets = append(sets, s.holds)
-	}
-	return sets
-}
-
-func snapshotKey(name string) []byte { return append([]byte{snapshotPrefix}, name...) }
-
-func (e *encoder) snapshot(s *snapshot) {
-	e.int(s.Time.UnixNano())
-	e.size(s.Entries)
-	e.size(s.Bytes)
-	e.idSet(content.IDSet{s.manifest})
-	e.idSet(s.holds)
-}
-
-func (d *decoder) snapshot(name string, nextExtent uint64) (s snapshot) {
-	s.Name, s.Time = name, time.Unix(0, d.int())
-	s.Entries, s.Bytes = d.size(math.MaxInt64), d.size(math.MaxInt64)
-	if manifest := d.idSet(nextExtent); len(manifest) == 1 {
-		s.manifest = manifest[0]
-	} else {
-		d.fail()
-	}
-	s.holds = d.idSet(nextExtent)
-	return s
-}
-
-// readCatalog leaves in s.catalog what it could read, even with an error.
-func (s *Store) readCatalog() error {
-	if !s.loaded {
-		return fs.ErrClosed
-	}
-	if err := s.resolve(); err != nil || s.catalogRead {
-		return err
-	}
-	s.catalog = catalog{snapshots: make(map[string]snapshot)}
-	var damage error
-	err := s.scanNotes([]byte{snapshotPrefix}, func(name string, body []byte) {
-		d := decoder{rest: body}
-		if row := d.snapshot(name, cmp.Or(s.nextExtent, math.MaxInt64)); d.done() {
-			s.catalog.snapshots[name] = row
-		} else {
-			damage = sink.Damaged("snapshot %q cannot be read", name)
-		}
-	})
-	if err != nil {
-		return err
-	}
-	if damage != nil {
-		return damage
-	}
-	s.catalogRead = true
-	s.setHeld(content.Unite(s.catalog.holdings()...))
-	return nil
-}
-
-func (s *Store) setHeld(held content.IDSet) {
-	s.catalog.held = held
-	s.keeper.SetSnapshots(held)
-}
-
-func (s *Store) findSnapshot(name string) (snapshot, error) {
-	if err := s.readCatalog(); err != nil {
-		return snapshot{}, err
-	}
-	row, ok := s.catalog.snapshots[name]
-	if !ok {
-		return row, noSnapshot(name)
-	}
-	return row, nil
-}
-
-type noSnapshot string
-
-func (name noSnapshot) Error() string { return fmt.Sprintf("there is no snapshot %q", string(name)) }
-func (noSnapshot) Unwrap() error      { return syscall.ENOENT }
-
-// CreateSnapshot stores a listing of the whole tree under a new name. The tree must have been
-// pinned before it was listed, and flushed after.
-func (s *Store) CreateSnapshot(name string, at time.Time, entries []memvfs.Entry) (Snapshot, error) {
+// CreateSnapshot gives a name to the tree as it has been written so far.
+func (s *Store) CreateSnapshot(name string, at time.Time) (Snapshot, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !s.writable {
@@ -139,116 +30,169 @@ func (s *Store) CreateSnapshot(name string, at time.Time, entries []memvfs.Entry
 	if err := s.readCatalog(); err != nil {
 		return Snapshot{}, err
 	}
-	if _, taken := s.catalog.snapshots[name]; taken {
+	if s.catalog.snapshots[name] != nil {
 		return Snapshot{}, fmt.Errorf("snapshot %q: %w", name, syscall.EEXIST)
 	}
-
-	// Content that only the journal has, or that was overwritten before any write, is no extent yet.
-	row := snapshot{Snapshot: Snapshot{Name: name, Time: at, Entries: int64(len(entries) - 1)}}
-	var fresh freshBlocks
-	seen := make(filecopy.FirstNames)
-	for i := range entries {
-		if seen.Earlier(&entries[i], entries[i].Path) != "" {
-			continue
-		}
-		row.Bytes += entries[i].Content.Allocated()
-		for p := range content.Rope(entries[i].Content).All() {
-			fresh.add(p)
-		}
+	if err := s.foldJournal(); err != nil {
+		return Snapshot{}, err
 	}
-	err := s.stage(fresh.blocks, func(last *extentBatch) error { return s.putAlone(last) })
+	h := &s.header
+	row := &snapshot{
+		Snapshot: Snapshot{Name: name, Time: at, Entries: h.totals.entries + int64(len(waysTo(h.roots))), Bytes: h.totals.bytes},
+		number:   1, nextIno: h.nextIno, treeSum: h.sums[treeRows], roots: h.roots,
+	}
+	s.journalOK = false // a frame must not outlive this transaction, should damage take it
+	previous := s.catalog.newest()
+	if previous == nil {
+		return row.Snapshot, s.update(Grow, func(tx *txn) error { return s.addSnapshot(tx, row) })
+	}
+	row.number = previous.number + 1
+	undo, err := s.readLayer(previous)
 	if err != nil {
 		return Snapshot{}, err
 	}
-
-	manifest, named := encodeManifest(entries)
-	stored := content.New(manifest, s.keeper)
-	fresh = freshBlocks{}
-	for p := range stored.All() {
-		fresh.add(p)
-	}
-	row.manifest = content.IDRun{First: s.nextExtent, End: s.nextExtent + uint64(len(fresh.blocks))}
-	row.holds = content.Union(append(named, row.manifest))
-	return row.Snapshot, s.stage(fresh.blocks, func(last *extentBatch) error { return s.addSnapshot(row, last) })
-}
-
-func (s *Store) addSnapshot(row snapshot, manifest *extentBatch) error {
-	s.journalOK = false // a frame must not outlive this transaction, should damage take it
-	return s.update(Grow, func(tx *txn) error {
-		tx.after = append(tx.after, func() {
-			s.catalog.snapshots[row.Name] = row
-			s.setHeld(content.Unite(s.catalog.held, row.holds))
-		})
-		if err := s.put(tx, manifest); err != nil {
+	return row.Snapshot, s.setLayer(previous, undo, Grow, func(tx *txn) error {
+		if err := tx.replaceUndo(undo, nil); err != nil {
 			return err
 		}
-		return tx.replace(Notes, snapshotKey(row.Name), tx.value(func(e *encoder) { e.snapshot(&row) }))
+		return s.addSnapshot(tx, row)
 	})
+}
+
+func (s *Store) addSnapshot(tx *txn, row *snapshot) error {
+	tx.header.snapshotIno = row.nextIno
+	tx.after = append(tx.after, func() {
+		c := &s.catalog
+		if previous := c.newest(); previous != nil {
+			c.bodies = content.Unite(c.bodies, previous.holds)
+		}
+		c.snapshots[row.Name], c.layered, c.undo = row, append(c.layered, row), nil
+		s.tellKeeper()
+	})
+	return tx.putSnapshot(row)
+}
+
+func (tx *txn) putSnapshot(row *snapshot) error {
+	return tx.replace(snapshotKey(row.Name), tx.value(func(e *encoder) { e.snapshot(row) }))
+}
+
+// setLayer stores rows as the body of a snapshot. The transaction that names it also runs then.
+func (s *Store) setLayer(row *snapshot, rows layer.Layer, purpose Purpose, then func(*txn) error) error {
+	var fresh freshBlocks
+	for p := range content.New(rows.Encode(), s.keeper).All() {
+		fresh.add(p)
+	}
+	changed := *row
+	changed.body = content.IDRun{First: s.nextExtent, End: s.nextExtent + uint64(len(fresh.blocks))}
+	changed.holds = content.Union(append(extentsOf(rows), changed.body))
+	return s.stage(fresh.blocks, nil, func(last *extentBatch) error {
+		return s.update(purpose, func(tx *txn) error {
+			tx.after = append(tx.after, func() { *row = changed })
+			if err := s.put(tx, last); err != nil {
+				return err
+			}
+			if err := tx.putSnapshot(&changed); err != nil {
+				return err
+			}
+			return then(tx)
+		})
+	})
+}
+
+// replaceUndo makes the undo section, which stands for the layer old, stand for new.
+func (tx *txn) replaceUndo(old, new layer.Layer) error {
+	for _, r := range slices.Backward(old) { // taking the first of a page's rows moves all the others
+		if _, stays := new.Get(r.Key); stays {
+			continue
+		}
+		if err := tx.replace(prefixed(undoPrefix, r.Key), nil); err != nil {
+			return err
+		}
+	}
+	for _, r := range new {
+		if err := tx.replace(prefixed(undoPrefix, r.Key), former(r.Value)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // DeleteSnapshot forgets a snapshot. What only it held is deleted by a later checkpoint, or Close.
 func (s *Store) DeleteSnapshot(name string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if _, err := s.findSnapshot(name); err != nil {
+	row, err := s.findSnapshot(name)
+	if err != nil {
 		return err
 	}
 	if !s.writable {
 		return syscall.EROFS
 	}
 	s.journalOK = false // the next write is a checkpoint, which frees the space
-	return s.update(Free, func(tx *txn) error {
+	forget := func(tx *txn) error {
 		tx.after = append(tx.after, func() {
 			delete(s.catalog.snapshots, name)
-			s.setHeld(content.Unite(s.catalog.holdings()...))
+			s.catalog.sum()
+			s.tellKeeper()
 		})
-		return tx.replace(Notes, snapshotKey(name), nil)
-	})
-}
-
-// Snapshots lists the snapshots, oldest first. tree is a listing of the tree as it is now, which
-// the rows may be behind.
-func (s *Store) Snapshots(tree []memvfs.Entry) ([]Snapshot, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err := s.readCatalog(); err != nil {
-		return nil, err
+		return tx.replace(snapshotKey(name), nil)
 	}
-	var inTree content.IDSet
-	for i := range tree {
-		for p := range content.Rope(tree[i].Content).All() {
-			inTree = inTree.Add(p.Block.ID())
-		}
+	previous, newest := s.catalog.before(row), row == s.catalog.newest()
+	if previous == nil && !newest {
+		return s.update(Free, forget)
 	}
-	shared := content.Union(append(content.Overlap(s.catalog.holdings()), inTree...))
-	list := make([]Snapshot, 0, len(s.catalog.snapshots))
-	err := s.kv.View(func(r Reader) error {
-		for _, row := range s.catalog.sorted() {
-			for id := range row.holds.Without(shared) {
-				// Damaged content takes no room here: it must not hide the snapshots that could replace it.
-				size, err := r.Size(Extents, extentKey(id))
-				if err != nil && !errors.Is(err, sink.ErrDamaged) {
-					return err
-				}
-				if id < row.manifest.First || id >= row.manifest.End {
-					row.OwnBytes += int64(max(0, size-extentOverhead))
-				}
-			}
-			list = append(list, row.Snapshot)
+	own, merged, err := s.mergeInto(previous, row)
+	if err != nil {
+		return err
+	}
+	if !newest {
+		return s.setLayer(previous, merged, Free, forget)
+	}
+	reopen := func(tx *txn) error {
+		tx.after = append(tx.after, func() { s.catalog.undo = extentsOf(merged) })
+		tx.header.snapshotIno = 0
+		if previous != nil {
+			tx.header.snapshotIno = previous.nextIno
 		}
-		return nil
-	})
-	return list, err
+		if err := tx.replaceUndo(own, merged); err != nil {
+			return err
+		}
+		return forget(tx)
+	}
+	if previous == nil {
+		return s.update(Free, reopen)
+	}
+	return s.setLayer(previous, nil, Free, reopen)
 }
 
-func (c *catalog) sorted() []snapshot {
-	return slices.SortedFunc(maps.Values(c.snapshots), func(a, b snapshot) int {
-		return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.Name, b.Name))
-	})
+// before returns the snapshot whose layer lies over row's, or nil.
+func (c *catalog) before(row *snapshot) *snapshot {
+	if i := slices.Index(c.layered, row); i > 0 {
+		return c.layered[i-1]
+	}
+	return nil
 }
 
-// ReadSnapshot returns the listing that a snapshot was made from. Its content shares blocks with
-// the tree's, and the open pins keep it.
+// mergeInto returns the layer of row, and the layer that previous needs once row is gone.
+func (s *Store) mergeInto(previous, row *snapshot) (own, merged layer.Layer, err error) {
+	own, err = s.readLayer(row)
+	if err != nil || previous == nil {
+		return own, nil, err
+	}
+	earlier, err := s.readLayer(previous)
+	if err != nil {
+		return nil, nil, err
+	}
+	return own, layer.Merge(rowsBelow(previous.nextIno, own), earlier), nil
+}
+
+// rowsBelow returns the rows that can have existed when the next inode was nextIno.
+func rowsBelow(nextIno uint64, rows layer.Layer) layer.Layer {
+	return slices.DeleteFunc(slices.Clone(rows), func(r layer.Row) bool { return !existedBelow(nextIno, r.Key) })
+}
+
+// ReadSnapshot lists a snapshot: the roots, all beneath them, and the directories above them, which
+// have no links. Its content shares blocks with the tree's, and the open pins keep it.
 func (s *Store) ReadSnapshot(name string) ([]memvfs.Entry, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -256,21 +200,13 @@ func (s *Store) ReadSnapshot(name string) ([]memvfs.Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	entries, err := s.readManifest(row)
-	for i := range entries {
-		s.keeper.Lend(content.Rope(entries[i].Content))
-	}
+	entries, err := s.listSnapshot(row, nil)
+	s.lend(entries)
 	return entries, err
 }
 
-func (s *Store) readManifest(row snapshot) ([]memvfs.Entry, error) {
-	manifest := make([]byte, 0, min(row.manifest.End-row.manifest.First, 64)*content.BlockSize)
-	for id := row.manifest.First; id < row.manifest.End; id++ {
-		var err error
-		manifest, err = s.AppendBlock(manifest, id, content.BlockSize)
-		if err != nil {
-			return nil, err
-		}
+func (s *Store) lend(entries []memvfs.Entry) {
+	for i := range entries {
+		s.keeper.Lend(content.Rope(entries[i].Content))
 	}
-	return s.decodeManifest(manifest)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/internal/store/batch"
 	"github.com/vfsmirror/vfsmirror/internal/store/journal"
+	"github.com/vfsmirror/vfsmirror/internal/store/layer"
 	"github.com/vfsmirror/vfsmirror/sink"
 )
 
@@ -43,7 +44,11 @@ type Store struct {
 	kv         KV
 	opts       Options
 	keeper     *content.Keeper
-	info       atomic.Pointer[sink.Info]
+	connect    func(Link) (Remote, error)
+	template   *Template // nil unless it is a clone
+	chunks     atomic.Pointer[Chunks]
+	published  atomic.Pointer[published]
+	journaled  atomic.Bool   // pending is not empty
 	infoSerial atomic.Uint64 // the generation, for Info
 
 	mu         sync.Mutex
@@ -61,7 +66,17 @@ type Store struct {
 	nextExtent  uint64
 	catalog     catalog
 	catalogRead bool
-	mustSweep   bool // a crash may have left extents that the keeper does not know
+	mustSweep   bool                         // a crash may have left extents that the keeper does not know
+	prints      map[layer.Fingerprint]uint64 // extents by their fingerprints; nil until it is needed
+	parents     parentIndex                  // of the rows; nil until it is needed
+	sending     *Outgoing
+}
+
+// published is what can be asked while a write holds mu.
+type published struct {
+	info   sink.Info
+	link   Link
+	unsent bool
 }
 
 // New returns a store over kv, which it will close. Load must be called next.
@@ -82,12 +97,16 @@ func (s *Store) recovered(what string) {
 // publishInfo lets Info answer while a write holds mu.
 func (s *Store) publishInfo() {
 	s.infoSerial.Store(s.generation)
-	s.info.Store(&sink.Info{ID: s.header.id, Format: Format, Roots: slices.Sorted(maps.Keys(s.header.roots)), Recovery: s.opts.Recovery})
+	h := &s.header
+	s.published.Store(&published{
+		info: sink.Info{ID: h.id, Format: int(h.format), Roots: slices.Sorted(maps.Keys(h.roots)), Recovery: s.opts.Recovery},
+		link: h.link, unsent: h.unsent || h.sentIno == 0,
+	})
 }
 
 // Info describes the store.
 func (s *Store) Info() sink.Info {
-	info := *s.info.Load()
+	info := s.published.Load().info
 	info.Roots = slices.Clone(info.Roots)
 	info.Generation = s.infoSerial.Load()
 	info.StoreBytes = s.kv.Size()
@@ -130,6 +149,7 @@ func (s *Store) tryJournal(b *sink.Batch) bool {
 		return false
 	}
 	s.pending.Merge(b)
+	s.journaled.Store(true)
 	s.infoSerial.Store(s.generation)
 	return true
 }
@@ -203,6 +223,10 @@ func (s *Store) Finish() error {
 		if err := s.checkpoint(new(sink.Batch)); err != nil {
 			return err
 		}
+	}
+	if s.sending != nil {
+		s.sending = nil
+		s.tellKeeper()
 	}
 	s.keeper.Finish()
 	if err := s.reclaim(0); err != nil {

@@ -2,14 +2,17 @@ package schema
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
 	"math"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sink"
 )
@@ -64,10 +67,14 @@ type Survey struct {
 	Damage     []Damage
 }
 
-// A SurveyedSnapshot is a snapshot whose manifest is read on demand.
+// A SurveyedSnapshot is a snapshot that is read on demand.
 type SurveyedSnapshot struct {
 	Snapshot
-	Entries func() ([]memvfs.Entry, error)
+	// Entries lists what is left of it, and tells lost of the rest. An empty path says that any
+	// entry may be missing or of another time.
+	Entries func(lost func(path string, err error)) ([]memvfs.Entry, error)
+	// Pieces returns the content that it holds and later ones may not. That costs what changed.
+	Pieces func() ([]content.Piece, error)
 }
 
 // Survey is Load for a store that may be damaged: it reads all that it can and lists the rest.
@@ -77,7 +84,6 @@ func (s *Store) Survey() (*Survey, error) {
 		inodes:   make(map[uint64]memvfs.Inode),
 		children: make(map[uint64][]child),
 		placed:   make(map[uint64]bool),
-		named:    make(map[uint64]bool),
 	}
 	// Each block is read once, so there is nothing to cache.
 	if err := s.load(memvfs.NewBuilder(&memvfs.Options{Cache: memvfs.NewCache(0)}), v); err != nil {
@@ -92,7 +98,16 @@ func (s *Store) Survey() (*Survey, error) {
 		_ = v.damage(catalogErr)
 	}
 	for _, row := range s.catalog.sorted() {
-		v.Snapshots = append(v.Snapshots, SurveyedSnapshot{row.Snapshot, func() ([]memvfs.Entry, error) { return s.readManifest(row) }})
+		v.Snapshots = append(v.Snapshots, SurveyedSnapshot{
+			Snapshot: row.Snapshot,
+			Entries:  func(lost func(string, error)) ([]memvfs.Entry, error) { return s.listSnapshot(row, lost) },
+			Pieces:   func() ([]content.Piece, error) { return s.heldPieces(row) },
+		})
+	}
+	for _, section := range []section{unsentRows, chunkRows} {
+		if _, err := s.readSection(section); err != nil && len(v.Damage) == 0 {
+			_ = v.damage(err)
+		}
 	}
 	if !s.header.open && len(v.Damage) == 0 {
 		if orphans, err := s.orphans(); err != nil {
@@ -101,6 +116,7 @@ func (s *Store) Survey() (*Survey, error) {
 			v.report("", fmt.Sprintf("%d extents belong to nothing", len(orphans)))
 		}
 	}
+	v.forgetDetached()
 	roots := s.header.roots
 	v.LastIno = max(v.LastIno+1, s.header.nextIno) - 1
 	if len(roots) == 0 { // the header is lost, or the store is new
@@ -111,7 +127,37 @@ func (s *Store) Survey() (*Survey, error) {
 		v.place(root, 0, roots[root])
 	}
 	v.placeOrphans()
+	if v.rowsLost && s.template != nil { // the template's version of a file would pass for the session's
+		v.Quarantine()
+	}
 	return &v.Survey, nil
+}
+
+// Quarantine moves every entry under LostAndFound, for when any of them may be out of date.
+func (s *Survey) Quarantine() {
+	moved := make(map[uint64]string) // the new paths, by inode
+	for i := range s.Entries {
+		e := &s.Entries[i]
+		if slices.Contains(s.Roots, e.Path) {
+			continue
+		}
+		dir, name := moved[e.Parent], path.Base(e.Path)
+		if dir == "" { // two roots may have the same name in them
+			dir, name, e.Parent = LostAndFound, numbered("", i, name), NoParent
+		}
+		e.Path = dir + "/" + name
+		moved[e.Ino] = e.Path
+	}
+}
+
+// LostName is the name for the snapshot with this number, from 1, if it may be out of date.
+func LostName(number int, name string) string {
+	return strings.ToValidUTF8(numbered(LostAndFound[1:]+"-", number, name), "")
+}
+
+func numbered(prefix string, number int, name string) string {
+	name = prefix + strconv.Itoa(number) + "-" + name
+	return name[:min(len(name), memvfs.MaxNameLen)]
 }
 
 // surveyor is the target that takes whatever there is.
@@ -119,16 +165,12 @@ type surveyor struct {
 	Survey
 	inodes   map[uint64]memvfs.Inode
 	children map[uint64][]child
-	named    map[uint64]bool
 	placed   map[uint64]bool
-}
-
-type child struct {
-	name string
-	ino  uint64
+	rowsLost bool
 }
 
 func (v *surveyor) damage(err error) error {
+	v.rowsLost = v.rowsLost || errors.Is(err, errRowsLost)
 	if len(v.Damage) < maxProblems {
 		v.report("", Detail(err))
 	}
@@ -149,8 +191,38 @@ func (v *surveyor) inode(row *inodeRow) error {
 
 func (v *surveyor) entry(name sink.Name, ino uint64) error {
 	v.children[name.Parent] = append(v.children[name.Parent], child{name.Name, ino})
-	v.named[ino], v.LastIno = true, max(v.LastIno, ino, name.Parent)
+	v.LastIno = max(v.LastIno, ino, name.Parent)
 	return nil
+}
+
+func (v *surveyor) inherit(template *Template) error {
+	l := loader{keeper: template.keeper, target: v, replay: newReplay()}
+	for _, r := range slices.Concat(template.under([]byte{inodePrefix}), template.under([]byte{entryPrefix})) {
+		if err := l.row(r); err != nil {
+			return err
+		}
+	}
+	return l.finish()
+}
+
+func (v *surveyor) drop(ino uint64) { delete(v.inodes, ino) }
+
+// detach relies on the template's entries being in order, and on no others having been added yet.
+func (v *surveyor) detach(name sink.Name) {
+	children := v.children[name.Parent]
+	i, found := slices.BinarySearchFunc(children, name.Name, func(c child, name string) int { return cmp.Compare(c.name, name) })
+	if found {
+		children[i].ino = 0
+	}
+}
+
+func (v *surveyor) forgetDetached() {
+	for dir, children := range v.children {
+		v.children[dir] = slices.DeleteFunc(children, func(c child) bool { return c.ino == 0 })
+		if len(v.children[dir]) == 0 {
+			delete(v.children, dir)
+		}
+	}
 }
 
 func (v *surveyor) place(path string, parent, ino uint64) {
@@ -187,9 +259,15 @@ func (v *surveyor) place(path string, parent, ino uint64) {
 func (v *surveyor) placeOrphans() {
 	all := slices.AppendSeq(slices.Collect(maps.Keys(v.inodes)), maps.Keys(v.children))
 	slices.Sort(all)
+	hasName := make(map[uint64]bool)
+	for _, children := range v.children {
+		for _, c := range children {
+			hasName[c.ino] = true
+		}
+	}
 	for _, named := range []bool{false, true} {
 		for _, ino := range slices.Compact(slices.Clone(all)) {
-			if !v.placed[ino] && v.named[ino] == named {
+			if !v.placed[ino] && hasName[ino] == named {
 				path := LostAndFound + "/" + strconv.FormatUint(ino, 10)
 				v.report(path, fmt.Sprintf("inode %d has lost its name", ino))
 				v.place(path, NoParent, ino)

@@ -3,6 +3,9 @@ package schema
 import (
 	"bytes"
 	"slices"
+
+	"github.com/vfsmirror/vfsmirror/internal/content"
+	"github.com/vfsmirror/vfsmirror/internal/store/layer"
 )
 
 // txn is one transaction of the KV, with what memory must do if it happens.
@@ -11,6 +14,11 @@ type txn struct {
 	header header
 	after  []func()
 	arena  encoder // holds the small values that were put
+
+	template  *Template
+	sending   *Outgoing     // the push under way, if any
+	overtaken []layer.Row   // the former values of its rows that this changes
+	holds     content.IDSet // the extents that the undo section has gained, out of order
 }
 
 // update runs one transaction, which also rewrites the header.
@@ -18,7 +26,8 @@ func (s *Store) update(purpose Purpose, change func(*txn) error) error {
 	if err := s.resolve(); err != nil {
 		return err
 	}
-	tx := &txn{header: s.header}
+	tx := &txn{header: s.header, template: s.template, sending: s.sending}
+	tx.header.format = Format
 	tx.header.serial++
 	tx.header.open = true
 	err := s.kv.Update(purpose, func(w Writer) error {
@@ -40,6 +49,13 @@ func (s *Store) update(purpose Purpose, change func(*txn) error) error {
 
 func (s *Store) happened(tx *txn) {
 	s.header = tx.header
+	if s.catalogRead && len(tx.holds) > 0 {
+		s.catalog.undo = content.Unite(s.catalog.undo, content.Union(tx.holds))
+		s.tellKeeper()
+	}
+	if tx.sending != nil {
+		tx.sending.overtake(tx.overtaken)
+	}
 	for _, step := range tx.after {
 		step()
 	}
@@ -81,28 +97,53 @@ func (tx *txn) value(encode func(*encoder)) []byte {
 	return body
 }
 
-// set replaces the row at key, whose value is old, and keeps the table's sum. A nil body deletes.
-func (tx *txn) set(t Table, key, old, body []byte) error {
-	tx.header.sums[t] -= uint64(sumOf(old))
-	if body == nil {
-		if old == nil {
-			return nil
-		}
-		return tx.Delete(t, key)
-	}
-	value := seal(key, body)
-	tx.header.sums[t] += uint64(sumOf(value))
-	if bytes.Equal(value, old) {
+// set replaces the row at key, whose body is old, and keeps all that follows the rows in step. Nil is no row.
+func (tx *txn) set(key, old, body []byte) error {
+	if (old == nil) == (body == nil) && bytes.Equal(old, body) {
 		return nil
 	}
-	return tx.Put(t, key, value)
+	if sectionOf(key) == treeRows {
+		tx.header.totals.change(tx.template, key, old, body)
+	}
+	if err := tx.remember(key, old, body); err != nil {
+		return err
+	}
+	return tx.write(key, old, body)
+}
+
+// write is set for a change that no snapshot or push is to learn of. It appends to body.
+func (tx *txn) write(key, old, body []byte) error {
+	sum := &tx.header.sums[sectionOf(key)]
+	if old != nil {
+		*sum -= uint64(checksum(key, old))
+	}
+	if body == nil {
+		return tx.Delete(TableOf(key), key)
+	}
+	value := seal(key, body)
+	*sum += uint64(sumOf(value))
+	return tx.Put(TableOf(key), key, value)
+}
+
+// writeRows is write for rows whose old values are not known.
+func (tx *txn) writeRows(rows layer.Layer) error {
+	for _, r := range rows {
+		old, err := readRow(tx, r.Key)
+		if err != nil {
+			return err
+		}
+		if err := tx.write(r.Key, old, slices.Clip(r.Value)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // replace is set for a row whose old value is not known.
-func (tx *txn) replace(t Table, key, body []byte) error {
-	old, err := tx.Get(t, key)
+func (tx *txn) replace(key, body []byte) error {
+	old, err := readRow(tx, key)
 	if err != nil {
 		return err
 	}
-	return tx.set(t, key, old, body)
+	return tx.set(key, old, body)
 }

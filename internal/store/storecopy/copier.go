@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/internal/content"
@@ -29,6 +30,7 @@ type copier struct {
 	done   map[filecopy.Span]copied
 	bytes  int64 // read and found intact
 	buf    []byte
+	holds  sink.Batch // the tree that the store has, if it has been given one
 }
 
 type copied struct {
@@ -105,12 +107,33 @@ func (c *copier) copy(from memvfs.Content, off int64, data []byte) (copied, erro
 	return result, c.store.Write(&full.Batch)
 }
 
-// writeTree stores entries, whose content came from the copier, with their inode numbers and
-// times. Numbers up to lastIno are not used again.
+// writeTree makes the store hold entries, whose content came from the copier, with their inode
+// numbers and times. Numbers up to lastIno are not used again.
 func (c *copier) writeTree(entries []memvfs.Entry, roots []string, lastIno uint64) error {
 	b := c.staged
 	c.staged = batch.New()
-	b.SetInode(&memvfs.Inode{Ino: max(lastIno, 1)}, memvfs.Range{})
 	b.SetRoots(roots, entries)
+	before := c.holds
+	c.holds = sink.Batch{Inodes: maps.Clone(b.Inodes), Entries: maps.Clone(b.Entries)}
+	for ino, old := range before.Inodes {
+		switch n := b.Inodes[ino]; {
+		case n == nil:
+			b.SetInode(&memvfs.Inode{Ino: ino}, memvfs.Range{})
+		case n.Inode == old.Inode:
+			delete(b.Inodes, ino)
+		default:
+			b.SetInode(&n.Inode, memvfs.Range{Len: old.Content.Size()})
+		}
+	}
+	for name, ino := range before.Entries {
+		if b.Entries[name] == ino {
+			delete(b.Entries, name)
+		} else {
+			b.SetEntry(name, b.Entries[name])
+		}
+	}
+	if lastIno > 0 && c.holds.Inodes[lastIno] == nil {
+		b.SetInode(&memvfs.Inode{Ino: lastIno}, memvfs.Range{})
+	}
 	return c.store.Write(&b.Batch)
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/internal/store/schema"
 	"github.com/vfsmirror/vfsmirror/memvfs"
@@ -49,11 +50,15 @@ func rescue(ctx context.Context, store DamagedStore, fresh sink.Store) (*Report,
 	if err != nil {
 		return nil, err
 	}
-	if err := r.tree(ctx); err != nil {
+	entries, err := r.tree(ctx)
+	if err != nil {
 		return nil, err
 	}
-	for _, snapshot := range survey.Snapshots {
-		if err := r.snapshot(ctx, snapshot); err != nil {
+	if err := r.snapshots(ctx); err != nil {
+		return nil, err
+	}
+	if fresh != nil {
+		if err := r.finish(entries); err != nil {
 			return nil, err
 		}
 	}
@@ -85,16 +90,15 @@ func (r *rescuer) sort(ctx context.Context, entries []memvfs.Entry, snapshot str
 	return whole, broken, nil
 }
 
-func (r *rescuer) tree(ctx context.Context) error {
+// tree returns what the copy is to hold in the end.
+func (r *rescuer) tree(ctx context.Context) ([]memvfs.Entry, error) {
 	entries, broken, err := r.sort(ctx, r.Entries, "")
-	if err != nil || r.store == nil {
-		return err
+	if err != nil {
+		return nil, err
 	}
 	// Notes describe the tree as it was. With files gone they would pass the loss off as deletions.
-	for key, value := range r.Notes {
-		if len(r.report.Damage) == 0 {
-			r.staged.SetNote(key, value)
-		}
+	if len(r.report.Damage) > 0 {
+		r.Notes = nil
 	}
 	for _, e := range broken {
 		if e.Content.Allocated() > 0 {
@@ -102,6 +106,13 @@ func (r *rescuer) tree(ctx context.Context) error {
 			e.Path, e.Parent = schema.LostAndFound+"/"+name[:min(len(name), memvfs.MaxNameLen)], schema.NoParent
 			entries = append(entries, e)
 		}
+	}
+	return entries, nil
+}
+
+func (r *rescuer) finish(entries []memvfs.Entry) error {
+	for key, value := range r.Notes {
+		r.staged.SetNote(key, value)
 	}
 	entries, roots := r.houseOrphans(entries)
 	return r.writeTree(entries, roots, r.LastIno)
@@ -131,17 +142,84 @@ func (r *rescuer) houseOrphans(entries []memvfs.Entry) ([]memvfs.Entry, []string
 	return append(entries, home), roots
 }
 
-func (r *rescuer) snapshot(ctx context.Context, snapshot schema.SurveyedSnapshot) error {
-	entries, err := snapshot.Entries()
+// snapshots checks the snapshots, and copies them oldest first.
+func (r *rescuer) snapshots(ctx context.Context) error {
+	if r.store == nil && len(r.report.Damage) == 0 {
+		whole, err := r.snapshotsAreWhole(ctx)
+		if whole || err != nil {
+			return err
+		}
+	}
+	for i, snapshot := range r.Snapshots {
+		if err := r.snapshot(ctx, i+1, snapshot); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// snapshotsAreWhole checks what the snapshots hold, without listing each of them.
+func (r *rescuer) snapshotsAreWhole(ctx context.Context) (bool, error) {
+	for _, snapshot := range r.Snapshots {
+		pieces, err := snapshot.Pieces()
+		if errors.Is(err, sink.ErrDamaged) {
+			return false, nil
+		} else if err != nil {
+			return false, err
+		}
+		for _, p := range pieces {
+			p.Off = 0
+			_, damaged, err := r.content(ctx, memvfs.Content(content.Rope{}.WithPiece(p)))
+			if damaged > 0 || err != nil {
+				return false, err
+			}
+		}
+	}
+	return true, nil
+}
+
+func (r *rescuer) snapshot(ctx context.Context, number int, snapshot schema.SurveyedSnapshot) error {
+	name := snapshot.Name
+	report := func(path, problem string) {
+		r.report.Damage = append(r.report.Damage, schema.Damage{Path: path, Snapshot: snapshot.Name, Problem: problem})
+	}
+	entries, err := snapshot.Entries(func(path string, err error) {
+		if path != "" {
+			report(path, schema.Detail(err))
+			return
+		}
+		name = schema.LostName(number, name)
+		report("", "its files may be missing or of another time: "+schema.Detail(err))
+	})
 	if errors.Is(err, sink.ErrDamaged) {
-		r.report.Damage = append(r.report.Damage, schema.Damage{Snapshot: snapshot.Name, Problem: "it is lost: " + schema.Detail(err)})
+		report("", "it is lost: "+schema.Detail(err))
 		return nil
+	} else if err != nil {
+		return err
 	}
-	if err == nil {
-		entries, _, err = r.sort(ctx, entries, snapshot.Name)
+	entries, _, err = r.sort(ctx, entries, snapshot.Name)
+	store, keeps := r.store.(schema.SnapshotStore)
+	if err != nil || !keeps {
+		return err
 	}
-	if keeper, ok := r.store.(schema.SnapshotStore); ok && err == nil {
-		_, err = keeper.CreateSnapshot(snapshot.Name, snapshot.Time, entries)
+	entries, roots := withinRoots(entries)
+	for i := range entries {
+		r.LastIno = max(r.LastIno, entries[i].Ino)
 	}
+	if err := r.writeTree(entries, roots, 0); err != nil {
+		return err
+	}
+	_, err = store.CreateSnapshot(name, snapshot.Time)
 	return err
+}
+
+// withinRoots takes from a snapshot's listing the directories that only lead to its roots.
+func withinRoots(listing []memvfs.Entry) (entries []memvfs.Entry, roots []string) {
+	entries = slices.DeleteFunc(listing, func(e memvfs.Entry) bool { return e.Links == 0 })
+	for _, e := range entries {
+		if len(roots) == 0 || !memvfs.Within(e.Path, roots[len(roots)-1]) {
+			roots = append(roots, e.Path)
+		}
+	}
+	return entries, roots
 }

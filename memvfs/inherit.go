@@ -1,0 +1,239 @@
+package memvfs
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/vfsmirror/vfsmirror/internal/plumbing/idmap"
+)
+
+// A template is a finished tree that others inherit from. Nothing changes it, so they read its
+// nodes without a lock.
+type template struct {
+	nodes idmap.Map[node]
+	roots []*node
+	counters
+}
+
+// inheritance makes a tree's own nodes from those of its template, a directory at a time.
+//
+// A directory that is not loaded has just what the template has there, all the way down. So before
+// an inode changes, every directory that names it is loaded. Readers load too, under the tree's
+// read lock and mu. They cannot add to tree.dirs, so the next caller does that first.
+type inheritance struct {
+	*template
+	tree     *tree
+	mustList atomic.Bool // unlisted is not empty
+
+	mu sync.Mutex
+	// copies has, by the template's node, the directories that are not loaded and the files of
+	// which some names may not be.
+	copies   map[*node]*node
+	unlisted []*node // loaded, and not yet in tree.dirs
+}
+
+// A source is where a directory that is not loaded has its entries.
+type source struct {
+	*inheritance
+	from, to *node
+}
+
+// load gives the directory its children, if it is inherited and does not have them yet.
+func (d *directory) load() {
+	if s := d.source.Load(); s != nil {
+		s.load()
+	}
+}
+
+// peek returns the directory that has d's children, which may be the template's.
+func (d *directory) peek() *directory {
+	if s := d.source.Load(); s != nil {
+		return s.from.dir
+	}
+	return d
+}
+
+func (s *source) load() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	d := s.to.dir
+	if d.source.Load() == nil { // another reader was first
+		return
+	}
+	d.children = make(map[string]*link, len(s.from.dir.children))
+	for name, l := range s.from.dir.children {
+		n := s.copyLocked(l.node)
+		if n.names == nil {
+			n.root = s.to.root // a file that has a name already has its root, and may be in use
+		}
+		n.newLink(s.to, name).insert()
+		if d.path == "" { // the tree is being built, and paths come with the graft
+			continue
+		}
+		s.tree.pathBytes += d.pathLen(name)
+		if n.dir != nil {
+			n.dir.path = d.join(name)
+		}
+	}
+	delete(s.copies, s.from)
+	s.unlisted = append(s.unlisted, s.to)
+	s.mustList.Store(true)
+	d.source.Store(nil)
+}
+
+// copyLocked returns the tree's node for one of the template's.
+func (h *inheritance) copyLocked(from *node) *node {
+	linked := from.dir == nil && from.Links > 1
+	if linked && h.copies[from] != nil {
+		return h.copies[from]
+	}
+	n := makeNode(from.Inode)
+	n.Links = from.Links
+	if n.dir != nil {
+		n.dir.source.Store(&source{h, from, n})
+	}
+	if n.dir != nil || linked {
+		h.copies[from] = n
+	}
+	return n
+}
+
+// loadNames loads every directory that names n, which is about to change.
+func (t *tree) loadNames(n *node) {
+	h := t.inherits
+	if h == nil || n.dir != nil || n.Links < 2 {
+		return
+	}
+	from := h.nodes.Get(n.Ino)
+	if h.copies[from] == nil {
+		return
+	}
+	for l := from.names; l != nil; l = l.next {
+		h.reach(l.parent)
+	}
+	delete(h.copies, from)
+}
+
+// reach loads the copy of one of the template's directories, and those above it, wherever they
+// have moved. It needs the tree to itself.
+func (h *inheritance) reach(dir *node) {
+	way := []*node{dir}
+	for h.copies[dir] == nil && dir != dir.dir.parent {
+		dir = dir.dir.parent
+		way = append(way, dir)
+	}
+	for i := len(way) - 1; i >= 0; i-- {
+		if n := h.copies[way[i]]; n != nil {
+			n.dir.load()
+		}
+	}
+}
+
+// rlock locks the tree for reading.
+func (t *tree) rlock() {
+	if t.inherits != nil && t.inherits.mustList.Load() {
+		t.mu.Lock()
+		t.listLoaded()
+		t.mu.Unlock()
+	}
+	t.mu.RLock()
+}
+
+// listLoaded adds the directories that were loaded to t.dirs. It needs the tree to itself.
+func (t *tree) listLoaded() {
+	h := t.inherits
+	if h == nil || !h.mustList.Load() {
+		return
+	}
+	for _, n := range h.unlisted {
+		if n.Links > 0 && n.dir.path != "" {
+			t.dirs[n.dir.path] = n
+		}
+	}
+	h.unlisted = nil
+	h.mustList.Store(false)
+}
+
+// inherit starts the tree as a copy of a template, whose roots are yet to be grafted.
+func (b *Builder) inherit(from *template) {
+	t := b.fsys.tree
+	t.inherits = &inheritance{template: from, tree: t, copies: make(map[*node]*node)}
+	t.bytes, t.entries, t.nextIno = from.bytes, from.entries, max(t.nextIno, from.nextIno)
+	for _, root := range from.roots {
+		n := t.inherits.copyLocked(root)
+		n.root = 1
+		if n.Ino != rootIno {
+			n.Links-- // its name comes with the graft
+		}
+		b.nodes.Set(n.Ino, n)
+	}
+}
+
+// inherited returns the tree's node for an inode of the template, with all its names, or nil if
+// there is no such inode. It comes before any entry is changed.
+func (b *Builder) inherited(ino uint64) *node {
+	h := b.fsys.tree.inherits
+	if h == nil || h.nodes.Get(ino) == nil {
+		return nil
+	}
+	n := b.nodes.Get(ino)
+	if n != nil {
+		return n
+	}
+	from := h.nodes.Get(ino)
+	way := []*link{from.names}
+	for b.nodes.Get(way[len(way)-1].parent.Ino) == nil {
+		way = append(way, way[len(way)-1].parent.names)
+	}
+	for i := len(way) - 1; i >= 0; i-- {
+		dir := b.nodes.Get(way[i].parent.Ino).dir
+		dir.load()
+		n = dir.children[way[i].name].node
+		b.nodes.Set(n.Ino, n)
+	}
+	b.fsys.tree.loadNames(n)
+	return n
+}
+
+// replace gives an inherited node a new state.
+func (b *Builder) replace(n *node, state Inode) error {
+	if n.Mode.Type() != state.Mode.Type() {
+		return fmt.Errorf("inode %d is of another type in the template", n.Ino)
+	}
+	if err := b.fsys.tree.account(&n.Content, &state.Content, Range{Len: MaxFileSize}); err != nil {
+		return err
+	}
+	state.Links = n.Links
+	n.Inode = state
+	return nil
+}
+
+// drop forgets an inode of the template. Its names are detached afterwards.
+func (b *Builder) drop(ino uint64) {
+	if n := b.inherited(ino); n != nil {
+		b.fsys.tree.free(n)
+		n.Content = Content{}
+		b.dropped = append(b.dropped, n)
+	}
+}
+
+// detach takes away a name that the template has, if it does.
+func (b *Builder) detach(parent uint64, name string) {
+	dir := b.nodes.Get(parent)
+	if dir == nil || dir.dir == nil {
+		return
+	}
+	dir.dir.load()
+	l := dir.dir.children[name]
+	if l == nil {
+		return
+	}
+	l.erase()
+	l.node.Links--
+	if l.node.dir != nil {
+		dir.Links--
+	}
+	b.nodes.Set(l.node.Ino, l.node)
+	b.fsys.tree.entries--
+}

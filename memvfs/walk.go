@@ -1,0 +1,93 @@
+package memvfs
+
+// The walks here keep their own stacks, as a tree can be 2,000 levels deep and the browser's stack is small.
+
+// walk visits the links beneath n, sorted and parents first. It loads every directory.
+func (n *node) walk(visit func(*link)) {
+	if n.dir == nil {
+		return
+	}
+	n.dir.load()
+	stack := [][]*link{n.dir.list()}
+	for len(stack) > 0 {
+		rest := &stack[len(stack)-1]
+		if len(*rest) == 0 {
+			stack = stack[:len(stack)-1]
+			continue
+		}
+		l := (*rest)[0]
+		*rest = (*rest)[1:]
+		visit(l)
+		if l.node.dir != nil {
+			l.node.dir.load()
+			stack = append(stack, l.node.dir.list())
+		}
+	}
+}
+
+// eachEntry visits the entries beneath n to the given depth, sorted and parents first. A negative
+// depth has no limit. It loads nothing.
+func (n *node) eachEntry(depth int, visit func(path string, l *link)) {
+	if n.dir == nil || depth == 0 {
+		return
+	}
+	type level struct {
+		rest   []*link
+		prefix string // the template's links do not know it
+	}
+	stack := []level{{n.dir.peek().list(), n.dir.join("")}}
+	for len(stack) > 0 {
+		at := &stack[len(stack)-1]
+		if len(at.rest) == 0 {
+			stack = stack[:len(stack)-1]
+			continue
+		}
+		l := at.rest[0]
+		at.rest = at.rest[1:]
+		path, dir := at.prefix+l.name, l.node.dir
+		visit(path, l)
+		if dir != nil && len(stack) != depth {
+			stack = append(stack, level{dir.peek().list(), path + "/"})
+		}
+	}
+}
+
+// eachDir visits n, if it is a directory, and those beneath it that are loaded, parents first.
+// visit may load the one that it is given.
+func (n *node) eachDir(visit func(*node)) {
+	if n.dir == nil {
+		return
+	}
+	stack := []*node{n}
+	for len(stack) > 0 {
+		n, stack = stack[len(stack)-1], stack[:len(stack)-1]
+		visit(n)
+		for _, l := range n.dir.children {
+			if l.node.dir != nil {
+				stack = append(stack, l.node)
+			}
+		}
+	}
+}
+
+// count is the number of entries that eachEntry would visit, if the depth is 0, 1 or unlimited.
+func (n *node) count(depth int) (count int) {
+	if n.dir == nil || depth == 0 {
+		return 0
+	}
+	stack := []*node{n}
+	for len(stack) > 0 {
+		n, stack = stack[len(stack)-1], stack[:len(stack)-1]
+		dir := n.dir.peek()
+		count += len(dir.children)
+		if depth > 0 || n.Links == 2 {
+			continue
+		}
+		for _, l := range dir.list() {
+			if l.node.dir != nil {
+				stack = append(stack, l.node)
+			}
+		}
+	}
+	return count
+}
