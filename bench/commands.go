@@ -15,6 +15,13 @@ func init() {
 	register(
 		searchRow("commands/grep -rn LITERAL", "grep", "-rn", "ErrUnexpectedEOF", "."),
 		searchRow("commands/grep -rn LITERAL, common letters", "grep", "-rn", "interesting", "."),
+		searchRow("commands/rg -n LITERAL", "rg", "-n", "ErrUnexpectedEOF", "."),
+		searchRow("commands/rg -in TEXT", "rg", "-in", "context deadline", "."),
+		searchRow("commands/rg -n REGEXP", "rg", "-n", `func \w+Reader\(|TODO`, "."),
+		searchRow("commands/rg -nw, many matches", "rg", "-nw", "err", "."),
+		searchRow("commands/rg -c, no literal", "rg", "-c", "[A-Z]{5}[0-9]{3}", "."),
+		searchRow("commands/rg -U", "rg", "-Un", `err != nil \{\s+panic`, "."),
+		searchRow("commands/rg --files", "rg", "--files", "-tgo", "."),
 		searchRow("commands/find", "find", "."),
 		searchRow("commands/find -name", "find", ".", "-type", "f", "-name", "*_test.go"),
 		Row{Name: "commands/cp -r", Target: Faster(2), Sides: []Side{
@@ -46,12 +53,16 @@ func searchRow(name string, argv ...string) Row {
 		require.NotEmpty(r, want)
 		require.Equal(r, slices.Sorted(strings.Lines(want)), slices.Sorted(strings.Lines(got)))
 	}
+	peer := gnu
+	if argv[0] == "rg" {
+		peer = "ripgrep on ext4"
+	}
 	return Row{Name: name, Target: Faster(2), Sides: []Side{
 		{Name: ours, Run: func(r *Round) {
 			_, run := warmSandbox(r)
 			check(r, func() string { return run(argv...) })
 		}},
-		{Name: gnu, Run: func(r *Round) { check(r, func() string { return runGNU(r) }) }},
+		{Name: peer, Run: func(r *Round) { check(r, func() string { return runGNU(r) }) }},
 	}}
 }
 

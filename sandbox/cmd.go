@@ -137,7 +137,7 @@ func (c *Cmd) prepare() (run func(), err error) {
 }
 
 func (c *Cmd) connect(ctx context.Context, p *Process) {
-	p.Stdin = empty{}
+	p.Stdin = stream.Null{}
 	if c.Stdin != nil {
 		p.Stdin = stream.Input(c.Stdin)
 	}

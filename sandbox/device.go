@@ -16,11 +16,7 @@ import (
 const DevNull = "/dev/null"
 
 // sources are the devices that discard writes, by what they read as.
-var sources = map[string]io.Reader{DevNull: empty{}, "/dev/zero": zeros{}, "/dev/urandom": rand.Reader}
-
-type empty struct{}
-
-func (empty) Read([]byte) (int, error) { return 0, io.EOF }
+var sources = map[string]io.Reader{DevNull: stream.Null{}, "/dev/zero": zeros{}, "/dev/urandom": rand.Reader}
 
 type zeros struct{}
 

@@ -73,6 +73,14 @@ func (b *Block) Resident() []byte {
 	return b.data
 }
 
+// touch is Resident for a reader: the cache then keeps the block longer.
+func (b *Block) touch() []byte {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.recent = b.recent || b.data != nil
+	return b.data
+}
+
 // Seal ends the growth of a block that is about to be stored and returns its bytes.
 func (b *Block) Seal() []byte {
 	b.mu.Lock()

@@ -146,6 +146,22 @@ func (r Rope) ReadAt(buf []byte, off int64) (int, error) {
 	return n, nil
 }
 
+// View returns what ReadAt would put in buf. If that lies whole in memory, it is not copied, and
+// the caller must not change it.
+func (r Rope) View(buf []byte, off int64) ([]byte, error) {
+	end := min(off+int64(len(buf)), r.size)
+	for p := range r.Pieces(off, end) {
+		p = p.slice(off, end)
+		data := p.Block.touch()
+		if data == nil || int64(p.Len) != end-off {
+			break
+		}
+		return data[p.Start : p.Start+p.Len : p.Start+p.Len], nil
+	}
+	n, err := r.ReadAt(buf[:end-off], off)
+	return buf[:n], err
+}
+
 // Bytes returns a copy of all the content, or EFBIG past [MaxBytes].
 func (r Rope) Bytes() ([]byte, error) {
 	if r.size > 0 && int64(r.last.Len) == r.size {

@@ -18,6 +18,7 @@ import (
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/grep"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/jq"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/patch"
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/rg"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/sed"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/sort"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tar"
@@ -80,6 +81,7 @@ var utilities = map[string]*tool.Utility{
 	"readlink":  &readlinkUtility,
 	"realpath":  &realpathUtility,
 	"rev":       &revUtility,
+	"rg":        &rg.Utility,
 	"rm":        &rmUtility,
 	"rmdir":     &rmdirUtility,
 	"sed":       &sed.Utility,

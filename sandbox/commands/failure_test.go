@@ -59,7 +59,7 @@ func TestDenials(t *testing.T) {
 		"od leak", "paste leak", "rev leak", "sha1sum leak", "sha512sum leak", "strings leak", "tac leak", "tree /secret", "xxd leak",
 		"zcat leak", "gunzip -t leak", "tail -f leak", "install leak vacant/../../work/new",
 		"dd if=empty of=new", "gzip fruit.txt", "install empty new", "install -d new", "split fruit.txt", "truncate -s0 fruit.txt",
-		"xxd -r empty new",
+		"xxd -r empty new", "rg --no-messages x leak", "rg -L secret .",
 
 		"awk 1 leak", "gawk -f leak", "jq . leak", "patch -i leak",
 	}
@@ -135,7 +135,7 @@ func (endless) Read(buf []byte) (int, error) {
 
 var streamingLines = []string{"base64", "base64 -d", "cat", "cat -n", "cmp -l - /dev/zero", "cut -c1", "grep a", "head -n -1",
 	"head -c 1T", "sed p", "sed :a;p;ba", "seq 1000000000000000", "tail -n +2", "tee", "tr a b", "uniq", "xargs -n1 dirname", "nl", "yes",
-	"dd", "fold", "od -v", "paste - -", "rev", "strings", "xxd", "awk 1", "jq -R ."}
+	"rg a -", "dd", "fold", "od -v", "paste - -", "rev", "strings", "xxd", "awk 1", "jq -R ."}
 
 func TestFailedOutputFailsTheCommand(t *testing.T) {
 	for _, line := range slices.Concat(streamingLines, []string{"basename a", "date", "diff empty nonl.txt", "du", "find", "ls",
@@ -159,7 +159,7 @@ func TestCancel(t *testing.T) {
 	require.NoError(t, fsys.Truncate("/work/empty", memvfs.MaxFileSize))
 	for _, line := range slices.Concat(streamingLines, []string{"sed :a;ba", "sed G;D", "sleep 1d", "wc empty", "tail empty",
 		"grep x empty", "sha256sum /dev/zero", "tar cz empty", "cmp empty /dev/zero", "cp /dev/zero /dev/null", "sort", "tail -1",
-		"tail -f fruit.txt", "tac", "column", "gzip", "od empty", "comm -123 - empty", "dd of=/dev/null"}) {
+		"tail -f fruit.txt", "rg -a x empty", "rg -aU x . .", "rg -U \\n -", "tac", "column", "gzip", "od empty", "comm -123 - empty", "dd of=/dev/null"}) {
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 		cmd := command(ctx, fsys, line)
 		cmd.Stdin = endless{}
@@ -169,7 +169,7 @@ func TestCancel(t *testing.T) {
 }
 
 func TestOutputDoesNotWaitForMoreInput(t *testing.T) {
-	for _, line := range []string{"cat", "cut -c1", "grep a", "head", "sed s/b/c/", "tee", "tr b c", "uniq", "xargs -n1 basename",
+	for _, line := range []string{"cat", "cut -c1", "grep a", "rg a", "head", "sed s/b/c/", "tee", "tr b c", "uniq", "xargs -n1 basename",
 		"awk 1", "jq -Rr ."} {
 		cmd := command(t.Context(), newTree(t, nil), line)
 		in, out := cmd.StdinPipe(), cmd.StdoutPipe()

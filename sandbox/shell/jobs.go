@@ -10,6 +10,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/vfsmirror/vfsmirror/sandbox"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/stream"
 )
 
 // job is a subshell that runs beside its parent.
@@ -27,7 +28,7 @@ const maxJobs = 4096
 func (sh *shell) startJob(stmt *syntax.Stmt) {
 	sub := sh.fork(true)
 	if sub.fds[0] != nil && sub.fds[0].close == nil { // the caller's input stays with the foreground
-		sub.replaceStream(0, newStream(strings.NewReader(""), nil))
+		sub.replaceStream(0, newStream(stream.Null{}, nil))
 	}
 	sh.detach(sub, func() { sub.foreground(stmt) })
 	sh.status = 0

@@ -25,6 +25,8 @@ type automaton struct {
 	class      [256]byte             // bytes that no instruction tells apart share one, which keeps states small
 	anchored   bool                  // a match starts at the first byte that is read
 	opens      [256]bool             // the bytes that a match may start at
+	sparse     bool                  // few do, so it pays to pass over the others
+	prefix     []needle              // the text that every match starts with, if anchored and if there is one
 	start      *state                // of a subject
 	starts     [utf8.RuneSelf]*state // the start after each ASCII character, if anchored
 	states     map[string]*state
@@ -64,9 +66,13 @@ func (re *Regexp) automatonOf(tree *syntax.Regexp, anchored bool) (*automaton, e
 		account: &re.account, seen: make([]uint64, len(prog.Inst)),
 	}
 	a.reset()
-	if anchored {
-		a.findOpens()
+	a.findOpens()
+	if text, _ := prog.Prefix(); anchored && len(text) > 1 && isASCII(text) {
+		a.prefix = newNeedles([]byte(text), false)
 	}
+	a.sparse = assertionsOf(tree) == 0 && !slices.ContainsFunc([]byte(byFrequency[:commonBytes]), func(b byte) bool {
+		return a.opens[b] && !classes["digit"].Has(b)
+	})
 	return a, nil
 }
 
@@ -139,8 +145,13 @@ func (a *automaton) match(ctx context.Context, subject []byte) (bool, error) {
 			i += size - 1
 		}
 		s = next
-		if s.matched {
-			return true, nil
+		if s.matched || len(s.positions) == 0 {
+			return s.matched, nil
+		}
+		if a.sparse && len(s.positions) == 1 { // no match is under way
+			for i+1 < len(subject) && !a.opens[subject[i+1]] {
+				i++
+			}
 		}
 	}
 	return s.accepts, nil
@@ -151,6 +162,9 @@ func (a *automaton) match(ctx context.Context, subject []byte) (bool, error) {
 // the first offset that has not been tried. The automaton must be anchored.
 func (a *automaton) find(ctx context.Context, subject []byte, from int, word bool, steps *int) (start, end int, err error) {
 	for start, end = from, -1; start <= len(subject) && *steps > 0; start = a.after(subject, start) {
+		if a.prefix != nil {
+			start = a.prefix[0].index(subject, start)
+		}
 		for start < len(subject) && !a.opens[subject[start]] {
 			start++
 		}
@@ -229,7 +243,7 @@ func (a *automaton) advance(s *state, r rune) *state {
 			positions = append(positions, inst.Out)
 		}
 	}
-	if !a.anchored {
+	if !a.anchored && a.prog.StartCond()&syntax.EmptyBeginText == 0 {
 		positions = append(positions, uint32(a.prog.Start))
 	}
 	slices.Sort(positions)

@@ -38,7 +38,10 @@ func AreTexts(patterns []string, syntax Syntax) bool {
 }
 
 func suitsDictionary(patterns []string, opts Options) bool {
-	if len(patterns) <= maxNeedles || opts.perl() || !AreTexts(patterns, opts.Syntax) {
+	if len(patterns) <= maxNeedles || !AreTexts(patterns, opts.Syntax) {
+		return false
+	}
+	if opts.perl() && !opts.Whole && !opts.AnyMatch { // a dictionary finds the longest text, not the first
 		return false
 	}
 	foldsBeyondASCII := opts.IgnoreCase && !opts.Bytes

@@ -2,6 +2,9 @@ package posixre
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/binary"
+	"math/bits"
 	"regexp/syntax"
 	"slices"
 	"strings"
@@ -12,10 +15,17 @@ import (
 // A subject that matches holds one of the pattern's needles. Looking for those is far faster than matching.
 type needle struct {
 	text    []byte
-	fold    bool // the text is ASCII, and its case does not matter
-	unusual bool // it is there for a spelling that hardly any subject has
-	at      int  // where its rarest byte is
-	rare    byte // that byte, in one case
+	fold    bool  // the text is ASCII, and its case does not matter
+	unusual bool  // it is there for a spelling that hardly any subject has
+	rare    probe // its rarest byte
+	other   probe // the next rarest
+}
+
+// A probe is one byte of a needle.
+type probe struct {
+	at      int
+	value   byte
+	caseBit byte // is set in the value, and does not count in a subject
 }
 
 const (
@@ -25,6 +35,9 @@ const (
 
 // byFrequency lists the bytes that are common in source code and prose, the most common first.
 const byFrequency = " e\tt\nr0nasio,c)(lu/dpf.1mx=\"gh_2vbAS:yTER{}CI64P3OMNL8DwFk-5*VUB[]9G7"
+
+// commonBytes is how many of those are hard to go far without.
+const commonBytes = 12
 
 // needlesOf returns the needles of re, or nil if a match need hold no particular text.
 func needlesOf(re *syntax.Regexp, chars charset) []needle {
@@ -94,53 +107,93 @@ func foldedNeedles(runes []rune, chars charset) (needles []needle) {
 	for _, twin := range []string{"\u017f", "\u212a"} { // the long s and the Kelvin sign fold to ASCII
 		r, _ := utf8.DecodeRuneInString(twin)
 		if !chars.bytes && bytes.ContainsFunc(longest, func(letter rune) bool { return equalFold(letter, r) }) {
-			needles = append(needles, needle{text: []byte(twin), rare: twin[0], unusual: true})
+			n := newNeedles([]byte(twin), false)[0]
+			n.unusual = true
+			needles = append(needles, n)
 		}
 	}
 	return needles
 }
 
 func newNeedles(text []byte, fold bool) []needle {
-	otherCase := func(b byte) byte {
-		if fold && classes["alpha"].Has(b) {
-			return b ^ 'a' ^ 'A'
-		}
-		return b
-	}
-	rarity := func(b byte) uint {
-		return min(uint(strings.IndexByte(byFrequency, b)), uint(strings.IndexByte(byFrequency, otherCase(b))))
-	}
-	at := 0
+	probes := make([]probe, len(text))
 	for i, b := range text {
-		if rarity(b) > rarity(text[at]) {
-			at = i
+		probes[i] = probe{at: i, value: b}
+		if fold && classes["alpha"].Has(b) {
+			probes[i].caseBit = 'a' ^ 'A'
+			probes[i].value |= 'a' ^ 'A'
 		}
 	}
-	needles := []needle{
-		{text: text, fold: fold, at: at, rare: text[at]},
-		{text: text, fold: fold, at: at, rare: otherCase(text[at])},
-	}
-	return slices.CompactFunc(needles, func(a, b needle) bool { return a.rare == b.rare })
+	rarity := func(p probe) uint { return uint(strings.IndexByte(byFrequency, p.value)) }
+	slices.SortStableFunc(probes, func(a, b probe) int { return cmp.Compare(rarity(b), rarity(a)) })
+	return []needle{{text: text, fold: fold, rare: probes[0], other: probes[min(1, len(text)-1)]}}
 }
 
 func (n *needle) equal(other needle) bool {
-	return n.fold == other.fold && n.rare == other.rare && bytes.Equal(n.text, other.text)
+	return n.fold == other.fold && bytes.Equal(n.text, other.text)
 }
 
 // index returns the offset of the needle at or after from, or len(buf).
 func (n *needle) index(buf []byte, from int) int {
-	for last := len(buf) - len(n.text); from <= last; from++ {
-		i := bytes.IndexByte(buf[from+n.at:last+n.at+1], n.rare)
-		if i < 0 {
-			break
+	last := len(buf) - len(n.text)
+	// Looking for one byte is the fastest way, for as long as that byte is rare.
+	const bytesPerMiss, allowedMisses = 128, 4
+	for start, misses := from, 0; n.rare.caseBit == 0 && misses <= allowedMisses+(from-start)/bytesPerMiss; misses++ {
+		if from > last {
+			return len(buf)
 		}
-		from += i
-		found := buf[from : from+len(n.text)]
-		if n.fold && bytes.EqualFold(found, n.text) || found[0] == n.text[0] && bytes.Equal(found, n.text) {
+		i := bytes.IndexByte(buf[from+n.rare.at:last+n.rare.at+1], n.rare.value)
+		if i < 0 {
+			return len(buf)
+		}
+		if n.isAt(buf, from+i) {
+			return from + i
+		}
+		from += i + 1
+	}
+	for from <= last {
+		from += skipPairs(buf[from+n.rare.at:last+n.rare.at+1], buf[from+n.other.at:], n.rare, n.other)
+		if from <= last && n.isAt(buf, from) {
 			return from
 		}
+		from++
 	}
 	return len(buf)
+}
+
+func (n *needle) isAt(buf []byte, i int) bool {
+	found := buf[i : i+len(n.text)]
+	if found[n.other.at]|n.other.caseBit != n.other.value {
+		return false
+	}
+	return bytes.Equal(found, n.text) || n.fold && bytes.EqualFold(found, n.text)
+}
+
+// skipPairs returns the first offset at which x has one byte and y another, or len(x). It tests
+// eight offsets with each word.
+func skipPairs(x, y []byte, a, b probe) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	aValue, aCase, bValue, bCase := ones*uint64(a.value), ones*uint64(a.caseBit), ones*uint64(b.value), ones*uint64(b.caseBit)
+	hits := func(x, y []byte) uint64 { // the lowest bit that is set marks the first
+		differs := ((binary.LittleEndian.Uint64(x) | aCase) ^ aValue) | ((binary.LittleEndian.Uint64(y) | bCase) ^ bValue)
+		return (differs - ones) &^ differs
+	}
+	i, y := 0, y[:len(x)]
+	for ; i+32 <= len(x); i += 32 {
+		p, q := (*[32]byte)(x[i:i+32]), (*[32]byte)(y[i:i+32])
+		if (hits(p[:], q[:])|hits(p[8:], q[8:])|hits(p[16:], q[16:])|hits(p[24:], q[24:]))&highs != 0 {
+			break
+		}
+	}
+	for ; i+8 <= len(x); i += 8 {
+		if found := hits(x[i:], y[i:]) & highs; found != 0 {
+			return i + bits.TrailingZeros64(found)/8
+		}
+	}
+	for i < len(x) && (x[i]|a.caseBit != a.value || y[i]|b.caseBit != b.value) {
+		i++
+	}
+	return i
 }
 
 func (re *Regexp) possible(subject []byte) bool {

@@ -41,6 +41,7 @@ type Options struct {
 	Multiline  bool // ^ and $ match beside a newline, and . does not match one
 	Sed        bool // \n, \t, \x41 and the like stand for bytes, and a stray operator is an error
 	Bytes      bool // a character is a byte, as in the C locale; otherwise text is UTF-8
+	AnyMatch   bool // it does not matter which of several matches at one offset is found
 	Budget     *Budget
 }
 
@@ -52,6 +53,7 @@ type Regexp struct {
 	opts    Options
 	account account
 	names   []string // of the groups
+	newline NewlineUse
 	needles []needle
 	spans   []int // of the last match
 	lucky   bool  // the last subject had a match, so the next is searched without asking first
@@ -132,6 +134,7 @@ func (re *Regexp) compile(patterns []string) error {
 		return err
 	}
 	re.needles, re.cost, re.asserts = needlesOf(tree, re.charset), Cost(tree), assertionsOf(tree)
+	re.newline = newlineUse(tree)
 	switch {
 	case t.fancy:
 		re.tracker, err = newBacktracker(tree, re.opts)
@@ -169,6 +172,39 @@ func assertionsOf(re *syntax.Regexp) syntax.EmptyOp {
 	}
 	return all
 }
+
+// NewlineUse says what a pattern has to do with newlines.
+type NewlineUse uint8
+
+const (
+	NoNewline       NewlineUse = iota
+	PossibleNewline            // a class has it, or an assertion tells the ends of a subject from those of a line
+	LiteralNewline
+)
+
+func newlineUse(re *syntax.Regexp) (use NewlineUse) {
+	switch re.Op {
+	case syntax.OpLiteral:
+		if slices.Contains(re.Rune, '\n') {
+			return LiteralNewline
+		}
+	case syntax.OpAnyChar, syntax.OpBeginText, syntax.OpEndText:
+		return PossibleNewline
+	case syntax.OpCharClass:
+		for i := 0; i < len(re.Rune); i += 2 {
+			if re.Rune[i] <= '\n' && '\n' <= re.Rune[i+1] {
+				return PossibleNewline
+			}
+		}
+	}
+	for _, sub := range re.Sub {
+		use = max(use, newlineUse(sub))
+	}
+	return use
+}
+
+// Newlines says whether a match could span lines.
+func (re *Regexp) Newlines() NewlineUse { return re.newline }
 
 func (re *Regexp) program(which int) (*regexp.Regexp, error) {
 	if re.programs[which] != nil {

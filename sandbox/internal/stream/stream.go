@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"io/fs"
 	"strings"
 	"sync"
 	"syscall"
@@ -222,4 +223,23 @@ func (in *slowInput) fill() {
 	n, err := in.r.Read(in.buf[:])
 	in.rest, in.err = in.buf[:n], err
 	in.idle <- struct{}{}
+}
+
+// Null is the input of a process that was given none.
+type Null struct{}
+
+func (Null) Read([]byte) (int, error) { return 0, io.EOF }
+
+// IsData reports whether an input is a pipe, a file or a text. A caller's reader that may block
+// and cannot say what it is could be a terminal, so it is not.
+func IsData(r io.Reader) bool {
+	slow, isSlow := r.(slowReader)
+	if isSlow {
+		r = slow.r
+	}
+	if file, ok := r.(interface{ Stat() (fs.FileInfo, error) }); ok {
+		info, err := file.Stat()
+		return err == nil && info.Mode()&fs.ModeCharDevice == 0
+	}
+	return !isSlow && r != Null{}
 }

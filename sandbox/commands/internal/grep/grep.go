@@ -1,4 +1,4 @@
-// Package grep searches files: as GNU grep does, and as ripgrep does.
+// Package grep is GNU grep.
 package grep
 
 import (
@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/search"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
@@ -26,9 +28,8 @@ var Utility = tool.Utility{Run: grep, Usage: "PATTERN [FILE]...", Trouble: 2, Nu
 
 // grepper is a run of grep.
 type grepper struct {
-	searcher
+	search.Searcher
 	summary string // q, l, L or c, if one of them replaces the lines
-	binary  string // the value of --binary-files
 	output  fs.FileInfo
 	gnuPrinter
 
@@ -37,12 +38,15 @@ type grepper struct {
 
 func grep(c *tool.Call) error {
 	g := &grepper{output: tool.RegularFile(c.Stdout), summary: cmp.Or(c.Last("q").Name, c.Last("l", "L").Name, c.Last("c").Name)}
-	g.searcher = searcher{
-		Call: c, before: c.Int("B", c.Int("C", 0)), after: c.Int("A", c.Int("C", 0)), maxCount: c.Int("m", math.MaxInt),
-		invert: c.Has("v"), numbered: c.Has("n"), end: c.LineEnd(),
+	g.Searcher = search.Searcher{
+		Call: c, Before: c.Int("B", c.Int("C", 0)), After: c.Int("A", c.Int("C", 0)), MaxCount: c.Int("m", math.MaxInt),
+		Invert: c.Has("v"), Numbered: c.Has("n"), End: c.LineEnd(),
+	}
+	if g.summary == "" {
+		g.Show = g.printLine
 	}
 	if g.summary != "" && g.summary != "c" {
-		g.maxCount = min(g.maxCount, 1)
+		g.MaxCount = min(g.MaxCount, 1)
 	}
 	if err := g.configure(); err != nil {
 		return err
@@ -51,7 +55,7 @@ func grep(c *tool.Call) error {
 	if err != nil {
 		return err
 	}
-	if selectsNone := g.maxCount == 0 || len(patterns) == 0 && !g.invert; !selectsNone || g.summary == "L" {
+	if selectsNone := g.MaxCount == 0 || len(patterns) == 0 && !g.Invert; !selectsNone || g.summary == "L" {
 		err = g.searchOperands()
 	}
 	if g.found && g.summary == "q" {
@@ -63,18 +67,15 @@ func grep(c *tool.Call) error {
 }
 
 func (g *grepper) configure() (err error) {
-	switch given := g.Last("a", "I", "binary-files"); given.Name {
-	case "":
-		g.binary = "binary"
-	case "a":
-		g.binary = "text"
-	case "I":
-		g.binary = "without-match"
+	switch given := g.Last("a", "I", "binary-files"); {
+	case given.Name == "" || given.Value == "binary":
+		g.OnBinary = search.Withhold
+	case given.Name == "a" || given.Value == "text":
+		g.OnBinary = search.AsText
+	case given.Name == "I" || given.Value == "without-match":
+		g.OnBinary = search.Quit
 	default:
-		g.binary = given.Value
-	}
-	if !slices.Contains([]string{"binary", "text", "without-match"}, g.binary) {
-		return tool.Problem("unknown binary-files type %s", g.binary)
+		return tool.Problem("unknown binary-files type %s", given.Value)
 	}
 	if action := g.Value("d", "read"); !slices.Contains([]string{"read", "recurse", "skip"}, action) {
 		return tool.Problem("invalid argument %s for --directories", action)
@@ -89,7 +90,7 @@ func (g *grepper) configure() (err error) {
 }
 
 func (g *grepper) compile() (patterns []string, err error) {
-	texts, err := readPatterns(g.Call)
+	texts, err := search.ReadPatterns(g.Call)
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +111,7 @@ func (g *grepper) compile() (patterns []string, err error) {
 	fixed := opts.Syntax != posixre.Perl && posixre.AreTexts(patterns, opts.Syntax) && (several || opts.Syntax == posixre.Fixed && !g.Bytes)
 	g.restarts = fixed && opts.Word && !opts.Whole
 	g.endsTwice = !fixed && opts.Word && opts.Whole && opts.Syntax != posixre.Perl
-	g.re, err = g.Regexp(opts, patterns...)
+	g.Re, err = g.Regexp(opts, patterns...)
 	return patterns, err
 }
 
@@ -154,6 +155,7 @@ func (g *grepper) searchOperands() error {
 		return err
 	}
 	recursive, naming := g.Has("r", "R") || g.Value("d", "") == "recurse", g.Last("h", "H").Name
+	defer g.FS.Pin()() // for the content of the entries that the walk lists
 	w := &tool.Walker{Call: g.Call, Follow: tool.FollowOperands}
 	if g.Has("R") {
 		w.Follow = tool.FollowAll
@@ -171,7 +173,7 @@ func (g *grepper) searchOperands() error {
 		case n.Mode.IsDir():
 			g.complain(tool.About(n.Name, syscall.EISDIR))
 		case n.Depth == 0 && (n.Name == "-" || wanted(tested)):
-			g.complain(g.WithInput(n.Name, g.search))
+			g.complain(g.WithInput(n.Name, g.searchInput))
 		case n.Mode.IsRegular() && wanted(tested):
 			g.complain(tool.About(n.Name, g.searchListed(n)))
 		}
@@ -205,73 +207,47 @@ func (g *grepper) searchOperands() error {
 func (g *grepper) complain(err error) { g.Report(g.UnlessQuiet(g.Has("s"), err)) }
 
 func (g *grepper) searchListed(n *tool.Node) error {
-	file, err := g.FS.FS.Open(n.Path)
-	if err != nil {
+	if g.summary == "" && g.output != nil && memvfs.SameFile(n.Info(n.Name), g.output) {
+		return tool.ErrIsOutput
+	}
+	g.name, g.invalid = n.Name, false
+	if err := g.Content(n.Content); err != nil {
 		return err
 	}
-	defer file.Close()
-	return g.search(&tool.Input{Call: g.Call, Name: n.Name, Reader: file, File: file})
+	g.summarize()
+	return nil
 }
 
-// search searches one file and prints its summary.
-func (g *grepper) search(in *tool.Input) error {
+func (g *grepper) searchInput(in *tool.Input) error {
 	if g.summary == "" && in.SameFile(g.output) {
 		return tool.ErrIsOutput
 	}
-	g.name = in.Name
-	if in.Name == "-" && in.Reader == g.Stdin {
+	g.name, g.invalid = in.Name, false
+	if in.Name == "-" {
 		g.name = g.Value("label", "(standard input)")
 	}
-	if err := g.searchLines(in); err != nil {
+	if err := g.Stream(in); err != nil {
 		return err
 	}
-	g.found = g.found || g.count > 0
+	g.summarize()
+	return nil
+}
+
+// summarize prints what follows the lines of a file, or stands for them.
+func (g *grepper) summarize() {
+	if g.FirstNUL >= 0 && g.OnBinary == search.Quit {
+		g.Count = 0
+	}
+	g.found = g.found || g.Count > 0
 	switch {
 	case g.summary == "c":
 		if g.named {
 			g.printName(":")
 		}
-		g.Printf("%d\n", g.count)
-	case g.summary == "l" && g.count > 0, g.summary == "L" && g.count == 0:
+		g.Printf("%d\n", g.Count)
+	case g.summary == "l" && g.Count > 0, g.summary == "L" && g.Count == 0:
 		g.printName("\n")
-	case g.withheld && g.binary == "binary":
+	case (g.Withheld || g.invalid) && g.OnBinary == search.Withhold:
 		g.Note("%s: binary file matches", g.name)
 	}
-	return nil
-}
-
-func (g *grepper) searchLines(in *tool.Input) error {
-	source := &nulReader{r: in}
-	if g.binary != "text" {
-		source.end = g.end
-	}
-	reader := g.NewLineReader(source, g.end)
-	defer reader.Release()
-	g.start()
-	g.show, g.withheld = nil, false
-	if g.summary == "" {
-		g.show = g.printLine
-	}
-	for !g.done() {
-		lines, err := reader.Lines()
-		if err != nil {
-			return tool.UnlessEOF(err)
-		}
-		if source.binary && g.binary == "without-match" {
-			g.count = 0
-			return nil
-		}
-		if source.binary {
-			g.show = nil
-		}
-		earlier := g.count
-		if err := g.scan(lines); err != nil {
-			return err
-		}
-		if source.binary && g.summary == "" && g.count > earlier {
-			g.withheld = true
-			return nil
-		}
-	}
-	return nil
 }

@@ -53,8 +53,15 @@ type Call struct {
 	// Bytes says that the locale is C, in which a character is a byte. Otherwise text is UTF-8.
 	Bytes bool
 
-	Patterns                 *posixre.Budget
-	patternBytes, inputBytes int // the most that each has taken
+	Patterns   *posixre.Budget
+	memory     *memory
+	inputBytes int // the most that it has held
+}
+
+// memory is what a call and its workers hold.
+type memory struct {
+	mu               sync.Mutex
+	patterns, inputs int
 }
 
 const OutputBufferSize = 32 << 10
@@ -66,9 +73,12 @@ func (u *Utility) Main(ctx context.Context, p *sandbox.Process) int {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	c := &Call{Process: p, Ctx: yielding{ctx, p}, Out: outputBuffers.Get().(*bufio.Writer), Trouble: cmp.Or(u.Trouble, 1), Bytes: !p.UTF8()}
+	c.memory = new(memory)
 	c.Patterns = &posixre.Budget{Reserve: func(bytes int) {
-		c.patternBytes = bytes
-		c.Reserve(0)
+		c.memory.mu.Lock()
+		defer c.memory.mu.Unlock()
+		c.memory.patterns = bytes
+		p.Reserve(c.memory.inputs + bytes)
 	}}
 	c.Out.Reset(&watchedWriter{ctx, stop, p.Stdout})
 	defer outputBuffers.Put(c.Out)
@@ -121,10 +131,23 @@ func (w *watchedWriter) Write(data []byte) (int, error) {
 	return n, err
 }
 
-// Reserve is that of the process, with the compiled patterns counted too.
+// Reserve is that of the process, with the compiled patterns and the workers counted too.
 func (c *Call) Reserve(bytes int) {
-	c.inputBytes = max(c.inputBytes, bytes)
-	c.Process.Reserve(c.inputBytes + c.patternBytes)
+	if bytes <= c.inputBytes {
+		return
+	}
+	c.memory.mu.Lock()
+	defer c.memory.mu.Unlock()
+	c.memory.inputs += bytes - c.inputBytes
+	c.inputBytes = bytes
+	c.Process.Reserve(c.memory.inputs + c.memory.patterns)
+}
+
+// Worker returns a call for another goroutine, which prints to w. It must not report or note anything.
+func (c *Call) Worker(ctx context.Context, w io.Writer) *Call {
+	worker := *c
+	worker.Ctx, worker.Out, worker.inputBytes = yielding{ctx, c.Process}, bufio.NewWriterSize(w, OutputBufferSize), 0
+	return &worker
 }
 
 // Regexp compiles patterns in the call's locale, and counts their memory toward its limits.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/stream"
 )
 
 // Limits on what a command holds in memory.
@@ -184,6 +185,28 @@ func EachChunk(r io.Reader, use func([]byte) error) error {
 		}
 	}
 }
+
+// EachBlock is EachChunk for content, which use must not change: what is in memory is not copied.
+func (c *Call) EachBlock(whole memvfs.Content, use func([]byte) error) error {
+	buf := readBuffers.Get().(*[ReadBufferSize]byte)
+	defer readBuffers.Put(buf)
+	for offset := int64(0); offset < whole.Size(); offset += ReadBufferSize {
+		if err := c.Ctx.Err(); err != nil {
+			return err
+		}
+		block, err := content.Rope(whole).View(buf[:], offset)
+		if err != nil {
+			return err
+		}
+		if err := use(block); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// HasInput reports whether standard input is a pipe, a file or a text, not a terminal or nothing.
+func (c *Call) HasInput() bool { return stream.IsData(c.Stdin) }
 
 // CopyStream is io.Copy with a shared buffer.
 func CopyStream(w io.Writer, r io.Reader) error {

@@ -136,6 +136,8 @@ type Walker struct {
 	// Enter is called for each entry, and says whether to go into it if it is a directory.
 	// The node is valid until Leave returns.
 	Enter func(*Node) bool
+	// Listed, if set, is called with a directory's entries before any is entered.
+	Listed func(dir *Node, entries []memvfs.Entry)
 	// Leave, if set, is called for each entry after all beneath it.
 	Leave func(*Node)
 	// Quit ends the walk when set.
@@ -169,6 +171,9 @@ func (w *Walker) Visit(n *Node) {
 func (w *Walker) visitChildren(dir *Node) {
 	entries, err := w.Children(dir)
 	w.Report(err)
+	if w.Listed != nil {
+		w.Listed(dir, entries)
+	}
 	child := new(Node)
 	for i := 0; i < len(entries) && !w.Quit && !w.Stopped(); i++ {
 		*child = Node{Entry: entries[i], Name: Join(dir.Name, path.Base(entries[i].Path)), Depth: dir.Depth + 1, parent: dir}

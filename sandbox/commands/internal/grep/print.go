@@ -3,6 +3,8 @@ package grep
 import (
 	"strconv"
 	"unicode/utf8"
+
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/search"
 )
 
 // gnuPrinter is how grep prints lines.
@@ -13,9 +15,9 @@ type gnuPrinter struct {
 	restarts  bool // each match is sought as if the line began where the last one ended
 	endsTwice bool // under -x, a match has the end of its line
 
-	name     string
-	printed  bool
-	withheld bool // a line of this file was, as it is binary
+	name    string
+	printed bool
+	invalid bool // a line of this file was withheld, as it is not UTF-8
 }
 
 // The colors of --color=always.
@@ -35,28 +37,28 @@ func (g *grepper) printColored(color, text string) {
 }
 
 // printLine prints a line, behind ':' if it was selected and '-' if it is context.
-func (g *grepper) printLine(l line) error {
-	if g.separated && g.printed && l.afterGap {
+func (g *grepper) printLine(l search.Line) error {
+	if g.separated && g.printed && l.AfterGap {
 		g.printColored(markColor, g.Value("group-separator", "--"))
 		g.PrintByte('\n')
 	}
 	g.printed = true
 	mark := "-"
-	if l.selected {
+	if l.Selected {
 		mark = ":"
 	}
-	text, matches := g.subject(l.text), l.selected != g.invert
+	text, matches := g.Subject(l.Text), l.Selected != g.Invert
 	if g.only {
 		if !matches {
 			return nil
 		}
-		return g.printMatches(l.position, text, mark)
+		return g.printMatches(l.Position, text, mark)
 	}
 	if !g.isText(text) {
-		g.owed = 0
+		g.DropContext()
 		return nil
 	}
-	g.printHead(l.position, mark)
+	g.printHead(l.Position, mark)
 	var printed int
 	if g.colored && matches {
 		err := g.eachMatch(text, func(start, end int) {
@@ -69,28 +71,28 @@ func (g *grepper) printLine(l line) error {
 		}
 	}
 	g.PrintBytes(text[printed:])
-	g.PrintByte(g.end)
+	g.PrintByte(g.End)
 	return nil
 }
 
-func (g *grepper) printMatches(at position, text []byte, mark string) error {
+func (g *grepper) printMatches(at search.Position, text []byte, mark string) error {
 	if g.endsTwice {
 		g.printHead(at, mark)
-		g.printColored(matchColor, string(text)+string(g.end))
-		g.PrintByte(g.end)
+		g.printColored(matchColor, string(text)+string(g.End))
+		g.PrintByte(g.End)
 		return nil
 	}
 	return g.eachMatch(text, func(start, end int) {
 		if !g.isText(text[start:end]) {
 			return
 		}
-		g.printHead(position{at.lines, at.offset + int64(start)}, mark)
+		g.printHead(search.Position{Lines: at.Lines, Offset: at.Offset + int64(start)}, mark)
 		if g.colored {
 			g.printColored(matchColor, string(text[start:end]))
 		} else {
 			g.PrintBytes(text[start:end])
 		}
-		g.PrintByte(g.end)
+		g.PrintByte(g.End)
 	})
 }
 
@@ -98,7 +100,7 @@ func (g *grepper) printMatches(at position, text []byte, mark string) error {
 func (g *grepper) eachMatch(text []byte, use func(start, end int)) error {
 	for from, again := 0, true; again; {
 		again = false
-		for match, err := range g.re.All(g.Ctx, text[from:], false) {
+		for match, err := range g.Re.All(g.Ctx, text[from:], false) {
 			if err != nil {
 				return err
 			}
@@ -117,20 +119,20 @@ func (g *grepper) eachMatch(text []byte, use func(start, end int)) error {
 
 // isText reports whether text may be printed. In UTF-8, what is not valid counts as binary.
 func (g *grepper) isText(text []byte) bool {
-	valid := g.Bytes || g.binary == "text" || utf8.Valid(text)
-	g.withheld = g.withheld || !valid
+	valid := g.Bytes || g.OnBinary == search.AsText || utf8.Valid(text)
+	g.invalid = g.invalid || !valid
 	return valid
 }
 
-func (g *grepper) printHead(at position, mark string) {
+func (g *grepper) printHead(at search.Position, mark string) {
 	if g.named {
 		g.printName(mark)
 	}
-	if g.numbered {
-		g.printNumber(int64(at.lines+1), mark)
+	if g.Numbered {
+		g.printNumber(int64(at.Lines+1), mark)
 	}
 	if g.offsets {
-		g.printNumber(at.offset, mark)
+		g.printNumber(at.Offset, mark)
 	}
 }
 
