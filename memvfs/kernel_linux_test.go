@@ -131,18 +131,23 @@ func compareWithKernel(t *testing.T, seed uint64) {
 	require.NoError(t, os.MkdirAll(root, 0o755))
 	require.NoError(t, fsys.MkdirAll(root, 0o755))
 	var strayed bool
-	ours := newRunner(t, fsys.WithGuard(func(_ memvfs.Access, path string) error {
+	guard := func(_ memvfs.Access, path string) error {
 		if !memvfs.Within(path, root) {
 			strayed = true
 			return errStrays
 		}
 		return nil
-	}))
-	theirs := fstesting.NewSystemRunner(kernel{root: root})
-	defer ours.Close()
-	defer theirs.Close()
+	}
+	ours, theirs := newRunner(t, fsys.WithGuard(guard)), fstesting.NewSystemRunner(kernel{root: root})
+	defer func() { ours.Close(); theirs.Close() }()
 
 	for i, op := range fstesting.Generate(seed, 600, &fstesting.Options{Dirs: []string{root}, Kernel: true}) {
+		if seed%2 == 1 && i%30 == 29 { // go on in a clone, none of whose directories is loaded
+			ours.Close()
+			theirs.Close()
+			fsys = cloneOf(t, fsys)
+			ours, theirs = newRunner(t, fsys.WithGuard(guard)), fstesting.NewSystemRunner(kernel{root: root})
+		}
 		if handle, _ := ours.Do(fstesting.Op{Kind: fstesting.Fstat, Slot: op.Slot}); op.Kind == fstesting.Seek && strings.Contains(handle, " drwx") {
 			continue // offsets in a directory depend on the host's file system
 		}

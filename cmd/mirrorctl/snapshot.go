@@ -19,10 +19,10 @@ func init() { register(groupHistory, (*app).snapshotCommand, (*app).diffCommand,
 func (a *app) snapshotCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "snapshot",
-		Short:   "Create, list, restore and delete snapshots",
+		Short:   "Create, list, restore, delete and prune snapshots",
 		Example: "  mirrorctl snapshot create session.db good\n  mirrorctl snapshot restore session.db good",
 	}
-	cmd.AddCommand(a.createSnapshotCommand(), a.listSnapshotsCommand(), a.restoreCommand(), a.deleteSnapshotCommand())
+	cmd.AddCommand(a.createSnapshotCommand(), a.listSnapshotsCommand(), a.restoreCommand(), a.deleteSnapshotCommand(), a.pruneCommand())
 	return cmd
 }
 
