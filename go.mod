@@ -31,7 +31,6 @@ require (
 	golang.org/x/sys v0.51.0
 	golang.org/x/term v0.49.0
 	golang.org/x/text v0.44.0
-	mvdan.cc/sh/v3 v3.14.1
 )
 
 require (

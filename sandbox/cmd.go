@@ -2,11 +2,10 @@ package sandbox
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
+	"maps"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -30,12 +29,14 @@ type Cmd struct {
 
 	sandbox *Sandbox
 	ctx     context.Context
-	abort   context.CancelCauseFunc
+	job     atomic.Pointer[job.Job]
 	pipes   []io.Closer // the process's ends
 	done    chan struct{}
 	status  int
 	err     error
 }
+
+var errNotStarted = errors.New("sandbox: not started")
 
 // An ExitError is a status other than 0.
 type ExitError struct {
@@ -77,15 +78,37 @@ func (c *Cmd) Start() error {
 	return err
 }
 
-// Wait waits until the command and all that it started have ended. The error is nil for status
-// 0, the context's cause if that ended the command, one that wraps [ErrLimit] if a limit did, and
-// otherwise an *ExitError.
+// Wait waits until the command has ended, and no job of its own can write to Stdout or Stderr any
+// more; other jobs go on until ctx ends. The error is nil for status 0, the context's cause if that ended
+// the command, one that wraps [ErrLimit] if a limit did, and otherwise an *ExitError.
 func (c *Cmd) Wait() error {
 	if c.done == nil {
-		return errors.New("sandbox: not started")
+		return errNotStarted
 	}
 	<-c.done
 	return c.err
+}
+
+// WaitJobs waits until the command and all its background jobs have ended. The error is the context's
+// cause or a limit, if that ended them.
+func (c *Cmd) WaitJobs() error {
+	started := c.job.Load()
+	if started == nil {
+		return errNotStarted
+	}
+	return started.Wait()
+}
+
+// Interrupt is Ctrl-C for `bash -i`: it ends the command that is running or being typed, and the
+// shell goes on. To any other command it does nothing. It may be called at any time.
+func (c *Cmd) Interrupt() {
+	started := c.job.Load()
+	if started == nil {
+		return
+	}
+	if stop := started.Interrupt.Load(); stop != nil {
+		(*stop)()
+	}
 }
 
 // ExitCode is the status once Run or Wait has returned, and -1 before.
@@ -96,10 +119,12 @@ func (c *Cmd) prepare() (run func(), err error) {
 		return nil, errors.New("sandbox: already started")
 	}
 	c.done = make(chan struct{})
-	ctx, abort := job.Start(c.ctx, c.sandbox.opts.MaxProcesses)
-	c.abort = abort
+	started := job.Start(c.ctx, &c.sandbox.opts.Jobs.table, c.sandbox.opts.MaxProcesses)
+	started.Commands = maps.Keys(c.sandbox.opts.Commands)
+	c.job.Store(started)
+	ctx := started.Context
 	finish := func(status int, err error) {
-		abort(nil)
+		started.Release()
 		c.closePipes()
 		c.status, c.err = status, err
 		close(c.done)
@@ -175,7 +200,10 @@ func (c *Cmd) outputPipe(field *io.Writer) io.ReadCloser {
 // has the standard error. Past [Options.MaxOutput] the command is ended.
 func (c *Cmd) Output() ([]byte, error) {
 	stdout, stderr := &collector{cmd: c}, &collector{cmd: c}
-	c.Stdout, c.Stderr = stdout, cmp.Or[io.Writer](c.Stderr, stderr)
+	c.Stdout = stdout
+	if c.Stderr == nil {
+		c.Stderr = stderr
+	}
 	err := c.Run()
 	if exit, ok := errors.AsType[*ExitError](err); ok {
 		exit.Stderr = stderr.buf.Bytes()
@@ -201,7 +229,7 @@ func (c *collector) Write(data []byte) (int, error) {
 	limit := c.cmd.sandbox.opts.MaxOutput
 	n, _ := c.buf.Write(data[:min(len(data), limit-c.buf.Len())])
 	if n < len(data) {
-		c.cmd.abort(fmt.Errorf("%w: more than %d bytes of output", ErrLimit, limit))
+		c.cmd.job.Load().Exceed("more than %d bytes of output", limit)
 		return n, context.Canceled
 	}
 	return n, nil

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/vfsmirror/vfsmirror/internal/launcher"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/message"
 )
 
@@ -24,12 +23,12 @@ func launch(ctx context.Context, p *Process) int {
 		fmt.Fprintln(p.Stdout, "landlock: fully enforced")
 		return 0
 	}
-	line, err := launcher.Parse(p.Args[1:])
+	grants, argv, err := parseLaunch(p.Args[1:])
 	if err != nil {
 		return fail("usage error: %v", err)
 	}
-	child := p.Child(line.Argv...)
-	err = child.FS.confine(Grants{ReadOnly: line.ReadOnly, ReadWrite: line.ReadWrite})
+	child := p.Child(argv...)
+	err = child.FS.confine(grants)
 	if root, failed := errors.AsType[*fs.PathError](err); failed {
 		return fail("cannot open rule path: %s: %s", root.Path, message.Describe(root.Err))
 	}
@@ -38,6 +37,29 @@ func launch(ctx context.Context, p *Process) int {
 		return fail("exec failed: %s", message.Describe(err))
 	}
 	return status
+}
+
+// parseLaunch reads the arguments of landlock-run.
+func parseLaunch(args []string) (grants Grants, argv []string, err error) {
+	for len(args) > 0 && args[0] != "--" {
+		switch flag := args[0]; {
+		case flag == "--probe":
+			return Grants{}, nil, errors.New("--probe takes no other arguments")
+		case flag != "--ro" && flag != "--rw":
+			return Grants{}, nil, fmt.Errorf("unknown argument: %s", flag)
+		case len(args) == 1:
+			return Grants{}, nil, fmt.Errorf("%s requires a path", flag)
+		case flag == "--ro":
+			grants.ReadOnly = append(grants.ReadOnly, args[1])
+		default:
+			grants.ReadWrite = append(grants.ReadWrite, args[1])
+		}
+		args = args[2:]
+	}
+	if len(args) < 2 {
+		return Grants{}, nil, errors.New("missing `-- <argv>...` command")
+	}
+	return grants, args[1:], nil
 }
 
 // Verdict says what the sandbox had to do with a command's result.

@@ -12,7 +12,6 @@ import (
 	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/job"
-	"github.com/vfsmirror/vfsmirror/sandbox/internal/locale"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/message"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/stream"
 )
@@ -73,7 +72,17 @@ func (p *Process) LookupEnv(name string) (string, bool) {
 
 // UTF8 reports whether the process reads text as UTF-8, which is the default, and not as bytes.
 // The first of LC_ALL, LC_CTYPE and LANG that is not empty decides: LC_ALL=C gives bytes.
-func (p *Process) UTF8() bool { return locale.UTF8(p.Getenv) }
+func (p *Process) UTF8() bool {
+	for _, variable := range []string{"LC_ALL", "LC_CTYPE", "LANG"} {
+		name := p.Getenv(variable)
+		if name != "" {
+			name, _, _ = strings.Cut(name, "@")
+			_, encoding, _ := strings.Cut(name, ".")
+			return strings.EqualFold(encoding, "UTF-8") || strings.EqualFold(encoding, "UTF8")
+		}
+	}
+	return true
+}
 
 // Chdir moves Dir, and the start of relative paths in FS, to dir. Dir has symlinks resolved.
 func (p *Process) Chdir(dir string) error {
@@ -167,11 +176,14 @@ func (p *Process) connect(ctx context.Context, broken func()) *output {
 // largest figure counts toward [Options.MaxBuffered] until it ends; past that, the [Cmd] is ended.
 // Only one goroutine of a process may call it.
 func (p *Process) Reserve(bytes int) {
-	if more, limit := int64(bytes)-p.reserved, p.sandbox.opts.MaxBuffered; more > 0 {
-		p.reserved += more
-		if p.buffered.Add(more) > limit {
-			p.job.Exceed("more than %d bytes of input held in memory", limit)
-		}
+	more := int64(bytes) - p.reserved
+	if more <= 0 {
+		return
+	}
+	p.reserved += more
+	total := p.buffered.Add(more)
+	if limit := p.sandbox.opts.MaxBuffered; total > limit {
+		p.job.Exceed("more than %d bytes of input held in memory", limit)
 	}
 }
 
@@ -208,6 +220,9 @@ func (o *output) Write(data []byte) (int, error) {
 
 // Stat describes the file that the output goes to, if it is one.
 func (o *output) Stat() (fs.FileInfo, error) { return statStream(o.Writer) }
+
+// Inner implements stream.Wrapper.
+func (o *output) Inner() any { return o.Writer }
 
 // Until implements stream.Wrapper.
 func (o *output) Until(ctx context.Context) any {

@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/job"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/message"
 )
 
@@ -31,6 +32,8 @@ type Options struct {
 	// The name is a bare one, such as "git", or else the path of a binary program in the tree.
 	// It is also asked by `command -v`, so it should only look, and leave the work to the Command.
 	Fallback func(name string) Command
+	// Jobs is for sandboxes on one tree to share, so that a script in one can kill a job of another.
+	Jobs *Jobs
 	// TempDir is the absolute path in the tree that /tmp stands for, or /tmp itself. Default /dsh/tmp.
 	// A process that may write everywhere sees the tree's own /tmp instead, if it has one.
 	TempDir string
@@ -47,6 +50,9 @@ type Options struct {
 	Yield func()
 }
 
+// Jobs knows the background jobs of scripts by their pids. The zero value is ready to use.
+type Jobs struct{ table job.Table }
+
 // A Sandbox starts processes over one tree. It is safe for concurrent use.
 type Sandbox struct {
 	opts Options
@@ -55,11 +61,17 @@ type Sandbox struct {
 
 // New returns a sandbox with landlock-run and the commands of opts. Nil options are the defaults.
 func New(fsys *memvfs.FS, opts *Options) *Sandbox {
-	s := &Sandbox{opts: *cmp.Or(opts, &Options{})}
+	s := new(Sandbox)
+	if opts != nil {
+		s.opts = *opts
+	}
 	s.opts.TempDir = path.Join("/", cmp.Or(s.opts.TempDir, "/dsh/tmp"))
 	s.opts.MaxProcesses = cmp.Or(s.opts.MaxProcesses, 256)
 	s.opts.MaxOutput = cmp.Or(s.opts.MaxOutput, 64<<20)
 	s.opts.MaxBuffered = cmp.Or(s.opts.MaxBuffered, 1<<30)
+	if s.opts.Jobs == nil {
+		s.opts.Jobs = new(Jobs)
+	}
 	if s.opts.Yield == nil && runtime.GOOS == "js" {
 		s.opts.Yield = yieldSometimes
 	}
@@ -77,7 +89,8 @@ func New(fsys *memvfs.FS, opts *Options) *Sandbox {
 var yields atomic.Uint32
 
 func yieldSometimes() {
-	if yields.Add(1)%1024 == 0 {
+	count := yields.Add(1)
+	if count%1024 == 0 {
 		runtime.Gosched()
 	}
 }

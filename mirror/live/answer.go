@@ -31,7 +31,7 @@ func (c *served) answer() (status int, err error) {
 	case "follow":
 		return 0, forward(c.conn, c.local.Follow(c.ctx, c.Name, c.From), func(k *Chunk) message { return message{Chunk: k} })
 	case "run":
-		return c.local.run(c.ctx, c.Name, &Call{Args: c.Args, checkPeer: c.checkPeer, Stdio: Stdio{
+		return c.local.run(c.ctx, c.Name, &Call{Args: c.Args, Go: c.background, checkPeer: c.checkPeer, Stdio: Stdio{
 			Stdin:  &input{served: c, ask: true},
 			Stdout: output(func(data []byte) error { return c.send(message{Data: data}) }),
 			Stderr: output(func(data []byte) error { return c.send(message{Stderr: data}) }),

@@ -53,6 +53,10 @@ func Serve(m *mirror.Mirror, opts *Options) (*Server, error) {
 	return s, nil
 }
 
+func (s *Server) background(work func(context.Context)) {
+	s.running.Go(func() { work(s.ctx) })
+}
+
 // Close removes the socket, cancels the calls under way and waits for them. Closing twice is fine.
 func (s *Server) Close() error { return s.close() }
 
@@ -106,7 +110,7 @@ func (s *Server) serve(raw *net.UnixConn) {
 	}
 	_ = raw.SetReadDeadline(time.Time{})
 
-	call := &served{conn: c, local: s.session, request: *first.Request, ctx: ctx, inbox: make(chan *message)}
+	call := &served{conn: c, local: s.session, background: s.background, request: *first.Request, ctx: ctx, inbox: make(chan *message)}
 	s.running.Go(func() {
 		call.listen()
 		cancel(nil)
@@ -126,9 +130,10 @@ func (s *Server) serve(raw *net.UnixConn) {
 type served struct {
 	*conn
 	request
-	local *local
-	ctx   context.Context // ends when the client closes its side or the server closes
-	inbox chan *message
+	local      *local
+	ctx        context.Context // ends when the client closes its side or the server closes
+	inbox      chan *message
+	background func(work func(context.Context)) // for [Call.Go]
 }
 
 // listen reads on its own goroutine, so that a call notices a vanished client whatever it is doing.

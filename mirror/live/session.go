@@ -189,6 +189,9 @@ type Call struct {
 	// Mirror has no such guard: a handler that changes anything through it must check ReadOnly.
 	Mirror   *mirror.Mirror
 	ReadOnly bool
+	// Go runs work that outlasts the call. Closing the server ends its context, and waits for it. Go is
+	// nil in a [Local] session, which has no such end.
+	Go func(work func(context.Context))
 
 	checkPeer func() error // nil if the caller is this process
 }

@@ -29,8 +29,14 @@ const Handler = "native"
 // Options returns options for live.Serve that allow [With], [Mount] and [Shell], and all that
 // liveshell.Options(shell) does. runner must be of the mirror that is served.
 func Options(runner *native.Runner, shell *sandbox.Options) *live.Options {
-	o := &owner{runner: runner, shell: shell}
-	opts := liveshell.Options(shell)
+	o := &owner{runner: runner}
+	if shell != nil {
+		o.shell = *shell
+	}
+	if o.shell.Jobs == nil {
+		o.shell.Jobs = new(sandbox.Jobs)
+	}
+	opts := liveshell.Options(&o.shell)
 	opts.Handlers[Handler] = o.shareMount
 	opts.Handlers[mountHandler] = o.mount
 	opts.Handlers[shellHandler] = o.runShell
@@ -40,7 +46,7 @@ func Options(runner *native.Runner, shell *sandbox.Options) *live.Options {
 
 type owner struct {
 	runner *native.Runner
-	shell  *sandbox.Options
+	shell  sandbox.Options
 	mounts sync.Map // with each native.Mount of a client's as a key
 }
 

@@ -8,7 +8,6 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 	"github.com/vfsmirror/vfsmirror/mirror/liveshell"
-	"github.com/vfsmirror/vfsmirror/sandbox"
 	"github.com/vfsmirror/vfsmirror/sandbox/native"
 )
 
@@ -48,10 +47,7 @@ func (o *owner) runShell(ctx context.Context, call *live.Call) (status int, err 
 		return 0, err
 	}
 	err = o.withRunner(call, func(runner *native.Runner) (err error) {
-		var shell sandbox.Options
-		if o.shell != nil {
-			shell = *o.shell
-		}
+		shell := o.shell
 		shell.Fallback = runner.Fallback(&opts)
 		status, err = liveshell.Options(&shell).Handlers[plainShell](ctx, call)
 		return err

@@ -5,6 +5,7 @@
 package liveshell
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -13,7 +14,6 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/vfsmirror/vfsmirror/internal/interrupt"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 	"github.com/vfsmirror/vfsmirror/sandbox"
 	"github.com/vfsmirror/vfsmirror/sandbox/shell"
@@ -30,11 +30,17 @@ const endOfInput = "\x04"
 
 // Options returns options for live.Serve that allow [Run]. opts are as for shell.New.
 func Options(opts *sandbox.Options) *live.Options {
-	o := &owner{opts: opts}
+	o := new(owner)
+	if opts != nil {
+		o.opts = *opts
+	}
+	if o.opts.Jobs == nil {
+		o.opts.Jobs = new(sandbox.Jobs)
+	}
 	return &live.Options{Handlers: map[string]live.Handler{runHandler: o.run, interruptHandler: o.interrupt}}
 }
 
-type owner struct{ opts *sandbox.Options }
+type owner struct{ opts sandbox.Options }
 
 // terminals has the function that interrupts each, by an id that only its client knows.
 var terminals sync.Map
@@ -43,20 +49,39 @@ func (o *owner) run(ctx context.Context, call *live.Call) (int, error) {
 	if len(call.Args) < 3 {
 		return 0, syscall.EINVAL
 	}
-	id, dir, argv, stdin := call.Args[0], call.Args[1], call.Args[2:], call.Stdin
+	id, dir, argv := call.Args[0], call.Args[1], call.Args[2:]
+	life, kill := context.WithCancel(context.WithoutCancel(ctx))
+	outliveCall := context.AfterFunc(ctx, kill)
+	cmd := shell.New(call.FS, &o.opts).Command(life, argv...)
+	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = dir, call.Stdin, call.Stdout, call.Stderr
 	if id != "" {
-		var stop func()
-		ctx, stop = interrupt.With(ctx)
-		terminals.Store(id, stop)
+		terminals.Store(id, cmd.Interrupt)
 		defer terminals.Delete(id)
-		stdin = decoder{stdin}
+		cmd.Stdin = decoder{call.Stdin}
 	}
-	cmd := shell.New(call.FS, o.opts).Command(ctx, argv...)
-	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = dir, stdin, call.Stdout, call.Stderr
-	switch err := cmd.Run(); {
+	err := cmd.Run()
+	if errors.As(err, new(*sandbox.ExitError)) {
+		err = nil
+	}
+	if call.Go == nil { // the store may be closed next, so the jobs must be done
+		jobsErr := cmd.WaitJobs()
+		err = cmp.Or(err, jobsErr)
+		kill()
+	} else {
+		outliveCall()
+		call.Go(func(server context.Context) {
+			defer kill()
+			defer context.AfterFunc(server, kill)()
+			_ = cmd.WaitJobs() // nobody is left to tell
+		})
+	}
+	switch {
 	case errors.Is(err, sandbox.ErrLimit):
 		fmt.Fprintf(call.Stderr, "sandbox: %v\n", err)
-	case err != nil && !errors.As(err, new(*sandbox.ExitError)):
+		return sandbox.StatusKilled, nil
+	case errors.Is(err, context.Canceled) && ctx.Err() != nil:
+		return 0, context.Cause(ctx)
+	case err != nil:
 		return 0, err
 	}
 	return cmd.ExitCode(), nil

@@ -1,93 +1,62 @@
 package shell
 
 import (
+	"cmp"
 	"io/fs"
+	"path"
 	"strconv"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
+	"github.com/vfsmirror/vfsmirror/sandbox/shell/internal/arith"
+	"github.com/vfsmirror/vfsmirror/sandbox/shell/internal/pattern"
+	"github.com/vfsmirror/vfsmirror/sandbox/shell/internal/syntax"
 )
 
 // condition returns the status of [[ ... ]].
-func (sh *shell) condition(expr syntax.TestExpr) int {
-	switch expr := expr.(type) {
-	case *syntax.Word:
-		return statusOf(sh.literal(expr) != "")
-	case *syntax.ParenTest:
-		return sh.condition(expr.X)
-	case *syntax.UnaryTest:
-		if expr.Op != syntax.TsNot {
-			return statusOf(sh.unaryTest(expr.Op.String(), sh.literal(sh.operand(expr.X))))
-		}
-		// The parser gives "!" all of "a && b", where bash gives it only a.
-		if list, ok := expr.X.(*syntax.BinaryTest); ok && isList(list) {
-			return sh.conditionList(expr)
-		}
-		return statusOf(sh.condition(expr.X) != 0)
-	case *syntax.BinaryTest:
-		if isList(expr) {
-			return sh.conditionList(expr)
-		}
-		return sh.comparison(expr.Op.String(), sh.literal(sh.operand(expr.X)), sh.operand(expr.Y))
-	}
-	return 2
-}
-
-func isList(expr *syntax.BinaryTest) bool {
-	return expr.Op == syntax.AndTest || expr.Op == syntax.OrTest
-}
-
-// conditionList evaluates terms joined by && and ||. The parser nests them to the right with no
-// regard to precedence.
-func (sh *shell) conditionList(rest syntax.TestExpr) int {
-	status := 0 // of the terms since the last ||
-	for {
-		negated := false
-		for not, ok := rest.(*syntax.UnaryTest); ok && not.Op == syntax.TsNot; not, ok = rest.(*syntax.UnaryTest) {
-			negated, rest = !negated, not.X
-		}
-		term := rest
-		list, more := rest.(*syntax.BinaryTest)
-		more = more && isList(list)
-		if more {
-			term, rest = list.X, list.Y
-		}
-		if status == 0 {
+func (sh *shell) condition(test *syntax.Test) int {
+	sh.descend()
+	defer sh.ascend()
+	switch test.Op {
+	case "(":
+		return sh.condition(test.Terms[0])
+	case "!":
+		return statusOf(sh.condition(test.Terms[0]) != 0)
+	case "&&", "||":
+		status := 0
+		for _, term := range test.Terms {
 			status = sh.condition(term)
-			if negated {
-				status = statusOf(status != 0)
+			if (status == 0) == (test.Op == "||") {
+				break
 			}
 		}
-		if !more || list.Op == syntax.OrTest && status == 0 {
-			return status
-		}
-		if list.Op == syntax.OrTest {
-			status = 0
-		}
+		return status
 	}
-}
-
-func (sh *shell) operand(expr syntax.TestExpr) *syntax.Word {
-	word, ok := expr.(*syntax.Word)
-	if !ok {
-		sh.discard("syntax error in conditional expression")
+	if len(test.Words) == 2 {
+		return sh.comparison(test.Op, test.Words[0], test.Words[1])
 	}
-	return word
+	operand := sh.literal(test.Words[0])
+	sh.trace(func() string { return "[[ " + test.Op + " " + cmp.Or(operand, "''") + " ]]" })
+	return statusOf(sh.unaryTest(test.Op, operand))
 }
 
 var numericTests = map[string]string{"-eq": "==", "-ne": "!=", "-lt": "<", "-le": "<=", "-gt": ">", "-ge": ">="}
 
-func (sh *shell) comparison(op, left string, right *syntax.Word) int {
+func (sh *shell) comparison(op string, first, second *syntax.Word) int {
+	left, pieces := sh.literal(first), sh.oneField(second, false)
+	sh.trace(func() string {
+		return "[[ " + cmp.Or(left, "''") + " " + op + " " + cmp.Or(pieces.String(), "''") + " ]]"
+	})
 	switch {
 	case op == "=" || op == "==" || op == "!=":
-		return statusOf(sh.match(sh.pattern(right), left, sh.options&noCaseMatch != 0) == (op != "!="))
+		return statusOf(sh.match(pieces.join(pattern.Special), left, sh.matchMode()|pattern.Groups) == (op != "!="))
 	case op == "=~":
-		return sh.matchRegexp(left, sh.regexpOf(sh.oneField(right)))
+		return sh.matchRegexp(left, sh.regexpOf(pieces))
 	case numericTests[op] != "":
-		text := sh.literal(right)
-		return sh.arithmeticStatus(func() int64 { return sh.apply(numericTests[op], sh.evaluate(left), sh.evaluate(text)) })
+		return sh.as("[[", func() int {
+			return statusOf(arith.Compare(numericTests[op], sh.evaluate(left), sh.evaluate(pieces.String())))
+		})
 	}
-	return statusOf(sh.binaryTest(op, left, sh.literal(right)))
+	return statusOf(sh.binaryTest(op, left, pieces.String()))
 }
 
 // modeTests are the tests that ask for any of some bits.
@@ -96,34 +65,43 @@ var modeTests = map[string]fs.FileMode{
 	"-u": fs.ModeSetuid, "-g": fs.ModeSetgid, "-k": fs.ModeSticky, "-x": fs.ModeDir | 0o111,
 }
 
-func isUnaryTest(op string) bool {
-	return len(op) == 2 && op[0] == '-' && strings.Contains("abcdefghknoprstuvwxzGLNORS", op[1:])
-}
-
 func (sh *shell) unaryTest(op, arg string) bool {
-	fsys := sh.process().FS
 	switch op {
 	case "-z", "-n":
 		return (arg == "") == (op == "-z")
 	case "-t": // no stream is a terminal
 		return false
 	case "-o":
-		return sh.options&setOptions[arg] != 0
+		o, ok := setOptions[arg]
+		return ok && sh.options[o]
 	case "-v":
-		r, _ := sh.parseReference(arg)
-		return len(sh.lookUp(r).values) > 0
+		r, ok := sh.parseReference(arg)
+		if v := sh.find(r.name); v != nil && v.attrs&associative != 0 {
+			r.all = false
+		}
+		return (ok || isNumber(arg)) && len(sh.lookUp(r).values) > 0
 	case "-R":
 		return strings.Contains(sh.find(arg).letters(), "n")
+	case "-N":
+		sh.misuse("-N is not supported: files have no access time")
+	}
+	return sh.fileTest(op, arg)
+}
+
+func (sh *shell) fileTest(op, name string) bool {
+	fsys := sh.process().FS
+	switch op {
 	case "-w":
-		return fsys.Writable(arg)
+		return fsys.Writable(name)
 	case "-L", "-h":
-		info, err := fsys.Lstat(arg)
+		info, err := fsys.Lstat(name)
 		return err == nil && info.Mode()&fs.ModeSymlink != 0
 	}
-	entry, err := fsys.Lookup(arg)
+	entry, err := fsys.Lookup(name)
 	switch {
 	case err != nil:
-		return false
+		_, err = sh.lookPath(name) // such as /bin/sh, which is not in the tree
+		return path.IsAbs(name) && err == nil && strings.Contains("aefrsx", op[1:])
 	case op == "-f":
 		return entry.Mode.IsRegular()
 	case op == "-s":
@@ -132,14 +110,6 @@ func (sh *shell) unaryTest(op, arg string) bool {
 		return true
 	}
 	return entry.Mode&modeTests[op] != 0
-}
-
-func isBinaryTest(op string) bool {
-	switch op {
-	case "=", "==", "!=", "<", ">", "-nt", "-ot", "-ef":
-		return true
-	}
-	return numericTests[op] != ""
 }
 
 func (sh *shell) binaryTest(op, left, right string) bool {
@@ -160,102 +130,18 @@ func (sh *shell) binaryTest(op, left, right string) bool {
 		}
 		return errA == nil && errB == nil && a.Ino == b.Ino && (a.Ino != 0 || a.Path == b.Path)
 	}
-	return sh.apply(numericTests[op], sh.integer(left), sh.integer(right)) != 0
+	return arith.Compare(numericTests[op], sh.integer(left), sh.integer(right))
+}
+
+func parseInteger(text string) (int64, bool) {
+	n, err := strconv.ParseInt(strings.TrimRight(strings.TrimLeft(text, " \t\n"), " \t"), 10, 64)
+	return n, err == nil
 }
 
 func (sh *shell) integer(text string) int64 {
-	n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
-	if err != nil {
+	n, ok := parseInteger(text)
+	if !ok {
 		sh.misuse("%s: integer expression expected", text)
 	}
 	return n
-}
-
-func (sh *shell) bracket(args []string) int {
-	if len(args) == 0 || args[len(args)-1] != "]" {
-		return sh.usage("missing `]'")
-	}
-	return sh.testBuiltin(args[:len(args)-1])
-}
-
-func (sh *shell) testBuiltin(args []string) int { return statusOf(sh.classicTest(args)) }
-
-// classicTest decides by the number of arguments first, as POSIX asks.
-func (sh *shell) classicTest(args []string) bool {
-	switch n := len(args); {
-	case n < 2:
-		return n == 1 && args[0] != ""
-	case n == 3 && isBinaryTest(args[1]):
-		return sh.binaryTest(args[1], args[0], args[2])
-	case n == 3 && args[1] == "-a":
-		return args[0] != "" && args[2] != ""
-	case n == 3 && args[1] == "-o":
-		return args[0] != "" || args[2] != ""
-	case n <= 4 && args[0] == "!":
-		return !sh.classicTest(args[1:])
-	case n == 2 && !isUnaryTest(args[0]):
-		sh.misuse("%s: unary operator expected", args[0])
-	case n > 2 && n <= 4 && args[0] == "(" && args[n-1] == ")":
-		return sh.classicTest(args[1 : n-1])
-	case n == 3:
-		sh.misuse("%s: binary operator expected", args[1])
-	}
-	t := testParser{sh, args}
-	result := t.or()
-	if len(t.args) > 0 {
-		sh.misuse("too many arguments")
-	}
-	return result
-}
-
-type testParser struct {
-	sh   *shell
-	args []string
-}
-
-func (t *testParser) accept(word string) bool {
-	ok := len(t.args) > 0 && t.args[0] == word
-	if ok {
-		t.args = t.args[1:]
-	}
-	return ok
-}
-
-func (t *testParser) or() bool {
-	result := t.and()
-	for t.accept("-o") {
-		result = t.and() || result
-	}
-	return result
-}
-
-func (t *testParser) and() bool {
-	result := t.term()
-	for t.accept("-a") {
-		result = t.term() && result
-	}
-	return result
-}
-
-func (t *testParser) term() (result bool) {
-	defer t.sh.ascend()
-	t.sh.descend()
-	switch args := t.args; {
-	case len(args) == 0:
-		t.sh.misuse("argument expected")
-	case t.accept("!"):
-		return !t.term()
-	case t.accept("("):
-		result = t.or()
-		if !t.accept(")") {
-			t.sh.misuse("`)' expected")
-		}
-	case len(args) > 2 && isBinaryTest(args[1]):
-		result, t.args = t.sh.binaryTest(args[1], args[0], args[2]), args[3:]
-	case len(args) > 1 && isUnaryTest(args[0]):
-		result, t.args = t.sh.unaryTest(args[0], args[1]), args[2:]
-	default:
-		result, t.args = args[0] != "", args[1:]
-	}
-	return result
 }

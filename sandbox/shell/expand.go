@@ -4,7 +4,9 @@ import (
 	"strconv"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
+	"github.com/vfsmirror/vfsmirror/sandbox/shell/internal/pattern"
+	"github.com/vfsmirror/vfsmirror/sandbox/shell/internal/quote"
+	"github.com/vfsmirror/vfsmirror/sandbox/shell/internal/syntax"
 )
 
 // A piece is part of an expanded word. In a quoted one, no character is special.
@@ -15,14 +17,14 @@ type piece struct {
 
 type field []piece
 
-func (f field) String() string { return f.join(func(text string) string { return text }) }
+func (f field) String() string { return f.join("") }
 
-// join returns the field with quote applied to its quoted pieces.
-func (f field) join(quote func(string) string) string {
+// join returns the field with a backslash before each special byte of its quoted pieces.
+func (f field) join(special string) string {
 	texts := make([]string, 0, 8) // on the stack
 	for _, p := range f {
-		if p.quoted {
-			p.text = quote(p.text)
+		if p.quoted && special != "" {
+			p.text = quote.Backslash(p.text, special)
 		}
 		texts = append(texts, p.text)
 	}
@@ -36,14 +38,7 @@ const (
 	unquoted  quoting = iota
 	inOperand         // of an unquoted ${name:-...}, where even plain text is split
 	inQuotes
-	inQuotedOperand
-	inDocument
 )
-
-// escapable is what a backslash protects where it does not protect everything.
-var escapable = map[quoting]string{inQuotes: "$`\\\"", inQuotedOperand: "$`\\\"}", inDocument: "$`\\"}
-
-func (q quoting) quoted() bool { return q >= inQuotes }
 
 // An expander builds the fields of a word.
 type expander struct {
@@ -60,24 +55,37 @@ type expander struct {
 func (sh *shell) fields(words ...*syntax.Word) []string {
 	out := make([]string, 0, len(words))
 	for _, word := range words {
-		if text := word.Lit(); text == "[" || text != "" && !strings.ContainsAny(text, `\*?[{~`) {
-			out = append(out, text)
+		if !word.HasBraces() || !sh.options[braceExpand] {
+			out = sh.appendFields(out, word)
 			continue
 		}
-		sh.braces(word, func(parts []syntax.WordPart) {
-			e := expander{sh: sh, splits: true}
-			e.word(parts, unquoted)
-			e.endField()
-			for _, f := range e.done {
-				out = sh.appendGlob(out, f)
+		word.ExpandBraces(host{sh}, func(text string) {
+			sh.reserve(cost(text)) // even a word that comes to nothing counts
+			if text != "" && !strings.ContainsAny(text, "*?[(~$`'\"\\") {
+				out = append(out, text)
+			} else {
+				out = sh.appendFields(out, parseFragment(sh, text, syntax.ParseWord))
 			}
 		})
 	}
 	return out
 }
 
-func (sh *shell) oneField(word *syntax.Word) field {
-	e := expander{sh: sh}
+func (sh *shell) appendFields(out []string, word *syntax.Word) []string {
+	if text := word.Bare(); text == "[" || text != "" && !strings.ContainsAny(text, `*?[(~`) {
+		return append(out, text)
+	}
+	e := expander{sh: sh, splits: true}
+	e.word(word.Parts, unquoted)
+	e.endField()
+	for _, f := range e.done {
+		out = sh.appendGlob(out, f)
+	}
+	return out
+}
+
+func (sh *shell) oneField(word *syntax.Word, assigning bool) field {
+	e := expander{sh: sh, assigning: assigning}
 	if word != nil {
 		e.word(word.Parts, unquoted)
 	}
@@ -85,16 +93,20 @@ func (sh *shell) oneField(word *syntax.Word) field {
 }
 
 // literal expands a word with no splitting or globbing.
-func (sh *shell) literal(word *syntax.Word) string { return sh.oneField(word).String() }
+func (sh *shell) literal(word *syntax.Word) string { return sh.oneField(word, false).String() }
 
 // pattern is literal for a word whose quoted characters must match only themselves.
-func (sh *shell) pattern(word *syntax.Word) string { return sh.oneField(word).join(quotePattern) }
+func (sh *shell) pattern(word *syntax.Word) string {
+	return sh.oneField(word, false).join(pattern.Special)
+}
 
-func (sh *shell) assignedValue(word *syntax.Word) string {
-	e := expander{sh: sh, assigning: true}
-	if word != nil {
-		e.word(word.Parts, unquoted)
+// document expands the text of a here-document.
+func (sh *shell) document(text string) string {
+	if !strings.ContainsAny(text, "$`\\") {
+		return text
 	}
+	e := expander{sh: sh}
+	e.word(parseFragment(sh, text, syntax.ParseDocument).Parts, inQuotes)
 	return e.current.String()
 }
 
@@ -114,19 +126,23 @@ func (e *expander) endField() {
 
 // value adds the result of an expansion, which outside quotes is split at IFS.
 func (e *expander) value(text string, q quoting) {
-	if q.quoted() || !e.splits {
-		e.add(text, q.quoted())
-		return
+	switch {
+	case text == "":
+	case q == inQuotes || !e.splits:
+		e.add(text, q == inQuotes)
+	default:
+		e.split(text, e.sh.separators())
 	}
-	ifs := e.sh.separators()
+}
+
+func (e *expander) split(text string, ifs separators) {
 	for {
-		i := indexAnyByte(text, ifs)
-		if i < 0 {
-			e.add(text, false)
+		at, size := ifs.index(text)
+		e.add(text[:at], false)
+		if size == 0 {
 			return
 		}
-		e.add(text[:i], false)
-		if isSpace(text[i]) {
+		if isSpace(text[at]) {
 			e.afterSpace = e.afterSpace || e.current != nil
 		} else {
 			if !e.afterSpace {
@@ -135,151 +151,138 @@ func (e *expander) value(text string, q quoting) {
 			e.afterSpace = false
 		}
 		e.endField()
-		text = text[i+1:]
+		text = text[at+size:]
 	}
 }
 
 // list adds the elements of $@, or with star of $*.
 func (e *expander) list(values []string, star bool, q quoting) {
-	if !e.splits || star && q.quoted() {
-		separator := " "
-		if ifs := e.sh.separators(); star {
-			separator = ifs[:min(1, len(ifs))]
-		}
-		e.add("", q.quoted())
+	if e.splits && !star && q == inQuotes {
+		e.vanishes = e.vanishes || len(values) == 0
 		for i, value := range values {
 			if i > 0 {
-				e.add(separator, q.quoted())
+				e.endField()
 			}
-			e.add(value, q.quoted())
+			e.add(value, true)
 		}
 		return
 	}
-	e.vanishes = e.vanishes || len(values) == 0
+	separator := " "
+	if star || e.splits {
+		separator = e.sh.firstCharacter(e.sh.separators().text)
+	}
 	for i, value := range values {
-		if i > 0 {
+		if i > 0 && separator == "" && e.splits && q != inQuotes {
 			e.endField()
+		} else if i > 0 {
+			e.value(separator, q)
 		}
 		e.value(value, q)
 	}
 }
 
-func (sh *shell) separators() string {
-	if ifs, ok := sh.load(reference{name: "IFS"}); ok {
-		return ifs
-	}
-	return " \t\n"
-}
-
-func isSpace(c byte) bool { return c == ' ' || c == '\t' || c == '\n' }
-
-func indexAnyByte(text, set string) int {
-	for i := range len(text) {
-		if strings.IndexByte(set, text[i]) >= 0 {
-			return i
-		}
-	}
-	return -1
-}
-
-func (e *expander) word(parts []syntax.WordPart, q quoting) {
+func (e *expander) word(parts []syntax.Part, q quoting) {
+	assigning := e.assigning
 	for i, part := range parts {
-		lit, ok := part.(*syntax.Lit)
-		if !ok || q.quoted() || !strings.Contains(lit.Value, "~") {
+		bare, ok := part.(syntax.Bare)
+		if !ok {
 			e.part(part, q)
 			continue
 		}
-		segments := []string{lit.Value}
-		if e.assigning {
-			segments = strings.SplitAfter(lit.Value, ":")
-		} else if name, value, ok := strings.Cut(lit.Value, "="); ok && i == 0 && e.splits && syntax.ValidName(name) {
-			segments = []string{name + "=", value}
-		}
-		for n, text := range segments {
-			if i == 0 || n > 0 {
-				text = e.tilde(text, i == len(parts)-1)
+		text := string(bare)
+		if i == 0 && e.splits && q == unquoted && !e.sh.options[posixMode] { // as in make prefix=~/x
+			name, value, ok := strings.Cut(text, "=")
+			if ok && syntax.IsName(name) {
+				e.add(text[:len(name)+1], false)
+				text, assigning = value, true
 			}
-			e.text(text, q)
 		}
+		if i == 0 {
+			text = e.tilde(text, i == len(parts)-1)
+		}
+		for assigning && strings.Contains(text, ":~") {
+			end := strings.Index(text, ":~") + 1
+			e.bare(text[:end], q)
+			text = e.tilde(text[end:], i == len(parts)-1)
+		}
+		e.bare(text, q)
 	}
 }
 
-var tildeVariables = map[string]string{"~": "HOME", "~+": "PWD", "~-": "OLDPWD"}
+func (e *expander) bare(text string, q quoting) {
+	if q == inOperand {
+		e.value(text, q)
+	} else {
+		e.add(text, q == inQuotes)
+	}
+}
 
-// tilde expands the start of text and returns the rest. There are no users, so ~name stays.
+// tilde expands the start of text and returns the rest.
 func (e *expander) tilde(text string, endsWord bool) string {
+	if !strings.HasPrefix(text, "~") {
+		return text
+	}
 	end := strings.IndexAny(text, "/:")
-	if end < 0 && endsWord {
+	if end < 0 && !endsWord {
+		return text
+	}
+	if end < 0 {
 		end = len(text)
 	}
-	if name := tildeVariables[text[:max(end, 0)]]; name != "" {
-		if dir, ok := e.sh.load(reference{name: name}); ok {
-			e.add(dir, true)
-			return text[end:]
-		}
+	dir, ok := e.sh.tildeDirectory(text[1:end])
+	if !ok {
+		return text
 	}
-	return text
+	e.add(dir, true)
+	return text[end:]
 }
 
-// text adds text as it was typed, with backslashes.
-func (e *expander) text(text string, q quoting) {
-	for text != "" {
-		plain, rest, _ := strings.Cut(text, `\`)
-		if rest == "" {
-			plain = text
+// tildeDirectory knows no users, so ~name stays as it is.
+func (sh *shell) tildeDirectory(name string) (string, bool) {
+	switch name {
+	case "":
+		if home, ok := sh.load(reference{name: "HOME"}); ok {
+			return home, true
 		}
-		if q == inOperand {
-			e.value(plain, q)
-		} else {
-			e.add(plain, q.quoted())
-		}
-		if rest == "" {
-			return
-		}
-		if q.quoted() && !strings.Contains(escapable[q], rest[:1]) {
-			e.add(`\`, true)
-		}
-		e.add(rest[:1], true)
-		text = rest[1:]
+		return "/", true
+	case "+":
+		return sh.load(reference{name: "PWD"})
+	case "-":
+		return sh.load(reference{name: "OLDPWD"})
 	}
+	if i, ok := sh.stackIndex(name); ok {
+		return sh.directories()[i], true
+	}
+	return "", false
 }
 
-func (e *expander) part(part syntax.WordPart, q quoting) {
+func (e *expander) part(part syntax.Part, q quoting) {
 	sh := e.sh
 	sh.descend()
 	switch part := part.(type) {
-	case *syntax.Lit:
-		e.text(part.Value, q)
-	case *syntax.SglQuoted:
-		switch {
-		case part.Dollar:
-			text, _ := unescape(part.Value, inDollarQuotes)
-			text, _, _ = strings.Cut(text, "\x00")
-			e.add(text, true)
-		case q.quoted(): // as in "${name:-'text'}"
-			e.add("'"+part.Value+"'", true)
-		default:
-			e.add(part.Value, true)
-		}
-	case *syntax.DblQuoted:
+	case syntax.Quoted:
+		e.add(string(part), true)
+	case syntax.DollarQuoted:
+		text, _ := quote.Unescape(string(part), quote.Dollar, host{sh})
+		e.add(beforeNUL(text), true)
+	case syntax.DoubleQuoted:
+		outer := e.vanishes
 		e.vanishes = false
-		e.word(part.Parts, inQuotes)
+		e.word(part, inQuotes)
 		if e.current == nil && !e.vanishes {
 			e.add("", true)
 		}
-	case *syntax.ParamExp:
+		e.vanishes = outer
+	case *syntax.Parameter:
 		e.parameter(part, q)
-	case *syntax.CmdSubst:
-		if part.TempFile || part.ReplyVar {
-			sh.discard("%s: bad substitution", sh.sourceText(part))
-		}
-		e.value(sh.substitute(part), q)
-	case *syntax.ArithmExp:
-		e.value(strconv.FormatInt(sh.calculate(part.X), 10), q)
-	case *syntax.ProcSubst:
+	case *syntax.CommandSubstitution:
+		e.value(sh.substitute(func(sub *shell) { sub.substitutionBody(part.Body) }), q)
+	case syntax.Backquoted:
+		e.value(sh.substitute(func(sub *shell) { sub.backquotedBody(string(part)) }), q)
+	case *syntax.ArithmeticExpansion:
+		e.value(strconv.FormatInt(sh.calculate(part.Expression), 10), q)
+	case *syntax.ProcessSubstitution:
 		e.add(sh.substituteProcess(part), true)
-	case *syntax.ExtGlob:
-		e.add(part.Op.String()+part.Pattern.Value+")", q.quoted())
 	}
 	sh.ascend()
 }

@@ -4,7 +4,6 @@ import (
 	"runtime"
 
 	"github.com/vfsmirror/vfsmirror/sandbox"
-	"github.com/vfsmirror/vfsmirror/sandbox/internal/job"
 )
 
 // Limits. Passing one ends the whole sandbox.Cmd with sandbox.ErrLimit.
@@ -16,6 +15,11 @@ const (
 	maxNesting = 4000
 	// maxCommandSize bounds the text of one command, with its here-documents.
 	maxCommandSize = 4 << 20
+
+	maxPatternSize   = 16 << 10
+	maxPatternGroups = 200
+	maxPatternStates = 100_000
+	maxRegexpSize    = 8 << 20 // compiled
 )
 
 const (
@@ -54,7 +58,7 @@ func unwindHostStack() {
 func (sh *shell) ascend() { sh.nesting-- }
 
 func (sh *shell) exceed(format string, args ...any) {
-	job.Of(sh.ctx).Exceed(format, args...)
+	sh.job.Exceed(format, args...)
 	sh.leave(jumpExit, sandbox.StatusKilled)
 }
 
@@ -66,12 +70,22 @@ func (sh *shell) keep(bytes int64) { sh.charge(&sh.held, max(bytes, -sh.held)) }
 
 func (sh *shell) charge(account *int64, bytes int64) {
 	*account += bytes
-	if sh.memory.Add(bytes) > maxMemory && bytes > 0 {
-		sh.exceed("more than %d MiB in shell variables and words", maxMemory>>20)
+	total := sh.memory.Add(bytes)
+	if total > maxMemory && bytes > 0 {
+		sh.exceedMemory()
+		sh.leave(jumpExit, sandbox.StatusKilled)
 	}
 }
 
+func (f *family) exceedMemory() {
+	f.job.Exceed("more than %d MiB in shell variables and words", maxMemory>>20)
+}
+
 // unreserve gives back what was reserved since scratch was mark.
-func (sh *shell) unreserve(mark int64) { sh.charge(&sh.scratch, min(0, mark-sh.scratch)) }
+func (sh *shell) unreserve(mark int64) {
+	if sh.scratch > mark {
+		sh.charge(&sh.scratch, mark-sh.scratch)
+	}
+}
 
 func cost(s string) int64 { return int64(len(s)) + stringOverhead }

@@ -1,238 +1,159 @@
 package shell
 
 import (
-	"errors"
-	"fmt"
-	"io"
 	"regexp"
 	"strings"
-	"sync"
-	"unicode/utf8"
 
-	"mvdan.cc/sh/v3/pattern"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
+	"github.com/vfsmirror/vfsmirror/sandbox/shell/internal/pattern"
+	"github.com/vfsmirror/vfsmirror/sandbox/shell/internal/quote"
 )
 
-const (
-	maxPatternSize   = 16 << 10
-	maxPatternGroups = 200
-	maxCacheCost     = 2 << 20 // of the compiled patterns that a shell keeps
-	matcherOverhead  = 4 << 10
-	shortText        = 256 // a match in this many bytes needs no cancelling
-)
-
-// matchMode says which match is wanted. The zero value is the longest of the first that start anywhere.
-type matchMode uint8
-
-const (
-	atStart matchMode = 1 << iota
-	atEnd
-	shortest
-	foldCase
-	asRegexp // the pattern is the right side of =~
-
-	whole = atStart | atEnd
-)
+// A patternCache keeps the patterns and regular expressions that a shell used last.
+type patternCache struct {
+	patterns map[patternKey]*pattern.Pattern
+	regexps  map[patternKey]*posixre.Regexp
+	last     *pattern.Pattern // which may have grown since
+}
 
 type patternKey struct {
-	pattern string
-	mode    matchMode
+	text string
+	mode pattern.Mode
 }
 
-// A matcher is a compiled pattern. One with !(...), which no regular expression can say, is
-// instead cut into the patterns before, inside and after that.
-type matcher struct {
-	wildcard wildcard
-	re       *regexp.Regexp
-	negated  []string
-	err      error // of a regular expression
-	cost     int   // of that too
+const (
+	maxCached       = 64
+	maxCachedStates = 1024
+	maxCachedRegexp = 256 << 10 // bytes
+)
+
+func (sh *shell) groupMode() pattern.Mode {
+	if sh.options[extGlob] {
+		return pattern.Groups
+	}
+	return 0
 }
 
-type patternCache struct {
-	mu       sync.Mutex
-	compiled map[patternKey]matcher
-	cost     int
+// matchMode is that of case, [[ ]] and replacements.
+func (sh *shell) matchMode() pattern.Mode {
+	if sh.options[noCaseMatch] {
+		return sh.groupMode() | pattern.FoldCase
+	}
+	return sh.groupMode()
 }
 
-func (sh *shell) checkPatternSize(pat string) {
-	if len(pat) > maxPatternSize {
+// match reports whether a pattern matches the whole of text.
+func (sh *shell) match(wanted, text string, mode pattern.Mode) bool {
+	if mode&pattern.FoldCase == 0 && !strings.ContainsAny(wanted, `*?[(`) {
+		return pattern.Unquote(wanted) == text
+	}
+	return sh.compile(wanted, text, mode).Match(text)
+}
+
+// compile returns a pattern that is to be matched with text.
+func (sh *shell) compile(wanted, text string, mode pattern.Mode) *pattern.Pattern {
+	return sh.compileFor(wanted, mode, sh.multibyte(wanted) || sh.multibyte(text))
+}
+
+func (sh *shell) compileFor(wanted string, mode pattern.Mode, multibyte bool) *pattern.Pattern {
+	sh.step()
+	if !multibyte {
+		mode |= pattern.Bytes
+	}
+	cache := &sh.patterns
+	if cache.patterns == nil || len(cache.patterns) > maxCached || cache.last != nil && cache.last.Size() > maxCachedStates {
+		cache.patterns = map[patternKey]*pattern.Pattern{}
+	}
+	cache.last = cache.patterns[patternKey{wanted, mode}]
+	if cache.last != nil {
+		return cache.last
+	}
+	if len(wanted) > maxPatternSize && !strings.ContainsAny(wanted, "?[(") { // it needs no automaton
+		return pattern.Compile(wanted, mode, host{sh})
+	}
+	sh.checkPatternSize(wanted)
+	wanted = strings.Clone(wanted)
+	cache.last = pattern.Compile(wanted, mode, host{sh})
+	cache.patterns[patternKey{wanted, mode}] = cache.last
+	return cache.last
+}
+
+func (sh *shell) checkPatternSize(text string) {
+	if len(text) > maxPatternSize {
 		sh.exceed("a pattern of more than %d KiB", maxPatternSize>>10)
 	}
-	if strings.Count(pat, "(")-strings.Count(pat, `\(`) > maxPatternGroups {
+	if strings.Count(text, "(")-strings.Count(text, `\(`) > maxPatternGroups {
 		sh.exceed("a pattern of more than %d groups", maxPatternGroups)
 	}
 }
 
-func (sh *shell) compile(key patternKey) matcher {
+// posixToken is an escape or a bracket expression.
+var posixToken = regexp.MustCompile(`(?s)\\.|\[\^?\]?(?:\[:\w+:\]|[^\]])*\]`)
+
+// regexpOf returns the right side of =~ with its quoted operators escaped.
+func (sh *shell) regexpOf(f field) string {
+	sh.checkPatternSize(f.String())
+	var expr, bare strings.Builder // bare leaves out what is quoted, to tell whether a bracket is open
+	for _, p := range f {
+		sh.step()
+		if !p.quoted {
+			bare.WriteString(p.text)
+		} else if !strings.Contains(posixToken.ReplaceAllString(bare.String(), ""), "[") {
+			bare.Reset()
+			p.text = quote.Backslash(p.text, `\.+*?()|[{^$`)
+		}
+		expr.WriteString(p.text)
+	}
+	return expr.String()
+}
+
+func (sh *shell) compileRegexp(key patternKey) (*posixre.Regexp, error) {
 	cache := &sh.patterns
-	cache.mu.Lock()
-	defer cache.mu.Unlock()
-	m, ok := cache.compiled[key]
-	if !ok {
-		sh.checkPatternSize(key.pattern)
-		key.pattern = strings.Clone(key.pattern)
-		if key.mode&asRegexp != 0 {
-			m = sh.newRegexpMatcher(key)
-		} else {
-			m = newMatcher(key)
+	if re := cache.regexps[key]; re != nil {
+		return re, nil
+	}
+	if cache.regexps == nil || len(cache.regexps) > maxCached {
+		cache.regexps = map[patternKey]*posixre.Regexp{}
+	}
+	budget := &posixre.Budget{Reserve: func(bytes int) {
+		if bytes > maxCachedRegexp {
+			delete(cache.regexps, key)
 		}
-		cost := max(m.cost, matcherOverhead+stringOverhead*len(key.pattern))
-		cache.cost += cost
-		if cache.compiled == nil || cache.cost > maxCacheCost {
-			cache.compiled, cache.cost = map[patternKey]matcher{}, cost
+		if bytes > maxRegexpSize {
+			sh.exceed("a pattern that compiles to more than %d MiB", maxRegexpSize>>20)
 		}
-		cache.compiled[key] = m
-	}
-	return m
-}
-
-// forms are what a pattern's group is put in to anchor it.
-var forms = map[matchMode]string{0: "%s", whole: "^%s$", atStart: "^%s", atStart | shortest: "^%s", atEnd: "%s$", atEnd | shortest: "^(?s:.*)%s$"}
-
-func newMatcher(key patternKey) (m matcher) {
-	if w := parseWildcard(key.pattern); w != nil && key.mode&foldCase == 0 {
-		return matcher{wildcard: w}
-	}
-	wide, mode, form := widen(key.pattern), pattern.ExtendedOperators, forms[key.mode&^foldCase]
-	if key.mode == atStart|shortest {
-		mode |= pattern.Shortest
-	}
-	if key.mode&foldCase != 0 {
-		mode |= pattern.NoGlobCase
-	}
-	expr, err := pattern.Regexp(wide, mode)
-	if negation, ok := errors.AsType[*pattern.NegExtGlobError](err); ok {
-		group := negation.Groups[0]
-		m.negated = mapped([]string{wide[:group.Start], "@" + wide[group.Start+1:group.End], wide[group.End:]}, narrow)
-		return m
-	}
+	}}
+	re, err := posixre.Compile([]string{key.text}, posixre.Options{
+		Syntax: posixre.Extended, IgnoreCase: key.mode&pattern.FoldCase != 0, Bytes: key.mode&pattern.Bytes != 0, Budget: budget,
+	})
 	if err == nil {
-		m.re, err = regexp.Compile(fmt.Sprintf(form, "("+expr+")"))
+		cache.regexps[key] = re
 	}
-	if err != nil { // a malformed pattern matches itself
-		m.re = regexp.MustCompile(fmt.Sprintf(form, "("+regexp.QuoteMeta(wide)+")"))
-	}
-	if key.mode&(shortest|atEnd) == 0 {
-		m.re.Longest()
-	}
-	return m
+	return re, err
 }
 
-// widen makes a character of each byte, so that package regexp matches as the C locale does.
-func widen(text string) string {
-	wide := make([]byte, 0, len(text))
-	for i := range len(text) {
-		wide = utf8.AppendRune(wide, rune(text[i]))
+// matchRegexp is =~.
+func (sh *shell) matchRegexp(text, expr string) int {
+	key := patternKey{strings.Clone(expr), sh.matchMode() & pattern.FoldCase}
+	if !sh.multibyte(expr) && !sh.multibyte(text) {
+		key.mode |= pattern.Bytes
 	}
-	return string(wide)
-}
-
-func narrow(wide string) string {
-	var text []byte
-	for _, r := range wide {
-		text = append(text, byte(r))
+	if strings.IndexAny(expr, "*+?{") == 0 { // which grep takes for text
+		return sh.usage("%s: invalid regular expression", expr)
 	}
-	return string(text)
-}
-
-// byteRunes gives package regexp each byte of a text as a character, for as long as the shell lives.
-type byteRunes struct {
-	sh   *shell
-	text string
-}
-
-func (b *byteRunes) ReadRune() (rune, int, error) {
-	if b.text == "" || b.sh.ctx.Err() != nil {
-		return 0, 0, io.EOF
+	re, err := sh.compileRegexp(key)
+	var spans []int
+	if err == nil {
+		spans, err = re.Find(sh.ctx, []byte(text), 0, true)
 	}
-	r := rune(b.text[0])
-	b.text = b.text[1:]
-	return r, 1, nil
-}
-
-// submatches is FindStringSubmatchIndex in bytes, and can be cancelled.
-func (sh *shell) submatches(re *regexp.Regexp, text string) []int {
-	if len(text) <= shortText && !strings.ContainsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) {
-		return re.FindStringSubmatchIndex(text) // which has faster engines
-	}
-	defer sh.step()
-	return re.FindReaderSubmatchIndex(&byteRunes{sh, text})
-}
-
-// search returns the part of text that a pattern matches.
-func (sh *shell) search(pat string, mode matchMode, text string) (from, to int, ok bool) {
 	sh.step()
-	m := sh.compile(patternKey{pat, mode})
-	if m.wildcard != nil {
-		return m.wildcard.find(text, mode)
+	if err != nil {
+		return sh.usage("%v", err)
 	}
-	if m.re == nil {
-		sh.discard("!(...) is not supported in ${...}")
+	var groups []string
+	for ; len(spans) > 0; spans = spans[2:] {
+		groups = append(groups, text[max(spans[0], 0):max(spans[1], 0)])
 	}
-	if found := sh.submatches(m.re, text); found != nil {
-		return found[2], found[3], true
-	}
-	return 0, 0, false
-}
-
-// match reports whether a pattern matches the whole of text.
-func (sh *shell) match(pat, text string, fold bool) bool {
-	if !fold && !pattern.HasMeta(pat, 0) && !isExtended(pat) {
-		return unquotePattern(pat) == text
-	}
-	return sh.matchCompiled(sh.compileWhole(pat, fold), text, fold)
-}
-
-func (sh *shell) compileWhole(pat string, fold bool) matcher {
-	if fold {
-		return sh.compile(patternKey{pat, whole | foldCase})
-	}
-	return sh.compile(patternKey{pat, whole})
-}
-
-func (sh *shell) matchCompiled(m matcher, text string, fold bool) bool {
-	sh.step()
-	if m.wildcard != nil {
-		_, _, ok := m.wildcard.find(text, whole)
-		return ok
-	}
-	if m.re != nil {
-		return sh.submatches(m.re, text) != nil
-	}
-	defer sh.ascend()
-	sh.descend()
-	for from := range len(text) + 1 {
-		if sh.match(m.negated[0], text[:from], fold) {
-			for to := from; to <= len(text); to++ {
-				if !sh.match(m.negated[1], text[from:to], fold) && sh.match(m.negated[2], text[to:], fold) {
-					return true
-				}
-			}
-		}
-	}
-	return false
-}
-
-func quotePattern(text string) string { return backslash(text, `\*?[]()|!^-+@`) }
-
-func isExtended(pat string) bool {
-	return strings.Contains(pat, "+(") || strings.Contains(pat, "@(") || strings.Contains(pat, "!(")
-}
-
-func (sh *shell) isGlob(pat string) bool {
-	return pattern.HasMeta(pat, 0) || sh.options&extGlob != 0 && isExtended(pat)
-}
-
-func unquotePattern(pat string) string {
-	if !strings.Contains(pat, `\`) {
-		return pat
-	}
-	text := make([]byte, 0, len(pat))
-	for i := 0; i < len(pat); i++ {
-		if pat[i] == '\\' && i+1 < len(pat) {
-			i++
-		}
-		text = append(text, pat[i])
-	}
-	return string(text)
+	sh.setArray("BASH_REMATCH", groups)
+	return statusOf(groups != nil)
 }

@@ -7,245 +7,244 @@ import (
 	"strings"
 )
 
-// option is a set of the options of set and shopt.
-type option uint32
+// An option is one of set, or from firstShopt on one of shopt.
+type option uint8
 
 const (
-	allExport option = 1 << iota
+	allExport option = iota
+	braceExpand
 	errExit
-	noGlob
-	hashAll // changes nothing: there is no table of paths to go stale
-	noExec
-	noUnset
-	xTrace
-	noClobber
 	errTrace
+	funcTrace
+	noClobber
+	noExec
+	noGlob
+	noUnset
+	physical
 	pipeFail
-	interactive
+	posixMode
+	verbose
+	xTrace
+	firstInertSet
+)
+
+const (
+	assocExpandOnce option = firstShopt + iota
+	cdableVars
 	dotGlob
+	execFail
+	expandAliases
 	extGlob
 	failGlob
+	globSkipDots
 	globStar
 	inheritErrExit
+	lastPipe
+	localVarInherit
+	localVarUnset
+	loginShell
 	noCaseGlob
 	noCaseMatch
 	nullGlob
+	patsubReplacement
+	promptVars
+	shiftVerbose
+	sourcePath
+	varRedirClose
+	xpgEcho
+	firstInertShopt
 
-	defaultOptions = hashAll
+	firstShopt  option = 32
+	interactive option = 95 // which only bash -i sets
 )
 
-// optionLetters are the short names of the first options, in order.
-const optionLetters = "aefhnuxCE"
+type options [interactive + 1]bool
 
-var setOptions = map[string]option{
-	"allexport": allExport, "errexit": errExit, "errtrace": errTrace, "hashall": hashAll, "noclobber": noClobber,
-	"noexec": noExec, "noglob": noGlob, "nounset": noUnset, "pipefail": pipeFail, "xtrace": xTrace,
+// An optionTable has the options of set, or of shopt, by name.
+type optionTable map[string]option
+
+// The inert options only matter to history, completion, line editing and job control, which the
+// shell does not have, or to caches that it does not keep. It knows the fixed ones only at their defaults.
+var (
+	setOptions = numbered(optionTable{
+		"allexport": allExport, "braceexpand": braceExpand, "errexit": errExit, "errtrace": errTrace, "functrace": funcTrace,
+		"noclobber": noClobber, "noexec": noExec, "noglob": noGlob, "nounset": noUnset, "physical": physical,
+		"pipefail": pipeFail, "posix": posixMode, "verbose": verbose, "xtrace": xTrace,
+	}, firstInertSet, "emacs hashall histexpand history ignoreeof interactive-comments keyword monitor nolog notify onecmd privileged vi")
+
+	shoptOptions = numbered(optionTable{
+		"assoc_expand_once": assocExpandOnce, "cdable_vars": cdableVars, "dotglob": dotGlob, "execfail": execFail,
+		"expand_aliases": expandAliases, "extglob": extGlob, "failglob": failGlob, "globskipdots": globSkipDots,
+		"globstar": globStar, "inherit_errexit": inheritErrExit, "lastpipe": lastPipe, "localvar_inherit": localVarInherit,
+		"localvar_unset": localVarUnset, "login_shell": loginShell, "nocaseglob": noCaseGlob, "nocasematch": noCaseMatch,
+		"nullglob": nullGlob, "patsub_replacement": patsubReplacement, "promptvars": promptVars, "shift_verbose": shiftVerbose,
+		"sourcepath": sourcePath, "varredir_close": varRedirClose, "xpg_echo": xpgEcho,
+	}, firstInertShopt, `autocd cdspell checkhash checkjobs checkwinsize cmdhist compat31 compat32 compat40 compat41 compat42
+		compat43 compat44 complete_fullquote direxpand dirspell extdebug extquote force_fignore globasciiranges gnu_errfmt
+		histappend histreedit histverify hostcomplete huponexit interactive_comments lithist mailwarn no_empty_cmd_completion
+		noexpand_translation progcomp progcomp_alias restricted_shell`)
+
+	fixedOptions = strings.Fields(`histexpand interactive-comments keyword monitor onecmd privileged autocd cdspell compat31
+		compat32 compat40 compat41 compat42 compat43 compat44 extdebug extquote gnu_errfmt interactive_comments restricted_shell`)
+
+	defaultOptions = enabled(`braceexpand hashall interactive-comments checkwinsize cmdhist complete_fullquote extquote
+		force_fignore globasciiranges globskipdots hostcomplete interactive_comments patsub_replacement progcomp promptvars sourcepath`)
+)
+
+// numbered adds the options that need no constant.
+func numbered(table optionTable, first option, names string) optionTable {
+	for i, name := range strings.Fields(names) {
+		table[name] = first + option(i)
+	}
+	return table
 }
 
-var shoptOptions = map[string]option{
-	"dotglob": dotGlob, "extglob": extGlob, "failglob": failGlob, "globstar": globStar, "inherit_errexit": inheritErrExit,
-	"nocaseglob": noCaseGlob, "nocasematch": noCaseMatch, "nullglob": nullGlob,
+func enabled(names string) (all options) {
+	for name := range strings.FieldsSeq(names) {
+		o, ok := setOptions[name]
+		if !ok {
+			o = shoptOptions[name]
+		}
+		all[o] = true
+	}
+	return all
 }
+
+// optionLetters are the short names, in the order of $-, and letterNames their long ones.
+const optionLetters = "abefhkmnptuvxBCEHPT"
+
+var letterNames = strings.Fields(`allexport notify errexit noglob hashall keyword monitor noexec privileged onecmd nounset
+	verbose xtrace braceexpand noclobber errtrace histexpand physical functrace`)
 
 // optionLetters is $-.
 func (sh *shell) optionLetters() (letters string) {
-	for bit := range len(optionLetters) {
-		if sh.options&(1<<bit) != 0 {
-			letters += optionLetters[bit : bit+1]
+	for i, name := range letterNames {
+		if sh.options[setOptions[name]] {
+			letters += optionLetters[i : i+1]
+		}
+		if name == "hashall" && sh.options[interactive] {
+			letters += "i"
 		}
 	}
-	return letters
+	return letters + sh.invokedAs
 }
 
 func (sh *shell) setOption(o option, on bool) {
-	sh.options &^= o
-	if on {
-		sh.options |= o
+	sh.options[o] = on
+	if o == posixMode {
+		sh.options[expandAliases], sh.options[shiftVerbose] = on || sh.options[interactive], on
+		sh.options[inheritErrExit] = sh.options[inheritErrExit] || on
 	}
+}
+
+// setNamedOption ends the builtin if it cannot do as it is asked.
+func (sh *shell) setNamedOption(table optionTable, name string, on bool) {
+	o, ok := table[name]
+	switch {
+	case !ok:
+		sh.misuse("%s: invalid option name", name)
+	case on != sh.options[o] && slices.Contains(fixedOptions, name):
+		sh.misuse("%s: changing this option is not supported", name)
+	case on && (name == "vi" || name == "emacs"):
+		sh.options[setOptions["vi"]], sh.options[setOptions["emacs"]] = false, false
+	}
+	sh.setOption(o, on)
+}
+
+// tableOf returns the options that SHELLOPTS or BASHOPTS lists.
+func tableOf(variable string) optionTable {
+	if variable == "SHELLOPTS" {
+		return setOptions
+	}
+	return shoptOptions
+}
+
+func (table optionTable) names() []string { return slices.Sorted(maps.Keys(table)) }
+
+func (sh *shell) enabledOptions(variable string) string {
+	table := tableOf(variable)
+	return strings.Join(slices.DeleteFunc(table.names(), func(name string) bool { return !sh.options[table[name]] }), ":")
+}
+
+func (sh *shell) importOptions(variable, names string) {
+	for name := range strings.SplitSeq(names, ":") {
+		if name != "" {
+			sh.attempt(func() { sh.setNamedOption(tableOf(variable), name, true) })
+		}
+	}
+	sh.exportOptions(variable)
+}
+
+func (sh *shell) exportOptions(name string) {
+	sh.scopes[0].vars[name] = &variable{attrs: exported | readOnly}
 }
 
 // parseOptions applies the options of set, or of bash itself, and returns the other arguments.
 // ended says that they followed "--", and own has those of the letters in extra that were given.
+//
+// An option that it cannot take does not keep it from taking the others: a script that goes on
+// without its -e does harm.
 func (sh *shell) parseOptions(args []string, extra string) (rest []string, ended bool, own string) {
+	ok := true
 	for len(args) > 0 && args[0] != "" && strings.Contains("-+", args[0][:1]) {
 		word := args[0]
 		args = args[1:]
+		if word == "-" {
+			sh.options[xTrace], sh.options[verbose] = false, false
+		}
 		if word == "--" || word == "-" {
-			return args, word == "--", own
+			ended = word == "--"
+			break
 		}
 		if strings.HasPrefix(word, "--") {
 			sh.invalidOption(word)
 		}
-		on := word[0] == '-'
 		for _, letter := range word[1:] {
-			switch bit := strings.IndexRune(optionLetters, letter); {
-			case bit >= 0:
-				sh.setOption(1<<bit, on)
-			case strings.ContainsRune(extra, letter):
+			if strings.ContainsRune(extra, letter) && letter != 'O' {
 				own += string(letter)
-			case letter != 'o':
-				sh.invalidOption(word[:1] + string(letter))
-			case len(args) == 0:
-				sh.listOptions(setOptions, nil, !on)
-			case setOptions[args[0]] == 0:
-				sh.misuse("%s: invalid option name", args[0])
-			default:
-				sh.setOption(setOptions[args[0]], on)
-				args = args[1:]
+				continue
 			}
+			taken := sh.attempt(func() { sh.takeOption(word[:1], letter, &args, extra != "") })
+			ok = ok && taken
 		}
 	}
-	return args, false, own
+	if !ok {
+		sh.leave(jumpFail, 2)
+	}
+	return args, ended, own
 }
 
-func (sh *shell) setBuiltin(args []string) int {
-	if len(args) == 0 {
-		names := slices.DeleteFunc(sh.names(0), func(name string) bool { return !sh.find(name).isSet })
-		return sh.printLines(mapped(names, func(name string) string { return name + sh.find(name).definition(quoteIfNeeded) }))
+// takeOption applies one letter, which may take its name from args.
+func (sh *shell) takeOption(sign string, letter rune, args *[]string, atStart bool) {
+	on, table := sign == "-", setOptions
+	if i := strings.IndexRune(optionLetters, letter); i >= 0 {
+		sh.setNamedOption(table, letterNames[i], on)
+		return
 	}
-	if rest, ended, _ := sh.parseOptions(args, ""); ended || len(rest) > 0 {
-		sh.setParams(rest)
+	if letter == 'O' && atStart {
+		table = shoptOptions
+	} else if letter != 'o' {
+		sh.invalidOption(sign + string(letter))
 	}
-	return 0
+	if len(*args) == 0 || strings.HasPrefix((*args)[0], "-") || strings.HasPrefix((*args)[0], "+") {
+		sh.listOptions(table, table.names(), !on)
+		return
+	}
+	name := (*args)[0]
+	*args = (*args)[1:]
+	sh.setNamedOption(table, name, on)
 }
 
-func (sh *shell) setParams(params []string) {
-	size := int64(0)
-	for _, param := range params {
-		size += cost(param)
-	}
-	sh.keep(size - sh.paramsSize)
-	sh.params, sh.paramsSize = params, size
-}
-
-// listOptions prints the named options, or all; with commands, as the commands that set them.
-func (sh *shell) listOptions(known map[string]option, names []string, commands bool) int {
-	if len(names) == 0 {
-		names = slices.Sorted(maps.Keys(known))
-	}
+// listOptions prints some options; with commands, as the commands that set them.
+func (sh *shell) listOptions(table optionTable, names []string, commands bool) int {
 	return sh.printLines(mapped(names, func(name string) string {
-		off := statusOf(sh.options&known[name] != 0)
+		off := statusOf(sh.options[table[name]])
 		switch {
 		case !commands:
 			return fmt.Sprintf("%-15s\t%s", name, []string{"on", "off"}[off])
-		case setOptions[name] != 0:
+		case table[name] < firstShopt:
 			return []string{"set -o ", "set +o "}[off] + name
 		}
 		return []string{"shopt -s ", "shopt -u "}[off] + name
 	}))
-}
-
-func (sh *shell) shopt(args []string) (status int) {
-	flags, names := sh.flags(args, "suqpo")
-	known, changes := shoptOptions, flags.has('s') || flags.has('u')
-	if flags.has('o') {
-		known = setOptions
-	}
-	for _, name := range names {
-		switch {
-		case known[name] == 0:
-			return sh.errorf("%s: invalid shell option name", name)
-		case changes:
-			sh.setOption(known[name], flags.has('s'))
-		case sh.options&known[name] == 0:
-			status = 1
-		}
-	}
-	if !changes && !flags.has('q') {
-		status |= sh.listOptions(known, names, flags.has('p'))
-	}
-	return status
-}
-
-// flags are the options given to a builtin, with their arguments.
-type flags map[byte]string
-
-func (f flags) has(letter byte) bool {
-	_, ok := f[letter]
-	return ok
-}
-
-// flags reads a builtin's options by a specification like that of getopts.
-func (sh *shell) flags(args []string, spec string) (flags, []string) {
-	found := flags{}
-	scan := optionScanner{args: args}
-	for letter, value, problem := scan.next(spec); letter != 0; letter, value, problem = scan.next(spec) {
-		switch problem {
-		case '?':
-			sh.invalidOption("-" + string(letter))
-		case ':':
-			sh.misuse("-%c: option requires an argument", letter)
-		}
-		found[letter] = value
-	}
-	return found, args[scan.index:]
-}
-
-func (sh *shell) invalidOption(name string) { sh.misuse("%s: invalid option", name) }
-
-// An optionScanner is a place among arguments, which getopts keeps between its calls.
-type optionScanner struct {
-	args          []string
-	index, offset int
-}
-
-// next returns the next option, or 0 at the end. problem is '?' for an unknown letter and ':' for
-// a missing argument.
-func (s *optionScanner) next(spec string) (letter byte, value string, problem byte) {
-	if s.index >= len(s.args) || len(s.args[s.index]) < 2 || s.args[s.index][0] != '-' {
-		return 0, "", 0
-	}
-	word := s.args[s.index]
-	if word == "--" {
-		s.index++
-		return 0, "", 0
-	}
-	s.offset = min(s.offset+1, len(word)-1)
-	letter, rest := word[s.offset], word[s.offset+1:]
-	takesValue := strings.Contains(spec, string(letter)+":")
-	if rest == "" || takesValue {
-		s.index, s.offset = s.index+1, 0
-	}
-	switch {
-	case letter == ':' || strings.IndexByte(spec, letter) < 0:
-		return letter, "", '?'
-	case !takesValue:
-		return letter, "", 0
-	case rest != "":
-		return letter, rest, 0
-	case s.index == len(s.args):
-		return letter, "", ':'
-	}
-	s.index++
-	return letter, s.args[s.index-1], 0
-}
-
-func (sh *shell) getopts(args []string) int {
-	if len(args) < 2 {
-		return sh.usage("usage: getopts optstring name [arg ...]")
-	}
-	spec, silent := strings.CutPrefix(args[0], ":")
-	scan := optionScanner{args[2:], max(0, int(sh.evaluate("OPTIND"))-1), sh.optionOffset}
-	if len(args) == 2 {
-		scan.args = sh.params
-	}
-	letter, value, problem := scan.next(spec)
-	sh.storeNumber(reference{name: "OPTIND"}, int64(scan.index)+1)
-	sh.optionOffset = scan.offset
-	result := letter
-	switch {
-	case letter == 0:
-		result = '?'
-	case problem != 0 && silent:
-		result, value = problem, string(letter)
-	case problem != 0:
-		result = '?'
-		sh.reporter(sh.name).Errorf("%s -- %c", map[byte]string{'?': "illegal option", ':': "option requires an argument"}[problem], letter)
-	}
-	sh.set("OPTARG", value)
-	if value == "" && (problem != 0 || !strings.Contains(spec, string(letter)+":")) {
-		sh.remove(reference{name: "OPTARG"})
-	}
-	sh.store(sh.mustReference(args[1]), string(result))
-	return statusOf(letter != 0)
 }

@@ -1,45 +1,136 @@
 package shell
 
 import (
-	"fmt"
 	"slices"
-	"strings"
-	"time"
 
-	"mvdan.cc/sh/v3/syntax"
+	"github.com/vfsmirror/vfsmirror/sandbox/shell/internal/syntax"
 )
 
-func (sh *shell) stmts(list []*syntax.Stmt) {
+func (sh *shell) list(list syntax.List) {
 	if len(list) == 0 {
 		sh.status = 0
 	}
-	for _, stmt := range list {
-		sh.stmt(stmt)
+	for _, command := range list {
+		sh.command(command)
 	}
 }
 
-func (sh *shell) stmt(stmt *syntax.Stmt) {
-	if stmt.Background {
-		sh.startJob(stmt)
-	} else {
-		sh.foreground(stmt)
+// command runs any command, and then what its failure or a signal calls for.
+func (sh *shell) command(command syntax.Command) {
+	if sh.options[noExec] && !sh.options[interactive] {
+		return
 	}
-}
-
-func (sh *shell) foreground(stmt *syntax.Stmt) {
 	sh.descend()
 	defer sh.unreserve(sh.scratch)
 	defer sh.closeSubstitutions(len(sh.opened))
-	sh.line = sh.lineOffset + stmt.Pos().Line()
-	if stmt.Negated {
-		sh.tested++
-		sh.redirected(stmt)
-		sh.tested--
-		sh.status = statusOf(sh.status != 0)
-	} else if sh.redirected(stmt) && sh.status != 0 && sh.tested == 0 {
-		sh.failed()
+	trapped := sh.traps[onError] != "" // one that the command itself sets does not count
+	own := sh.execute(command)
+	if own && sh.status != 0 && sh.tested == 0 {
+		sh.failed(trapped)
 	}
+	sh.handleSignals()
 	sh.ascend()
+}
+
+// failed is what follows a failure that nothing tests.
+func (sh *shell) failed(trapped bool) {
+	if trapped {
+		sh.runTrap(onError)
+	}
+	if sh.options[errExit] {
+		sh.leave(jumpExit, sh.status)
+	}
+}
+
+// execute reports whether the status is the command's own, and not that of a command inside it,
+// which has had its consequences.
+func (sh *shell) execute(command syntax.Command) (own bool) {
+	switch c := command.(type) {
+	case *syntax.Simple:
+		sh.begin(c, c.Line)
+		sh.simple(c)
+	case *syntax.Arithmetic:
+		sh.begin(c, c.Line)
+		sh.status = sh.arithmeticCommand(c.Expression)
+	case *syntax.Conditional:
+		sh.begin(c, c.Line)
+		sh.status = sh.condition(c.Test)
+	case *syntax.Subshell:
+		sh.subshell(c)
+	case *syntax.Pipeline:
+		return sh.pipeline(c)
+	case *syntax.Redirected:
+		return sh.redirected(c)
+	default:
+		sh.compound(command)
+		return false
+	}
+	sh.pipeStatus = append(sh.pipeStatus[:0], sh.status)
+	return true
+}
+
+// begin notes which command is about to run.
+func (sh *shell) begin(command syntax.Command, line int) {
+	sh.line = line
+	if sh.runningTraps == 0 {
+		sh.current = command
+	}
+	if len(sh.traps) > 0 {
+		sh.runTrap(onDebug)
+	}
+}
+
+func (sh *shell) redirected(c *syntax.Redirected) (own bool) {
+	var saved []savedStream
+	defer func() { sh.restoreStreams(saved) }()
+	sh.line = c.Line
+	undo := &saved
+	if sh.isLast(c) {
+		sh.last, undo = c.Command, nil
+	}
+	if !sh.redirect(c.Redirects, undo) {
+		sh.status = 1
+		return true
+	}
+	return sh.execute(c.Command)
+}
+
+func (sh *shell) compound(command syntax.Command) {
+	switch c := command.(type) {
+	case *syntax.Group:
+		sh.list(c.Body)
+	case *syntax.AndOr:
+		sh.andOr(c)
+	case *syntax.If:
+		if sh.test(c.Condition...) {
+			sh.list(c.Then)
+		} else {
+			sh.list(c.Else)
+		}
+	case *syntax.While:
+		sh.loop(func() bool { return sh.test(c.Condition...) != c.Until }, c.Body)
+	case *syntax.For:
+		sh.forLoop(c)
+	case *syntax.ArithmeticFor:
+		sh.arithmeticLoop(c)
+	case *syntax.Case:
+		sh.caseCommand(c)
+	case *syntax.Function:
+		sh.line = c.Line
+		sh.status = sh.define(c)
+	case *syntax.Background:
+		sh.startJob(c.Command)
+	case *syntax.Coproc:
+		sh.startCoprocess(c)
+	}
+}
+
+// test runs a condition.
+func (sh *shell) test(list ...syntax.Command) bool {
+	sh.tested++
+	sh.list(list)
+	sh.tested--
+	return sh.status == 0
 }
 
 func statusOf(ok bool) int {
@@ -49,211 +140,35 @@ func statusOf(ok bool) int {
 	return 1
 }
 
-// failed is what follows a failure that nothing tests.
-func (sh *shell) failed() {
-	if action := sh.traps["ERR"]; action != "" && !sh.inTrap && (len(sh.calls) == 0 || sh.options&errTrace != 0) {
-		sh.runTrap(action)
-	}
-	if sh.options&errExit != 0 {
-		sh.leave(jumpExit, sh.status)
-	}
-}
-
-func (sh *shell) runTrap(action string) {
-	sh.inTrap, sh.trappedStatus = true, sh.status
-	defer func() { sh.inTrap = false }()
-	sh.runScript(strings.NewReader(action), sh.line)
-	sh.status = sh.trappedStatus
-}
-
-// redirected runs a statement under its redirections. It reports whether the status is the
-// statement's own, and not that of a command inside it, which has had its consequences.
-func (sh *shell) redirected(stmt *syntax.Stmt) (own bool) {
-	var saved []savedStream
-	defer func() { sh.restoreStreams(saved) }()
-	redirect := func() bool { return sh.redirect(stmt.Redirs, &saved) }
-	switch cmd := stmt.Cmd.(type) {
-	case nil:
-		sh.simple(&syntax.CallExpr{}, redirect)
-	case *syntax.CallExpr:
-		if !sh.inTrap {
-			sh.current = stmt
-		}
-		sh.simple(cmd, redirect)
-	case *syntax.BinaryCmd:
-		if cmd.Op == syntax.AndStmt || cmd.Op == syntax.OrStmt {
-			if sh.test(cmd.X) == (cmd.Op == syntax.AndStmt) {
-				sh.stmt(cmd.Y)
-			}
-			return false
-		}
-		sh.pipeline(cmd)
-		return true
-	default:
-		if !redirect() {
-			sh.status = 1
-		} else if !sh.single(cmd) {
-			sh.compound(cmd)
-			return false
+func (sh *shell) andOr(c *syntax.AndOr) {
+	last := len(c.Commands) - 1
+	for i, command := range c.Commands {
+		switch {
+		case i > 0 && c.Ands[i-1] != (sh.status == 0):
+		case i < last:
+			sh.test(command)
+		default:
+			sh.command(command)
 		}
 	}
-	sh.pipeStatus = []int{sh.status}
-	return true
 }
 
-// test runs a condition.
-func (sh *shell) test(list ...*syntax.Stmt) bool {
-	sh.tested++
-	sh.stmts(list)
-	sh.tested--
-	return sh.status == 0
-}
-
-// single runs cmd if it is one with a status of its own.
-func (sh *shell) single(cmd syntax.Command) bool {
-	switch cmd := cmd.(type) {
-	case *syntax.Subshell:
-		sub := sh.fork(false)
-		sh.status = sub.run(sh.ctx, func() { sub.stmts(cmd.Stmts) })
-	case *syntax.ArithmCmd:
-		sh.status = sh.arithmeticStatus(func() int64 { return sh.calculate(cmd.X) })
-	case *syntax.LetClause:
-		sh.status = sh.arithmeticStatus(func() (last int64) {
-			for _, expr := range cmd.Exprs {
-				last = sh.calculate(expr)
-			}
-			return last
-		})
-	case *syntax.TestClause:
-		sh.status = sh.condition(cmd.X)
-	case *syntax.DeclClause:
-		sh.status = sh.declareClause(cmd)
-	case *syntax.FuncDecl:
-		if cmd.Name == nil {
-			sh.misuse("syntax error: a function needs a name")
-		}
-		sh.keep(functionCost(cmd) - functionCost(sh.functions[cmd.Name.Value]))
-		sh.functions[cmd.Name.Value], sh.status = cmd, 0
-	default:
-		return false
-	}
-	return true
-}
-
-func functionCost(f *syntax.FuncDecl) int64 {
-	if f == nil {
-		return 0
-	}
-	return int64(f.End().Offset()-f.Pos().Offset()) * treeBytes
-}
-
-func (sh *shell) compound(cmd syntax.Command) {
-	switch cmd := cmd.(type) {
-	case *syntax.Block:
-		sh.stmts(cmd.Stmts)
-	case *syntax.IfClause:
-		for clause := cmd; clause != nil; clause = clause.Else {
-			if len(clause.Cond) == 0 || sh.test(clause.Cond...) {
-				sh.stmts(clause.Then)
-				return
-			}
-		}
-		sh.status = 0
-	case *syntax.WhileClause:
-		sh.loop(func() bool { return sh.test(cmd.Cond...) != cmd.Until }, cmd.Do)
-	case *syntax.ForClause:
-		sh.forLoop(cmd)
-	case *syntax.CaseClause:
-		sh.caseClause(cmd)
-	case *syntax.TimeClause:
-		sh.timeClause(cmd)
-	default:
-		sh.discard("coproc is not supported")
-	}
-}
-
-// loop runs body for as long as next says.
-func (sh *shell) loop(next func() bool, body []*syntax.Stmt) {
-	sh.loops++
-	defer func() { sh.loops-- }()
-	status := 0
-	for more := true; more; {
-		kind := sh.catch(jumpBreak|jumpContinue, func() {
-			sh.step()
-			defer sh.unreserve(sh.scratch)
-			more = next()
-			if more {
-				sh.stmts(body)
-				status = sh.status
-			}
-		})
-		if kind != 0 {
-			sh.jump.levels--
-			if sh.jump.levels > 0 {
-				sh.leave(kind, 0)
-			}
-			status, more = 0, kind == jumpContinue
-		}
-	}
-	sh.status = status
-}
-
-func (sh *shell) forLoop(cmd *syntax.ForClause) {
-	if cmd.Select {
-		sh.discard("select is not supported")
-	}
-	switch head := cmd.Loop.(type) {
-	case *syntax.WordIter:
-		items := sh.params
-		if head.InPos.IsValid() {
-			items = sh.fields(head.Items...)
-		}
-		sh.loop(func() bool {
-			if len(items) == 0 {
-				return false
-			}
-			sh.set(head.Name.Value, items[0])
-			items = items[1:]
-			return true
-		}, cmd.Do)
-	case *syntax.CStyleLoop:
-		advance := head.Init
-		sh.loop(func() bool {
-			sh.calculate(advance)
-			advance = head.Post
-			return head.Cond == nil || sh.calculate(head.Cond) != 0
-		}, cmd.Do)
-	}
-}
-
-func (sh *shell) caseClause(cmd *syntax.CaseClause) {
-	word, falling, ran := sh.literal(cmd.Word), false, false
-	matches := func(pattern *syntax.Word) bool {
-		return sh.match(sh.pattern(pattern), word, sh.options&noCaseMatch != 0)
-	}
-	for _, item := range cmd.Items {
-		if falling || slices.ContainsFunc(item.Patterns, matches) {
-			sh.stmts(item.Stmts)
-			ran, falling = true, item.Op == syntax.Fallthrough
-			if item.Op == syntax.Break {
+func (sh *shell) caseCommand(c *syntax.Case) {
+	sh.begin(c, c.Line)
+	sh.trace(func() string { return "case " + c.Word.Text + " in" })
+	word := sh.literal(c.Word)
+	matches := func(choice *syntax.Word) bool { return sh.match(sh.pattern(choice), word, sh.matchMode()) }
+	falling, ran := false, false
+	for _, clause := range c.Clauses {
+		if falling || slices.ContainsFunc(clause.Patterns, matches) {
+			sh.list(clause.Body)
+			ran, falling = true, clause.End == ";&"
+			if clause.End == ";;" {
 				break
 			}
 		}
 	}
 	if !ran {
 		sh.status = 0
-	}
-}
-
-// timeClause reports only the time that passed: goroutines have no CPU time of their own.
-func (sh *shell) timeClause(cmd *syntax.TimeClause) {
-	began := time.Now()
-	if cmd.Stmt != nil {
-		sh.stmt(cmd.Stmt)
-	}
-	if took := time.Since(began); cmd.PosixFormat {
-		fmt.Fprintf(sh.writer(2), "real %.2f\n", took.Seconds())
-	} else {
-		fmt.Fprintf(sh.writer(2), "\nreal\t%dm%.3fs\n", took/time.Minute, (took % time.Minute).Seconds())
 	}
 }

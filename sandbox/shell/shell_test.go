@@ -15,7 +15,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/vfsmirror/vfsmirror/internal/interrupt"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sandbox"
 	"github.com/vfsmirror/vfsmirror/sandbox/shell"
@@ -38,7 +37,7 @@ func TestNothingOfTheHost(t *testing.T) {
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "tool"), []byte("echo host\n"), 0o755))
 	t.Setenv("HOST_VARIABLE", "host")
 	for script, want := range map[string]string{
-		`echo "[$HOST_VARIABLE]"; env`: "[]\nHOME=/\nPATH=/usr/local/bin:/usr/bin:/bin\nPWD=/\n0",
+		`echo "[$HOST_VARIABLE]"; env`: "[]\nHOME=/\nPATH=/usr/local/bin:/usr/bin:/bin\nPWD=/\nSHLVL=1\n0",
 		`echo ~root ~`:                 "~root /\n0",
 		`cd "$D" 2>&- || test -r "$D/tool" || echo "$D"/* | wc -w`:                                      "1\n0",
 		`PATH=$D; command -v tool || type -t tool || . tool 2>&-`:                                       "1",
@@ -70,16 +69,18 @@ func TestLineEndsAndEncodings(t *testing.T) {
 	const script = "#!/bin/bash\n# comment\nif true; then\n  echo ok\nfi\n"
 	crlf := strings.ReplaceAll(script, "\n", "\r\n")
 	for text, want := range map[string]string{
-		crlf:                           "CRLF line ends",
-		"echo a\r\necho b\r\n":         "CRLF line ends",
-		"# comment\recho a\r":          "CR line ends",
-		"x='a'\r\n":                    "CRLF line ends",
-		"cat <<E\r\na\r\nE\r\n":        "CRLF line ends",
-		"echo a \\\r\n b\r\n":          "CRLF line ends",
-		"\xff\xfee\x00c\x00h\x00o\x00": "UTF-16",
-		"\ufeff" + script:              "^ok\n0$",
-		"# caf\xe9\necho \xe9 | wc -c": "^2\n0$",
-		"cat <<E\na\r\nE\necho '\r'":   "^a\r\n\r\n0$",
+		crlf:                            "^ok\n0$",
+		"\ufeff" + crlf:                 "^ok\n0$",
+		"echo a\r\necho b":              "^a\nb\n0$",
+		"x='a\r\nb'\r\necho \"$x\"\r\n": "^a\nb\n0$",
+		"cat <<E\r\na\r\nE\r\n":         "^a\n0$",
+		"echo a \\\r\n b\r\n":           "^a b\n0$",
+		"echo a\necho b\r\n":            "mixes LF and CRLF",
+		"# comment\recho a\r":           "CR line ends",
+		"\xff\xfee\x00c\x00h\x00o\x00":  "UTF-16",
+		"\ufeff" + script:               "^ok\n0$",
+		"# caf\xe9\necho \xe9 | wc -c":  "^2\n0$",
+		"cat <<E\na\r\nE\necho '\r'":    "^a\r\n\r\n0$",
 	} {
 		fsys := memvfs.New(nil)
 		require.NoError(t, fsys.WriteFile("/s", []byte(text), 0o755))
@@ -89,14 +90,13 @@ func TestLineEndsAndEncodings(t *testing.T) {
 	}
 	fsys := memvfs.New(nil)
 	require.NoError(t, fsys.WriteFile("/s", []byte(crlf), 0o755))
-	assert.Regexp(t, "CRLF line ends.*\n2$", run(t, fsys, "./s"))
-	assert.Equal(t, "ok\n0", run(t, fsys, `sed -i 's/\r$//' s; ./s`))
+	assert.Equal(t, "ok\n0", run(t, fsys, "./s"))
 }
 
 func TestWhatIsMissingIsNamed(t *testing.T) {
 	for script, name := range map[string]string{
-		"select x in a; do :; done": "select", "coproc cat": "coproc", "set -m": "-m", "shopt -s lastpipe": "lastpipe", "read -t 0": "-t",
-		"trap : DEBUG": "DEBUG", "x=1; echo ${x@P}": "@P", "bash --posix": "--posix", "env -v": "-v", "echo $((1.5))": "floating point",
+		"set -m": "monitor", "shopt -s extdebug": "extdebug", "ulimit -n 9": "ulimit", "exec -a x sh": "-a is not supported",
+		"TZ=Asia/Tokyo printf '%(%H)T'": "Asia/Tokyo", "kill -STOP $$": "SIGSTOP", "env -v": "-v", "echo $((1.5))": "floating point",
 		"echo '#!/usr/bin/python3' > s; chmod +x s; ./s": "python3",
 	} {
 		assert.Regexp(t, name+".*\n[1-9][0-9]*$", run(t, memvfs.New(nil), script))
@@ -108,8 +108,7 @@ func TestLoginShell(t *testing.T) {
 }
 
 func TestInteractive(t *testing.T) {
-	ctx, interrupt := interrupt.With(t.Context())
-	cmd := shell.New(memvfs.New(nil), nil).Command(ctx, "bash", "-i")
+	cmd := shell.New(memvfs.New(nil), nil).Command(t.Context(), "bash", "-i")
 	in, out := cmd.StdinPipe(), bufio.NewReader(cmd.StdoutPipe())
 	cmd.Stderr = cmd.Stdout
 	require.NoError(t, cmd.Start())
@@ -126,21 +125,55 @@ func TestInteractive(t *testing.T) {
 	exchange("x=kept; mkdir d; cd d\n", "/d$ ")
 	exchange("if true\n", "> ")
 	exchange("then echo a; fi\n", "a\n/d$ ")
-	exchange("fi\n", "bash: syntax error: `fi` can only be used to end an `if`\n/d$ ")
-	exchange(": ${u?}\n", "bash: u: parameter null or not set\n/d$ ")
+	exchange("fi\n", "bash: syntax error near unexpected token `fi'\n/d$ ")
+	exchange(": ${u?}\n", "bash: u: parameter not set\n/d$ ")
 	exchange("echo busy; while :; do :; done\n", "busy\n")
-	interrupt()
+	cmd.Interrupt()
 	exchange("", "/d$ ")
 	exchange("echo $? $x; sleep 1000 & exit 4\n", "130 kept\n")
 	assert.Equal(t, &sandbox.ExitError{Status: 4}, cmd.Wait())
 }
 
+func TestJobsOutliveTheirCommand(t *testing.T) {
+	box := shell.New(memvfs.New(nil), nil)
+	output := func(argv ...string) string {
+		out, _ := box.Command(t.Context(), argv...).CombinedOutput()
+		return string(out)
+	}
+	for _, job := range []string{
+		"sleep 1d >/dev/null 2>&1", "{ sleep 1d; } &>log", "(cd / && sleep 1d &>log)", "sleep 1d 2>&1 | cat &>log", "bash -c 'sleep 1d' &>log",
+	} {
+		cmd := box.Command(t.Context(), "bash", "-c", job+" & echo $! > pid; echo started")
+		out, err := cmd.Output()
+		require.NoError(t, err, job)
+		assert.Equal(t, "started\n", string(out), job)
+		assert.Contains(t, output(sandbox.ReadOnly.Wrap("", "bash", "-c", "kill $(<pid)")...), "not permitted", job)
+		assert.Equal(t, "0\n", output("bash", "-c", "kill $(<pid); echo $?"), job)
+		require.NoError(t, cmd.WaitJobs())
+	}
+	assert.Equal(t, "early\nlate\n", output("bash", "-c", "{ until [ -e go ]; do sleep 0.001; done; echo late; } & echo early; : > go"))
+
+	ctx, cancel := context.WithCancel(t.Context())
+	cmd := box.Command(ctx, "bash", "-c", "sleep 1d &>log &")
+	require.NoError(t, cmd.Run())
+	cancel()
+	assert.ErrorIs(t, cmd.WaitJobs(), context.Canceled)
+}
+
+func TestTextIsUTF8ByDefault(t *testing.T) {
+	assert.Equal(t, "1 É\n2\n0", run(t, memvfs.New(nil), `x=é; echo ${#x} ${x^}; LC_ALL=C; echo ${#x}`))
+}
+
+func TestExtglobHoldsOnItsOwnLine(t *testing.T) {
+	assert.Equal(t, "keep\n0", run(t, memvfs.New(nil), `shopt -s extglob; touch a keep; k=keep; rm !($k); ls`))
+}
+
 func TestEndlessScriptsEndWithTheirContext(t *testing.T) {
 	for _, script := range []string{
 		"while :; do :; done", "for ((;;)); do :; done", "until false; do x=$(:); done", "yes > /dev/null", "yes | while read; do :; done",
-		"sleep 1000", "sleep 1000 & wait", "(sleep 1000 &)", "x=$(sleep 1000)", "cat <(sleep 1000)", "exec 3> >(cat); wait", "yes >&2",
+		"sleep 1000", "sleep 1000 &", "trap 'kill $$' TERM; kill $$", "sleep 1000 & wait", "(sleep 1000 &)", "x=$(sleep 1000)", "cat <(sleep 1000)", "exec 3> >(cat); wait", "yes >&2",
 		"trap 'while :; do :; done' EXIT", "while :; do sh -c 'exit 1' || continue; done", "cat /dev/zero > /dev/null",
-		"printf -v x %9999s; [[ $x == !(a)!(b)!(c)d ]]", "printf -v x %999999s; echo ${x//+( )a/} ${x%%*( )*( )*( )b}; while :; do :; done",
+		"printf -v x %9999s; until [[ $x == !(a)!(b)!(c)d ]]; do :; done", "printf -v x %999999s; echo ${x//+( )a/} ${x%%*( )*( )*( )b}; while :; do :; done",
 	} {
 		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 		assert.ErrorIs(t, shell.New(memvfs.New(nil), nil).Command(ctx, "bash", "-c", script).Run(), context.DeadlineExceeded, script)
@@ -188,15 +221,16 @@ func TestRunawayScriptsEndAtALimit(t *testing.T) {
 		"x='a[x]'; echo $((x))": nesting, "declare -n r='a[$r]'; echo $r": nesting, "test $(printf '( %.0s' {1..5000})": nesting,
 		strings.Repeat("command ", 5000): nesting, nested("( ", " )", 500_000): nesting, nested("${x:-", "}", 200_000): nesting,
 		"echo $((" + nested("(", ")", 500_000) + "))": nesting, "x='" + nested("(", ")", 500_000) + "'; ((x))": nesting,
-		"((" + nested("1+", "", 50_000) + "))": nesting, "echo " + nested("{a,", "}", 5000): nesting,
+		"((" + nested("1**", "", 50_000) + "))": nesting, "echo " + nested("{a,", "}", 5000): nesting,
 
 		"echo {1..9999999999}": memory, big + "echo \"$x\"{a,b}{a,b}{a,b}{a,b}{a,b}": memory, "x=a; while :; do x=$x$x; done": memory,
 		big + "y=${x//?/$x}": memory, big + "while :; do a+=(\"$x\"); done": memory, big + "f() { f \"$x\"; }; f": memory,
 		big + "while :; do set -- \"$@\" \"$x\"; done": memory, big + "while :; do exec {fd}<<< $x; done": memory,
 		"x=$(yes)": memory, "printf %999999999999s": memory, big + "export x; f() { sh -c f; }; export -f f; f": memory,
 
-		"f() " + nested("( ", " )", 1000) + "; type f": "printing what is nested", "x='" + nested("@(", ")", 5000) + "'; [[ a = $x ]]": "200 groups",
-		"yes '# x' | tr -d '\\n' | sh": size,
+		"shopt -s expand_aliases; alias a0=:; for i in {1..40}; do alias a$i=\"a$((i-1));a$((i-1))\"; done\na40": memory,
+		"x='" + nested("@(", ")", 5000) + "'; [[ a = $x ]]":                                                      "200 groups",
+		"yes '# x' | tr -d '\\n' | sh":                                                                           size,
 	} {
 		t.Run(script[:min(len(script), 60)], func(t *testing.T) {
 			err := shell.New(memvfs.New(nil), nil).Command(t.Context(), "bash", "-c", script).Run()
@@ -229,7 +263,9 @@ func FuzzShell(f *testing.F) {
 		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 		defer cancel()
 		box := sandbox.New(memvfs.New(&memvfs.Options{MaxBytes: 1 << 20}), &sandbox.Options{Commands: shell.Table(), MaxOutput: 1 << 20})
-		out, _ := box.Command(ctx, "bash", "-c", script).CombinedOutput()
+		cmd := box.Command(ctx, "bash", "-c", script)
+		out, _ := cmd.CombinedOutput()
+		_ = cmd.WaitJobs()
 		require.NotContains(t, string(out), ": internal error: ")
 	})
 }

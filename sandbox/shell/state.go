@@ -3,60 +3,60 @@ package shell
 import (
 	"context"
 	"maps"
-	"path"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"mvdan.cc/sh/v3/syntax"
-
 	"github.com/vfsmirror/vfsmirror/sandbox"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/job"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/stream"
+	"github.com/vfsmirror/vfsmirror/sandbox/shell/internal/syntax"
 )
 
 // shell is one shell or subshell. Only one goroutine uses it at a time.
 type shell struct {
 	*family
-	ctx  context.Context
-	proc *sandbox.Process // see process
-	fds  map[int]*openFile
+	ctx   context.Context
+	proc  *sandbox.Process // see process
+	inbox *job.Inbox
+	fds   map[int]*openFile
 
 	name      string // $0
 	params    []string
 	scopes    []scope
-	functions map[string]*syntax.FuncDecl
-	exports   []string // the functions that go to other shells
-	options   option
-	traps     map[string]string
+	functions map[string]*function
+	aliases   map[string]string
+	options   options
+	traps     map[signal]string
 	// outerTraps are what a subshell lists, but never runs, until it sets a trap. $(trap -p) relies on that.
-	outerTraps map[string]string
-	dir        string // the working directory as it was spelled
-	dirStack   []string
+	outerTraps map[signal]string
+	dir        string   // the working directory as it was spelled
+	dirStack   []string // the top is first
 	jobs       []*task
 	lastJob    int
 	started    time.Time
+	random     uint32 // the state behind $RANDOM, or 0 before its first use
+	patterns   patternCache
+	ascii      string // the last long text that was found to be ASCII
 
 	status        int
 	pipeStatus    []int
 	substitution  int // the status of the current command's last $(...)
-	line          uint
-	lineOffset    uint         // of the text that eval or a trap is running
-	calls         []string     // function names, outermost first
-	sources       []string     // script names, outermost first
-	current       *syntax.Stmt // $BASH_COMMAND
-	ownPID        int          // $BASHPID
-	lastWord      string       // $_
-	builtin       string       // the one that is running, for messages
-	sourcing      int          // how many of them return could leave
-	loops         int          // that break could leave
-	tested        int          // above 0, a failure is being tested and is no error
+	line          int
+	frames        []frame        // the calls and sourced files in progress, outermost first
+	current       syntax.Command // $BASH_COMMAND
+	last          syntax.Command // after which a subshell has nothing left to do
+	lastWord      string         // $_
+	builtin       string         // the one that is running, for messages
+	loops         int            // that break could leave
+	tested        int            // above 0, a failure is being tested and is no error
 	subshells     int
+	traceDepth    int // how many evals and substitutions are in progress
 	optionOffset  int // of getopts, within an argument
 	keepStreams   bool
-	trappedStatus int // as it was when the running trap began
-	inTrap        bool
+	trappedStatus int    // as it was when the running trap began
+	runningTraps  uint64 // a bit for each signal
 
 	jump       jump
 	nesting    int
@@ -68,86 +68,40 @@ type shell struct {
 
 // family is what a shell shares with its subshells.
 type family struct {
-	root       context.Context // outlasts any subshell
+	job        *job.Job
+	root       context.Context // of the shell itself
+	background context.Context // of its jobs
+	running    sync.WaitGroup  // counts those
+	killJobs   context.CancelFunc
+	hasJobs    atomic.Bool
+	inbox      *job.Inbox // $$
 	memory     *atomic.Int64
-	background sync.WaitGroup
-	patterns   patternCache
-	pid        int
-	fromString bool // bash -c
-	standalone bool // a builtin run as a program
+	invokedAs  string // "c" for bash -c, and "s" for a script on the standard input
+	startFile  string // from BASH_ENV or --rcfile
+	standalone bool   // a builtin run as a program
 }
 
-// inheritance is what a shell hands to the shells that it starts as programs.
-type inheritance struct {
-	memory    *atomic.Int64
-	nesting   int
-	functions map[string]*syntax.FuncDecl
-}
-
-type inheritanceKey struct{}
-
-var lastPID atomic.Int32
-
-func newPID() int { return 1000 + int(lastPID.Add(1)) }
-
-// start runs body in a new shell, and waits for the jobs that it leaves behind.
-func start(ctx context.Context, p *sandbox.Process, body func(*shell)) int {
-	from, ok := ctx.Value(inheritanceKey{}).(inheritance)
-	if !ok {
-		from.memory = new(atomic.Int64)
-	}
-	sh := &shell{
-		family:  &family{root: ctx, memory: from.memory, pid: newPID()},
-		started: time.Now(),
-		ctx:     ctx, proc: p.Child(p.Args...), name: p.Args[0], nesting: from.nesting, options: defaultOptions,
-		fds:       map[int]*openFile{0: newStream(p.Stdin, nil), 1: newStream(p.Stdout, nil), 2: newStream(p.Stderr, nil)},
-		scopes:    []scope{{vars: map[string]*variable{}}},
-		functions: map[string]*syntax.FuncDecl{}, traps: map[string]string{},
-	}
-	sh.ownPID = sh.pid
-	maps.Copy(sh.functions, from.functions)
-	sh.exports = slices.Collect(maps.Keys(from.functions))
-	for fd, file := range p.Files {
-		sh.fds[fd] = newStream(file, nil)
-	}
-	defer sh.background.Wait()
-	defer sh.release()
-	return sh.live(func() {
-		sh.importEnvironment()
-		body(sh)
-	})
-}
-
-func (sh *shell) importEnvironment() {
-	for _, pair := range sh.proc.Env {
-		if name, value, ok := strings.Cut(pair, "="); ok && name != "IFS" && name != "" {
-			sh.set(name, value)
-			sh.writable(name).attrs |= exported
-		}
-	}
-	sh.dir = sh.proc.Dir
-	if pwd := sh.get("PWD"); path.IsAbs(pwd) {
-		if resolved, _ := sh.proc.FS.Resolve(pwd); resolved == sh.dir {
-			sh.dir = path.Clean(pwd)
-		}
-	}
-	sh.set("PWD", sh.dir)
-	sh.writable("PWD").attrs |= exported
-	for name, value := range map[string]string{
-		"IFS": " \t\n", "OPTIND": "1", "PS4": "+ ", "PATH": sandbox.DefaultPath, "BASH": "/usr/bin/bash",
-		"BASH_VERSION": "5.2.0(1)-release", "OSTYPE": "linux-gnu",
-	} {
-		if sh.find(name) == nil {
-			sh.set(name, value)
-		}
-	}
+// A frame is a call of a function, a sourced file, or the script itself.
+type frame struct {
+	name       string
+	file       string
+	callLine   int
+	isFunction bool
+	canReturn  bool
 }
 
 // live runs the whole life of a shell or subshell and returns its exit status.
 func (sh *shell) live(body func()) int {
 	sh.catch(anyJump, body)
-	if action := sh.traps["EXIT"]; action != "" && sh.ctx.Err() == nil {
-		sh.catch(anyJump, func() { sh.runTrap(action) })
+	fatal := sh.inbox.Fatal()
+	if fatal != 0 && fatal != job.SignalKill {
+		sh.ctx = sh.background // for the trap
+	}
+	if sh.traps[onExit] != "" && sh.ctx.Err() == nil {
+		sh.catch(anyJump, func() { sh.runTrap(onExit) })
+	}
+	if fatal != 0 {
+		return 128 + fatal
 	}
 	return sh.status
 }
@@ -162,13 +116,14 @@ func (sh *shell) release() {
 
 // fork returns a subshell, which must be run. It shares variables with sh until it changes them,
 // so sh must wait for it unless it is detached.
-func (sh *shell) fork(detached bool) *shell {
+func (sh *shell) fork(ctx context.Context, detached bool) *shell {
 	size := sh.forkCost(detached)
 	sh.reserve(size)
 	sh.scratch -= size // the subshell gives it back
 	sub := *sh
 	sub.proc = sh.proc.Child(sh.proc.Args...)
-	sub.fds, sub.functions = maps.Clone(sh.fds), maps.Clone(sh.functions)
+	sub.inbox, sub.ctx = sh.job.Table.Open(ctx, sh.inbox.Writable)
+	sub.fds, sub.functions, sub.aliases = maps.Clone(sh.fds), maps.Clone(sh.functions), maps.Clone(sh.aliases)
 	for _, s := range sub.fds {
 		s.hold()
 	}
@@ -182,23 +137,18 @@ func (sh *shell) fork(detached bool) *shell {
 			}
 		}
 	}
-	sub.traps = map[string]string{}
-	if sh.outerTraps == nil && len(sh.traps) > 0 {
-		sub.outerTraps = maps.Clone(sh.traps)
-	}
-	if sh.options&errTrace != 0 {
-		sub.traps["ERR"] = sh.traps["ERR"]
-	}
-	sub.calls, sub.sources, sub.dirStack = slices.Clone(sh.calls), slices.Clone(sh.sources), slices.Clone(sh.dirStack)
-	sub.jobs, sub.opened, sub.held, sub.paramsSize, sub.loops = nil, nil, 0, 0, 0
-	sub.scratch, sub.ownPID = size, newPID()
+	sub.inheritTraps()
+	sub.frames, sub.dirStack, sub.pipeStatus = slices.Clone(sh.frames), slices.Clone(sh.dirStack), slices.Clone(sh.pipeStatus)
+	sub.jobs, sub.opened, sub.patterns = slices.Clone(sh.jobs), nil, patternCache{}
+	sub.held, sub.paramsSize, sub.scratch, sub.loops, sub.random = 0, 0, size, 0, 0
+	sub.last = nil
 	sub.subshells++
 	return &sub
 }
 
 // forkCost counts the values too for a detached subshell, which may outlive them in its parent.
 func (sh *shell) forkCost(detached bool) int64 {
-	size := int64(len(sh.functions)+len(sh.fds)) * stringOverhead
+	size := int64(len(sh.functions)+len(sh.aliases)+len(sh.fds)) * stringOverhead
 	for _, s := range sh.scopes {
 		size += int64(1+len(s.vars)) * stringOverhead
 		if detached {
@@ -208,42 +158,6 @@ func (sh *shell) forkCost(detached bool) int64 {
 		}
 	}
 	return size
-}
-
-// A jump leaves the commands in progress, as a panic that catch stops.
-type jump struct {
-	kind   jumpKind
-	levels int // of loops
-}
-
-type jumpKind uint8
-
-const (
-	jumpBreak jumpKind = 1 << iota
-	jumpContinue
-	jumpReturn
-	jumpDiscard // the rest of the command line, after an error in an expansion
-	jumpExit
-	anyJump = 1<<iota - 1
-)
-
-func (sh *shell) leave(kind jumpKind, status int) {
-	sh.jump.kind, sh.status = kind, status
-	panic(&sh.jump)
-}
-
-// catch runs body, and returns the kind of jump that left it if that is one of kinds.
-func (sh *shell) catch(kinds jumpKind, body func()) (caught jumpKind) {
-	nesting, tested, builtin := sh.nesting, sh.tested, sh.builtin
-	defer func() {
-		if sh.jump.kind&kinds != 0 {
-			_ = recover()
-			caught, sh.jump.kind = sh.jump.kind, 0
-			sh.nesting, sh.tested, sh.builtin = nesting, tested, builtin
-		}
-	}()
-	body()
-	return 0
 }
 
 // process returns the shell's process, with the streams that are in force.

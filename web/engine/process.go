@@ -86,7 +86,10 @@ func spawn(args js.Value) (any, error) {
 
 // wait returns the exit status, and whether kill or a limit ended the process.
 func (p *process) wait(js.Value) (any, error) {
-	defer p.kill()
+	go func() { // what it left in the background goes on
+		defer p.kill()
+		_ = p.WaitJobs()
+	}()
 	err := p.Wait()
 	result := object{"status": p.ExitCode(), "killed": errors.Is(err, context.Canceled)}
 	if errors.Is(err, sandbox.ErrLimit) {

@@ -759,3 +759,23 @@ timeout 0.05 sleep 5; echo $?; timeout 5 sh -c 'exit 2'; echo $?
 
 ### set: positional edge cases
 set -- -a; echo $1; set a b; echo $#; set -e; echo $#; set --; echo $#; f() { set -- x; }; set -- k; f; echo $1
+
+### comments: a backslash at the end joins nothing
+echo kept > keep; touch old
+rm -f old # was in C:\tmp\
+cat keep
+x=(a # it's \
+  b)
+echo "${x[@]}" $(echo c # )
+)
+
+### aliases
+shopt -s expand_aliases
+alias say='echo said' each='for i in' twice='say ' word=it echo='echo -n'
+say a; each 1 2; do twice word; done
+f() { say b; }
+unalias say; f; \echo; alias; type twice
+
+### here-documents: to the end of the script
+cat <<E
+no $((1 + 1)) end

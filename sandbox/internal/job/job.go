@@ -1,11 +1,12 @@
-// Package job holds the limits that all the processes of one sandbox.Cmd share. The job travels in
-// the context that each of them is given.
+// Package job holds what all the processes of one sandbox.Cmd share: its limits, its work in the
+// background and its Ctrl-C. The job travels in the context that each of them is given.
 package job
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"sync/atomic"
 )
 
@@ -14,25 +15,63 @@ var ErrLimit = errors.New("limit exceeded")
 
 // A Job is one command line, with all that it starts.
 type Job struct {
-	abort        context.CancelCauseFunc
+	// Context outlasts the command, for as long as anything goes on in the background.
+	Context context.Context
+	Abort   context.CancelCauseFunc
+	Table   *Table
+	// Commands yields the names of the sandbox's own.
+	Commands iter.Seq[string]
+	// Interrupt is what Ctrl-C does, if an interactive shell has said.
+	Interrupt atomic.Pointer[context.CancelFunc]
+
 	maxProcesses int
 	running      atomic.Int64
+	users        atomic.Int64 // the command, and each piece of work in the background
+	done         chan struct{}
+	err          error
 }
 
 type key struct{}
 
-// Start returns the context of a new job, and the function that ends it.
-func Start(ctx context.Context, maxProcesses int) (context.Context, context.CancelCauseFunc) {
-	ctx, abort := context.WithCancelCause(ctx)
-	return context.WithValue(ctx, key{}, &Job{abort: abort, maxProcesses: maxProcesses}), abort
+// Start returns a new job, which lasts until Release.
+func Start(ctx context.Context, table *Table, maxProcesses int) *Job {
+	j := &Job{Table: table, maxProcesses: maxProcesses, done: make(chan struct{})}
+	j.Context, j.Abort = context.WithCancelCause(context.WithValue(ctx, key{}, j))
+	j.users.Store(1)
+	return j
 }
 
 // Of returns the job of a process's context.
 func Of(ctx context.Context) *Job { return ctx.Value(key{}).(*Job) }
 
+// Go runs work that may outlast the command.
+func (j *Job) Go(work func()) {
+	j.users.Add(1)
+	go func() {
+		defer j.Release()
+		work()
+	}()
+}
+
+// Release says that the command has ended. The job ends with the last of its work.
+func (j *Job) Release() {
+	left := j.users.Add(-1)
+	if left == 0 {
+		j.err = context.Cause(j.Context)
+		j.Abort(nil)
+		close(j.done)
+	}
+}
+
+// Wait waits for the end of the job, and returns the cause if it was cut short.
+func (j *Job) Wait() error {
+	<-j.done
+	return j.err
+}
+
 // Exceed ends the whole job, and names the limit that it passed.
 func (j *Job) Exceed(format string, args ...any) {
-	j.abort(fmt.Errorf("%w: %s", ErrLimit, fmt.Sprintf(format, args...)))
+	j.Abort(fmt.Errorf("%w: %s", ErrLimit, fmt.Sprintf(format, args...)))
 }
 
 // Enter counts a process or subshell until Leave. One too many ends the job.

@@ -6,9 +6,11 @@ import (
 	"context"
 	"io"
 	"io/fs"
+	"reflect"
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 )
 
 // pipeCapacity is what a pipe holds before its writer waits, as on Linux.
@@ -57,6 +59,33 @@ func Until[T any](ctx context.Context, stream T) T {
 // A Wrapper is a stream around another, which may wait.
 type Wrapper interface {
 	Until(ctx context.Context) any
+	Inner() any
+}
+
+// Same reports whether two streams are one, whatever contexts they follow.
+func Same(a, b any) bool {
+	a, b = origin(a), origin(b)
+	return reflect.ValueOf(a).Comparable() && a == b
+}
+
+func origin(stream any) any {
+	if wrapper, ok := stream.(Wrapper); ok {
+		return origin(wrapper.Inner())
+	}
+	return Until(context.Background(), stream)
+}
+
+// Ready reports whether a read of r would return at once.
+func Ready(r io.Reader) bool {
+	switch r := r.(type) {
+	case pipeReader:
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		return r.buf.Len() > 0 || r.writerGone
+	case slowReader:
+		return r.ready()
+	}
+	return true
 }
 
 // wait waits for a change, with the lock held.
@@ -193,30 +222,43 @@ type slowReader struct {
 	ctx context.Context
 }
 
-func (s slowReader) Read(buf []byte) (int, error) {
-	if n := s.takeUnread(buf); n > 0 {
-		return n, nil
+func (s slowReader) Read(buf []byte) (n int, err error) {
+	if !s.await(s.ctx) {
+		return 0, s.ctx.Err()
 	}
-	for s.ctx.Err() == nil {
+	n = copy(buf, s.rest)
+	s.rest = s.rest[n:]
+	if n == 0 {
+		err, s.err = s.err, nil
+	}
+	s.idle <- struct{}{}
+	return n, err
+}
+
+// ready gives the reader a moment to answer, as there is no asking it without a read.
+func (s slowReader) ready() bool {
+	ctx, cancel := context.WithTimeout(s.ctx, 10*time.Millisecond)
+	defer cancel()
+	if !s.await(ctx) {
+		return false
+	}
+	s.idle <- struct{}{}
+	return true
+}
+
+// await takes the token once there is data or an error to give, unless ctx ends first.
+func (in *slowInput) await(ctx context.Context) bool {
+	for ctx.Err() == nil {
 		select {
-		case <-s.ctx.Done():
-			continue
-		case <-s.idle:
+		case <-ctx.Done():
+		case <-in.idle:
+			if len(in.rest) > 0 || in.err != nil {
+				return true
+			}
+			go in.fill()
 		}
-		if len(s.rest) == 0 && s.err == nil {
-			go s.fill()
-			continue
-		}
-		var err error
-		n := copy(buf, s.rest)
-		s.rest = s.rest[n:]
-		if n == 0 {
-			err, s.err = s.err, nil
-		}
-		s.idle <- struct{}{}
-		return n, err
 	}
-	return 0, s.ctx.Err()
+	return false
 }
 
 func (in *slowInput) fill() {
