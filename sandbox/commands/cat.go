@@ -10,9 +10,10 @@ import (
 )
 
 var catUtility = tool.Utility{Run: cat, Usage: "[FILE]...",
-	Flags: "A|show-all b|number-nonblank e E|show-ends n|number s|squeeze-blank t T|show-tabs v|show-nonprinting"}
+	Flags: "A|show-all b|number-nonblank e E|show-ends n|number s|squeeze-blank t T|show-tabs u v|show-nonprinting"}
 
 func cat(c *tool.Call) error {
+	c.Drop("u") // output never waits for more input
 	output := tool.RegularFile(c.Stdout)
 	show := catDecorator(c)
 	return c.EachInput(func(in *tool.Input) error {
@@ -77,11 +78,12 @@ func caretNotation(b byte) string {
 }
 
 var nlUtility = tool.Utility{Run: nl, Usage: "[FILE]...",
-	Flags: "b|body-numbering= s|number-separator= v|starting-line-number# w|number-width# n|number-format="}
+	Flags: "b|body-numbering= i|line-increment# s|number-separator= v|starting-line-number# w|number-width# n|number-format="}
 
 func nl(c *tool.Call) error {
 	const maxWidth = 1000
 	number, width, style, separator := c.Int("v", 1), c.Int("w", 6), c.Value("b", "t"), c.Value("s", "\t")
+	step := c.Int("i", 1)
 	format, known := map[string]string{"rn": "", "ln": "%-*d", "rz": "%0*d"}[c.Value("n", "rn")]
 	switch {
 	case !known:
@@ -105,7 +107,7 @@ func nl(c *tool.Call) error {
 			c.Print(separator)
 			c.PrintBytes(line)
 			c.PrintByte('\n')
-			number++
+			number += step
 			return nil
 		})
 	})

@@ -1,6 +1,9 @@
 package commands
 
 import (
+	"crypto/sha1"
+	"crypto/sha256"
+	"crypto/sha512"
 	"encoding/hex"
 	"errors"
 	"hash"
@@ -16,10 +19,20 @@ type checksum struct {
 	newHash func() hash.Hash
 }
 
+const checksumFlags = "b|binary c|check t|text z|zero ignore-missing quiet status strict tag"
+
 func checksumUtility(tag string, newHash func() hash.Hash) *tool.Utility {
-	return &tool.Utility{Run: checksum{tag, newHash}.run, Usage: "[FILE]...",
-		Flags: "b|binary c|check t|text z|zero ignore-missing quiet status strict tag"}
+	return &tool.Utility{Run: checksum{tag, newHash}.run, Usage: "[FILE]...", Flags: checksumFlags}
 }
+
+var shasumUtility = tool.Utility{Usage: "[FILE]...", Flags: "a|algorithm= " + checksumFlags, Run: func(c *tool.Call) error {
+	name := c.Value("a", "1")
+	newHash := map[string]func() hash.Hash{"1": sha1.New, "256": sha256.New, "384": sha512.New384, "512": sha512.New}[name]
+	if newHash == nil {
+		return tool.Problem("unsupported algorithm %s", name)
+	}
+	return checksum{"SHA" + name, newHash}.run(c)
+}}
 
 var (
 	escapeName   = strings.NewReplacer(`\`, `\\`, "\n", `\n`, "\r", `\r`)

@@ -17,7 +17,7 @@ import (
 
 var cpUtility = tool.Utility{Run: cp, Usage: "SOURCE... DEST",
 	Flags: "a|archive d f|force H l|link L|dereference n|no-clobber p P|no-dereference r|R|recursive " +
-		"s|symbolic-link u|update parents preserve? remove-destination" + targetFlags}
+		"s|symbolic-link u|update parents preserve? reflink? remove-destination" + backupFlags + targetFlags}
 
 func cp(c *tool.Call) error {
 	cp, err := newCopier(c)
@@ -63,6 +63,9 @@ func newCopier(c *tool.Call) (*copier, error) {
 	cp.Walker = tool.Walker{Call: c, Enter: cp.enterEntry, Leave: cp.leaveEntry, Follow: tool.FollowOperands}
 	if chosen := c.Last("a", "d", "H", "L", "P").Name; chosen != "" || cp.recursive && !c.Has("l") {
 		cp.Follow = tool.Following(chosen)
+	}
+	if when := c.Value("reflink", ""); when != "" && when != "auto" && when != "always" { // every copy shares its content
+		return nil, tool.Problem("unsupported option %s", "--reflink="+when)
 	}
 	var kept []string
 	for _, given := range c.Given {
@@ -174,6 +177,11 @@ func (cp *copier) place(n *tool.Node, dest *destination) error {
 		old.Ino = n.Ino
 	}
 	dest.path, err = old.Path, mayReplace(n, old, "")
+	if err == nil && !n.Mode.IsDir() {
+		var moved bool
+		moved, err = cp.backUp(n, dest.name)
+		replace = replace || moved
+	}
 	switch {
 	case err != nil || n.Mode.IsDir():
 		return err
@@ -195,6 +203,18 @@ func (cp *copier) place(n *tool.Node, dest *destination) error {
 		cp.copied(n, dest)
 	}
 	return tool.DeniedAs(err, "open", dest.name)
+}
+
+// backUp moves aside the entry at a name, not what that leads to.
+func (cp *copier) backUp(source *tool.Node, name string) (bool, error) {
+	if !cp.Has("b", "backup", "S") {
+		return false, nil
+	}
+	old, err := cp.Stat(name, false)
+	if err != nil {
+		return false, err
+	}
+	return backUp(cp.Call, source, old)
 }
 
 // begin starts a change set for an entry whose name is free, and which fails if it no longer is.

@@ -59,12 +59,14 @@ func TestDenials(t *testing.T) {
 		"od leak", "paste leak", "rev leak", "sha1sum leak", "sha512sum leak", "strings leak", "tac leak", "tree /secret", "xxd leak",
 		"zcat leak", "gunzip -t leak", "tail -f leak", "install leak vacant/../../work/new",
 		"dd if=empty of=new", "gzip fruit.txt", "install empty new", "install -d new", "split fruit.txt", "truncate -s0 fruit.txt",
-		"xxd -r empty new", "rg --no-messages x leak", "rg -L secret .",
+		"xxd -r empty new", "expand leak", "hexdump -C leak", "shasum leak", "shuf leak", "unlink empty",
+		"rg --no-messages x leak", "rg -L secret .",
 
 		"awk 1 leak", "gawk -f leak", "jq . leak", "patch -i leak",
 	}
 	covered := map[string]bool{"basename": true, "dirname": true, "seq": true, "sleep": true, "tr": true,
-		"printenv": true, "which": true, "yes": true, "expr": true, "id": true, "nproc": true, "uname": true, "whoami": true} // they open no file
+		"printenv": true, "which": true, "yes": true, "expr": true, "hostname": true,
+		"id": true, "nproc": true, "uname": true, "whoami": true} // they open no file
 	for _, line := range lines {
 		covered[strings.Fields(line)[0]] = true
 		t.Run(line, func(t *testing.T) {

@@ -19,7 +19,7 @@ import (
 
 var gzipUtility = tool.Utility{Run: runGzip, Usage: "[FILE]...",
 	Flags: "1|fast 2 3 4 5 6 7 8 9|best c|stdout|to-stdout d|decompress|uncompress f|force k|keep n|no-name q|quiet " +
-		"r|recursive S|suffix= t|test"}
+		"r|recursive S|suffix= t|test v|verbose"}
 
 // gzipWarning is the status if a file was left as it was.
 const gzipWarning = 2
@@ -89,8 +89,14 @@ func gzipFile(c *tool.Call, n *tool.Node) error {
 	case c.Exists(dest):
 		return warn("is left as it is, as " + c.Quote(dest) + " already exists")
 	}
-	if err := replaceWith(c, dest, n.Mode, time.Unix(0, n.Mtime), convert); err != nil || c.Has("k") {
+	if err := replaceWith(c, dest, n.Mode, time.Unix(0, n.Mtime), convert); err != nil {
 		return err
+	}
+	if c.Has("v") {
+		c.Note("%s: created %s", c.Quote(n.Name), c.Quote(dest))
+	}
+	if c.Has("k") {
+		return nil
 	}
 	return c.Remove(n)
 }

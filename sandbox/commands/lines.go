@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
@@ -104,6 +105,35 @@ func fold(c *tool.Call) error {
 			}
 			c.PrintBytes(line)
 		}
+	})
+}
+
+var expandUtility = tool.Utility{Run: expand, Usage: "[FILE]...", Flags: "i|initial t|tabs#", Number: "t"}
+
+func expand(c *tool.Call) error {
+	const maxStop = 1 << 16
+	stop, initialOnly := c.Int("t", 8), c.Has("i")
+	if stop == 0 || stop > maxStop {
+		return tool.Problem("invalid tab size %s", c.Value("t", ""))
+	}
+	column, pastIndent := 0, false
+	return c.EachInput(func(in *tool.Input) error {
+		return tool.EachChunk(in, func(chunk []byte) error {
+			for _, b := range chunk {
+				if b == '\t' && (!initialOnly || !pastIndent) {
+					c.Print(strings.Repeat(" ", stop-column%stop))
+					column = 0
+					continue
+				}
+				c.PrintByte(b)
+				column++
+				pastIndent = pastIndent || b != ' '
+				if b == '\n' {
+					column, pastIndent = 0, false
+				}
+			}
+			return nil
+		})
 	})
 }
 

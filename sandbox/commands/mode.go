@@ -8,7 +8,7 @@ import (
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
-var chmodUtility = tool.Utility{Run: chmod, Usage: "MODE FILE...", Flags: "c|changes R|recursive v|verbose reference=",
+var chmodUtility = tool.Utility{Run: chmod, Usage: "MODE FILE...", Flags: "c|changes f|silent|quiet R|recursive v|verbose reference=",
 	IsOperand: func(arg string) bool { return strings.IndexByte("rwxXstugo01234567", arg[1]) >= 0 }}
 
 func chmod(c *tool.Call) error {
@@ -37,7 +37,7 @@ func chmod(c *tool.Call) error {
 		if err == nil {
 			err = dir.Chmod(name, mode)
 		}
-		c.Report(tool.While(tool.DeniedAs(err, "chmod", n.Name), "changing permissions of %s", n.Name))
+		c.Report(c.UnlessQuiet(c.Has("f"), tool.While(tool.DeniedAs(err, "chmod", n.Name), "changing permissions of %s", n.Name)))
 		switch before, after := posix.ModeBits(n.Mode), posix.ModeBits(mode); {
 		case err != nil:
 		case before != after && c.Has("c", "v"):
@@ -48,5 +48,5 @@ func chmod(c *tool.Call) error {
 		}
 		return c.Has("R")
 	}}
-	return c.Each(c.Operands, w.Walk)
+	return c.Each(c.Operands, func(name string) error { return c.UnlessQuiet(c.Has("f"), w.Walk(name)) })
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
-var mvUtility = tool.Utility{Run: mv, Usage: "SOURCE... DEST", Flags: "f|force n|no-clobber u|update" + targetFlags}
+var mvUtility = tool.Utility{Run: mv, Usage: "SOURCE... DEST", Flags: "f|force n|no-clobber u|update" + backupFlags + targetFlags}
 
 func mv(c *tool.Call) error {
 	if c.Last("f", "n").Name == "f" {
@@ -30,6 +30,11 @@ func move(c *tool.Call, from, to string) error {
 		}
 		if err := mayReplace(source, dest, leadsTo(c, source)); err != nil {
 			return err
+		}
+		if moved, err := backUp(c, source, dest); err != nil {
+			return tool.While(err, "cannot back up %s", to)
+		} else if moved {
+			absent = syscall.ENOENT
 		}
 	}
 	rename := func(name string) error { return c.FS.RenameAt(name, c.FS.FS, to, !errors.Is(absent, syscall.ENOENT)) }

@@ -134,6 +134,27 @@ func od(c *tool.Call) error {
 	if err != nil {
 		return err
 	}
+	return dumpRows(c, offset, "N", width, address, func(address string, row []byte) { printODRow(c, formats, address, row, width) })
+}
+
+var hexdumpUtility = tool.Utility{Run: hexdump, Usage: "-C [FILE]...", Flags: "C|canonical n|length= s|skip= v|no-squeezing"}
+
+func hexdump(c *tool.Call) error {
+	if !c.Has("C") {
+		return errors.New("only the format of -C is supported")
+	}
+	offset, err := parseOffset(c.Value("s", "0"))
+	if err != nil {
+		return err
+	}
+	return dumpRows(c, offset, "n", 16, "%08x", func(address string, row []byte) {
+		half := min(len(row), 8)
+		c.Printf("%s  %- 23x  %- 23x  |%s|\n", address, row[:half], row[half:], dotted(row))
+	})
+}
+
+// dumpRows shows the operands as one stream, with a star in place of rows that repeat.
+func dumpRows(c *tool.Call, offset int64, lengthOption string, width int, address string, show func(address string, row []byte)) error {
 	var inputs []io.Reader
 	for _, name := range c.OperandsOr("-") {
 		in, err := c.Open(name)
@@ -146,7 +167,7 @@ func od(c *tool.Call) error {
 	if inputs == nil {
 		return nil
 	}
-	data, err := part(c, io.MultiReader(inputs...), offset, "N")
+	data, err := part(c, io.MultiReader(inputs...), offset, lengthOption)
 	if errors.Is(err, io.EOF) {
 		return errors.New("cannot skip past the end of the input")
 	}
@@ -158,14 +179,14 @@ func od(c *tool.Call) error {
 	err = eachRow(data, width, func(row []byte) {
 		repeats := bytes.Equal(row, previous) && !c.Has("v")
 		if !repeats {
-			printODRow(c, formats, formatAddress(address, offset), row, width)
+			show(formatAddress(address, offset), row)
 		} else if !starred {
 			c.Print("*\n")
 		}
 		previous, starred = append(previous[:0], row...), repeats
 		offset += int64(len(row))
 	})
-	if address != "" {
+	if address != "" && (offset > 0 || !c.Has("C")) {
 		c.Print(formatAddress(address, offset) + "\n")
 	}
 	return err

@@ -1,9 +1,12 @@
 package commands
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -62,6 +65,48 @@ func withoutClashes(c *tool.Call, do func(source, dest string) error) func(sourc
 		}
 		return err
 	}
+}
+
+const backupFlags = " b backup? S|suffix="
+
+// backUp moves aside what source is about to replace, if that was asked for, and says whether it was.
+func backUp(c *tool.Call, source, dest *tool.Node) (bool, error) {
+	method := c.Value("backup", "")
+	if method == "" {
+		method = cmp.Or(c.Getenv("VERSION_CONTROL"), "existing")
+	}
+	if !c.Has("b", "backup", "S") || method == "none" || method == "off" {
+		return false, nil
+	}
+	last, err := lastBackup(c, dest.Path)
+	if err != nil {
+		return false, err
+	}
+	name := dest.Path + c.Value("S", cmp.Or(c.Getenv("SIMPLE_BACKUP_SUFFIX"), "~"))
+	switch {
+	case method == "numbered" || method == "t" || (method == "existing" || method == "nil") && last > 0:
+		name = fmt.Sprintf("%s.~%d~", dest.Path, last+1)
+	case !slices.Contains([]string{"existing", "nil", "simple", "never"}, method):
+		return false, tool.Problem("invalid backup type %s", method)
+	case name == dest.Path || path.Dir(name) != path.Dir(dest.Path):
+		return false, tool.Problem("invalid backup suffix %s", name[len(dest.Path):])
+	}
+	if name == source.Path {
+		return false, tool.Problem("backing up %s would destroy the source", dest.Name)
+	}
+	return true, c.FS.Rename(dest.Path, name)
+}
+
+// lastBackup returns the highest number among the backups of a file, or 0.
+func lastBackup(c *tool.Call, name string) (last int, err error) {
+	entries, err := c.FS.List(path.Dir(name), 1)
+	for _, entry := range entries {
+		if rest, ok := strings.CutPrefix(entry.Path, name+".~"); ok && strings.HasSuffix(rest, "~") {
+			number, _ := tool.ParseCount(rest[:len(rest)-1]) // what is no number is no backup
+			last = max(last, number)
+		}
+	}
+	return last, err
 }
 
 // keeps reports whether -n or -u protects an existing destination.

@@ -68,3 +68,10 @@ func rmdir(c *tool.Call) error {
 		}
 	})
 }
+
+var unlinkUtility = tool.Utility{Usage: "FILE", Run: func(c *tool.Call) error {
+	if err := c.Expect(1, 1); err != nil {
+		return err
+	}
+	return tool.While(c.FS.Unlink(c.Operands[0]), "cannot unlink %s", c.Operands[0])
+}}

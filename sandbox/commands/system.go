@@ -12,6 +12,10 @@ import (
 
 var whoamiUtility = tool.Utility{Run: func(c *tool.Call) error { return printFact(c, tool.OwnerName) }}
 
+const hostname = "sandbox"
+
+var hostnameUtility = tool.Utility{Run: func(c *tool.Call) error { return printFact(c, hostname) }}
+
 var nprocUtility = tool.Utility{Flags: "all ignore#", Run: func(c *tool.Call) error {
 	return printFact(c, strconv.Itoa(max(runtime.GOMAXPROCS(0)-c.Int("ignore", 0), 1)))
 }}
@@ -52,7 +56,7 @@ var unameUtility = tool.Utility{Run: uname,
 func uname(c *tool.Call) error {
 	machine := cmp.Or(map[string]string{"amd64": "x86_64", "arm64": "aarch64", "386": "i686", "wasm": "wasm32"}[runtime.GOARCH], runtime.GOARCH)
 	var facts []string
-	for _, fact := range [][2]string{{"s", "Linux"}, {"n", "sandbox"}, {"r", "0.0.0"}, {"v", "vfsmirror"}, {"m", machine}, {"o", "GNU/Linux"}} {
+	for _, fact := range [][2]string{{"s", "Linux"}, {"n", hostname}, {"r", "0.0.0"}, {"v", "vfsmirror"}, {"m", machine}, {"o", "GNU/Linux"}} {
 		if c.Has("a", fact[0]) {
 			facts = append(facts, fact[1])
 		}

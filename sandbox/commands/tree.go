@@ -16,13 +16,14 @@ import (
 )
 
 var treeUtility = tool.Utility{Run: runTree, Usage: "[DIRECTORY]...", Trouble: 2,
-	Flags: "a d f F h i I= L# n N P= r s t v charset= dirsfirst filelimit# gitignore noreport prune"}
+	Flags: "a d f F h i I= L# n N p P= r s t v charset= dirsfirst du filelimit# gitignore noreport prune"}
 
 // A treeEntry is a file or a directory that tree shows.
 type treeEntry struct {
 	tool.Node
 	isDir    bool // or leads to one
 	remark   string
+	size     int64 // under --du, with all beneath it
 	children []*treeEntry
 }
 
@@ -32,6 +33,7 @@ type treeLister struct {
 	ignored, wanted  tool.Globs
 	lines            [4]string // before an entry, before the last, and beneath each of those
 	dirs, files, all int
+	used             int64
 }
 
 func runTree(c *tool.Call) (err error) {
@@ -55,7 +57,13 @@ func runTree(c *tool.Call) (err error) {
 	}
 	err = c.Each(c.OperandsOr("."), t.showRoot)
 	if !c.Has("noreport") {
-		c.Print("\n" + counted(t.dirs, "directory", "directories"))
+		c.Print("\n")
+		if c.Has("du") && c.Has("h") {
+			c.Printf(" %4s used in ", roundedSize(t.used))
+		} else if c.Has("du") {
+			c.Printf(" %11d bytes used in ", t.used)
+		}
+		c.Print(counted(t.dirs, "directory", "directories"))
 		if !c.Has("d") {
 			c.Print(", " + counted(t.files, "file", "files"))
 		}
@@ -81,7 +89,7 @@ func (t *treeLister) showRoot(name string) error {
 		t.Print(t.shown(name) + "  [error opening dir]\n")
 		return tool.About(name, err)
 	}
-	root := &treeEntry{Node: *n, isDir: n.Mode.IsDir()}
+	root := &treeEntry{Node: *n, isDir: n.Mode.IsDir(), size: n.Size()}
 	if root.isDir {
 		t.fill(root, nil)
 	} else {
@@ -91,13 +99,15 @@ func (t *treeLister) showRoot(name string) error {
 	if len(root.children) > 0 {
 		t.dirs++
 	}
+	t.used += root.size
 	t.show(root, "", "")
 	return nil
 }
 
 // fill finds what is to be shown beneath a directory.
 func (t *treeLister) fill(dir *treeEntry, rules ignore.Rules) {
-	if dir.Depth == t.Int("L", -1) || t.Stopped() {
+	isLast := dir.Depth == t.Int("L", -1)
+	if isLast && !t.Has("du") || t.Stopped() {
 		return
 	}
 	entries, err := t.Children(&dir.Node)
@@ -109,7 +119,7 @@ func (t *treeLister) fill(dir *treeEntry, rules ignore.Rules) {
 	}
 	for _, entry := range entries {
 		name := path.Base(entry.Path)
-		child := &treeEntry{Node: tool.Node{Entry: entry, Name: tool.Join(dir.Name, name), Depth: dir.Depth + 1}}
+		child := &treeEntry{Node: tool.Node{Entry: entry, Name: tool.Join(dir.Name, name), Depth: dir.Depth + 1}, size: entry.Size()}
 		child.isDir = child.Mode.IsDir() || child.IsSymlink() && t.IsDir(child.Path)
 		if t.keeps(child, name) && !rules.Match(child.Path[1:], child.isDir) {
 			dir.children = append(dir.children, child)
@@ -128,6 +138,12 @@ func (t *treeLister) fill(dir *treeEntry, rules ignore.Rules) {
 	}
 	if t.Has("prune") {
 		dir.children = slices.DeleteFunc(dir.children, func(e *treeEntry) bool { return e.isDir && len(e.children) == 0 })
+	}
+	for i := 0; i < len(dir.children) && t.Has("du"); i++ {
+		dir.size += dir.children[i].size
+	}
+	if isLast {
+		dir.children = nil
 	}
 	slices.SortFunc(dir.children, t.compare)
 }
@@ -158,10 +174,17 @@ func (t *treeLister) compare(a, b *treeEntry) (order int) {
 // show prints an entry behind branch, and its children behind indent.
 func (t *treeLister) show(e *treeEntry, branch, indent string) {
 	t.Print(branch)
+	var facts []string
+	if t.Has("p") {
+		facts = append(facts, tool.ModeString(e.Mode))
+	}
 	if t.Has("h") {
-		t.Printf("[%4s]  ", roundedSize(e.Size()))
-	} else if t.Has("s") {
-		t.Printf("[%11d]  ", e.Size())
+		facts = append(facts, fmt.Sprintf("%4s", roundedSize(e.size)))
+	} else if t.Has("s", "du") {
+		facts = append(facts, fmt.Sprintf("%11d", e.size))
+	}
+	if facts != nil {
+		t.Print("[" + strings.Join(facts, " ") + "]  ")
 	}
 	name, mode := e.Name, e.Mode
 	if e.Depth > 0 && !t.Has("f") {

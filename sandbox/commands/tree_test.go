@@ -74,11 +74,13 @@ func TestOutputThatIsTheTreesOwn(t *testing.T) {
 			"-rw-r--r-- 1 root root  6 Jan 23  2020 Notes.TXT\n" +
 			"-rw-r--r-- 1 root root 76 Jan 24  2020 util.js\n",
 		"du src; du -sh src; ls -s empty run.sh": "8\tsrc/lib\n16\tsrc\n16K\tsrc\n0 empty\n4 run.sh\n",
-		"find src":                               "src\nsrc/lib\nsrc/lib/Notes.TXT\nsrc/lib/util.js\nsrc/main.go\nsrc/main_test.go\n",
-		`echo café | sed 's/.*/\U&/'`:            "CAFÉ\n",
-		"TZ=Asia/Tokyo date 2>&1":                "date: unsupported time zone 'Asia/Tokyo': there is only UTC\n",
-		"rm -rf / 2>&1; ls -d src":               "rm: it is dangerous to operate recursively on '/'\nsrc\n",
-		`cat $'\e[2J' 2>&1`:                      `cat: '\x1b[2J': No such file or directory` + "\n",
+		"tree --du -L 1 -i src": "[        288]  src\n[         82]  lib\n[        149]  main.go\n[         57]  main_test.go\n" +
+			"\n         288 bytes used in 2 directories, 2 files\n",
+		"find src":                    "src\nsrc/lib\nsrc/lib/Notes.TXT\nsrc/lib/util.js\nsrc/main.go\nsrc/main_test.go\n",
+		`echo café | sed 's/.*/\U&/'`: "CAFÉ\n",
+		"TZ=Asia/Tokyo date 2>&1":     "date: unsupported time zone 'Asia/Tokyo': there is only UTC\n",
+		"rm -rf / 2>&1; ls -d src":    "rm: it is dangerous to operate recursively on '/'\nsrc\n",
+		`cat $'\e[2J' 2>&1`:           `cat: '\x1b[2J': No such file or directory` + "\n",
 	} {
 		assert.Equal(t, want, run(t, newTree(t, nil), "bash", "-c", script).stdout, script)
 	}

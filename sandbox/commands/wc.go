@@ -12,7 +12,7 @@ import (
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
 
-var wcUtility = tool.Utility{Run: wc, Usage: "[FILE]...", Flags: "c|bytes l|lines L|max-line-length m|chars w|words"}
+var wcUtility = tool.Utility{Run: wc, Usage: "[FILE]...", Flags: "c|bytes l|lines L|max-line-length m|chars w|words files0-from="}
 
 // counts are wc's figures, by the option that selects each.
 type counts map[string]int64
@@ -22,8 +22,13 @@ func wc(c *tool.Call) error {
 	if len(columns) == 0 {
 		columns = []string{"l", "w", "c"}
 	}
+	listed, err := c.ReadLists("files0-from", "\x00")
+	if err != nil || c.Has("files0-from") && len(listed) == 0 {
+		return err
+	}
+	c.Operands = append(c.Operands, listed...)
 	width := 1
-	if len(columns) > 1 || len(c.Operands) > 1 {
+	if (len(columns) > 1 || len(c.Operands) > 1) && c.Value("files0-from", "") != "-" {
 		width = wcWidth(c)
 	}
 	show := func(n counts, name string) {
@@ -39,7 +44,7 @@ func wc(c *tool.Call) error {
 		c.Print("\n")
 	}
 	total := counts{}
-	err := c.EachInput(func(in *tool.Input) error {
+	err = c.EachInput(func(in *tool.Input) error {
 		n, err := count(in, columns)
 		show(n, in.Name)
 		for _, column := range []string{"l", "w", "m", "c"} {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -21,6 +22,7 @@ type translator struct {
 	rest     string // of the current pattern
 	base     int    // groups before the current pattern
 	dotAll   bool   // "." matches a newline
+	spaced   bool   // white space and comments do not count
 	out      []byte
 	atom     int  // where in out the thing that a repeat would apply to starts; -1 if there is none
 	repeated bool // that thing ends in a repeat
@@ -28,8 +30,8 @@ type translator struct {
 }
 
 type openGroup struct {
-	start, number int
-	dotAll        bool // as it was outside
+	start, number  int
+	dotAll, spaced bool // as they were outside
 }
 
 // maxTranslatedBytes limits a translation, in which one class can take kilobytes.
@@ -88,7 +90,7 @@ func (t *translator) pattern(pattern string) error {
 		defer t.emit(")")
 	}
 	t.rest, t.base, t.atom = pattern, len(t.names), -1
-	t.dotAll = !t.Multiline && !t.perl()
+	t.dotAll, t.spaced = !t.Multiline && !t.perl(), false
 	for atStart := true; t.rest != ""; {
 		var err error
 		switch t.Syntax {
@@ -157,6 +159,9 @@ func (t *translator) step(atStart bool) (bool, error) {
 		return false, t.escape(b)
 	case !operator:
 		t.emitChar(b)
+	case t.spaced && unicode.IsSpace(b):
+	case t.spaced && b == '#':
+		_, t.rest, _ = strings.Cut(t.rest, "\n")
 	case b == '(':
 		return true, t.openGroup()
 	case b == ')':
@@ -185,14 +190,14 @@ func (t *translator) step(atStart bool) (bool, error) {
 }
 
 var (
-	perlFlags  = regexp.MustCompile(`^\?([imsU]*)(?:-([imsU]+))?[:)]`)
+	perlFlags  = regexp.MustCompile(`^\?([imsUx]*)(?:-([imsUx]+))?[:)]`)
 	perlName   = regexp.MustCompile(`^\?P?<(\w+)>`)
 	perlGroups = map[string]string{"?>": atomic, "?=": ahead, "?!": notAhead, "?<=": behind, "?<!": notBehind}
 	interval   = regexp.MustCompile(`^(\d*)(,?)(\d*)(\\?\})`)
 )
 
 func (t *translator) openGroup() error {
-	group := openGroup{start: len(t.out), dotAll: t.dotAll}
+	group := openGroup{start: len(t.out), dotAll: t.dotAll, spaced: t.spaced}
 	t.atom = -1
 	name := ""
 	if t.perl() && strings.HasPrefix(t.rest, "?") {
@@ -214,7 +219,10 @@ func (t *translator) openGroup() error {
 func (t *translator) openPerlGroup(group openGroup) error {
 	if m := perlFlags.FindStringSubmatch(t.rest); m != nil {
 		t.take(m[0])
-		t.emit("(" + m[0])
+		t.spaced = (t.spaced || strings.Contains(m[1], "x")) && !strings.Contains(m[2], "x")
+		if flags := strings.NewReplacer("-x)", ")", "-x:", ":", "x", "").Replace(m[0]); flags != "?)" {
+			t.emit("(" + flags)
+		}
 		t.dotAll = (t.dotAll || strings.Contains(m[1], "s")) && !strings.Contains(m[2], "s")
 		if strings.HasSuffix(m[0], ":") {
 			t.open = append(t.open, group)
@@ -242,7 +250,7 @@ func (t *translator) closeGroup(basic bool) error {
 	case last >= 0:
 		group := t.open[last]
 		t.open = t.open[:last]
-		t.atom, t.repeated, t.dotAll = group.start, false, group.dotAll
+		t.atom, t.repeated, t.dotAll, t.spaced = group.start, false, group.dotAll, group.spaced
 		t.emit(")")
 	case basic || t.Sed || t.perl():
 		return errors.New(`unmatched ) or \)`)

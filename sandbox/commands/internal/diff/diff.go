@@ -23,7 +23,7 @@ var Utility = tool.Utility{Run: diff, Usage: "FILE1 FILE2", Trouble: 2,
 	Flags: "a|text b|ignore-space-change B|ignore-blank-lines i|ignore-case N|new-file q|brief r|recursive " +
 		"s|report-identical-files u|unified U# w|ignore-all-space x|exclude= Z|ignore-trailing-space " +
 		"c|context C# I|ignore-matching-lines= p|show-c-function W|width# X|exclude-from= y|side-by-side " +
-		"color? label|L= left-column strip-trailing-cr suppress-common-lines",
+		"color? label|L= left-column no-dereference normal strip-trailing-cr suppress-common-lines",
 	Rewrite: func(args []string) []string { // -u takes no value, so that -ur works, but --unified may
 		for i, arg := range args {
 			if lines, ok := strings.CutPrefix(arg, "--unified="); ok {
@@ -73,7 +73,10 @@ func (d *differ) configure() error {
 		}
 		d.style = style
 	}
-	if d.style == "" && d.Has("p") {
+	if d.style != "" && d.Has("normal") {
+		return errors.New("conflicting output style options")
+	}
+	if d.style == "" && d.Has("p") && !d.Has("normal") {
 		d.style = "c"
 	}
 	if d.style == "u" || d.style == "c" {
@@ -106,7 +109,7 @@ func (d *differ) differs() { d.Status = max(d.Status, 1) }
 func (d *differ) compare(first, second string, ancestors []uint64) error {
 	var nodes [2]*tool.Node
 	for i, name := range []string{first, second} {
-		n, err := d.Stat(name, true)
+		n, err := d.Stat(name, !d.Has("no-dereference"))
 		if name == "-" {
 			n.Path, n.Mode, n.Mtime = name, 0, time.Now().UnixNano()
 		} else if err != nil && (!tool.IsMissing(err) || !d.Has("N") || i == 1 && nodes[0].Path == "") {
@@ -116,9 +119,14 @@ func (d *differ) compare(first, second string, ancestors []uint64) error {
 	}
 	a, b := nodes[0], nodes[1]
 	switch isDir := a.Mode.IsDir() || b.Mode.IsDir(); {
-	case !isDir:
+	case a.IsSymlink() && b.IsSymlink():
+		if a.Target != b.Target {
+			d.differs()
+			d.Printf("Symbolic links %s and %s differ\n", a.Name, b.Name)
+		}
+	case !isDir && !a.IsSymlink() && !b.IsSymlink():
 		return d.compareFiles(a, b, ancestors != nil)
-	case a.Mode.IsDir() != b.Mode.IsDir() && a.Path != "" && b.Path != "":
+	case a.IsSymlink() || b.IsSymlink() || a.Mode.IsDir() != b.Mode.IsDir() && a.Path != "" && b.Path != "":
 		d.differs()
 		d.Printf("File %s is a %s while file %s is a %s\n", a.Name, tool.KindName(a), b.Name, tool.KindName(b))
 	case ancestors != nil && !d.Has("r"):

@@ -1,10 +1,10 @@
 package sed
 
 import (
-	"bufio"
 	"errors"
 	"io"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/vfsmirror/vfsmirror/memvfs"
@@ -28,6 +28,7 @@ func runSed(c *tool.Call) error {
 		return err
 	}
 	c.Trouble = sedFailed
+	stdout := c.Out // under -i, c.Out is each file in turn
 	var opened []io.Closer
 	defer func() {
 		for _, file := range opened {
@@ -38,7 +39,7 @@ func runSed(c *tool.Call) error {
 		Quiet: c.Has("n"), LineEnd: c.LineEnd(), MaxSpace: tool.MaxLine, Reserve: c.Reserve,
 		Create: func(name string) (io.Writer, error) {
 			if name == "/dev/stdout" {
-				return c.Out, nil
+				return stdout, nil
 			}
 			file, err := c.FS.Create(name)
 			if err == nil {
@@ -123,44 +124,33 @@ func editInPlace(c *tool.Call, machine *Machine, name string) error {
 	case c.Has("follow-symlinks"):
 		name = old.Path
 	}
-	temp, err := c.FS.CreateTemp(tool.Dirname(name), "sed")
-	if err != nil {
-		return tool.While(tool.DeniedAs(err, "open", name), "couldn't open a temporary file for %s", name)
-	}
-	defer temp.Close()
-	err = fillAndReplace(c, machine, temp, old, name)
-	if err != nil {
-		_ = c.FS.Remove(temp.Name()) // the first error is the one that matters
-	}
-	return tool.About(name, err)
+	return c.Replace(name, func(next *memvfs.File) error { return tool.About(name, fill(c, machine, next, old, name)) })
 }
 
-func fillAndReplace(c *tool.Call, machine *Machine, temp *memvfs.File, old *tool.Node, name string) error {
-	out := bufio.NewWriterSize(temp, 32<<10)
+// fill writes the next version of a file, and then moves the old one aside if -i has a suffix.
+func fill(c *tool.Call, machine *Machine, next *memvfs.File, old *tool.Node, name string) error {
 	in := &sedInput{Call: c, names: []string{old.Path}}
 	defer in.close()
-	if err := machine.Run(in, out); err != nil {
+	if err := machine.Run(in, c.Out); err != nil {
 		return err
 	}
 	if in.unread != nil {
 		return in.unread
 	}
-	if err := out.Flush(); err != nil {
+	if err := c.Out.Flush(); err != nil {
 		return err
 	}
-	if err := temp.Chmod(old.Mode); err != nil {
+	if err := next.Chmod(old.Mode); err != nil {
 		return err
 	}
-	if suffix := c.Value("i", ""); suffix != "" {
-		backup := name + suffix
-		if dir, base := path.Split(name); strings.Contains(suffix, "*") {
-			backup = dir + strings.ReplaceAll(suffix, "*", base)
-		}
-		if err := c.FS.Rename(name, backup); err != nil {
-			return err
-		}
+	suffix := c.Value("i", "")
+	switch dir, base := path.Split(name); {
+	case suffix == "":
+		return nil
+	case strings.Contains(suffix, "*"):
+		return c.FS.Rename(name, dir+strings.ReplaceAll(suffix, "*", base))
 	}
-	return c.FS.Rename(temp.Name(), name)
+	return c.FS.Rename(name, name+suffix)
 }
 
 func cannotRead(c *tool.Call, name string, err error) {
@@ -221,4 +211,35 @@ func (s *sedInput) close() {
 		s.in.Close()
 		s.in = nil
 	}
+}
+
+// Substitution compiles commands s, as tar's --transform takes them, to a function of a name.
+func Substitution(c *tool.Call, text string) (func(name string) (string, error), error) {
+	script, err := Parse(text, posixre.Options{Bytes: c.Bytes, Budget: c.Patterns})
+	if err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(script.commands, func(c command) bool { return c.name != 's' || c.text != "" }) {
+		return nil, tool.Problem("invalid transform expression %s", text)
+	}
+	machine, err := script.Start(c.Ctx, Config{MaxSpace: tool.MaxLine, Reserve: c.Reserve})
+	return func(name string) (string, error) {
+		var out strings.Builder
+		err := machine.Run(&oneLine{[]byte(name)}, &out)
+		return out.String(), err
+	}, err
+}
+
+type oneLine struct{ text []byte }
+
+func (l *oneLine) Name() string { return "-" }
+func (l *oneLine) AtEnd() bool  { return l.text == nil }
+
+func (l *oneLine) Next() ([]byte, error) {
+	text := l.text
+	if text == nil {
+		return nil, io.EOF
+	}
+	l.text = nil
+	return text, nil
 }

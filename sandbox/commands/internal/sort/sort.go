@@ -12,7 +12,8 @@ import (
 var Utility = tool.Utility{Run: runSort, Usage: "[FILE]...", Trouble: 2,
 	Flags: "b|ignore-leading-blanks c|check C d|dictionary-order f|ignore-case g|general-numeric-sort " +
 		"h|human-numeric-sort k|key= M|month-sort n|numeric-sort o|output= r|reverse s|stable " +
-		"t|field-separator= u|unique V|version-sort z|zero-terminated"}
+		"t|field-separator= u|unique V|version-sort z|zero-terminated " +
+		"S|buffer-size= T|temporary-directory= parallel#"} // these change no result
 
 func runSort(c *tool.Call) error {
 	keys, err := sortKeys(c)

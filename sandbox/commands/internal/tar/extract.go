@@ -28,6 +28,7 @@ type extractor struct {
 	in         *tar.Reader
 	root       *memvfs.FS // starts at the directory to fill
 	strip      int
+	rename     renamer
 	members    tool.Globs
 	matched    []bool
 	dirs       []memvfs.Change // to date once they are filled
@@ -37,8 +38,8 @@ type extractor struct {
 // bzip2Magic starts a file of bzip2, with a digit in place of the "?".
 const bzip2Magic = "BZh?1AY&SY"
 
-func readArchive(c *tool.Call, in *tool.Input, excluded tool.Globs) error {
-	x := &extractor{Call: c, strip: c.Int("strip-components", 0), ownerWidth: 19, matched: make([]bool, len(c.Operands))}
+func readArchive(c *tool.Call, in *tool.Input, excluded tool.Globs, rename renamer) error {
+	x := &extractor{Call: c, rename: rename, strip: c.Int("strip-components", 0), ownerWidth: 19, matched: make([]bool, len(c.Operands))}
 	if err := x.configure(); err != nil {
 		return err
 	}
@@ -150,6 +151,9 @@ func (x *extractor) list(h *tar.Header) {
 		case tar.TypeSymlink:
 			name += " -> " + x.Escape(h.Linkname, `\`)
 		}
+		if x.Has("numeric-owner") {
+			h.Uname, h.Gname = "", ""
+		}
 		owner := x.Escape(cmp.Or(h.Uname, fmt.Sprint(h.Uid))+"/"+cmp.Or(h.Gname, fmt.Sprint(h.Gid)), "") + " "
 		x.ownerWidth = max(x.ownerWidth, len(owner+fmt.Sprint(h.Size)))
 		x.Printf("%s %s%*d %s ", mode, owner, x.ownerWidth-len(owner), h.Size, tool.FormatTime(h.ModTime, "%F %R"))
@@ -165,12 +169,16 @@ func (x *extractor) stripped(name string) string {
 
 // extract reports what is wrong with one entry, and returns what is wrong with the archive.
 func (x *extractor) extract(h *tar.Header) (err error) {
+	stored := h.Name
+	if err := x.rename(h); err != nil {
+		return err
+	}
 	change := memvfs.Change{Path: x.stripped(h.Name), Target: h.Linkname}
 	if change.Path == "" {
 		return nil
 	}
 	if x.Has("v") {
-		x.Print(x.Escape(h.Name, `\`) + "\n")
+		x.Print(x.Escape(stored, `\`) + "\n")
 	}
 	if x.Has("m") {
 		h.ModTime = time.Now()

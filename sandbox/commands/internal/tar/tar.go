@@ -15,6 +15,7 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/sed"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
@@ -22,7 +23,8 @@ import (
 var Utility = tool.Utility{Run: runTar, Usage: "-c|-t|-x [FILE]...", Trouble: 2, Rewrite: expandTarKey,
 	Flags: "a|auto-compress c|create C|directory= f|file= h|dereference k|keep-old-files m|touch O|to-stdout " +
 		"p|preserve-permissions t|list T|files-from= v|verbose x|extract|get z|gzip|gunzip " +
-		"j|bzip2 X|exclude-from= exclude= exclude-vcs no-same-owner null strip-components|strip# wildcards"}
+		"j|bzip2 X|exclude-from= exclude= exclude-vcs no-same-owner null strip-components|strip# wildcards " +
+		"group= mtime= numeric-owner overwrite owner= sort= transform|xform="}
 
 // expandTarKey turns "czf FILE" into "-c -z -f FILE".
 func expandTarKey(args []string) (expanded []string) {
@@ -57,10 +59,35 @@ func runTar(c *tool.Call) error {
 		return err
 	}
 	c.Operands = append(c.Operands, names...)
-	if mode == "c" {
-		return createArchive(c, excluded)
+	rename, err := newRenamer(c)
+	if err != nil {
+		return err
 	}
-	return c.WithInput(c.Value("f", "-"), func(in *tool.Input) error { return readArchive(c, in, excluded) })
+	if mode == "c" {
+		return createArchive(c, excluded, rename)
+	}
+	return c.WithInput(c.Value("f", "-"), func(in *tool.Input) error { return readArchive(c, in, excluded, rename) })
+}
+
+// A renamer applies --transform to the names in a header.
+type renamer func(*tar.Header) error
+
+func newRenamer(c *tool.Call) (renamer, error) {
+	if !c.Has("transform") {
+		return func(*tar.Header) error { return nil }, nil
+	}
+	substitute, err := sed.Substitution(c, strings.Join(c.Values("transform"), "\n"))
+	return func(h *tar.Header) (err error) {
+		name, isDir := strings.CutSuffix(h.Name, "/")
+		h.Name, err = substitute(name)
+		if isDir {
+			h.Name += "/"
+		}
+		if err == nil && h.Linkname != "" {
+			h.Linkname, err = substitute(h.Linkname)
+		}
+		return err
+	}, err
 }
 
 // versionControl is what --exclude-vcs leaves out.
@@ -95,13 +122,17 @@ func inDir(dir, name string) string {
 	return tool.Join(dir, name)
 }
 
-func createArchive(c *tool.Call, excluded tool.Globs) error {
+func createArchive(c *tool.Call, excluded tool.Globs, rename renamer) error {
 	if len(c.Operands) == 0 && !c.Has("T") {
 		return errors.New("refusing to create an empty archive")
 	}
 	name := c.Value("f", "-")
 	if c.Has("j") || c.Has("a") && !strings.HasSuffix(name, "gz") && !strings.HasSuffix(name, ".tar") {
 		return tool.Problem("unsupported compression for %s: there is only gzip", name)
+	}
+	common, err := commonHeader(c)
+	if err != nil {
+		return err
 	}
 	defer c.FS.Pin()()
 	listing, self := io.Writer(c.Out), tool.RegularFile(c.Stdout)
@@ -112,7 +143,10 @@ func createArchive(c *tool.Call, excluded tool.Globs) error {
 		if name != "-" {
 			self, _ = c.FS.Stat(name) // at worst the archive is not recognized
 		}
-		a := &archiver{excluded: excluded, listing: listing, self: self, seen: filecopy.FirstNames{}, out: tar.NewWriter(c.Out)}
+		a := &archiver{
+			excluded: excluded, rename: rename, common: common, listing: listing, self: self,
+			seen: filecopy.FirstNames{}, out: tar.NewWriter(c.Out),
+		}
 		if !c.Has("z") && (!c.Has("a") || !strings.HasSuffix(name, "gz")) {
 			return a.write(c)
 		}
@@ -125,11 +159,47 @@ func createArchive(c *tool.Call, excluded tool.Globs) error {
 	})
 }
 
+// commonHeader has the owner of every member and, if one is given, their time.
+func commonHeader(c *tool.Call) (h tar.Header, err error) {
+	if order := c.Value("sort", "name"); order != "name" && order != "none" { // a walk goes by name
+		return h, tool.Problem("unsupported option %s", "--sort="+order)
+	}
+	h.Uname, h.Uid, err = owner(c, "owner")
+	if err != nil {
+		return h, err
+	}
+	h.Gname, h.Gid, err = owner(c, "group")
+	if err == nil && c.Has("mtime") {
+		h.ModTime, err = tool.ParseDate(c.Value("mtime", ""), time.Now().UTC())
+	}
+	return h, err
+}
+
+// owner reads NAME, ID or NAME:ID.
+func owner(c *tool.Call, option string) (name string, id int, err error) {
+	name, number, both := strings.Cut(c.Value(option, tool.OwnerID), ":")
+	if !both && name == tool.LeadingDigits(name) {
+		name, number = "", name
+	}
+	if number != "" {
+		id, err = tool.ParseCount(number)
+	}
+	if name == "" && id == 0 {
+		name = tool.OwnerName
+	}
+	if c.Has("numeric-owner") {
+		name = ""
+	}
+	return name, id, err
+}
+
 // archiver writes an archive whose names are those that the user gave.
 type archiver struct {
 	out      *tar.Writer
 	listing  io.Writer
 	excluded tool.Globs
+	rename   renamer
+	common   tar.Header
 	self     fs.FileInfo // the archive, if it is a file
 	seen     filecopy.FirstNames
 }
@@ -177,7 +247,14 @@ func (a *archiver) add(c *tool.Call, n *tool.Node, name string) error {
 		return err
 	}
 	h.Name, h.Format = cmp.Or(strings.TrimLeft(name, "/"), "./"), tar.FormatGNU
-	h.ModTime, h.Uname, h.Gname = h.ModTime.Truncate(time.Second), tool.OwnerName, tool.OwnerName
+	h.Uname, h.Uid, h.Gname, h.Gid = a.common.Uname, a.common.Uid, a.common.Gname, a.common.Gid
+	if c.Has("mtime") {
+		h.ModTime = a.common.ModTime
+	}
+	h.ModTime = h.ModTime.Truncate(time.Second)
+	if err := a.rename(h); err != nil {
+		return err
+	}
 	if first := a.seen.Earlier(&n.Entry, h.Name); first != "" {
 		h.Typeflag, h.Linkname, h.Size = tar.TypeLink, first, 0
 	}

@@ -86,11 +86,14 @@ func (u *Utility) Main(ctx context.Context, p *sandbox.Process) int {
 
 	var err error
 	c.Options, err = u.parse(p.Args[1:])
-	if errors.Is(err, errHelp) {
+	switch {
+	case errors.Is(err, errHelp):
 		c.Printf("Usage: %s %s\n%s", c.Name(), u.Usage, u.help())
-	} else if err != nil {
+	case errors.Is(err, errVersion):
+		c.Printf("%s (vfsmirror)\n", c.Name())
+	case err != nil:
 		c.Report(err)
-	} else {
+	default:
 		c.Report(u.Run(c))
 	}
 	c.Flush()

@@ -26,12 +26,15 @@ type Option struct {
 // noValue is what pflag gives an option that came without a value. No argument can hold a NUL.
 const noValue = "\x00"
 
-var errHelp = errors.New("help requested")
+var (
+	errHelp    = errors.New("help requested")
+	errVersion = errors.New("version requested")
+)
 
 func (u *Utility) flagSet() *pflag.FlagSet {
 	set := pflag.NewFlagSet("", pflag.ContinueOnError)
 	set.Usage = func() {} // on an unknown -h, it would print to the host's standard error
-	for spec := range strings.FieldsSeq(u.Flags + " help") {
+	for spec := range strings.FieldsSeq(u.Flags + " help version") {
 		names := strings.Split(strings.TrimRight(spec, "=?#"), "|")
 		for _, name := range names {
 			flag := &pflag.Flag{Name: name, Usage: names[0], DefValue: spec[len(spec)-1:]}
@@ -41,7 +44,9 @@ func (u *Utility) flagSet() *pflag.FlagSet {
 			if !needsValue(flag) {
 				flag.NoOptDefVal = noValue
 			}
-			set.AddFlag(flag)
+			if set.Lookup(flag.Name) == nil { // a utility may have a --version of its own
+				set.AddFlag(flag)
+			}
 		}
 	}
 	return set
@@ -84,6 +89,9 @@ func (u *Utility) parse(args []string) (o Options, err error) {
 	}
 	if o.Has("help") {
 		return o, errHelp
+	}
+	if o.Has("version") && !strings.Contains(u.Flags, "|version ") {
+		return o, errVersion
 	}
 	return o, nil
 }

@@ -46,7 +46,8 @@ var (
 	// relativeDate matches one item such as "2 days ago", "+1 hour", "next week" or "yesterday".
 	relativeDate = regexp.MustCompile(`(?i)(?:^| )(?:(?:([-+]? ?\d{1,9}|next|last) ?)?` +
 		`(sec|second|min|minute|hour|day|week|fortnight|month|year)s?( ago)?|(now|today|yesterday|tomorrow))\b`)
-	dateUnits = map[string]struct{ months, days, seconds int }{
+	weekdayDate = regexp.MustCompile(`(?i)^(last |next |this )?(sun|mon|tue|wed|thu|fri|sat)(?:day|sday|nesday|rsday|urday)?$`)
+	dateUnits   = map[string]struct{ months, days, seconds int }{
 		"sec": {0, 0, 1}, "second": {0, 0, 1}, "min": {0, 0, 60}, "minute": {0, 0, 60}, "hour": {0, 0, 3600},
 		"day": {0, 1, 0}, "week": {0, 7, 0}, "fortnight": {0, 14, 0}, "month": {1, 0, 0}, "year": {12, 0, 0},
 		"yesterday": {0, -1, 0}, "tomorrow": {0, 1, 0},
@@ -80,6 +81,15 @@ func ParseDate(text string, now time.Time) (time.Time, error) {
 }
 
 func parseAbsolute(text string, now time.Time) (time.Time, bool) {
+	if m := weekdayDate.FindStringSubmatch(strings.ToLower(text)); m != nil {
+		days := (strings.Index("sunmontuewedthufrisat", m[2])/3 - int(now.Weekday()) + 7) % 7
+		if m[1] == "last " {
+			days -= 7
+		} else if m[1] == "next " && days == 0 {
+			days = 7
+		}
+		return time.Date(now.Year(), now.Month(), now.Day()+days, 0, 0, 0, 0, time.UTC), true
+	}
 	if text == "" || strings.IndexByte(text, ':') == len(LeadingDigits(text)) { // a time of day
 		text = strings.TrimSpace(now.Format(time.DateOnly) + " " + text)
 	}
