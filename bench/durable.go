@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/internal/testing/fstesting"
-	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
 )
 
@@ -26,7 +26,7 @@ const (
 
 // Made-up data is random where peers are timed on it, so that only real files gain from compression.
 var (
-	noise    = fstesting.Noise(0, memvfs.BlockSize)
+	noise    = fstesting.Noise(0, content.BlockSize)
 	document = noise[:4096]
 )
 

@@ -18,12 +18,10 @@ func (fsys *FS) Freeze() (*Frozen, error) {
 	if err != nil {
 		return nil, err
 	}
-	return NewFrozen(entries, unpin)
+	return newFrozen(entries, unpin)
 }
 
-// NewFrozen returns a read-only tree of entries, which are as List("/", -1) gives them. Its Close
-// calls release, and so does a failure.
-func NewFrozen(entries []Entry, release func()) (*Frozen, error) {
+func newFrozen(entries []Entry, release func()) (*Frozen, error) {
 	fsys, err := fromEntries(entries)
 	if err != nil {
 		release()

@@ -3,40 +3,33 @@ package memvfs
 import (
 	"path"
 	"syscall"
+
+	hook "github.com/vfsmirror/vfsmirror/internal/plumbing/link"
 )
 
-// Locked is the tree at one moment, for code that keeps something else in step with it. It is
-// valid only during the call that it is passed to, which must not wait or call the tree. Its paths
-// are clean and absolute, and no symlink in them is followed.
-type Locked struct{ fsys *FS }
+// locked implements plumbing.Locked.
+type locked struct{ fsys *FS }
 
-// Inspect calls look while nothing changes.
-func (fsys *FS) Inspect(look func(Locked)) {
+type (
+	lockedTree = hook.Locked[Inode, Entry, Commit, Subscription]
+	plan       = hook.Plan[Change]
+)
+
+func (fsys internals) Inspect(look func(lockedTree)) {
 	fsys.tree.rlock()
 	defer fsys.tree.mu.RUnlock()
-	look(Locked{fsys})
+	look(locked{fsys.FS})
 }
 
-// A Plan is what [FS.Update] applies.
-type Plan struct {
-	Changes []Change // by absolute paths
-	// DirTimes are mtimes for directories. Where the changes add or remove an entry, that record
-	// carries the time, so watchers hear of the entry alone.
-	DirTimes map[string]int64
-}
-
-// Update applies what plan returns, and if that succeeds calls then, all in one commit. Unlike
-// [FS.Apply] it never waits for the sink, so a store may call it. Content must be in memory or in
-// the tree's own store.
-func (fsys *FS) Update(plan func(Locked) Plan, then func(Locked)) error {
-	t, locked := fsys.tree, Locked{fsys}
+func (fsys internals) Update(decide func(lockedTree) plan, then func(lockedTree)) error {
+	t, view := fsys.tree, locked{fsys.FS}
 	fsys.lock()
 	defer fsys.end()
-	planned := plan(locked)
+	planned := decide(view)
 	err := t.atomically(func() error {
 		var dated []place
 		for name, mtime := range planned.DirTimes {
-			p, ok := locked.find(name)
+			p, ok := view.find(name)
 			if !ok || p.node.dir == nil {
 				return pathError("chtimes", name, syscall.ENOTDIR)
 			} else if err := fsys.mayChange(name); err != nil {
@@ -46,7 +39,7 @@ func (fsys *FS) Update(plan func(Locked) Plan, then func(Locked)) error {
 			p.node.Mtime, p.node.dir.datedAt = mtime, t.time()
 			dated = append(dated, p)
 		}
-		a := applier{FS: new(*fsys), ChangeSet: ChangeSet{Root: "/", Changes: planned.Changes}}
+		a := applier{FS: new(*fsys.FS), ChangeSet: ChangeSet{Root: "/", Changes: planned.Changes}}
 		if err := a.run(); err != nil {
 			return err
 		}
@@ -54,7 +47,7 @@ func (fsys *FS) Update(plan func(Locked) Plan, then func(Locked)) error {
 		return nil
 	})
 	if err == nil {
-		then(locked)
+		then(view)
 	}
 	return err
 }
@@ -76,7 +69,7 @@ func (t *tree) announce(dirs []place) {
 	}
 }
 
-func (l Locked) find(name string) (place, bool) {
+func (l locked) find(name string) (place, bool) {
 	t := l.fsys.tree
 	if l.fsys.allow(Read, name) != nil {
 		return place{}, false
@@ -94,8 +87,7 @@ func (l Locked) find(name string) (place, bool) {
 	return place{dir: dir, name: at.name, link: at, node: at.node, known: name}, true
 }
 
-// Lookup returns the inode at name, whose Ino is 0 if there is none.
-func (l Locked) Lookup(name string) Inode {
+func (l locked) Lookup(name string) Inode {
 	if p, ok := l.find(name); ok {
 		l.fsys.tree.lend(p.node)
 		return p.node.Inode
@@ -103,17 +95,14 @@ func (l Locked) Lookup(name string) Inode {
 	return Inode{}
 }
 
-// List is [FS.List], and empty if there is nothing at name.
-func (l Locked) List(name string, depth int) []Entry {
+func (l locked) List(name string, depth int) []Entry {
 	if p, ok := l.find(name); ok {
 		return l.fsys.list(&p, depth)
 	}
 	return nil
 }
 
-// Backlog subscribes to the clean absolute path dir with no handler. The commits wait for
-// [Locked.Take], so that they and the state that they led to can be seen at the same moment.
-func (fsys *FS) Backlog(dir string) *Subscription {
+func (fsys internals) Backlog(dir string) *Subscription {
 	s := fsys.newSubscription(nil, &SubscribeOptions{Path: dir})
 	s.running = true // so no delivery starts
 	fsys.tree.mu.Lock()
@@ -123,8 +112,7 @@ func (fsys *FS) Backlog(dir string) *Subscription {
 	return s
 }
 
-// Take empties a backlog. If it overflowed, the result is one commit that says so.
-func (Locked) Take(s *Subscription) []Commit {
+func (locked) Take(s *Subscription) []Commit {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	commits := s.queue

@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -14,10 +15,10 @@ func TestUpdateAndBacklog(t *testing.T) {
 	fsys := memvfs.New(nil)
 	require.NoError(t, fsys.MkdirAll("/a/b", 0o755))
 	require.NoError(t, fsys.Symlink("a", "/link"))
-	backlog := fsys.Backlog("/a")
+	backlog := plumbing.Of(fsys).Backlog("/a")
 	defer backlog.Close()
 	take := func() (records []string) {
-		fsys.Inspect(func(tree memvfs.Locked) {
+		plumbing.Of(fsys).Inspect(func(tree plumbing.Locked) {
 			for _, c := range tree.Take(backlog) {
 				for _, r := range c.Records {
 					records = append(records, fmt.Sprint(r.Kind, " ", r.Path, " ", r.Mtime, " ", r.ParentMtime))
@@ -27,10 +28,10 @@ func TestUpdateAndBacklog(t *testing.T) {
 		return records
 	}
 	update := func(c memvfs.Change, mtime int64) error {
-		return fsys.Update(func(tree memvfs.Locked) memvfs.Plan {
+		return plumbing.Of(fsys).Update(func(tree plumbing.Locked) plumbing.Plan {
 			require.Zero(t, tree.Lookup("/link/b").Ino)
-			return memvfs.Plan{Changes: []memvfs.Change{c}, DirTimes: map[string]int64{"/a": mtime, "/a/b": mtime}}
-		}, func(tree memvfs.Locked) { require.Len(t, tree.List("/a", -1), 3) })
+			return plumbing.Plan{Changes: []memvfs.Change{c}, DirTimes: map[string]int64{"/a": mtime, "/a/b": mtime}}
+		}, func(tree plumbing.Locked) { require.Len(t, tree.List("/a", -1), 3) })
 	}
 
 	require.NoError(t, update(memvfs.Change{Op: memvfs.PutFile, Path: "/a/f"}, 7))

@@ -45,7 +45,7 @@ type Subscription struct {
 	matched []Record     // guarded by tree.mu: its share of the commit being published
 	slot    int          // guarded by tree.mu: its index among the subscriptions to its path
 	pin     *content.Pin // keeps the content of the queue, and of the commit being delivered
-	tracker *tracker     // if it is from [FS.Track]
+	tracker *tracker     // if it is from Track
 
 	mu         sync.Mutex
 	queue      []Commit

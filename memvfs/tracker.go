@@ -25,15 +25,7 @@ type tracker struct {
 // rootNotice is the Origin, while it is queued, of the commit that starts a segment. It holds the root.
 type rootNotice string
 
-// Track is Subscribe for a path that is resolved again whenever it may lead elsewhere. The
-// handler is told root, the resolved path, which is empty while there is none, as in a loop.
-// Package watch is built on it.
-//
-// The stream comes in segments. Each starts with a commit with Time 0, which lists what is at root,
-// and goes on from there with no gap. A new segment starts when root changes, and in place of an
-// overflow notice, with Overflow set. Without Existing, the listing stops at root's own entry,
-// unless root changed.
-func (fsys *FS) Track(handler func(root string, c Commit), opts SubscribeOptions) (*Subscription, error) {
+func (fsys internals) Track(handler func(root string, c Commit), opts SubscribeOptions) (*Subscription, error) {
 	k := &tracker{name: opts.Path, handler: handler}
 	k.main = fsys.newSubscription(k.deliver, &opts)
 	k.main.tracker = k

@@ -48,9 +48,7 @@ func (fsys *FS) WithAlias(name, target string) *FS {
 	return &view
 }
 
-// WithFallbackAlias is [FS.WithAlias] for an alias that hides nothing: it applies only to absolute
-// paths, and only while the tree has no entry of that name.
-func (fsys *FS) WithFallbackAlias(name, target string) *FS {
+func (fsys internals) WithFallbackAlias(name, target string) *FS {
 	view := fsys.WithAlias(name, target)
 	view.alias.fallback = true
 	return view

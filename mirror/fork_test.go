@@ -8,9 +8,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/internal/store/boltstore"
 	"github.com/vfsmirror/vfsmirror/internal/testing/fstesting"
-	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
 )
 
@@ -41,7 +41,7 @@ func TestFork(t *testing.T) {
 }
 
 func TestForkJoinsSmallPieces(t *testing.T) {
-	const size = 3 * memvfs.BlockSize
+	const size = 3 * content.BlockSize
 	m := openSession(t, storePath(t), mirror.Options{})
 	writeFiles(t, m.FS(), "/f", string(noise(1, size)))
 	require.NoError(t, m.FS().Link("/f", "/link"))
@@ -56,7 +56,7 @@ func TestForkJoinsSmallPieces(t *testing.T) {
 	pieces := func(m *mirror.Mirror) int {
 		e, err := m.FS().Lookup("/f")
 		require.NoError(t, err)
-		return len(slices.Collect(e.Content.Pieces(0, size)))
+		return len(slices.Collect(content.Rope(e.Content).Pieces(0, size)))
 	}
 	require.Greater(t, pieces(m), 300)
 

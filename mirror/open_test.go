@@ -17,6 +17,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/vfsmirror/vfsmirror/hydrate"
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/internal/host/homedir"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
@@ -253,7 +254,7 @@ func TestContentIsReadOnFirstUse(t *testing.T) {
 	entries, err := m.FS().List("/", -1)
 	require.NoError(t, err)
 	for _, e := range entries {
-		for p := range e.Content.Pieces(0, e.Size()) {
+		for p := range content.Rope(e.Content).Pieces(0, e.Size()) {
 			require.NotNil(t, p.Block.Resident(), e.Path)
 		}
 	}
@@ -273,14 +274,14 @@ func TestStoreOverACapStillOpens(t *testing.T) {
 
 func TestSalvageMovesAPartlyDamagedFileAside(t *testing.T) {
 	for _, root := range []string{"/", "/work"} {
-		path, log := storePath(t), noise(1, 3*memvfs.BlockSize)
+		path, log := storePath(t), noise(1, 3*content.BlockSize)
 		m, err := mirror.Open(t.Context(), path, &mirror.Options{Roots: []string{root}})
 		require.NoError(t, err)
 		writeFiles(t, m.FS(), "/work/log", string(log), "/work/fine", "fine")
 		ino := dumpTree(t, m.FS())["/work/log"].Ino
 		takeSnapshot(t, m, "one")
 		require.NoError(t, m.Close())
-		damageBytes(t, path, log[memvfs.BlockSize:][:64])
+		damageBytes(t, path, log[content.BlockSize:][:64])
 
 		report, err := mirror.Verify(t.Context(), path, nil)
 		require.ErrorIs(t, err, mirror.ErrDamaged)
@@ -293,7 +294,7 @@ func TestSalvageMovesAPartlyDamagedFileAside(t *testing.T) {
 		m = openSession(t, path+"2", mirror.Options{})
 		requireFile(t, m.FS(), "/work/fine", "fine")
 		require.NotContains(t, dumpTree(t, m.FS()), "/work/log")
-		clear(log[memvfs.BlockSize:][:memvfs.BlockSize])
+		clear(log[content.BlockSize:][:content.BlockSize])
 		requireFile(t, m.FS(), fmt.Sprintf("/lost+found/%d-log", ino), string(log))
 		require.Contains(t, dumpSnapshot(t, m, "one"), "/work/fine")
 	}

@@ -152,5 +152,5 @@ func (m *Mirror) OpenSnapshot(ctx context.Context, name string) (*memvfs.Frozen,
 	if err != nil {
 		return nil, err
 	}
-	return memvfs.NewFrozen(entries, unpin)
+	return plumbing.NewFrozen(entries, unpin)
 }

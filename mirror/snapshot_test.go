@@ -15,6 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/internal/testing/fstesting"
 	"github.com/vfsmirror/vfsmirror/internal/testing/testenv"
 	"github.com/vfsmirror/vfsmirror/memvfs"
@@ -208,7 +209,7 @@ func TestDiffAndRestoreDoNotReadSharedContent(t *testing.T) {
 	writeFiles(t, m.FS(), "/big", string(big), "/small", "old")
 	takeSnapshot(t, m, "one")
 	require.NoError(t, m.Close())
-	for at := 0; at < len(big); at += memvfs.BlockSize {
+	for at := 0; at < len(big); at += content.BlockSize {
 		damageBytes(t, path, big[at:at+64])
 	}
 

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/job"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/message"
@@ -80,7 +81,7 @@ func New(fsys *memvfs.FS, opts *Options) *Sandbox {
 	commands[launcherName] = launch
 	s.opts.Commands = commands
 	if !memvfs.Within(s.opts.TempDir, "/tmp") {
-		fsys = fsys.WithFallbackAlias("tmp", s.opts.TempDir)
+		fsys = plumbing.Of(fsys).WithFallbackAlias("tmp", s.opts.TempDir)
 	}
 	s.top = FS{FS: fsys, unguarded: fsys, tempDir: s.opts.TempDir}
 	return s

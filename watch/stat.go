@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -23,8 +24,7 @@ type Stats struct {
 	Mtime, Ctime int64 // nanoseconds since 1970
 }
 
-// StatsOf returns the metadata of an inode.
-func StatsOf(n memvfs.Inode) Stats {
+func statsOf(n memvfs.Inode) Stats {
 	return Stats{Ino: n.Ino, Mode: n.Mode, Links: n.Links, Size: n.Size(), Mtime: n.Mtime, Ctime: n.Ctime}
 }
 
@@ -100,7 +100,7 @@ func (set *StatWatchers) Watch(name string, interval time.Duration, call func(cu
 			interval = defaultInterval
 		}
 		w = &statWatcher{owner: set, name: name, interval: interval}
-		w.tracker, err = set.fsys.Track(w.starter(), memvfs.SubscribeOptions{Path: name, Shallow: true})
+		w.tracker, err = plumbing.Of(set.fsys).Track(w.starter(), memvfs.SubscribeOptions{Path: name, Shallow: true})
 		if err != nil {
 			return nil, err
 		}
@@ -122,7 +122,7 @@ func (w *statWatcher) starter() func(string, memvfs.Commit) {
 		started = true
 		w.look(func() (first Stats) {
 			if len(c.Records) > 0 {
-				first = StatsOf(c.Records[0].Inode)
+				first = statsOf(c.Records[0].Inode)
 			}
 			return first
 		})
@@ -139,7 +139,7 @@ func (w *statWatcher) arm() {
 
 func (w *statWatcher) stat() Stats {
 	entry, _ := w.owner.fsys.Lookup(w.name) // as in Node, a path that fails in any way is missing
-	return StatsOf(entry.Inode)
+	return statsOf(entry.Inode)
 }
 
 func (w *statWatcher) look(stat func() Stats) {

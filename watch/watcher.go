@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/internal/plumbing/logs"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
@@ -67,7 +68,7 @@ func Watch(ctx context.Context, fsys *memvfs.FS, name string, opts *Options, han
 		w.settler = &settler{fsys: fsys, delay: opts.Settle, mu: &w.mu, emit: w.call}
 		emit = w.settler.addLocked
 	}
-	w.tracker, err = fsys.Track(func(root string, c memvfs.Commit) {
+	w.tracker, err = plumbing.Of(fsys).Track(func(root string, c memvfs.Commit) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		if w.ctx.Err() == nil {

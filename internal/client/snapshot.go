@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
@@ -52,7 +53,7 @@ func (s *atSnapshot) List(ctx context.Context, name string, q live.Query) (*live
 	if s.tree == nil {
 		all, err := s.Session.List(ctx, "/", live.Query{Depth: -1, At: s.name})
 		if err == nil {
-			s.tree, err = memvfs.NewFrozen(all.Entries, all.Close)
+			s.tree, err = plumbing.NewFrozen(all.Entries, all.Close)
 		}
 		if err != nil {
 			return nil, err

@@ -25,6 +25,42 @@ type Tree interface {
 	// Exclusive makes every change wait until release is called, but those made through view.
 	// Reads go on. It waits for another holder, unless ctx ends.
 	Exclusive(ctx context.Context) (view *memvfs.FS, release func(), err error)
+	// WithFallbackAlias is WithAlias for an alias that hides nothing: it applies only to absolute
+	// paths, and only while the tree has no entry of that name.
+	WithFallbackAlias(name, target string) *memvfs.FS
+
+	// Track is Subscribe for a path that is resolved again whenever it may lead elsewhere. The
+	// handler is told root, the resolved path, which is empty while there is none, as in a loop.
+	//
+	// The stream comes in segments. Each starts with a commit with Time 0, which lists what is at
+	// root, and goes on from there with no gap. A new segment starts when root changes, and in place
+	// of an overflow notice, with Overflow set. Without Existing, the listing stops at root's own
+	// entry, unless root changed.
+	Track(handler func(root string, c memvfs.Commit), opts memvfs.SubscribeOptions) (*memvfs.Subscription, error)
+
+	// Inspect calls look while nothing changes.
+	Inspect(look func(Locked))
+	// Update applies what decide returns, and if that succeeds calls then, all in one commit. Unlike
+	// Apply it never waits for the sink, so a store may call it. Content must be in memory or in the
+	// tree's own store.
+	Update(decide func(Locked) Plan, then func(Locked)) error
+	// Backlog subscribes to the clean absolute path dir with no handler. The commits wait for
+	// Locked.Take, so that they and the state that they led to can be seen at the same moment.
+	Backlog(dir string) *memvfs.Subscription
+}
+
+// Locked is the tree at one moment, for code that keeps something else in step with it. It is valid
+// only during the call that it is passed to, which must not wait or call the tree. Its paths are
+// clean and absolute, and no symlink in them is followed.
+type Locked = link.Locked[memvfs.Inode, memvfs.Entry, memvfs.Commit, memvfs.Subscription]
+
+// A Plan is what [Tree.Update] applies.
+type Plan = link.Plan[memvfs.Change]
+
+// NewFrozen returns a read-only tree of entries, which are as List("/", -1) gives them. Its Close
+// calls release, and so does a failure.
+func NewFrozen(entries []memvfs.Entry, release func()) (*memvfs.Frozen, error) {
+	return link.NewFrozen.(func([]memvfs.Entry, func()) (*memvfs.Frozen, error))(entries, release)
 }
 
 // OfBuilder returns the hidden side of a builder.

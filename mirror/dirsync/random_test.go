@@ -24,6 +24,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/internal/testing/hosttest"
 	"github.com/vfsmirror/vfsmirror/internal/testing/testenv"
 	"github.com/vfsmirror/vfsmirror/memvfs"
@@ -119,10 +120,10 @@ func (e *editor) editSession(fsys *memvfs.FS) {
 		return
 	}
 	var old []memvfs.Entry
-	err := fsys.Update(func(tree memvfs.Locked) memvfs.Plan {
+	err := plumbing.Of(fsys).Update(func(tree plumbing.Locked) plumbing.Plan {
 		old = tree.List(name, -1)
-		return memvfs.Plan{Changes: []memvfs.Change{c}}
-	}, func(memvfs.Locked) {
+		return plumbing.Plan{Changes: []memvfs.Change{c}}
+	}, func(plumbing.Locked) {
 		for _, entry := range old { // before the commit can be stored
 			data, _ := entry.Content.Bytes()
 			e.note(dropped, string(data))

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands"
 )
@@ -34,12 +35,12 @@ func TestCopySharesContentInOneCommit(t *testing.T) {
 	sink.commits = 0
 	require.NoError(t, command(t.Context(), fsys, "cp -r src copy").Run())
 	assert.Equal(t, 1, sink.commits)
-	var pieces [2][]memvfs.Piece
+	var pieces [2][]content.Piece
 	for i, name := range []string{"/work/src/main.go", "/work/copy/main.go"} {
 		entry, err := fsys.Lookup(name)
 		require.NoError(t, err)
 		assert.EqualValues(t, int64(memvfs.MaxFileSize), entry.Size())
-		pieces[i] = slices.Collect(entry.Content.Pieces(0, entry.Size()))
+		pieces[i] = slices.Collect(content.Rope(entry.Content).Pieces(0, entry.Size()))
 	}
 	assert.Same(t, pieces[0][0].Block, pieces[1][0].Block)
 }

@@ -48,7 +48,8 @@ func describe(info fs.FileInfo, err error) float64 {
 //go:wasmexport stat
 func stat(path int32) float64 {
 	entry, err := fsys.Lookup(first(path)) // Stat would allocate twice more
-	numbers = statNumbers(watch.StatsOf(entry.Inode), entry.Content.Allocated())
+	stats := watch.Stats{Ino: entry.Ino, Mode: entry.Mode, Links: entry.Links, Size: entry.Size(), Mtime: entry.Mtime, Ctime: entry.Ctime}
+	numbers = statNumbers(stats, entry.Content.Allocated())
 	return done(err)
 }
 

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -44,20 +45,20 @@ func (p *pass) resolveConflicts() (changed bool) {
 }
 
 func (p *pass) isFree(name string) (free bool) {
-	p.fsys.Inspect(func(tree memvfs.Locked) { free = tree.Lookup(p.inTree(name)).Ino == 0 })
+	plumbing.Of(p.fsys).Inspect(func(tree plumbing.Locked) { free = tree.Lookup(p.inTree(name)).Ino == 0 })
 	_, err := p.at.Lstat(name)
 	return free && err != nil
 }
 
 func (p *pass) setAsideInTree(it *item, aside string) error {
 	from, to, raced := p.inTree(it.path), p.inTree(aside), false
-	err := p.fsys.Update(func(tree memvfs.Locked) memvfs.Plan {
+	err := plumbing.Of(p.fsys).Update(func(tree plumbing.Locked) plumbing.Plan {
 		raced = tree.Lookup(from).Ino != it.tree.Ino || tree.Lookup(to).Ino != 0
 		if raced {
-			return memvfs.Plan{}
+			return plumbing.Plan{}
 		}
-		return memvfs.Plan{Changes: []memvfs.Change{{Op: memvfs.Move, Path: to, Target: from}}}
-	}, func(memvfs.Locked) {})
+		return plumbing.Plan{Changes: []memvfs.Change{{Op: memvfs.Move, Path: to, Target: from}}}
+	}, func(plumbing.Locked) {})
 	if raced {
 		return errRaced
 	}

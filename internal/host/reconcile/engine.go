@@ -33,6 +33,7 @@ import (
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/internal/store/writeback"
 	"github.com/vfsmirror/vfsmirror/internal/transfer/ignore"
 	"github.com/vfsmirror/vfsmirror/memvfs"
@@ -202,7 +203,7 @@ func (e *Engine) Fresh() bool { return e.fresh }
 
 // Attach gives the engine its tree. The first Sync looks at everything.
 func (e *Engine) Attach(fsys *memvfs.FS) {
-	e.fsys, e.backlog = fsys.WithOrigin(e.origin), fsys.Backlog(e.cfg.Path)
+	e.fsys, e.backlog = fsys.WithOrigin(e.origin), plumbing.Of(fsys).Backlog(e.cfg.Path)
 }
 
 // Hydrate is Attach for a tree that nobody uses yet, which it first fills from the directory.

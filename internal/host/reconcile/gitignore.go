@@ -9,6 +9,7 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/internal/host/gitguard"
 	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/internal/transfer/ignore"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
@@ -92,7 +93,7 @@ func (p *pass) rulesIn(it *item, rules ignoreRules) ignoreRules {
 		return rules
 	}
 	var file memvfs.Inode
-	p.fsys.Inspect(func(tree memvfs.Locked) { file = tree.Lookup(p.inTree(hostdir.Join(it.path, gitignore))) })
+	plumbing.Of(p.fsys).Inspect(func(tree plumbing.Locked) { file = tree.Lookup(p.inTree(hostdir.Join(it.path, gitignore))) })
 	inTree, onHost := ignoreText(&file), p.hostIgnoreText(it)
 	if onHost != inTree {
 		rules.now = rules.now.WithFile(it.path, []byte(onHost))

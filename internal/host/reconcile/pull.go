@@ -8,6 +8,7 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
@@ -86,7 +87,7 @@ func (p *pass) readTail(c *hostdir.Cursor, it *item, stage filecopy.Stage) bool 
 
 // commit changes the tree and the agreed state together.
 func (p *pass) commit() {
-	markAgreed := func(tree memvfs.Locked) {
+	markAgreed := func(tree plumbing.Locked) {
 		for _, it := range p.items {
 			p.markAgreed(tree, it)
 		}
@@ -95,7 +96,7 @@ func (p *pass) commit() {
 		}
 		p.origin.notes = p.pair.takeNotes(p.agreed, true)
 	}
-	if err := p.fsys.Update(p.plan, markAgreed); err != nil {
+	if err := plumbing.Of(p.fsys).Update(p.plan, markAgreed); err != nil {
 		err = &commitError{err}
 		for _, it := range p.items {
 			if it.touched && it.act != push && (it.act == pull || it.treeWant != attrs{it.tree.Mode, it.tree.Mtime}) {
@@ -106,7 +107,7 @@ func (p *pass) commit() {
 				it.treeWant, it.touched = attrs{it.tree.Mode, it.tree.Mtime}, false
 			}
 		}
-		p.fsys.Inspect(markAgreed)
+		plumbing.Of(p.fsys).Inspect(markAgreed)
 	}
 	if notes := p.origin.Notes(); notes != nil { // no commit took them
 		p.cfg.Store.SetNotes(notes)
@@ -114,8 +115,8 @@ func (p *pass) commit() {
 }
 
 // plan lists the changes for those entries of the tree that are still as they were listed.
-func (p *pass) plan(tree memvfs.Locked) memvfs.Plan {
-	plan := memvfs.Plan{DirTimes: make(map[string]int64)}
+func (p *pass) plan(tree plumbing.Locked) plumbing.Plan {
+	plan := plumbing.Plan{DirTimes: make(map[string]int64)}
 	p.check(tree)
 	for _, it := range slices.Backward(p.items) {
 		if it.err == nil && it.leavesTree() {
@@ -157,7 +158,7 @@ func put(name string, a attrs, data memvfs.Content, target string) memvfs.Change
 func (a attrs) meta() memvfs.Meta { return memvfs.NewMeta(a.mode, time.Unix(0, a.mtime)) }
 
 // check leaves to the next pass each pull that would undo a change made since the listing.
-func (p *pass) check(tree memvfs.Locked) {
+func (p *pass) check(tree plumbing.Locked) {
 	for _, it := range slices.Backward(p.items) {
 		if it.act != pull && it.leader == nil && !it.treeIsDir() && (it.tree == nil || it.tree.Links == 1) {
 			continue // planAttrs looks for itself
@@ -195,7 +196,7 @@ func (p *pass) check(tree memvfs.Locked) {
 
 // planAttrs changes the attributes of an entry whose content stays, but for those that the tree
 // has changed since the listing.
-func (p *pass) planAttrs(tree memvfs.Locked, it *item, plan *memvfs.Plan) {
+func (p *pass) planAttrs(tree plumbing.Locked, it *item, plan *plumbing.Plan) {
 	listed := attrs{it.tree.Mode, it.tree.Mtime}
 	entriesChange := slices.ContainsFunc(it.children, func(child *item) bool {
 		return child.does(pull) && (child.tree == nil || child.host == nil || !child.host.Mode.IsRegular() || !child.tree.Mode.IsRegular() ||
@@ -226,7 +227,7 @@ func (p *pass) planAttrs(tree memvfs.Locked, it *item, plan *memvfs.Plan) {
 }
 
 // markAgreed records an item as agreed, if it is now in step.
-func (p *pass) markAgreed(tree memvfs.Locked, it *item) {
+func (p *pass) markAgreed(tree plumbing.Locked, it *item) {
 	switch {
 	case it.err != nil || it.act == conflict:
 		return

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/internal/store/writeback"
 	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/memvfs"
@@ -99,8 +100,8 @@ func Record(ctx context.Context, fsys *memvfs.FS, root string, encoded []byte) e
 	if err != nil {
 		return err
 	}
-	var adopt func(tree memvfs.Locked, name string, r *record)
-	adopt = func(tree memvfs.Locked, name string, r *record) {
+	var adopt func(tree plumbing.Locked, name string, r *record)
+	adopt = func(tree plumbing.Locked, name string, r *record) {
 		// If the tree's entry has changed already, it gets no ctime, and a sync compares its content.
 		n := tree.Lookup(path.Join(root, name))
 		r.version.Ino = n.Ino
@@ -113,7 +114,7 @@ func Record(ctx context.Context, fsys *memvfs.FS, root string, encoded []byte) e
 		}
 	}
 	if top := found.child("."); top != nil {
-		fsys.Inspect(func(tree memvfs.Locked) { adopt(tree, ".", top) })
+		plumbing.Of(fsys).Inspect(func(tree plumbing.Locked) { adopt(tree, ".", top) })
 	}
 	store.SetNotes(p.takeNotes(agreed, false))
 	return nil

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -68,11 +69,11 @@ func (p *pass) survey() error {
 		var host *hostdir.Node
 		if all := p.scope; all != nil && all.all { // the tree's changes can add nothing, so both sides start at once
 			var listing sync.WaitGroup
-			listing.Go(func() { p.fsys.Inspect(p.list) })
+			listing.Go(func() { plumbing.Of(p.fsys).Inspect(p.list) })
 			host = p.scan(all)
 			listing.Wait()
 		} else {
-			p.fsys.Inspect(p.list)
+			plumbing.Of(p.fsys).Inspect(p.list)
 			if p.scope != nil {
 				host = p.scan(p.scope)
 			}
@@ -97,7 +98,7 @@ func (p *pass) survey() error {
 }
 
 // list takes the tree's changes and its state at one moment, so that no rename is seen by half.
-func (p *pass) list(tree memvfs.Locked) {
+func (p *pass) list(tree plumbing.Locked) {
 	if p.backlog != nil {
 		for _, c := range tree.Take(p.backlog) {
 			if c.Overflow {
@@ -118,7 +119,7 @@ func (p *pass) list(tree memvfs.Locked) {
 	}
 }
 
-func listPart(tree memvfs.Locked, name string, s *scope, base *record) *treeNode {
+func listPart(tree plumbing.Locked, name string, s *scope, base *record) *treeNode {
 	n := tree.Lookup(name)
 	if !base.isDir() || n.Ino != base.version.Ino {
 		s.add(".", true)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -109,7 +110,7 @@ func (e *Engine) trimUndoLog(age time.Duration) {
 // undoDeletes puts back the recent deletions, which have turned out to be the start of the directory's own.
 func (e *Engine) undoDeletes() error {
 	defer e.trimUndoLog(0)
-	err := e.fsys.Update(func(tree memvfs.Locked) (plan memvfs.Plan) {
+	err := plumbing.Of(e.fsys).Update(func(tree plumbing.Locked) (plan plumbing.Plan) {
 		back := make(map[string]memvfs.Op)
 		for _, b := range slices.Backward(e.undoLog) {
 			for _, c := range b.restore {
@@ -121,7 +122,7 @@ func (e *Engine) undoDeletes() error {
 			}
 		}
 		return plan
-	}, func(memvfs.Locked) {})
+	}, func(plumbing.Locked) {})
 	if err != nil || e.cfg.Store == nil {
 		return err
 	}

@@ -13,3 +13,24 @@ const (
 
 // BuilderInternals is Internals for a *memvfs.Builder, and returns a plumbing.Builder.
 var BuilderInternals func(b any) any
+
+// NewFrozen is the function that plumbing.NewFrozen calls.
+var NewFrozen any
+
+// Locked is plumbing.Locked, over the types of memvfs.
+type Locked[Inode, Entry, Commit, Subscription any] interface {
+	// Lookup returns the inode at name, whose Ino is 0 if there is none.
+	Lookup(name string) Inode
+	// List is FS.List, and empty if there is nothing at name.
+	List(name string, depth int) []Entry
+	// Take empties a backlog. If it overflowed, the result is one commit that says so.
+	Take(backlog *Subscription) []Commit
+}
+
+// Plan is plumbing.Plan.
+type Plan[Change any] struct {
+	Changes []Change // by absolute paths
+	// DirTimes are mtimes for directories. Where the changes add or remove an entry, that record
+	// carries the time, so watchers hear of the entry alone.
+	DirTimes map[string]int64
+}

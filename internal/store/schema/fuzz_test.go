@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/internal/store/batch"
 	"github.com/vfsmirror/vfsmirror/internal/store/journal"
 	"github.com/vfsmirror/vfsmirror/internal/testing/fstesting"
@@ -128,7 +129,7 @@ func exercise(t *testing.T, kv rows, opts Options) (loaded bool) {
 			works(err)
 		}
 		if entries, err := store.ReadSnapshot(snapshot.Name); works(err) {
-			if frozen, err := memvfs.NewFrozen(entries, func() {}); err == nil {
+			if frozen, err := plumbing.NewFrozen(entries, func() {}); err == nil {
 				_, err = fstesting.Dump(frozen.FS)
 				works(err)
 			}

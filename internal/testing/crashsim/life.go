@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/internal/store/schema"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sink"
@@ -35,7 +36,7 @@ func newWorld(t *testing.T, boot Boot, seed uint64, counts *counts) *world {
 		w.roots = []string{"/data/one", "/two"}
 	}
 	if seed%8 == 7 {
-		w.maxWrite = 2 * memvfs.BlockSize
+		w.maxWrite = 2 * content.BlockSize
 	}
 	return w
 }

@@ -9,8 +9,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/internal/testing/fstesting"
-	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
 // A specimen is a sound store, with all that is known of it.
@@ -95,7 +95,7 @@ func (w *worker) plant(all bool) {
 			w.write(name, w.random.IntN(pick(w.random, 300, 300, 2000)))
 		}
 	}
-	w.put("planted/large", pick(w.random, 20_000, memvfs.BlockSize+5000))
+	w.put("planted/large", pick(w.random, 20_000, content.BlockSize+5000))
 	w.flush()
 }
 

@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/internal/store/writeback"
 	"github.com/vfsmirror/vfsmirror/internal/testing/fstesting"
 	"github.com/vfsmirror/vfsmirror/memvfs"
@@ -77,14 +79,14 @@ func (p *patient) readFiles(v *view, snapshot string, fsys *memvfs.FS) fstesting
 	entries, err := fsys.List("/", -1)
 	require.NoError(p.t, err)
 	for i, e := range entries {
-		for piece := range e.Content.Pieces(0, e.Content.Size()) {
+		for piece := range content.Rope(e.Content).Pieces(0, e.Content.Size()) {
 			if _, err := e.Content.ReadAt(make([]byte, 1), piece.Off); p.refused(e.Path, err) {
 				v.unreadable[place{snapshot, e.Path}] = true
 				entries[i].Content = memvfs.Content{}.Resize(e.Content.Size())
 			}
 		}
 	}
-	readable, err := memvfs.NewFrozen(entries, func() {})
+	readable, err := plumbing.NewFrozen(entries, func() {})
 	require.NoError(p.t, err)
 	tree, err := fstesting.Dump(readable.FS)
 	require.NoError(p.t, err, "%v", p)

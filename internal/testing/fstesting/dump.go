@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -63,7 +64,7 @@ func hashContent(c memvfs.Content) (hash uint32, err error) {
 	const pageSize = 32 << 10
 	var buf []byte
 	var off int64
-	for p := range c.Pieces(0, c.Size()) {
+	for p := range content.Rope(c).Pieces(0, c.Size()) {
 		// All its pages at once: with no cache, each read fetches the whole block.
 		off = max(off, p.Off-p.Off%pageSize)
 		size := int(min((p.End()+pageSize-1)/pageSize*pageSize, c.Size()) - off)

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -29,7 +30,7 @@ const hugeOffset = 1 << 33
 
 // noise is what all writes take their bytes from. Those that start in its second part compress.
 var noise = sync.OnceValue(func() []byte {
-	return slices.Concat(Noise(0, memvfs.BlockSize/2), Stutter(1, 3*memvfs.BlockSize/2), Noise(2, 2*memvfs.BlockSize))
+	return slices.Concat(Noise(0, content.BlockSize/2), Stutter(1, 3*content.BlockSize/2), Noise(2, 2*content.BlockSize))
 })
 
 // pathKinds and handleKinds list each kind as often as it should come up.
@@ -197,15 +198,15 @@ func (g *generator) offset() int64 {
 	if !g.SmallHoles && g.oneIn(30) {
 		return hugeOffset + g.Int64N(100)
 	}
-	return pick(g, 0, g.Int64N(100)-3, g.Int64N(100), g.Int64N(5000), memvfs.BlockSize+g.Int64N(100)-50, g.Int64N(3*memvfs.BlockSize))
+	return pick(g, 0, g.Int64N(100)-3, g.Int64N(100), g.Int64N(5000), content.BlockSize+g.Int64N(100)-50, g.Int64N(3*content.BlockSize))
 }
 
 func (g *generator) data() []byte {
 	size := pick(g, g.IntN(4), g.IntN(100), g.IntN(100), g.IntN(5000))
 	if g.oneIn(15) {
-		size = pick(g, memvfs.BlockSize+g.IntN(3)-1, g.IntN(3*memvfs.BlockSize))
+		size = pick(g, content.BlockSize+g.IntN(3)-1, g.IntN(3*content.BlockSize))
 	}
-	start := g.IntN(memvfs.BlockSize)
+	start := g.IntN(content.BlockSize)
 	return noise()[start : start+size : start+size]
 }
 
