@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/vfsmirror/vfsmirror/adapter/fusefs"
+	"github.com/vfsmirror/vfsmirror/internal/host/mountpoint"
 	"github.com/vfsmirror/vfsmirror/mirror"
 )
 
@@ -50,7 +51,7 @@ func init() {
 }
 
 func mountPoint(r *Round) string {
-	dir, err := fusefs.Check(r.DiskDir())
+	dir, err := mountpoint.Check(r.DiskDir())
 	r.Need(!errors.Is(err, fusefs.ErrNoFUSE), "FUSE")
 	r.Check(err)
 	return dir

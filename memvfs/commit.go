@@ -38,13 +38,19 @@ func (fsys *FS) begin() error {
 func (fsys *FS) lock() {
 	t := fsys.tree
 	t.mu.Lock()
-	for t.exclusive != nil && t.exclusive != fsys.exclusive {
+	for t.exclusive != nil && !fsys.exempt() {
 		released := t.exclusive
 		t.mu.Unlock()
 		<-released
 		t.mu.Lock()
 	}
 	t.listLoaded()
+}
+
+// exempt reports whether this view may change the tree while others must wait.
+func (fsys *FS) exempt() bool {
+	t := fsys.tree
+	return t.exclusive == fsys.exclusive || t.exemptOrigin != nil && t.exemptOrigin == fsys.origin
 }
 
 // end publishes the change, if there was one, and unlocks the tree.

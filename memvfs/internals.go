@@ -3,6 +3,7 @@ package memvfs
 import (
 	"context"
 	"fmt"
+	"math"
 
 	"github.com/vfsmirror/vfsmirror/internal/content"
 	hook "github.com/vfsmirror/vfsmirror/internal/plumbing/link"
@@ -33,7 +34,22 @@ func (fsys internals) ListPinned(name string, depth int) (entries []Entry, unpin
 	return entries, pin.Release, nil
 }
 
+func (fsys internals) SubscribeToOthers(handler func(Commit)) (*Subscription, error) {
+	s := fsys.newSubscription(handler, &SubscribeOptions{MaxCommits: math.MaxInt, MaxBytes: math.MaxInt64})
+	s.othersOnly = true
+	return s.start()
+}
+
 func (fsys internals) Exclusive(ctx context.Context) (view *FS, release func(), err error) {
+	return fsys.exclude(ctx, nil)
+}
+
+func (fsys internals) ExclusiveToOrigin() (release func()) {
+	_, release, _ = fsys.exclude(context.Background(), fsys.origin) // fails only if the context ends
+	return release
+}
+
+func (fsys internals) exclude(ctx context.Context, exemptOrigin any) (view *FS, release func(), err error) {
 	t := fsys.tree
 	t.mu.Lock()
 	for t.exclusive != nil {
@@ -49,11 +65,11 @@ func (fsys internals) Exclusive(ctx context.Context) (view *FS, release func(), 
 	defer t.mu.Unlock()
 	view = new(*fsys.FS)
 	view.exclusive = make(chan struct{})
-	t.exclusive = view.exclusive
+	t.exclusive, t.exemptOrigin = view.exclusive, exemptOrigin
 	return view, func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		t.exclusive = nil
+		t.exclusive, t.exemptOrigin = nil, nil
 		close(view.exclusive)
 	}, nil
 }

@@ -65,9 +65,11 @@ func (x *subscribers) publish(c Commit) (queued bool) {
 	}
 	for _, s := range x.matched {
 		c.Records, s.matched = slices.Clip(s.matched), nil
-		s.enqueue(c)
+		if !s.othersOnly || c.Origin != s.fsys.origin {
+			s.enqueue(c)
+			queued = true
+		}
 	}
-	queued = len(x.matched) > 0
 	clear(x.matched)
 	x.matched = x.matched[:0]
 	return queued

@@ -47,6 +47,8 @@ type Subscription struct {
 	pin     *content.Pin // keeps the content of the queue, and of the commit being delivered
 	tracker *tracker     // if it is from Track
 
+	othersOnly bool // leaves out the commits with the origin of fsys
+
 	mu         sync.Mutex
 	queue      []Commit
 	room       []Commit // what queue is part of
@@ -61,8 +63,11 @@ type Subscription struct {
 // affects nobody else; a panic is logged with slog (on js, printed). Commits are shared and must not be changed.
 // Nil options are the defaults. A guarded view gets only the records that it may read.
 func (fsys *FS) Subscribe(handler func(Commit), opts *SubscribeOptions) (*Subscription, error) {
-	s := fsys.newSubscription(handler, opts)
-	t := fsys.tree
+	return fsys.newSubscription(handler, opts).start()
+}
+
+func (s *Subscription) start() (*Subscription, error) {
+	t := s.fsys.tree
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var p place

@@ -31,14 +31,15 @@ type tree struct {
 	inherits   *inheritance            // nil unless it started as a template
 	checkName  func(name string) error // may be nil
 
-	mu          sync.RWMutex
-	top         *node
-	dirs        map[string]*node // loaded directories by their paths, so that most lookups skip the walk
-	pathBytes   int64            // of the paths of all their entries
-	roots       []string
-	sealed      bool
-	exclusive   chan struct{} // while one view alone may change the tree; closed when that ends
-	subscribers subscribers
+	mu           sync.RWMutex
+	top          *node
+	dirs         map[string]*node // loaded directories by their paths, so that most lookups skip the walk
+	pathBytes    int64            // of the paths of all their entries
+	roots        []string
+	sealed       bool
+	exclusive    chan struct{} // while one view alone may change the tree; closed when that ends
+	exemptOrigin any           // if not nil, so may every view with this origin
+	subscribers  subscribers
 	counters
 	commit
 }

@@ -12,6 +12,9 @@ import (
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
+// nextWriteWait is how long a truncation is left to be settled by a write, as most are.
+const nextWriteWait = 10 * time.Millisecond
+
 func unixMode(mode fs.FileMode) uint32 {
 	bits := posix.ModeBits(mode)
 	switch mode.Type() {
@@ -19,14 +22,40 @@ func unixMode(mode fs.FileMode) uint32 {
 		return bits | unix.S_IFDIR
 	case fs.ModeSymlink:
 		return bits | unix.S_IFLNK
+	case fs.ModeNamedPipe:
+		return bits | unix.S_IFIFO
+	case fs.ModeSocket:
+		return bits | unix.S_IFSOCK
 	}
 	return bits | unix.S_IFREG
 }
 
-func (f *fileSystem) describe(inode memvfs.Inode, out *fuse.Attr) {
+// describe returns for how many seconds the kernel may keep the attributes. wait is for
+// [view.stat], and is set unless the request has the inode locked or comes from the notifier.
+func (f *fileSystem) describe(n *node, wait bool, out *fuse.Attr) (seconds uint64) {
+	if n.view == nil {
+		inode := n.file.Inode()
+		if isSpecial(n.ino) {
+			inode = asSpecial(inode)
+		}
+		f.fill(&inode, inode.Size(), out)
+		return cacheSeconds
+	}
+	inode, size, behind := n.view.stat(wait)
+	f.fill(&inode, size, out)
+	if behind {
+		f.notifier.addInode(n.ino, staleInode{})
+	}
+	if behind || inode.Links == 0 { // no record tells of a change to a file with no name
+		return 0
+	}
+	return cacheSeconds
+}
+
+func (f *fileSystem) fill(inode *memvfs.Inode, size int64, out *fuse.Attr) {
 	*out = fuse.Attr{
 		Ino: inode.Ino, Mode: unixMode(inode.Mode), Nlink: inode.Links, Owner: f.owner,
-		Size: uint64(inode.Size()), Blocks: uint64(inode.Content.Allocated()+511) / 512, Blksize: memvfs.BlockSize,
+		Size: uint64(size), Blocks: uint64(inode.Content.Allocated()+511) / 512, Blksize: memvfs.BlockSize,
 	}
 	mtime, ctime := time.Unix(0, inode.Mtime), time.Unix(0, inode.Ctime)
 	out.SetTimes(&mtime, &mtime, &ctime)
@@ -34,21 +63,20 @@ func (f *fileSystem) describe(inode memvfs.Inode, out *fuse.Attr) {
 
 func (f *fileSystem) GetAttr(_ <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
 	return f.with(in.NodeId, func(n *node) error {
-		f.describe(n.file.Inode(), &out.Attr)
-		out.AttrValid = cacheSeconds
+		out.AttrValid = f.describe(n, true, &out.Attr)
 		return nil
 	})
 }
 
 // change runs step on a handle that may change the inode.
-func (f *fileSystem) change(ino uint64, flag int, step func(*memvfs.File) error) fuse.Status {
+func (f *fileSystem) change(ino uint64, flag int, step func(*node, *memvfs.File) error) fuse.Status {
 	return f.with(ino, func(n *node) error {
 		w, err := n.file.OpenWriter(flag)
 		if err != nil {
 			return err
 		}
 		defer w.Close()
-		return step(w)
+		return step(n, w)
 	})
 }
 
@@ -59,23 +87,57 @@ func (f *fileSystem) SetAttr(_ <-chan struct{}, in *fuse.SetAttrIn, out *fuse.At
 	if f.owner.Uid != 0 && (setUID && uid != f.owner.Uid || setGID && gid != f.owner.Gid) {
 		return fuse.EPERM
 	}
-	return f.change(in.NodeId, 0, func(w *memvfs.File) (err error) {
-		if size, ok := in.GetSize(); ok {
-			err = w.Truncate(int64(size))
+	return f.change(in.NodeId, 0, func(n *node, w *memvfs.File) error {
+		if err := f.setAttr(n, w, in); err != nil {
+			return err
 		}
-		if mode, ok := in.GetMode(); ok && err == nil {
-			err = w.Chmod(posix.ModeFromBits(mode))
-		}
-		if in.Valid&fuse.FATTR_KILL_SUIDGID != 0 && err == nil {
-			err = f.dropPrivileges(w)
-		}
-		if mtime, ok := in.GetMTime(); ok && err == nil {
-			err = w.Chtimes(mtime, mtime)
-		}
-		f.describe(w.Inode(), &out.Attr)
-		out.AttrValid = cacheSeconds
-		return err
+		out.AttrValid = f.describe(n, false, &out.Attr)
+		return nil
 	})
+}
+
+func (f *fileSystem) setAttr(n *node, w *memvfs.File, in *fuse.SetAttrIn) error {
+	size, setSize := in.GetSize()
+	if setSize {
+		if err := f.truncate(n, w, int64(size)); err != nil {
+			return err
+		}
+	}
+	if mode, ok := in.GetMode(); ok {
+		if err := w.Chmod(posix.ModeFromBits(mode)); err != nil {
+			return err
+		}
+	}
+	if in.Valid&fuse.FATTR_KILL_SUIDGID != 0 {
+		if err := f.dropPrivileges(w); err != nil {
+			return err
+		}
+	}
+	mtime, setMtime := in.GetMTime()
+	if !setMtime {
+		return nil
+	}
+	// Pages that were changed through a mapping would come later, and bring a time of their own.
+	// During a truncation the kernel sends none, and would wait for ever if told to.
+	if n.view != nil && !setSize {
+		f.drop(n.ino, everything)
+	}
+	return w.Chtimes(mtime, mtime)
+}
+
+func (f *fileSystem) truncate(n *node, w *memvfs.File, size int64) error {
+	if err := w.Truncate(size); err != nil {
+		return err
+	}
+	n.view.truncated(size)
+	if n.view.isCut() {
+		time.AfterFunc(nextWriteWait, func() {
+			if n.view.isCut() { // only the inode's lock tells that the kernel has taken in the reply
+				f.notifier.addInode(n.ino, staleInode{lock: true})
+			}
+		})
+	}
+	return nil
 }
 
 // dropPrivileges clears the setuid and setgid bits as Linux does when a file is changed. Left to
@@ -90,18 +152,18 @@ func (f *fileSystem) dropPrivileges(w *memvfs.File) error {
 	if mode == inode.Mode {
 		return nil
 	}
-	defer f.stale.addInode(inode.Ino, memvfs.Range{}) // the reply to a write has no attributes
+	defer f.notifier.addInode(inode.Ino, staleInode{}) // the reply to a write has no attributes
 	return w.Chmod(mode)
 }
 
 // Access goes by what would happen: the guard decides on writing, and the mode only on executing.
 func (f *fileSystem) Access(_ <-chan struct{}, in *fuse.AccessIn) fuse.Status {
-	if in.Mask&unix.W_OK != 0 {
-		if code := f.mayChange(in.NodeId); !code.Ok() {
-			return code
-		}
-	}
 	return f.with(in.NodeId, func(n *node) error {
+		if in.Mask&unix.W_OK != 0 {
+			if err := n.mayChange(); err != nil {
+				return err
+			}
+		}
 		if in.Mask&unix.X_OK != 0 && n.dir == nil && n.file.Inode().Mode&0o111 == 0 {
 			return syscall.EACCES
 		}
@@ -109,8 +171,12 @@ func (f *fileSystem) Access(_ <-chan struct{}, in *fuse.AccessIn) fuse.Status {
 	})
 }
 
-func (f *fileSystem) mayChange(ino uint64) fuse.Status {
-	return f.change(ino, 0, func(*memvfs.File) error { return nil })
+func (n *node) mayChange() error {
+	w, err := n.file.OpenWriter(0)
+	if err != nil {
+		return err
+	}
+	return w.Close()
 }
 
 func (f *fileSystem) Readlink(_ <-chan struct{}, in *fuse.InHeader) (target []byte, code fuse.Status) {

@@ -2,9 +2,6 @@ package fusefs
 
 import (
 	"context"
-	"errors"
-	"io"
-	"os"
 	"syscall"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
@@ -22,7 +19,7 @@ func (f *fileSystem) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut)
 	if in.Flags&unix.O_ACCMODE == unix.O_RDONLY {
 		return fuse.OK
 	}
-	return f.mayChange(in.NodeId)
+	return f.with(in.NodeId, (*node).mayChange)
 }
 
 // Flush is close(2), which has nothing to wait for. ENOSYS makes the kernel stop sending it.
@@ -30,41 +27,14 @@ func (f *fileSystem) Flush(<-chan struct{}, *fuse.FlushIn) fuse.Status { return 
 
 func (f *fileSystem) Read(_ <-chan struct{}, in *fuse.ReadIn, buf []byte) (result fuse.ReadResult, code fuse.Status) {
 	code = f.with(in.NodeId, func(n *node) error {
-		size, err := n.file.ReadAt(buf, int64(in.Offset))
-		if err != nil && !errors.Is(err, io.EOF) {
-			return err
+		size, err := n.view.readAt(buf, int64(in.Offset), in.Pid)
+		if err != nil {
+			return err // with no result, which go-fuse would send in place of the error
 		}
 		result = fuse.ReadResultData(buf[:size])
 		return nil
 	})
 	return result, code
-}
-
-func (f *fileSystem) Write(_ <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
-	flag := int(in.Flags) & os.O_APPEND
-	if in.WriteFlags&fuse.WRITE_CACHE != 0 { // a mapped page, under the flags of any open file
-		flag = 0
-	}
-	return uint32(len(data)), f.change(in.NodeId, flag, func(w *memvfs.File) (err error) {
-		if in.WriteFlags&fuse.WRITE_KILL_SUIDGID != 0 {
-			if err := f.dropPrivileges(w); err != nil {
-				return err
-			}
-		}
-		if flag == 0 {
-			_, err = w.WriteAt(data, int64(in.Offset))
-			return err
-		}
-		// The kernel's idea of the end lags behind appends made elsewhere, which must not be overwritten.
-		if _, err := w.Write(data); err != nil {
-			return err
-		}
-		end, err := w.Seek(0, io.SeekCurrent)
-		if end != int64(in.Offset)+int64(len(data)) {
-			f.stale.addInode(in.NodeId, everything)
-		}
-		return err
-	})
 }
 
 func (f *fileSystem) Fsync(<-chan struct{}, *fuse.FsyncIn) fuse.Status {
@@ -80,14 +50,20 @@ func (f *fileSystem) Fallocate(_ <-chan struct{}, in *fuse.FallocateIn) fuse.Sta
 	if in.Mode&^unix.FALLOC_FL_KEEP_SIZE != 0 {
 		return fuse.ENOTSUP
 	}
-	return f.change(in.NodeId, 0, func(w *memvfs.File) error {
-		if usage := f.tree.Usage(); int64(in.Length)-w.Inode().Content.Allocated() > usage.MaxBytes-usage.Bytes {
+	return f.change(in.NodeId, 0, func(n *node, w *memvfs.File) error {
+		usage := f.tree.Usage()
+		if int64(in.Length)-w.Inode().Content.Allocated() > usage.MaxBytes-usage.Bytes {
 			return syscall.ENOSPC
 		}
 		if in.Mode != 0 {
 			return nil
 		}
-		return w.Extend(int64(in.Offset + in.Length))
+		end := int64(in.Offset + in.Length)
+		if err := w.Extend(end); err != nil {
+			return err
+		}
+		f.wrote(n, memvfs.Range{Off: end}, false)
+		return nil
 	})
 }
 

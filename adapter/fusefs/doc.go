@@ -1,9 +1,19 @@
 // Package fusefs mounts a [memvfs.FS] on Linux, so that any program can use it.
 //
-// It speaks go-fuse's raw protocol, since the tree already has what go-fuse's node layer would
-// add: inodes whose numbers are never reused, which serve as the kernel's node ids. The kernel
-// caches names, attributes, listings and content until it is told of a change made elsewhere.
-//
 // A process should leave its own mount to other processes. If it maps a file there, or starts a
 // child with its directory or executable there, it can wait for itself for ever.
+//
+// # How it works
+//
+// It speaks go-fuse's raw protocol, since the tree already has what go-fuse's node layer would
+// add: inodes whose numbers are never reused, which serve as the kernel's node ids. The kernel
+// caches names, attributes, listings and content, and opens files without asking, so a warm read
+// costs what it does on a disk.
+//
+// A notifier follows the changes that are made elsewhere. It tells the kernel what to drop from
+// its caches, and then repeats each change through the mount, which is the only way to raise an
+// inotify event. The server knows those requests by their thread, and commits nothing for them.
+//
+// Locks are taken in this order: the notifier's, the node table's, a view's, the tree's. None is
+// held while the kernel is told of a change, since that can wait for a request in progress.
 package fusefs

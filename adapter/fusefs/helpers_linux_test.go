@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/vfsmirror/vfsmirror/adapter/fusefs"
+	"github.com/vfsmirror/vfsmirror/internal/host/mountpoint"
 	"github.com/vfsmirror/vfsmirror/internal/testing/testenv"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
@@ -29,7 +30,7 @@ type mounted struct {
 }
 
 func needFUSE(t *testing.T) {
-	_, err := fusefs.Check(t.TempDir())
+	_, err := mountpoint.Check(t.TempDir())
 	testenv.Need(t, !errors.Is(err, fusefs.ErrNoFUSE), "FUSE")
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/vfsmirror/vfsmirror/adapter/fusefs"
+	"github.com/vfsmirror/vfsmirror/internal/host/mountpoint"
 	"github.com/vfsmirror/vfsmirror/internal/testing/testenv"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
@@ -41,7 +42,7 @@ func TestMountPointBehindASymlink(t *testing.T) {
 	needFUSE(t)
 	dir, link := must(filepath.EvalSymlinks(t.TempDir())), t.TempDir()+"/-link, odd"
 	require.NoError(t, os.Symlink(dir, link))
-	assert.Equal(t, dir, must(fusefs.Check(link)))
+	assert.Equal(t, dir, must(mountpoint.Check(link)))
 }
 
 func TestOnlyTheOwnerHasAccess(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -16,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/vfsmirror/vfsmirror/internal/testing/testenv"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -54,7 +56,7 @@ func TestErrnoValues(t *testing.T) {
 		{unix.Mkdir(m.path("sixth"), 0o755), unix.ENOSPC},
 		{unix.Fallocate(int(f.Fd()), 0, 0, 2<<20), unix.ENOSPC},
 		{f.Truncate(memvfs.MaxFileSize + 1), unix.EFBIG},
-		{unix.Mkfifo(m.path("fifo"), 0o644), unix.EPERM},
+		{unix.Mknod(m.path("device"), unix.S_IFCHR|0o644, 0), unix.EPERM},
 		{unix.Setxattr(m.path("g"), "user.a", nil, 0), unix.ENOTSUP},
 		{unix.Access(m.path("g"), unix.X_OK), unix.EACCES},
 		{unix.Renameat2(0, m.path("g"), 0, m.path("h"), unix.RENAME_NOREPLACE), unix.EEXIST},
@@ -233,4 +235,32 @@ func TestFrozenTreeIsReadOnly(t *testing.T) {
 	assert.Equal(t, "then", m.read("f"))
 	_, err := os.OpenFile(m.path("f"), os.O_RDWR, 0)
 	assert.ErrorIs(t, err, unix.EROFS)
+}
+
+func TestTimeSetAfterAMappedWriteStays(t *testing.T) {
+	testenv.NeedPrograms(t, "python3")
+	m := mount(t, memvfs.New(nil))
+	m.sh(`echo text >f; python3 -c '
+import mmap, os
+f = open("f", "r+b"); m = mmap.mmap(f.fileno(), 0); m[:1] = b"n"
+os.utime("f", (7, 7)); m.close(); os.fsync(f.fileno())'`)
+	assert.Equal(t, "next\n", string(must(m.tree.ReadFile("f"))))
+	assert.EqualValues(t, 7, must(m.tree.Stat("f")).ModTime().Unix())
+}
+
+func TestMappedWriteKeepsAChangeMadeElsewhere(t *testing.T) {
+	testenv.NeedPrograms(t, "python3")
+	const script = `import mmap, sys; f = open(sys.argv[1], "r+b"); m = mmap.mmap(f.fileno(), 0); m[:1] = b"A"; print(flush=True); input()`
+	m := mount(t, memvfs.New(nil))
+	m.sh("printf abc >f")
+	writer := exec.Command("python3", "-c", script, m.path("f"))
+	stdin, stdout := must(writer.StdinPipe()), must(writer.StdoutPipe())
+	require.NoError(t, writer.Start())
+	must(stdout.Read(make([]byte, 1)))
+	m.changed(m.tree.WriteFile("f", []byte("abCD"), 0o644))
+	must(stdin.Write([]byte("\n")))
+	require.NoError(t, writer.Wait())
+	assert.Equal(t, "AbCD", string(must(m.tree.ReadFile("f"))))
+	m.changed()
+	assert.Equal(t, "AbCD", m.read("f"))
 }

@@ -3,6 +3,8 @@ package fusefs
 import (
 	"cmp"
 	"hash/maphash"
+	"io/fs"
+	"path"
 	"slices"
 	"sort"
 
@@ -18,7 +20,11 @@ var offsetSeed = maphash.MakeSeed()
 
 const dotEntries = 2
 
-func (n *node) list() ([]fuse.DirEntry, error) {
+func dirEntry(base string, mode fs.FileMode, ino uint64) fuse.DirEntry {
+	return fuse.DirEntry{Name: base, Mode: unixMode(mode), Ino: ino, Off: dotEntries + 1 + maphash.String(offsetSeed, base)>>2}
+}
+
+func (f *fileSystem) list(n *node) ([]fuse.DirEntry, error) {
 	children, err := n.dir.ReadDir(".")
 	if err != nil {
 		return nil, err
@@ -32,10 +38,12 @@ func (n *node) list() ([]fuse.DirEntry, error) {
 		if err != nil {
 			return nil, err
 		}
-		entries = append(entries, fuse.DirEntry{
-			Name: child.Name(), Mode: unixMode(child.Type()), Ino: info.Sys().(*memvfs.Stat).Ino,
-			Off: dotEntries + 1 + maphash.String(offsetSeed, child.Name())>>2,
-		})
+		entries = append(entries, dirEntry(child.Name(), child.Type(), info.Sys().(*memvfs.Stat).Ino))
+	}
+	for _, e := range f.specialsIn(n.ino) {
+		if base, inode := path.Base(e.Path), asSpecial(e.Inode); !n.has(base) {
+			entries = append(entries, dirEntry(base, inode.Mode, inode.Ino))
+		}
 	}
 	slices.SortFunc(entries, func(a, b fuse.DirEntry) int { return cmp.Compare(a.Off, b.Off) })
 	return entries, nil
@@ -43,10 +51,10 @@ func (n *node) list() ([]fuse.DirEntry, error) {
 
 // readDir offers add the entries after offset until it is full. The listing is kept from a
 // reader's first request to its last, so that a large directory is sorted once.
-func (n *node) readDir(offset uint64, add func(fuse.DirEntry) bool) error {
+func (f *fileSystem) readDir(n *node, offset uint64, add func(fuse.DirEntry) bool) error {
 	listing := n.listing.Load()
 	if listing == nil || offset == 0 {
-		entries, err := n.list()
+		entries, err := f.list(n)
 		if err != nil {
 			return err
 		}
@@ -69,12 +77,12 @@ func (f *fileSystem) OpenDir(<-chan struct{}, *fuse.OpenIn, *fuse.OpenOut) fuse.
 }
 
 func (f *fileSystem) ReadDir(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
-	return f.with(in.NodeId, func(n *node) error { return n.readDir(in.Offset, out.AddDirEntry) })
+	return f.with(in.NodeId, func(n *node) error { return f.readDir(n, in.Offset, out.AddDirEntry) })
 }
 
 func (f *fileSystem) ReadDirPlus(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
 	return f.with(in.NodeId, func(n *node) error {
-		return n.readDir(in.Offset, func(e fuse.DirEntry) bool {
+		return f.readDir(n, in.Offset, func(e fuse.DirEntry) bool {
 			details := out.AddDirLookupEntry(e)
 			if details != nil && e.Off > dotEntries {
 				_ = f.find(n, e.Name, details) // with no details, the kernel asks when it needs them

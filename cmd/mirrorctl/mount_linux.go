@@ -11,6 +11,7 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/adapter/fusefs"
 	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
+	"github.com/vfsmirror/vfsmirror/internal/host/mountpoint"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 	"github.com/vfsmirror/vfsmirror/mirror/livenative"
@@ -49,7 +50,7 @@ func (a *app) mount(ctx context.Context, store, dir string, need access) error {
 
 func checkMountPoint(dir string) error {
 	clearStale(dir)
-	above, err := fusefs.Check(dir)
+	above, err := mountpoint.Check(dir)
 	if err != nil {
 		return err
 	}
@@ -63,9 +64,9 @@ func checkMountPoint(dir string) error {
 }
 
 // clearStale unmounts a session that a killed process left on dir. If that fails, or the mount is
-// another program's, [fusefs.Check] says what to do.
+// another program's, [mountpoint.Check] says what to do.
 func clearStale(dir string) {
-	if _, err := fusefs.Check(dir); !errors.Is(err, fusefs.ErrStale) {
+	if _, err := mountpoint.Check(dir); !errors.Is(err, fusefs.ErrStale) {
 		return
 	}
 	dir, _ = filepath.Abs(dir)

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/vfsmirror/vfsmirror/adapter/fusefs"
+	"github.com/vfsmirror/vfsmirror/internal/host/mountpoint"
 	"github.com/vfsmirror/vfsmirror/internal/testing/testenv"
 )
 
@@ -64,7 +64,7 @@ func (d desk) start(command string) *exec.Cmd {
 }
 
 func TestMount(t *testing.T) {
-	_, err := fusefs.Check(t.TempDir())
+	_, err := mountpoint.Check(t.TempDir())
 	testenv.Need(t, err == nil, "FUSE")
 
 	tests := map[string]func(desk){

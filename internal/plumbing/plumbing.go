@@ -25,6 +25,10 @@ type Tree interface {
 	// Exclusive makes every change wait until release is called, but those made through view.
 	// Reads go on. It waits for another holder, unless ctx ends.
 	Exclusive(ctx context.Context) (view *memvfs.FS, release func(), err error)
+	// ExclusiveToOrigin is Exclusive for all views that have this view's origin.
+	ExclusiveToOrigin() (release func())
+	// SubscribeToOthers subscribes, with no bound on the queue, to the commits that lack this view's origin.
+	SubscribeToOthers(handler func(memvfs.Commit)) (*memvfs.Subscription, error)
 	// WithFallbackAlias is WithAlias for an alias that hides nothing: it applies only to absolute
 	// paths, and only while the tree has no entry of that name.
 	WithFallbackAlias(name, target string) *memvfs.FS

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/vfsmirror/vfsmirror/adapter/fusefs"
+	"github.com/vfsmirror/vfsmirror/internal/host/mountpoint"
 	"github.com/vfsmirror/vfsmirror/sandbox"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/message"
 )
@@ -23,7 +24,7 @@ import (
 // Check reports what this machine lacks to run programs, as far as that can be told without
 // running one. The error wraps [ErrUnavailable].
 func Check() error {
-	if _, err := fusefs.Check(""); errors.Is(err, fusefs.ErrNoFUSE) {
+	if _, err := mountpoint.Check(""); errors.Is(err, fusefs.ErrNoFUSE) {
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
 	_, err := findBubblewrap()

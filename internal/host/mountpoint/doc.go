@@ -1,0 +1,2 @@
+// Package mountpoint tells whether FUSE can mount on a directory of a Linux host.
+package mountpoint
