@@ -8,6 +8,7 @@ BINARIES := $(PLATFORMS:%=dist/mirrorctl-%)
 
 test: test-go test-web
 
+# The test of examples/preview skips until `make examples/preview/testdata/node_modules`.
 test-go:
 	go test $(GOTESTFLAGS) ./...
 
@@ -23,8 +24,8 @@ endif
 test-wine:
 	internal/testing/wine/run
 
-web/node_modules: web/package-lock.json
-	cd web && npm ci
+%/node_modules: %/package-lock.json
+	cd $* && npm ci
 	touch $@
 
 lint: web/node_modules
@@ -88,4 +89,4 @@ dist-web: web/node_modules
 	cd web && npm pack --pack-destination ../dist
 
 clean:
-	rm -rf dist web/dist web/node_modules
+	rm -rf dist web/dist web/node_modules examples/preview/testdata/node_modules
