@@ -64,6 +64,7 @@ func TestRefusedPatchChangesNothing(t *testing.T) {
 		"diff --git data.bin data.bin\nGIT binary patch\n":       "binary diffs are not supported",
 		"diff --git module module\nnew file mode 160000\n":       "submodules are not supported",
 		creation("fruit.txt/x"):                                  "Not a directory",
+		strings.ReplaceAll(firstFruit, "\n", "\r"):               "CR alone",
 		creation("src"):                                          "not a regular file",
 		renaming("fruit.txt", "app.log"):                         "would replace app.log",
 		firstFruit[:len(firstFruit)-1] + strings.Repeat("i", 99): "No space left on device",

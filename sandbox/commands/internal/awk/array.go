@@ -1,9 +1,6 @@
 package awk
 
 import (
-	"cmp"
-	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -13,10 +10,11 @@ import (
 
 // An array keeps the subscripts that are whole numbers apart, which saves turning them into text.
 type array struct {
-	byIndex map[int]*element
-	byText  map[string]*element
-	added   int
-	used    bool
+	dense       []*element       // by index, with nil for the gaps
+	sparse      map[int]*element // for an index that lay far past those when it was added
+	byText      map[string]*element
+	size, added int
+	used        bool
 }
 
 type element struct {
@@ -25,7 +23,8 @@ type element struct {
 }
 
 const (
-	elementBytes = 100 // with its place in a map
+	elementBytes = 48
+	slotBytes    = 52 // a place in a map
 	arrayBytes   = 300
 )
 
@@ -88,13 +87,14 @@ func (m *machine) share(c *cell) {
 	}
 }
 
-func (a *array) size() int { return len(a.byIndex) + len(a.byText) }
-
 func (a *array) find(k key) *element {
-	if k.index < 0 {
+	switch {
+	case k.index < 0:
 		return a.byText[k.text]
+	case k.index < len(a.dense) && a.dense[k.index] != nil:
+		return a.dense[k.index]
 	}
-	return a.byIndex[k.index]
+	return a.sparse[k.index]
 }
 
 // at returns an element, which it adds if need be.
@@ -102,46 +102,63 @@ func (m *machine) at(a *array, k key) *cell {
 	if e := a.find(k); e != nil {
 		return &e.cell
 	}
+	a.size++
 	a.added++
-	e := meter.Allocated(&m.Meter, &element{age: a.added}, elementBytes+len(k.text))
-	if k.index < 0 {
-		if a.byText == nil {
-			a.byText = map[string]*element{}
+	e, bytes := &element{age: a.added}, elementBytes+slotBytes+len(k.text)
+	switch {
+	case k.index < 0:
+		a.byText = with(a.byText, strings.Clone(k.text), e)
+	case k.index >= max(len(a.dense), 2*a.size+8):
+		a.sparse = with(a.sparse, k.index, e)
+	default:
+		if k.index >= len(a.dense) {
+			grown := meter.Slice(&m.Meter, make([]*element, k.index+k.index/2+8))
+			copy(grown, a.dense)
+			a.dense = grown
 		}
-		a.byText[strings.Clone(k.text)] = e
-	} else {
-		if a.byIndex == nil {
-			a.byIndex = map[int]*element{}
-		}
-		a.byIndex[k.index] = e
+		a.dense[k.index], bytes = e, elementBytes
 	}
-	return &e.cell
+	return &meter.Allocated(&m.Meter, e, bytes).cell
+}
+
+func with[K comparable](elements map[K]*element, k K, e *element) map[K]*element {
+	if elements == nil {
+		elements = map[K]*element{}
+	}
+	elements[k] = e
+	return elements
 }
 
 func (a *array) remove(k key) {
-	if k.index < 0 {
+	switch {
+	case a.find(k) == nil:
+		return
+	case k.index < 0:
 		delete(a.byText, k.text)
-	} else {
-		delete(a.byIndex, k.index)
+	case a.sparse[k.index] != nil:
+		delete(a.sparse, k.index)
+	default:
+		a.dense[k.index] = nil
+	}
+	a.size--
+	if a.size == 0 {
+		a.clear()
 	}
 }
 
-func (a *array) clear() { a.byIndex, a.byText = nil, nil }
+func (a *array) clear() { a.dense, a.sparse, a.byText, a.size = nil, nil, nil, 0 }
 
 // fill makes values the elements 1, 2 and so on of an array, and drops the others.
 func (m *machine) fill(a *array, values []value) {
-	if len(a.byText) > 0 || len(a.byIndex) > 2*len(values)+8 {
+	if len(a.byText)+len(a.sparse) > 0 || len(a.dense) > 4*len(values)+64 {
 		a.clear()
 	}
 	for i, v := range values {
 		*m.at(a, key{index: i + 1}) = cell{value: v}
 	}
-	if len(a.byIndex) > len(values) {
-		for index := range a.byIndex {
-			if index == 0 || index > len(values) {
-				delete(a.byIndex, index)
-			}
-		}
+	a.remove(key{index: 0})
+	for index := len(values) + 1; a.size > len(values); index++ {
+		a.remove(key{index: index})
 	}
 }
 
@@ -151,106 +168,4 @@ func (m *machine) detached(v value) value {
 		v.text = m.String(strings.Clone(v.text))
 	}
 	return v
-}
-
-type entry struct {
-	key
-	*element
-}
-
-const sortedIn, unsorted = "sorted_in", "@unsorted"
-
-// entries lists an array in one of the orders of PROCINFO["sorted_in"]. Unsorted is ascending if
-// all subscripts are whole numbers, and else from the oldest.
-func (m *machine) entries(a *array, order string) []entry {
-	list := meter.Slice(&m.Meter, make([]entry, 0, a.size()))
-	for index, e := range a.byIndex {
-		list = append(list, entry{key{index: index}, e})
-	}
-	for s, e := range a.byText {
-		list = append(list, entry{key{s, -1}, e})
-	}
-	switch {
-	case order != unsorted && order != "":
-		compare := m.ordering(order)
-		slices.SortFunc(list, func(a, b entry) int {
-			m.Step()
-			return compare(a, b)
-		})
-	case len(a.byText) == 0:
-		slices.SortFunc(list, func(a, b entry) int { return a.index - b.index })
-	default:
-		slices.SortFunc(list, func(a, b entry) int { return a.age - b.age })
-	}
-	return list
-}
-
-func (m *machine) ordering(name string) func(a, b entry) int {
-	if f := m.program.functions[name]; f != nil {
-		return func(a, b entry) int {
-			frame := m.newFrame(f)
-			copy(frame, []cell{{value: text(a.String())}, a.cell, {value: text(b.String())}, b.cell})
-			return cmp.Compare(m.invoke(f, frame).num(), 0)
-		}
-	}
-	base, descending := strings.CutSuffix(name, "_desc")
-	ascending := strings.HasSuffix(name, "_asc")
-	first := map[string]func(a, b entry) int{
-		"@ind_str":  func(_, _ entry) int { return 0 },
-		"@ind_num":  func(a, b entry) int { return cmp.Compare(a.asIndex(), b.asIndex()) },
-		"@val_str":  func(a, b entry) int { return m.compareAs(textual, a.value, b.value) },
-		"@val_num":  func(a, b entry) int { return m.compareAs(numeric, a.value, b.value) },
-		"@val_type": func(a, b entry) int { return m.compareAs(input, a.value, b.value) },
-	}[strings.TrimSuffix(base, "_asc")]
-	if first == nil || ascending == descending {
-		meter.Halt(fmt.Errorf("%q is neither an order nor a function to sort by", name))
-	}
-	return func(a, b entry) int {
-		if descending {
-			a, b = b, a
-		}
-		if order := first(a, b); order != 0 {
-			return order
-		}
-		return strings.Compare(m.folded(a.String()), m.folded(b.String()))
-	}
-}
-
-func (k key) asIndex() float64 {
-	if k.index < 0 {
-		return text(k.text).num()
-	}
-	return float64(k.index)
-}
-
-// compareAs orders two values as texts, as numbers, or, for input, with the numbers before the texts.
-// Arrays come last.
-func (m *machine) compareAs(as kind, a, b value) int {
-	if a.kind == anArray || b.kind == anArray {
-		return cmp.Compare(oneIf(a.kind == anArray), oneIf(b.kind == anArray))
-	}
-	_, aIsNumber := a.asNumber()
-	_, bIsNumber := b.asNumber()
-	switch {
-	case as == input && aIsNumber != bIsNumber:
-		return cmp.Compare(oneIf(bIsNumber), oneIf(aIsNumber))
-	case as == input && aIsNumber, as == numeric && a.num() != b.num():
-		return cmp.Compare(a.num(), b.num())
-	}
-	return strings.Compare(m.folded(m.str(a)), m.folded(m.str(b)))
-}
-
-// sortInto is asort, or asorti if it takes the subscripts.
-func (m *machine) sortInto(target, source *array, order string, subscripts bool) int {
-	list := m.entries(source, order)
-	target.clear()
-	for i, e := range list {
-		sorted := m.at(target, key{index: i + 1})
-		if subscripts {
-			sorted.value = text(e.String())
-		} else {
-			*sorted = e.cell
-		}
-	}
-	return len(list)
 }

@@ -5,6 +5,7 @@
 package awk
 
 import (
+	"bytes"
 	"errors"
 	"maps"
 	"math/rand/v2"
@@ -116,6 +117,9 @@ func readSource(c *tool.Call) (string, error) {
 			source, err := c.ReadAll(given.Value, maxSource)
 			if err != nil {
 				return "", err
+			}
+			if !bytes.Contains(source, []byte("\n")) { // its lines may end in CR alone
+				source = bytes.ReplaceAll(source, []byte("\r"), []byte("\n"))
 			}
 			parts = append(parts, strings.TrimPrefix(string(source), byteOrderMark))
 		}

@@ -38,7 +38,7 @@ func init() { // as they refer to the compiler, which refers to them
 		"srand": {0, 1, eager(srand)},
 
 		"gsub":    {2, 3, compileSub(everyMatch)},
-		"index":   {2, 2, eager(index)},
+		"index":   {2, 2, compileIndex},
 		"length":  {0, 1, compileLength},
 		"match":   {2, 3, compileMatch},
 		"split":   {2, 4, compileSplit},
@@ -154,7 +154,7 @@ func compileLength(c *compiler, args []*node) func() value {
 	m := c.machine
 	return inspect(func(subject *cell) value {
 		if subject.isArray() {
-			return number(float64(subject.array.size()))
+			return number(float64(subject.array.size))
 		}
 		return number(float64(m.length(m.str(subject.value))))
 	})(c, []*node{orRecord(args[0])})
@@ -245,6 +245,13 @@ func substr(m *machine, args []value) value {
 		s = s[:m.offset(s, max(toInt(args[2].num()), 0))]
 	}
 	return text(s)
+}
+
+func compileIndex(c *compiler, args []*node) func() value {
+	if args[1].kind == tRegexp {
+		c.fail(args[1], "index does not take a regular expression; use match")
+	}
+	return eager(index)(c, args)
 }
 
 func index(m *machine, args []value) value {

@@ -171,7 +171,11 @@ func (l *lexer) scanRegexp() {
 		case '\\':
 			i++
 		case '[':
-			i += bracketLength(l.source[i:]) - 1
+			length := bracketLength(l.source[i:])
+			if length == 0 {
+				l.fail("syntax error: unmatched [ in a regular expression")
+			}
+			i += length - 1
 		case '/':
 			raw := l.source[l.start+1 : i]
 			l.kind, l.text, l.end = tRegexp, strings.ReplaceAll(raw, "\\\n", ""), i+1
@@ -182,7 +186,7 @@ func (l *lexer) scanRegexp() {
 	l.fail("syntax error: unterminated regular expression")
 }
 
-// bracketLength measures the bracket expression that starts text. An open one takes its whole line.
+// bracketLength measures the bracket expression that starts text. It returns 0 if that is not closed.
 func bracketLength(text string) int {
 	first := 1
 	if strings.HasPrefix(text, "[^") {
@@ -191,7 +195,7 @@ func bracketLength(text string) int {
 	for i := first; i < len(text); i++ {
 		switch {
 		case text[i] == '\n':
-			return i
+			return 0
 		case text[i] == '\\':
 			i++
 		case strings.HasPrefix(text[i:], "[:"):
@@ -203,7 +207,7 @@ func bracketLength(text string) int {
 			return i + 1
 		}
 	}
-	return len(text)
+	return 0
 }
 
 // unescape replaces the escapes of a string constant or of an assignment on the command line.

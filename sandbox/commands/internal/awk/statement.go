@@ -162,12 +162,14 @@ func (c *compiler) forIn(n *node) statement {
 		if e := m.procinfo.array.find(textKey(sortedIn)); e != nil {
 			order = m.str(e.value)
 		}
-		a, as := subject(), textual
-		if len(a.byText) == 0 {
-			as = input // as in gawk, where such subscripts compare as numbers
-		}
+		a := subject()
+		numbered := len(a.byText) == 0 // as in gawk, where such subscripts compare as numbers
 		for _, e := range m.entries(a, order) {
-			assign(value{text: e.String(), kind: as})
+			if numbered {
+				assign(number(float64(e.index)))
+			} else {
+				assign(text(e.String()))
+			}
 			if j := body(); j.leavesLoop() {
 				return j.outside()
 			}

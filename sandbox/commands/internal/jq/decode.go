@@ -305,6 +305,10 @@ func (d *decoder) literal() any {
 	case ok:
 	case token[0] == 't' || token[0] == 'f' || bytes.HasPrefix(token, []byte("nu")):
 		d.fail("Invalid literal")
+	case token[0] == '/' || token[0] == '#':
+		d.fail("Invalid literal; JSON has no comments")
+	case token[0] == '`':
+		d.fail("Invalid literal; JSON has no backticks")
 	case token[0] == '\'':
 		d.fail(`Invalid string literal; expected ", but got '`)
 	case bytes.HasPrefix(token, []byte("\xff\xfe")) || bytes.HasPrefix(token, []byte("\xfe\xff")):

@@ -13,6 +13,8 @@ type filter struct {
 	many func(e *env, v any, p *path, yield emit) error
 	// one is a faster way, which a filter may have if it always gives exactly one result.
 	one func(e *env, v any) (any, error)
+	// route is a faster way to the path of a filter such as .a[$i].b: the filters of its keys.
+	route *[]filter
 }
 
 type emit func(v any, p *path) error
@@ -72,7 +74,11 @@ func single(one func(e *env, v any) (any, error)) filter {
 
 func constant(v any) filter { return single(func(*env, any) (any, error) { return v, nil }) }
 
-func identity() filter { return single(func(_ *env, v any) (any, error) { return v, nil }) }
+func identity() filter {
+	f := single(func(_ *env, v any) (any, error) { return v, nil })
+	f.route = new([]filter)
+	return f
+}
 
 func allSingle(filters ...filter) bool {
 	return !slices.ContainsFunc(filters, func(f filter) bool { return f.one == nil })
@@ -171,8 +177,17 @@ func (m *machine) alternative(left, right filter) (f filter) {
 }
 
 // try catches the errors of body, but not those of whoever takes its results.
-func (m *machine) try(body, handler filter) filter {
-	return filter{many: func(e *env, v any, p *path, yield emit) error {
+func (m *machine) try(body, handler filter) (f filter) {
+	if allSingle(body, handler) {
+		f.one = func(e *env, v any) (any, error) {
+			result, err := body.one(e, v)
+			if caught, ok := errors.AsType[*thrown](err); ok {
+				return handler.one(e, caught.value)
+			}
+			return result, err
+		}
+	}
+	f.many = func(e *env, v any, p *path, yield emit) error {
 		var downstream error
 		err := m.run(body, e, v, p, func(v any, p *path) error {
 			downstream = yield(v, p)
@@ -182,7 +197,8 @@ func (m *machine) try(body, handler filter) filter {
 			return m.run(handler, e, caught.value, p, yield)
 		}
 		return err
-	}}
+	}
+	return f
 }
 
 // combinations calls use with each way to take a result from every filter, the last filter varying
@@ -277,6 +293,9 @@ func (m *machine) lookup(subject, key filter, optional bool) (f filter) {
 	}
 	if allSingle(subject, key) && !optional {
 		f.one = m.binary((*machine).index, subject, key).one
+		if subject.route != nil {
+			f.route = new(append(slices.Clip(*subject.route), key))
+		}
 	}
 	return f
 }

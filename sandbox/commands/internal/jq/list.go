@@ -57,8 +57,8 @@ func (l *list[T]) restore(m *machine) {
 }
 
 // derive makes next a version of l that has at least size items, in which the one at index and
-// those that are new may be set. It reports whether next took over the items.
-func (l *list[T]) derive(m *machine, next *list[T], index, size int) (took bool) {
+// those that are new may be set.
+func (l *list[T]) derive(m *machine, next *list[T], index, size int) {
 	items := l.view(m)
 	size = max(size, len(items))
 	checkLength(size)
@@ -69,7 +69,7 @@ func (l *list[T]) derive(m *machine, next *list[T], index, size int) (took bool)
 		}
 		next.items, next.spare = meter.Slice(&m.Meter, make([]T, size, room)), size
 		copy(next.items, items)
-		return false
+		return
 	}
 	u := meter.Allocated(&m.Meter, &undo[T]{newer: next, size: len(items), index: index}, 64)
 	if index < len(items) {
@@ -77,7 +77,6 @@ func (l *list[T]) derive(m *machine, next *list[T], index, size int) (took bool)
 	}
 	next.items, next.spare = items[:size], l.spare-1
 	*l = list[T]{undo: u}
-	return true
 }
 
 // grow is append that reports its memory.
@@ -114,103 +113,5 @@ func (m *machine) withItems(a *array, more []any) *array {
 	next, size := m.newArray(nil), len(a.view(m))
 	a.derive(m, &next.list, size, size+len(more))
 	copy(next.items[size:], more)
-	return next
-}
-
-// An object keeps its members in the order in which they were added.
-type object struct {
-	list[member]
-	index    map[string]int // made once a long list has been searched a few times
-	searches int
-}
-
-type member struct {
-	key   string
-	value any
-}
-
-const (
-	shortObject = 32
-	indexBytes  = 48
-)
-
-// newObject is newArray for members whose keys all differ.
-func (m *machine) newObject(members []member) *object {
-	return meter.Allocated(&m.Meter, &object{list: list[member]{items: members}}, 64+boxBytes*len(members))
-}
-
-// objectOf makes an object of members, in which the last value of a key takes the place of the first.
-func (m *machine) objectOf(members ...member) *object {
-	o := m.newObject(meter.Slice(&m.Meter, members)[:0])
-	for _, item := range members {
-		if i := o.find(m, item.key); i >= 0 {
-			o.items[i] = item
-			continue
-		}
-		o.items = append(o.items, item)
-		o.indexLast(m)
-	}
-	return o
-}
-
-func (o *object) indexLast(m *machine) {
-	if last := len(o.items) - 1; o.index != nil {
-		o.index[o.items[last].key] = last
-		meter.Allocated(&m.Meter, &o.items[0], indexBytes)
-	}
-}
-
-// find returns the place of a key, or -1.
-func (o *object) find(m *machine, key string) int {
-	members := o.view(m)
-	if len(members) > shortObject && o.index == nil {
-		o.searches++
-		if o.searches > 4 {
-			o.makeIndex(m)
-		}
-	}
-	if o.index != nil {
-		if i, ok := o.index[key]; ok {
-			return i
-		}
-		return -1
-	}
-	for i := range members {
-		if members[i].key == key {
-			return i
-		}
-	}
-	return -1
-}
-
-func (o *object) makeIndex(m *machine) {
-	meter.Allocated(&m.Meter, &o.items[0], indexBytes*len(o.items))
-	o.index = make(map[string]int, len(o.items))
-	for i, item := range o.items {
-		o.index[item.key] = i
-	}
-}
-
-// get returns the value of a key, or null.
-func (o *object) get(m *machine, key string) any {
-	if i := o.find(m, key); i >= 0 {
-		return o.items[i].value
-	}
-	return nil
-}
-
-func (m *machine) withMember(o *object, key string, v any) *object {
-	next, i := m.newObject(nil), o.find(m, key)
-	isNew := i < 0
-	if isNew {
-		i = len(o.items)
-	}
-	if o.derive(m, &next.list, i, i+1) {
-		next.index, next.searches, o.index = o.index, o.searches, nil
-	}
-	next.items[i] = member{key, v}
-	if isNew {
-		next.indexLast(m)
-	}
 	return next
 }

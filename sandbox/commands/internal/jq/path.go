@@ -314,8 +314,36 @@ func without[T any](m *machine, items []T, gone []bool) []T {
 	return kept
 }
 
-// update replaces each value that target leads to by what change makes of it, or deletes it if that is nothing.
-func (m *machine) update(target filter, e *env, v any, change func(old any) (_ any, keep bool, _ error)) (any, error) {
+// An edit makes the new value of an old one, unless that is to be deleted.
+type edit func(old any) (_ any, keep bool, _ error)
+
+// updateOne is update for the one path of a route.
+func (m *machine) updateOne(route []filter, e *env, v any, change edit) (_ any, err error) {
+	keys := make([]any, len(route))
+	for i, key := range slices.Backward(route) {
+		keys[i], err = key.one(e, v)
+		if err != nil {
+			return nil, err
+		}
+	}
+	old, err := m.getPath(v, keys)
+	if err != nil {
+		return nil, err
+	}
+	changed, keep, err := change(old)
+	if err != nil {
+		return nil, err
+	} else if !keep {
+		return m.deletePaths(v, [][]any{keys})
+	}
+	return m.setPath(v, keys, changed)
+}
+
+// update replaces each value that target leads to by what change makes of it.
+func (m *machine) update(target filter, e *env, v any, change edit) (any, error) {
+	if target.route != nil {
+		return m.updateOne(*target.route, e, v, change)
+	}
 	var deleted [][]any
 	result := v
 	err := m.eachPath(target, e, v, func(keys []any) error {

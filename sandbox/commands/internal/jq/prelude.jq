@@ -28,9 +28,9 @@ def range($start; $end):
   if [$start, $end] | all(type == "number") then range($start; $end; 1) else error("Range bounds must be numeric") end;
 def first(results): limit(1; results);
 def nth($n; results): if $n >= 0 then first(skip($n; results)) else error("nth doesn't support negative indices") end;
-def isempty(results): first((results | false), true);
-def any(results; test): first((results | select(test) | true), false);
-def all(results; test): first((results | select(test | not) | false), true);
+def isempty(results): [first(results)] == [];
+def any(results; test): isempty(results | select(test)) | not;
+def all(results; test): isempty(results | select(test | not));
 def add(results): reduce results as $next (null; . + $next);
 def recurse(children; test): recurse(children | select(test));
 def while(test; next): select(test) | recurse(next; test);

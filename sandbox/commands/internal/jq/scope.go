@@ -74,23 +74,55 @@ func parameterName(name string) string {
 	return signature(name, 0)
 }
 
+// A function is compiled twice. The special version holds when each argument has exactly one result,
+// and exists if the function then has too. It returns that result, where the general version would
+// keep every call of a recursion on the stack until the last had ended.
+type function struct {
+	general, special closure
+	isSingle, called bool
+}
+
 // define compiles a function, and adds it to the scope.
 func (c *compiler) define(definition *gojq.FuncDef) {
-	m, function := c.machine, new(closure)
+	f := &function{isSingle: true} // assumed for the calls in its own body, which makes a proof by induction
 	c.declare(signature(definition.Name, len(definition.Args)), 0, func(up int, args []*gojq.Query) filter {
-		return c.invocation(function, up, args)
+		f.called = true
+		return c.invocation(f, up, args)
 	})
-	outside := c.scope
+	f.special = c.version(definition, true)
+	f.general, f.isSingle = f.special, f.special.one != nil
+	if len(definition.Args) > 0 || f.called && !f.isSingle {
+		f.general = c.version(definition, false)
+	}
+}
+
+func (c *compiler) version(definition *gojq.FuncDef, singleArguments bool) (body closure) {
+	defer c.descend()()
+	m := c.machine
 	for _, name := range definition.Args {
-		c.declare(parameterName(name), 1, func(up int, _ []*gojq.Query) filter {
-			return filter{many: func(e *env, v any, p *path, yield emit) error {
+		c.declare(parameterName(name), 1, func(up int, _ []*gojq.Query) (f filter) {
+			f.many = func(e *env, v any, p *path, yield emit) error {
 				argument := e.above(up).value.(*closure)
 				return m.enter(argument, argument.env, v, p, yield)
-			}}
+			}
+			if singleArguments {
+				f.one = func(e *env, v any) (any, error) {
+					argument := e.above(up).value.(*closure)
+					return m.enterSingle(argument, argument.env, v)
+				}
+			}
+			return f
 		})
 	}
-	function.filter, function.levels = c.body(definition)
-	c.scope = outside
+	body.filter, body.levels = c.body(definition)
+	return body
+}
+
+func (m *machine) enterSingle(f *closure, e *env, v any) (any, error) {
+	m.Enter(f.levels)
+	result, err := f.one(e, v)
+	m.Leave(f.levels)
+	return result, err
 }
 
 func (m *machine) enter(f *closure, e *env, v any, p *path, yield emit) error {
@@ -101,10 +133,11 @@ func (m *machine) enter(f *closure, e *env, v any, p *path, yield emit) error {
 }
 
 // invocation compiles a call of a function, whose body is still missing if the call lies in it.
-func (c *compiler) invocation(function *closure, up int, args []*gojq.Query) (f filter) {
-	m, arguments := c.machine, make([]closure, len(args))
+func (c *compiler) invocation(callee *function, up int, args []*gojq.Query) (f filter) {
+	m, arguments, isSingle := c.machine, make([]closure, len(args)), callee.isSingle
 	for i, arg := range args {
 		arguments[i].filter, arguments[i].levels = c.measured(arg)
+		isSingle = isSingle && arguments[i].one != nil
 	}
 	bind := func(caller *env) *env {
 		e := caller.above(up)
@@ -113,13 +146,9 @@ func (c *compiler) invocation(function *closure, up int, args []*gojq.Query) (f 
 		}
 		return e
 	}
-	f.many = func(e *env, v any, p *path, yield emit) error { return m.enter(function, bind(e), v, p, yield) }
-	if function.one != nil {
-		f.one = func(e *env, v any) (any, error) {
-			m.Enter(function.levels)
-			defer m.Leave(function.levels)
-			return function.one(bind(e), v)
-		}
+	f.many = func(e *env, v any, p *path, yield emit) error { return m.enter(&callee.general, bind(e), v, p, yield) }
+	if isSingle {
+		f.one = func(e *env, v any) (any, error) { return m.enterSingle(&callee.special, bind(e), v) }
 	}
 	return f
 }

@@ -93,6 +93,9 @@ func (p *patcher) readPatch() ([]*diff, error) {
 	if strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff") {
 		return nil, tool.Problem("the patch is in UTF-16; save it as UTF-8")
 	}
+	if strings.Contains(text, "\r") && !strings.Contains(text, "\n") {
+		return nil, tool.Problem("the lines of the patch end in CR alone; save it with LF or CRLF")
+	}
 	if first, _, _ := strings.Cut(text, "\n"); text != "" && !strings.HasSuffix(text, "\n") {
 		text += first[len(strings.TrimSuffix(first, "\r")):] + "\n"
 	}
