@@ -106,9 +106,12 @@ func scriptHasAPty(c toolchain) {
 }
 
 func socketsWork(c toolchain) {
-	assert.Equal(c, "sent", c.ok(c.sh(`perl -MIO::Socket -e '
-		$l = IO::Socket::UNIX->new(Local => "/tmp/s", Listen => 1) or die $!;
-		$c = IO::Socket::UNIX->new("/tmp/s") or die $!; print $c "sent"; close $c; print $l->accept->getline'`)))
+	for _, dir := range []string{"/tmp", "/work"} {
+		assert.Equal(c, "sent", c.ok(c.sh(`perl -MIO::Socket -e '
+			$l = IO::Socket::UNIX->new(Local => $ARGV[0], Listen => 1) or die $!;
+			$c = IO::Socket::UNIX->new($ARGV[0]) or die $!; print $c "sent"; close $c; print $l->accept->getline' "$1/s"`, dir)))
+		assert.Equal(c, "piped\n", c.ok(c.sh(`mkfifo "$1/p"; echo piped >"$1/p" & cat "$1/p"`, dir)))
+	}
 }
 
 func homeLasts(c toolchain) {

@@ -3,7 +3,6 @@ package shell
 import (
 	"io"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"syscall"
 
@@ -64,24 +63,12 @@ func fileAs[T any](s *openFile) T {
 	return any(closedFile{}).(T)
 }
 
-// document is the text of a here-document, which several processes may read.
-type document struct {
-	mu   sync.Mutex
-	text *strings.Reader
-}
-
-func (d *document) Read(buf []byte) (int, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.text.Read(buf)
-}
-
 // documentStream is charged for until it is closed, which exec can put off.
 func (sh *shell) documentStream(text string) *openFile {
 	memory, size := sh.memory, cost(text)
 	sh.reserve(size)
 	sh.scratch -= size
-	return newStream(&document{text: strings.NewReader(text)}, func() { memory.Add(-size) })
+	return newStream(stream.Input(strings.NewReader(text)), func() { memory.Add(-size) })
 }
 
 // swapStream makes s, which may be nil, descriptor fd, and returns what that was.

@@ -223,6 +223,10 @@ type slowReader struct {
 }
 
 func (s slowReader) Read(buf []byte) (n int, err error) {
+	n = s.takeUnread(buf)
+	if n > 0 {
+		return n, nil
+	}
 	if !s.await(s.ctx) {
 		return 0, s.ctx.Err()
 	}
