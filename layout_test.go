@@ -14,8 +14,8 @@ import (
 const module = "github.com/vfsmirror/vfsmirror/"
 
 var (
-	stores = []string{"memvfs", "internal/", "watch", "sink", "sink/", "hydrate"}
-	all    = slices.Concat(stores, []string{"mirror", "mirror/", "sandbox", "sandbox/", "adapter/"})
+	stores = []string{"memvfs", "internal/", "watch", "sink", "sink/", "hydrate", "repo", "repo/bucket"}
+	all    = slices.Concat(stores, []string{"mirror", "mirror/", "sandbox", "sandbox/", "adapter/", "repo/"})
 )
 
 // mayImport says which of our packages each may import. A name that ends in a slash stands for all
@@ -31,6 +31,10 @@ var mayImport = []struct {
 	{"memvfs", []string{"internal/content", "internal/plumbing/idmap", "internal/plumbing/link", "internal/plumbing/logs"}},
 	{"sink", []string{"memvfs"}},
 	{"internal/client/", append(slices.Clone(stores), "mirror", "mirror/live")},
+	{"repo/bucket", nil},
+	{"repo", []string{"internal/repo/", "repo/bucket"}},
+	{"repo/", []string{"repo/bucket"}},
+	{"internal/repo/", []string{"memvfs", "sink", "internal/", "repo/bucket"}},
 	{"internal/", []string{"memvfs", "sink", "internal/"}},
 	{"watch", []string{"memvfs", "internal/"}},
 	{"sink/sinktest", stores},
@@ -55,7 +59,9 @@ func matches(rule, pkg string) bool {
 	return pkg == rule || strings.HasSuffix(rule, "/") && strings.HasPrefix(pkg+"/", rule)
 }
 
-func isHarness(pkg string) bool { return matches("internal/testing/", pkg) || pkg == "sink/sinktest" }
+func isHarness(pkg string) bool {
+	return matches("internal/testing/", pkg) || pkg == "sink/sinktest" || pkg == "repo/buckettest"
+}
 
 func TestImportsFollowTheLayout(t *testing.T) {
 	for _, platform := range [][]string{{"GOOS=linux"}, {"GOOS=js", "GOARCH=wasm"}} {

@@ -126,7 +126,7 @@ func (m *Mirror) listBoth(ctx context.Context, from, to string, paths []string) 
 		return nil, nil, err
 	}
 	store, hasLayers := m.store.(schema.SnapshotStore)
-	if hasLayers && (from != "" && to != "" || m.fsys.Flush(ctx) == nil) {
+	if hasLayers && (from != "" && to != "" || m.sink.FlushStore(ctx) == nil) {
 		var clean []string
 		for _, name := range paths {
 			clean = append(clean, path.Clean("/"+name))

@@ -21,10 +21,23 @@ type (
 	Damage = schema.Damage
 )
 
-// Remove deletes the store at path with its journal. It refuses a store that is in use, and a
-// file that is no store. Of the options, it and the other functions on a closed store use only LockWait.
+// Remove deletes the store at path with its journal, and tells the template of a clone. It refuses a
+// store that is in use, and a file that is no store. A pushed session stays in its repository. Of the
+// options, it and the other functions on a closed store use only LockWait, Repo and RepoOptions.
 func Remove(ctx context.Context, path string, opts *Options) error {
-	return boltstore.Remove(ctx, path, opts.bolt())
+	bolt, conn := opts.bolt(ctx)
+	defer conn.Close()
+	var link schema.Link
+	if store, err := boltstore.OpenDamaged(ctx, path, &boltstore.Options{LockWait: bolt.LockWait}); err == nil {
+		link, _ = store.ReadLink() // a damaged store can be removed too
+		_ = store.Close()
+	} else if errors.Is(err, ErrInUse) {
+		bolt.LockWait = -1 // it has been waited for
+	}
+	if err := boltstore.Remove(ctx, path, bolt); err != nil {
+		return err
+	}
+	return conn.Forget(ctx, link, path)
 }
 
 // StoreFiles returns the paths of the store and of the files that may lie beside it.
@@ -33,13 +46,17 @@ func StoreFiles(path string) []string { return boltstore.Files(path) }
 // Compact rewrites the store at path without its free space, and returns its sizes before and
 // after. It needs the store to itself and room for the copy, and survives a crash at any point.
 func Compact(ctx context.Context, path string, opts *Options) (before, after int64, err error) {
-	return boltstore.Compact(ctx, path, opts.bolt())
+	bolt, conn := opts.bolt(ctx)
+	defer conn.Close()
+	return boltstore.Compact(ctx, path, bolt)
 }
 
 // Verify checks every page, checksum and reference of the store at path, and changes nothing. If
 // it finds damage, it returns the report together with an error that matches [ErrDamaged].
 func Verify(ctx context.Context, path string, opts *Options) (*Report, error) {
-	store, err := boltstore.OpenDamaged(ctx, path, opts.bolt())
+	bolt, conn := opts.bolt(ctx)
+	defer conn.Close()
+	store, err := boltstore.OpenDamaged(ctx, path, bolt)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +77,9 @@ func Verify(ctx context.Context, path string, opts *Options) (*Report, error) {
 // No path gets wrong bytes. A file with a damaged part moves to /lost+found, with zeros there, and
 // is left out of the snapshots.
 func Salvage(ctx context.Context, path, newPath string, opts *Options) (*Report, error) {
-	store, err := boltstore.OpenDamaged(ctx, path, opts.bolt())
+	bolt, conn := opts.bolt(ctx)
+	defer conn.Close()
+	store, err := boltstore.OpenDamaged(ctx, path, bolt)
 	if err != nil {
 		return nil, err
 	}

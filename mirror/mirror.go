@@ -26,6 +26,7 @@ import (
 	"github.com/vfsmirror/vfsmirror/internal/plumbing/logs"
 	"github.com/vfsmirror/vfsmirror/internal/store/writeback"
 	"github.com/vfsmirror/vfsmirror/memvfs"
+	"github.com/vfsmirror/vfsmirror/repo"
 	"github.com/vfsmirror/vfsmirror/sink"
 )
 
@@ -73,6 +74,14 @@ type Options struct {
 	// the store is failing. Default 256 MiB.
 	MaxDirtyBytes int64
 
+	// Repo is the store's repository. The default is to open the one that the store names, with
+	// RepoOptions. Neither is used on js.
+	Repo        *repo.Repo
+	RepoOptions *repo.Options
+	// Replicate pushes behind the session, and once more when it is closed. Without it, only
+	// [Mirror.Push] does.
+	Replicate *Replication
+
 	// Logger is told of recovery, and when the store fails and heals. Default slog.Default().
 	Logger *slog.Logger
 	// After runs the session's timers. Default time.AfterFunc. It must not call f before it returns.
@@ -81,10 +90,10 @@ type Options struct {
 
 type (
 	// Status says how far the store is behind the tree: PendingBytes, the Lag of the oldest unstored
-	// change, and the LastError while the store fails.
+	// change, and the LastError while the store fails. PushLag and PushError say the same of the repository.
 	Status = sink.Status
 	// Info describes a store: its ID, Format, Generation, Roots and StoreBytes, and in Recovery what
-	// opening it had to recover from.
+	// opening it had to recover from. With a Repo, it names the store's Template and Session there.
 	Info = sink.Info
 )
 
@@ -93,6 +102,7 @@ type Mirror struct {
 	fsys     *memvfs.FS
 	sink     *writeback.Sink
 	store    sink.Store
+	remote   remote // nil unless the store is one of Open
 	logger   *slog.Logger
 	roots    []string
 	created  bool
@@ -104,13 +114,21 @@ type Mirror struct {
 // MustExist and LockWait are for whoever opened the store.
 func OpenStore(ctx context.Context, store sink.Store, opts *Options) (*Mirror, error) {
 	opts = cmp.Or(opts, &Options{})
-	m := &Mirror{store: store, readOnly: opts.ReadOnly}
+	if opts.Replicate != nil {
+		_ = store.Close() // it is unchanged
+		return nil, fmt.Errorf("this kind of store cannot be replicated: %w", errors.ErrUnsupported)
+	}
+	return openStore(ctx, store, nil, opts)
+}
+
+func openStore(ctx context.Context, store sink.Store, remote remote, opts *Options) (*Mirror, error) {
+	m := &Mirror{store: store, remote: remote, readOnly: opts.ReadOnly}
 	logger := opts.Logger
 	if path := m.Path(); path != "" {
 		logger = logs.With(logger, "store", path)
 	}
 	m.logger = logger
-	m.sink = writeback.New(store, &writeback.Options{MaxDirtyBytes: opts.MaxDirtyBytes, Logger: logger, After: opts.After})
+	m.sink = writeback.New(store, &writeback.Options{MaxDirtyBytes: opts.MaxDirtyBytes, Logger: logger, After: opts.After, Replica: remote})
 	m.close = sync.OnceValue(m.closeOnce)
 	if err := m.hydrate(ctx, opts); err != nil {
 		_ = store.Close() // err says more
@@ -193,11 +211,23 @@ func (m *Mirror) Path() string {
 	return ""
 }
 
-// Status says how far the store is behind the tree.
-func (m *Mirror) Status() Status { return m.sink.Status() }
+// Status says how far the store, and its repository, are behind the tree.
+func (m *Mirror) Status() Status {
+	status := m.sink.Status()
+	if m.remote != nil {
+		m.remote.Report(&status)
+	}
+	return status
+}
 
 // Info describes the store.
-func (m *Mirror) Info() Info { return m.store.Info() }
+func (m *Mirror) Info() Info {
+	info := m.store.Info()
+	if m.remote != nil {
+		m.remote.Describe(&info)
+	}
+	return info
+}
 
 // Stage sends content to the store ahead of the change set that will use it, so that a set can be
 // larger than memory. The set must use the content that Stage returns, and [memvfs.FS.Pin] must be
@@ -209,8 +239,8 @@ func (m *Mirror) Stage(c memvfs.Content) (memvfs.Content, error) {
 	return m.sink.Stage(c)
 }
 
-// Shutdown makes further changes fail with EROFS, flushes, and closes the store. If the flush
-// fails, the session stays readable and keeps its lock, to try again or to export.
+// Shutdown makes further changes fail with EROFS, flushes, pushes a replicated session, and closes the
+// store. If a step fails, the session stays readable and keeps its lock, to try again or to export.
 func (m *Mirror) Shutdown(ctx context.Context) error {
 	if err := m.fsys.Seal(); err != nil {
 		return err
@@ -218,11 +248,16 @@ func (m *Mirror) Shutdown(ctx context.Context) error {
 	if err := m.fsys.Flush(ctx); err != nil {
 		return err
 	}
+	if m.remote != nil {
+		if err := m.remote.CatchUp(ctx); err != nil {
+			return err
+		}
+	}
 	return m.Close()
 }
 
 // Close flushes and lets go of the store. It tries for at most a minute, and its error says if
-// changes were lost. Content that is not in memory cannot be read afterwards. Closing again
+// changes were lost. A replicated session gets another minute to push and let its lease go. Content that is not in memory cannot be read afterwards. Closing again
 // returns the same result.
 func (m *Mirror) Close() error { return m.close() }
 
@@ -230,11 +265,26 @@ func (m *Mirror) closeOnce() error {
 	if err := m.fsys.Seal(); err != nil {
 		return err
 	}
+	var pushErr error
+	if m.remote != nil {
+		pushErr = m.remote.Finish()
+		defer m.remote.Close()
+	}
+	if err := m.closeStore(); err != nil {
+		return err
+	}
+	if pushErr != nil {
+		return fmt.Errorf("close: all changes are stored, but the last push failed: %w", pushErr)
+	}
+	return nil
+}
+
+func (m *Mirror) closeStore() error {
 	var flushErr error
 	done := make(chan error, 1)
 	go func() {
 		retry := backoff.WithMaxRetries(backoff.NewExponentialBackOff(backoff.WithInitialInterval(20*time.Millisecond)), closeRetries)
-		flushErr = backoff.Retry(func() error { return m.fsys.Flush(context.Background()) }, retry)
+		flushErr = backoff.Retry(func() error { return m.sink.FlushStore(context.Background()) }, retry)
 		done <- m.sink.Close()
 	}()
 	select {

@@ -3,21 +3,28 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"io/fs"
+	"log/slog"
 
+	"github.com/vfsmirror/vfsmirror/internal/repo/replica"
 	"github.com/vfsmirror/vfsmirror/internal/store/boltstore"
 )
 
 // Open hydrates the session in the bbolt store at path, which it creates if it is missing. It
 // reads metadata only; content is read on first use. Nil options are the defaults.
 func Open(ctx context.Context, path string, opts *Options) (*Mirror, error) {
-	store, err := boltstore.Open(ctx, path, opts.bolt())
+	opts = cmp.Or(opts, &Options{})
+	bolt, conn := opts.bolt(ctx)
+	store, err := boltstore.Open(ctx, path, bolt)
 	if err != nil {
+		conn.Close()
 		return nil, err
 	}
-	m, err := OpenStore(ctx, store, opts)
+	m, err := openReplica(ctx, store, replica.New(store, conn), opts)
 	if err != nil {
+		conn.Close()
 		if store.Created() {
 			_ = Remove(context.WithoutCancel(ctx), path, nil) // if it stays, it is empty and still counts as new
 		}
@@ -26,11 +33,27 @@ func Open(ctx context.Context, path string, opts *Options) (*Mirror, error) {
 	return m, nil
 }
 
-func (o *Options) bolt() *boltstore.Options {
-	if o == nil {
-		return nil
+func openReplica(ctx context.Context, store *boltstore.Store, r *replica.Replica, opts *Options) (*Mirror, error) {
+	m, err := openStore(ctx, store, r, opts)
+	if err != nil {
+		return nil, err
 	}
-	return &boltstore.Options{MustExist: o.MustExist, ReadOnly: o.ReadOnly, LockWait: o.LockWait}
+	err = r.Start(replica.Tree{Flush: m.sink.FlushStore, Seal: m.fsys.Seal, ReadOnly: m.readOnly, Logger: cmp.Or(m.logger, slog.Default())})
+	if err == nil && opts.Replicate != nil {
+		_, err = m.follow(ctx, opts.Replicate)
+	}
+	if err != nil {
+		_ = m.Close() // err says more
+		return nil, err
+	}
+	return m, nil
+}
+
+// bolt returns the options of a store, and its way to its repository, to be closed after the store.
+func (o *Options) bolt(ctx context.Context) (*boltstore.Options, *replica.Connection) {
+	o = cmp.Or(o, &Options{})
+	conn := replica.NewConnection(ctx, o.connection())
+	return &boltstore.Options{MustExist: o.MustExist, ReadOnly: o.ReadOnly, LockWait: o.LockWait, Connect: conn.Connect}, conn
 }
 
 // Fork copies the tree as it is at one moment, or a snapshot, to a new, compact store at newPath,

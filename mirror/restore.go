@@ -42,7 +42,7 @@ func (m *Mirror) Restore(ctx context.Context, name string, opts *RestoreOptions)
 	if opts.DryRun {
 		return m.restore(ctx, m.fsys, name, opts)
 	}
-	if err := m.fsys.Flush(ctx); err != nil { // so that writers do not wait for this backlog too
+	if err := m.sink.FlushStore(ctx); err != nil { // so that writers do not wait for this backlog too
 		return nil, err
 	}
 	view, release, err := plumbing.Of(m.fsys).Exclusive(ctx)

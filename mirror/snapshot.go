@@ -105,12 +105,16 @@ func (m *Mirror) snapshot(ctx context.Context, name string) (Snapshot, error) {
 	at := time.Now()
 	store, err := m.snapshotStore(ctx)
 	if err == nil {
-		err = m.fsys.Flush(ctx)
+		err = m.sink.FlushStore(ctx)
 	}
 	if err != nil {
 		return Snapshot{}, err
 	}
-	return store.CreateSnapshot(name, at)
+	snapshot, err := store.CreateSnapshot(name, at)
+	if err != nil {
+		return Snapshot{}, err
+	}
+	return snapshot, m.storeChanged(ctx)
 }
 
 func (m *Mirror) snapshotByTime(ctx context.Context, prefix string) (Snapshot, error) {
@@ -128,7 +132,7 @@ func (m *Mirror) Snapshots(ctx context.Context) ([]Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	_ = m.fsys.Flush(ctx) // while the store fails, the sizes are those of what it has
+	_ = m.sink.FlushStore(ctx) // while the store fails, the sizes are those of what it has
 	return store.Snapshots()
 }
 
@@ -139,7 +143,10 @@ func (m *Mirror) DeleteSnapshot(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	return store.DeleteSnapshot(name)
+	if err := store.DeleteSnapshot(name); err != nil {
+		return err
+	}
+	return m.storeChanged(ctx)
 }
 
 // OpenSnapshot returns a snapshot as a read-only tree. It stays readable until it is closed, even

@@ -41,6 +41,14 @@ type Info struct {
 	Roots      []string // the durable subtrees, sorted; none in a new store
 	StoreBytes int64    // its size on disk, without a journal
 	Recovery   string   // what opening it had to recover from; empty after a clean close
+
+	// Package mirror sets these for a store that has a repository.
+	Repo            string    // where that is
+	Template        string    // the name of the template that the store is a clone of
+	TemplateVersion uint64    // its version
+	Session         string    // the name that the store is pushed under
+	Pushed          time.Time // when it last was
+	Unpushed        bool      // it has changed since
 }
 
 // Status says how far the store is behind the tree.
@@ -48,6 +56,10 @@ type Status struct {
 	PendingBytes int64         // about how much is not yet durable
 	Lag          time.Duration // the age of the oldest change that is not yet durable
 	LastError    error         // why the last write failed; nil once one has succeeded
+
+	// These say the same of the repository, for a session that is pushed.
+	PushLag   time.Duration
+	PushError error
 }
 
 // Errors of opening and reading a store. They match with [errors.Is].

@@ -38,6 +38,8 @@ type Options struct {
 	ReadOnly bool
 	// LockWait is how long to wait for a store that is in use. Default 1 s; negative, not at all.
 	LockWait time.Duration
+	// Connect follows the link of the store at a path to its repository.
+	Connect func(path string, link schema.Link) (schema.Remote, error)
 
 	journalBlocks int
 	temporary     bool // a store in the making, under a name that no other may have
@@ -84,13 +86,17 @@ func open(ctx context.Context, path string, opts Options, load func(*database) e
 	if err != nil {
 		return nil, pathError("open", path, err)
 	}
-	return &Store{db: db, Store: schema.New(db, schema.Options{
+	s := &Store{db: db, Store: schema.New(db, schema.Options{
 		ReadOnly:      opts.ReadOnly,
 		Journal:       journalFile{path: db.path + journalSuffix, readOnly: opts.ReadOnly, cached: opts.cachedJournal, device: opts.device},
 		JournalBlocks: opts.journalBlocks,
 		Codec:         lz4Codec{},
 		Recovery:      db.recovery,
-	})}, nil
+	})}
+	if opts.Connect != nil {
+		s.Connect(func(link schema.Link) (schema.Remote, error) { return opts.Connect(db.path, link) })
+	}
+	return s, nil
 }
 
 // Path is the store's absolute path, with symlinks resolved.

@@ -22,7 +22,7 @@ func (s *Sink) Notes(ctx context.Context, prefix string) (map[string][]byte, err
 	if !ok {
 		return nil, fmt.Errorf("this kind of store keeps no notes: %w", errors.ErrUnsupported)
 	}
-	if err := s.Flush(ctx); err != nil {
+	if err := s.FlushStore(ctx); err != nil {
 		return nil, err
 	}
 	return keeper.Notes(prefix)

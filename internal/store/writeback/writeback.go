@@ -40,6 +40,16 @@ type Options struct {
 	Logger *slog.Logger
 	// After calls f once, after d, and not before it returns itself. Default time.AfterFunc.
 	After func(d time.Duration, f func())
+	// Replica, if not nil, is a second home of what is stored.
+	Replica Replica
+}
+
+// A Replica follows a store.
+type Replica interface {
+	// Stored is called after each write to the store. It must not wait.
+	Stored()
+	// Flushed ends each flush of the tree, once the store has all of it.
+	Flushed(context.Context) error
 }
 
 // Sink is a [memvfs.VfsMutationSink] and a [memvfs.Throttle] over a store.
@@ -138,7 +148,7 @@ func (s *Sink) Stage(c memvfs.Content) (memvfs.Content, error) {
 	staged, err := s.keeper.Stage(content.Rope(c))
 	c = memvfs.Content(staged)
 	if err == nil && (s.full.Load() || s.Status().LastError != nil) {
-		err = s.Flush(context.Background())
+		err = s.FlushStore(context.Background())
 	}
 	if err != nil {
 		return memvfs.Content{}, err
@@ -257,11 +267,22 @@ func (s *Sink) run(d *drain) {
 	case d.err == nil && before != nil:
 		logs.Log(s.opts.Logger, slog.LevelInfo, "vfsmirror: writing to the store again")
 	}
+	if d.err == nil && s.opts.Replica != nil {
+		s.opts.Replica.Stored()
+	}
 	close(d.done)
 }
 
-// Flush implements [memvfs.VfsMutationSink]. While the store is failing, it tries once, at once.
+// Flush implements [memvfs.VfsMutationSink].
 func (s *Sink) Flush(ctx context.Context) error {
+	if err := s.FlushStore(ctx); err != nil || s.opts.Replica == nil {
+		return err
+	}
+	return s.opts.Replica.Flushed(ctx)
+}
+
+// FlushStore is Flush without the replica. While the store is failing, it tries once, at once.
+func (s *Sink) FlushStore(ctx context.Context) error {
 	s.mu.Lock()
 	wanted, earlier := s.changes, s.drains
 	for yielded := false; s.durable < wanted; s.mu.Lock() {
@@ -315,7 +336,7 @@ func (s *Sink) Admit() error {
 		err = d.err
 	}
 	if err == nil && s.full.Load() {
-		err = s.Flush(context.Background())
+		err = s.FlushStore(context.Background())
 	}
 	if err != nil {
 		return syscall.ENOSPC // bare, as from the kernel; a flush and Status give the cause
