@@ -7,6 +7,8 @@ import (
 	"path"
 	"slices"
 
+	hook "github.com/vfsmirror/vfsmirror/internal/plumbing/link"
+
 	"github.com/vfsmirror/vfsmirror/internal/plumbing/idmap"
 )
 
@@ -64,7 +66,10 @@ func (b *Builder) Add(meta Meta, content Content, target string) error {
 	if err := t.account(&Content{}, &content, Range{Len: content.Size()}); err != nil {
 		return err
 	}
-	b.nodes.Set(meta.Ino, makeNode(state))
+	n := makeNode(state)
+	n.root = 1
+	b.nodes.Set(meta.Ino, n)
+	t.noteFragments(n)
 	t.nextIno = max(t.nextIno, meta.Ino+1)
 	return nil
 }
@@ -89,7 +94,6 @@ func (b *Builder) attach(dir *node, name string, ino uint64) error {
 	if n.dir != nil {
 		dir.Links++
 	}
-	n.root = 1
 	b.fsys.tree.entries++
 	return nil
 }
@@ -103,7 +107,6 @@ func (b *Builder) Graft(at string, ino uint64) error {
 	}
 	b.grafted = append(b.grafted, at)
 	if at == "/" {
-		n.root = 1
 		n.dir.load()
 		t.setTop(n)
 		return nil
@@ -167,6 +170,7 @@ func (b *Builder) Build() *FS {
 	t.maxEntries = cmp.Or(b.opts.MaxEntries, defaultMaxEntries)
 	t.sink = b.opts.Sink
 	t.throttle, _ = t.sink.(Throttle)
+	_, t.sinkFolds = t.sink.(hook.Folder)
 	_, borrows := t.sink.(Borrower)
 	t.sinkKeeps = t.sink != nil && !borrows
 	*b = Builder{}

@@ -18,10 +18,10 @@ func (fsys *FS) Freeze() (*Frozen, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newFrozen(entries, unpin)
+	return internals{}.NewFrozen(entries, unpin)
 }
 
-func newFrozen(entries []Entry, release func()) (*Frozen, error) {
+func (internals) NewFrozen(entries []Entry, release func()) (*Frozen, error) {
 	fsys, err := fromEntries(entries)
 	if err != nil {
 		release()

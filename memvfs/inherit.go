@@ -206,6 +206,7 @@ func (b *Builder) replace(n *node, state Inode) error {
 	}
 	state.Links = n.Links
 	n.Inode = state
+	b.fsys.tree.noteFragments(n)
 	return nil
 }
 

@@ -16,7 +16,6 @@ type internals struct{ *FS }
 func init() {
 	hook.Internals = func(fsys any) any { return internals{fsys.(*FS)} }
 	hook.BuilderInternals = func(b any) any { return builderInternals{b.(*Builder)} }
-	hook.NewFrozen = newFrozen
 }
 
 func (fsys internals) Keeper() *content.Keeper { return fsys.tree.keeper }

@@ -17,12 +17,13 @@ type node struct {
 }
 
 type directory struct {
-	path     string
-	parent   *node
-	children map[string]*link        // none until it is loaded
-	source   atomic.Pointer[source]  // nil unless it is inherited and not loaded
-	sorted   atomic.Pointer[listing] // made on demand by readers
-	datedAt  int64                   // the commit that gave it an explicit mtime, which then stands
+	path      string
+	parent    *node
+	children  map[string]*link        // none until it is loaded
+	source    atomic.Pointer[source]  // nil unless it is inherited and not loaded
+	nameBytes int64                   // of the children
+	sorted    atomic.Pointer[listing] // made on demand by readers
+	datedAt   int64                   // the commit that gave it an explicit mtime, which then stands
 }
 
 // A listing is a directory's links by name.
@@ -78,12 +79,7 @@ func (d *directory) pathLen(name string) int64 {
 }
 
 // pathsLen is the length of the paths of all the children.
-func (d *directory) pathsLen() (total int64) {
-	for name := range d.children {
-		total += d.pathLen(name)
-	}
-	return total
-}
+func (d *directory) pathsLen() int64 { return int64(len(d.children))*d.pathLen("") + d.nameBytes }
 
 // child returns the link of that name, or nil.
 func (d *directory) child(name string) *link {
@@ -147,6 +143,7 @@ func (l *link) insert() {
 		d.children = make(map[string]*link)
 	}
 	d.children[l.name] = l
+	d.nameBytes += int64(len(l.name))
 	d.relist(l)
 	l.next, l.prev, l.node.names = l.node.names, &l.node.names, l
 	if l.next != nil {
@@ -160,6 +157,7 @@ func (l *link) insert() {
 func (l *link) erase() {
 	d := l.parent.dir
 	delete(d.children, l.name)
+	d.nameBytes -= int64(len(l.name))
 	if len(d.children) == 0 {
 		d.children = nil // a map never shrinks
 	}

@@ -83,7 +83,7 @@ func (t *tree) mayLengthen(from, to *place) error {
 	if growth <= 0 {
 		return nil
 	}
-	beneath, longest := from.node.measure()
+	beneath, longest := from.node.measure(pathBytesPerEntry - newLen)
 	if newLen+longest > MaxPathLen {
 		return syscall.ENAMETOOLONG
 	}
@@ -93,13 +93,18 @@ func (t *tree) mayLengthen(from, to *place) error {
 	return t.mayGrowPaths(growth*(1+beneath), 0)
 }
 
-// measure counts the entries beneath n, and finds the most bytes that one adds to n's path.
-func (n *node) measure() (entries, longest int64) {
+// measure counts the entries beneath n, and finds the most bytes that one adds to n's path. If that
+// is at most enough, the result may be any number up to enough.
+func (n *node) measure(enough int64) (entries, longest int64) {
 	n.eachDir(func(below *node) {
 		below.dir.load()
 		entries += int64(len(below.dir.children))
+		depth := int64(len(below.dir.path) - len(n.dir.path))
+		if depth+1+MaxNameLen <= enough {
+			return
+		}
 		for name := range below.dir.children {
-			longest = max(longest, below.dir.pathLen(name)-int64(len(n.dir.path)))
+			longest = max(longest, depth+1+int64(len(name)))
 		}
 	})
 	return entries, longest
@@ -127,6 +132,9 @@ func (t *tree) move(from, to *place) {
 	r.Moved, r.From = true, oldPath
 	if replaced != nil {
 		r.Unlinked = []Entry{{Path: newPath, Parent: to.dir.Ino, Inode: replaced.node.Inode}}
+	}
+	if t.sinkFolds && !t.subscribers.reach(newPath) {
+		return
 	}
 	n.walk(func(l *link) {
 		r := t.emitEntry(kindOf(l.node.Mode), l.path(), l)

@@ -361,9 +361,10 @@ func TestAPinKeepsWhatItSawAndNothingElse(t *testing.T) {
 	require.NoError(t, s.Remove("/s/old"))
 	for i := range 20 {
 		require.NoError(t, errors.Join(s.Chmod("/s", fs.FileMode(i)), s.WriteFile("/s/f", []byte{byte('a' + i)}, 0)))
-		if i == 5 {
+		switch i {
+		case 5:
 			seen = append(seen, must(s.Lookup("/s/f")).Content)
-		} else if i == 9 {
+		case 9:
 			seen = append(seen, must(s.List("/s", -1))[1].Content)
 		}
 		s.drain()

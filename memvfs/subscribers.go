@@ -55,6 +55,21 @@ func (r *route) remove(s *Subscription, rest string) (empty bool) {
 	return len(r.here) == 0 && len(r.below) == 0
 }
 
+// reach reports whether a subscription may get records of what lies beneath a path.
+func (x *subscribers) reach(path string) bool {
+	at := &x.top
+	for name := range strings.SplitSeq(path[1:], "/") {
+		if slices.ContainsFunc(at.here, func(s *Subscription) bool { return !s.opts.Shallow }) {
+			return true
+		}
+		at = at.below[name]
+		if at == nil {
+			return false
+		}
+	}
+	return true
+}
+
 // publish reports whether any subscription took a share of c.
 func (x *subscribers) publish(c Commit) (queued bool) {
 	if len(x.all) == 0 {

@@ -119,9 +119,7 @@ func (s *Subscription) existing(p *place) []Record {
 	return records
 }
 
-// Mark queues a commit with no records and this origin. When the handler gets it, it has had all
-// that was committed before the call. An overflow drops it like any other.
-func (s *Subscription) Mark(origin any) {
+func (internals) Mark(s *Subscription, origin any) {
 	t := s.fsys.tree
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -9,8 +9,7 @@ import (
 // This file has what Linux offers beyond package os, for a server that is asked about inodes and
 // directories instead of paths. [File.At] gives the directories.
 
-// OpenEntry opens whatever has this name for reading, even a symlink, as O_PATH with O_NOFOLLOW does.
-func (fsys *FS) OpenEntry(name string) (*File, error) {
+func (fsys internals) OpenEntry(name string) (*File, error) {
 	fsys.tree.rlock()
 	defer fsys.tree.mu.RUnlock()
 	var p place
@@ -28,9 +27,7 @@ func (fsys *FS) handle(p *place, name string, flag int) *File {
 // Inode returns the state of the open file.
 func (f *File) Inode() Inode { return f.inode() }
 
-// OpenWriter returns a new handle for changing the inode, whether or not it still has a name. It
-// is write-only, and appends if flag has O_APPEND. A guard must allow one of the inode's names.
-func (f *File) OpenWriter(flag int) (w *File, err error) {
+func (internals) OpenWriter(f *File, flag int) (w *File, err error) {
 	err = f.whileOpen("open", func() error {
 		f.fsys.tree.mu.Lock()
 		defer f.fsys.tree.mu.Unlock()
@@ -80,8 +77,7 @@ func (f *File) Extend(size int64) error {
 	})
 }
 
-// LinkFile makes newname a hard link to the open file, which must still have a name.
-func (fsys *FS) LinkFile(f *File, newname string) error {
+func (fsys internals) LinkFile(f *File, newname string) error {
 	return f.whileOpen("link", func() error {
 		return fsys.change(func() error {
 			var to place

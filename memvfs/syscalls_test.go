@@ -9,13 +9,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
 func TestCallsBeyondPackageOS(t *testing.T) {
 	fsys := newTree(t, nil, "/a/f", "/b/g", "/a/sub/", "/a/l -> sub")
-	a, b := must(must(fsys.OpenEntry("/a")).At()), must(must(fsys.OpenEntry("/b")).At())
-	link, stranger := must(a.OpenEntry("l")), memvfs.New(nil)
+	a, b := must(must(plumbing.Of(fsys).OpenEntry("/a")).At()), must(must(plumbing.Of(fsys).OpenEntry("/b")).At())
+	link, stranger := must(plumbing.Of(a).OpenEntry("l")), memvfs.New(nil)
 	defer link.Close()
 	assert.Equal(t, "sub", link.Inode().Target)
 	for i, c := range []struct{ err, want error }{
@@ -24,13 +25,13 @@ func TestCallsBeyondPackageOS(t *testing.T) {
 		{a.Rmdir("missing"), syscall.ENOENT},
 		{a.RenameAt("f", b, "g", false), syscall.EEXIST},
 		{a.RenameAt("f", stranger, "g", true), syscall.EXDEV},
-		{stranger.LinkFile(link, "l"), syscall.EXDEV},
+		{plumbing.Of(stranger).LinkFile(link, "l"), syscall.EXDEV},
 		{a.RenameAt("f", b, "g", true), nil},
-		{b.LinkFile(link, "g"), syscall.EEXIST},
-		{b.LinkFile(link, "l"), nil},
+		{plumbing.Of(b).LinkFile(link, "g"), syscall.EEXIST},
+		{plumbing.Of(b).LinkFile(link, "l"), nil},
 		{a.Unlink("l"), nil},
 		{b.Unlink("l"), nil},
-		{b.LinkFile(link, "l"), syscall.ENOENT},
+		{plumbing.Of(b).LinkFile(link, "l"), syscall.ENOENT},
 		{a.Rmdir("sub"), nil},
 	} {
 		assert.ErrorIs(t, c.err, c.want, "case %d", i)
@@ -47,17 +48,17 @@ func TestOpenWriterNeedsOneWritableName(t *testing.T) {
 		}
 		return nil
 	})
-	assert.Equal(t, []bool{false, true}, []bool{fsys.Restricted(), view.Restricted()})
-	f := must(view.OpenEntry("/ro/f"))
+	assert.Equal(t, []bool{false, true}, []bool{plumbing.Of(fsys).Restricted(), plumbing.Of(view).Restricted()})
+	f := must(plumbing.Of(view).OpenEntry("/ro/f"))
 	defer f.Close()
-	_, err := f.OpenWriter(0)
+	_, err := plumbing.OpenWriter(f, 0)
 	require.ErrorIs(t, err, fs.ErrPermission)
 	require.ErrorIs(t, f.Extend(100), syscall.EBADF)
-	require.ErrorIs(t, view.LinkFile(f, "/rw/f"), fs.ErrPermission)
+	require.ErrorIs(t, plumbing.Of(view).LinkFile(f, "/rw/f"), fs.ErrPermission)
 	require.ErrorIs(t, view.RenameAt("/ro/f", fsys, "/rw/f", true), fs.ErrPermission)
 
 	require.NoError(t, fsys.Link("/ro/f", "/rw/f"))
-	w := must(f.OpenWriter(os.O_APPEND))
+	w := must(plumbing.OpenWriter(f, os.O_APPEND))
 	defer w.Close()
 	require.NoError(t, w.Extend(1))
 	require.NoError(t, w.Extend(6))

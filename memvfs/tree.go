@@ -22,6 +22,7 @@ const (
 // what stores and watchers need anyway. A change runs between begin and end; see commit.go.
 type tree struct {
 	sink       VfsMutationSink
+	sinkFolds  bool // it is a hook.Folder, which has no use for Carried records
 	sinkKeeps  bool // it is no Borrower
 	throttle   Throttle
 	cache      *Cache
@@ -40,6 +41,7 @@ type tree struct {
 	exclusive    chan struct{} // while one view alone may change the tree; closed when that ends
 	exemptOrigin any           // if not nil, so may every view with this origin
 	subscribers  subscribers
+	fragmented map[*node]struct{} // files for Defragment
 	counters
 	commit
 }
@@ -150,6 +152,7 @@ func (t *tree) account(old, new *Content, changed Range) error {
 
 // free lets go of a file that loses its last name in the change in progress, and has no handle.
 func (t *tree) free(n *node) {
+	delete(t.fragmented, n)
 	_ = t.account(&n.Content, &Content{}, Range{Len: n.Content.Size()}) // only adding can fail
 }
 

@@ -74,8 +74,7 @@ func (fsys *FS) allow(access Access, path string) error {
 	return fsys.guard(access, path)
 }
 
-// Restricted reports whether a change through this view can be denied, by a guard or a seal.
-func (fsys *FS) Restricted() bool {
+func (fsys internals) Restricted() bool {
 	fsys.tree.mu.RLock()
 	defer fsys.tree.mu.RUnlock()
 	return fsys.guard != nil || fsys.tree.sealed

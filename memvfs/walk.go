@@ -58,10 +58,13 @@ func (n *node) eachDir(visit func(*node)) {
 	if n.dir == nil {
 		return
 	}
-	stack := []*node{n}
+	top, stack := n, []*node{n}
 	for len(stack) > 0 {
 		n, stack = stack[len(stack)-1], stack[:len(stack)-1]
 		visit(n)
+		if n.Links == 2 && n != top { // no subdirectories; the count of one that is moving may be behind
+			continue
+		}
 		for _, l := range n.dir.children {
 			if l.node.dir != nil {
 				stack = append(stack, l.node)

@@ -169,6 +169,7 @@ func (t *tree) setContent(p *place, c Content, changed Range, appended bool) err
 	}
 	t.touch(n)
 	n.Content, n.Mtime = c, t.now
+	t.noteFragments(n)
 	t.emitChange(p, KindWrite, changed, appended)
 	return nil
 }

@@ -8,6 +8,8 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/internal/posix"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
@@ -55,7 +57,7 @@ func (f *fileSystem) describe(n *node, wait bool, out *fuse.Attr) (seconds uint6
 func (f *fileSystem) fill(inode *memvfs.Inode, size int64, out *fuse.Attr) {
 	*out = fuse.Attr{
 		Ino: inode.Ino, Mode: unixMode(inode.Mode), Nlink: inode.Links, Owner: f.owner,
-		Size: uint64(size), Blocks: uint64(inode.Content.Allocated()+511) / 512, Blksize: memvfs.BlockSize,
+		Size: uint64(size), Blocks: uint64(inode.Content.Allocated()+511) / 512, Blksize: content.BlockSize,
 	}
 	mtime, ctime := time.Unix(0, inode.Mtime), time.Unix(0, inode.Ctime)
 	out.SetTimes(&mtime, &mtime, &ctime)
@@ -71,7 +73,7 @@ func (f *fileSystem) GetAttr(_ <-chan struct{}, in *fuse.GetAttrIn, out *fuse.At
 // change runs step on a handle that may change the inode.
 func (f *fileSystem) change(ino uint64, flag int, step func(*node, *memvfs.File) error) fuse.Status {
 	return f.with(ino, func(n *node) error {
-		w, err := n.file.OpenWriter(flag)
+		w, err := plumbing.OpenWriter(n.file, flag)
 		if err != nil {
 			return err
 		}
@@ -172,7 +174,7 @@ func (f *fileSystem) Access(_ <-chan struct{}, in *fuse.AccessIn) fuse.Status {
 }
 
 func (n *node) mayChange() error {
-	w, err := n.file.OpenWriter(0)
+	w, err := plumbing.OpenWriter(n.file, 0)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -70,11 +71,11 @@ func (f *fileSystem) Fallocate(_ <-chan struct{}, in *fuse.FallocateIn) fuse.Sta
 // Lseek finds data and holes.
 func (f *fileSystem) Lseek(_ <-chan struct{}, in *fuse.LseekIn, out *fuse.LseekOut) fuse.Status {
 	return f.with(in.NodeId, func(n *node) error {
-		content, at := n.file.Inode().Content, int64(in.Offset)
-		if at < 0 || at >= content.Size() {
+		rope, at := content.Rope(n.file.Inode().Content), int64(in.Offset)
+		if at < 0 || at >= rope.Size() {
 			return syscall.ENXIO
 		}
-		for piece := range content.Pieces(at, content.Size()) {
+		for piece := range rope.Pieces(at, rope.Size()) {
 			if in.Whence == unix.SEEK_DATA {
 				out.Offset = uint64(max(at, piece.Off))
 				return nil

@@ -7,6 +7,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/internal/posix"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
@@ -62,9 +63,9 @@ func (f *fileSystem) Link(_ <-chan struct{}, in *fuse.LinkIn, name string, out *
 	}
 	return f.add(in.NodeId, name, out, func(n *node) error {
 		if isSpecial(old.ino) {
-			return f.addSpecial(n, name, func(path string) error { return f.specials.LinkFile(old.file, path) })
+			return f.addSpecial(n, name, func(path string) error { return plumbing.Of(f.specials).LinkFile(old.file, path) })
 		}
-		return n.dir.LinkFile(old.file, name)
+		return plumbing.Of(n.dir).LinkFile(old.file, name)
 	})
 }
 

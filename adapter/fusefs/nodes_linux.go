@@ -9,6 +9,7 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -58,13 +59,13 @@ type name struct {
 func newFileSystem(tree *memvfs.FS) (*fileSystem, error) {
 	f := &fileSystem{
 		RawFileSystem: fuse.NewDefaultRawFileSystem(),
-		restricted:    tree.Restricted(),
+		restricted:    plumbing.Of(tree).Restricted(),
 		owner:         fuse.Owner{Uid: uint32(os.Getuid()), Gid: uint32(os.Getgid())},
 		specials:      memvfs.New(&memvfs.Options{MaxEntries: maxSpecials}),
 		nodes:         make(map[uint64]*node),
 	}
 	f.tree = tree.WithOrigin(f)
-	root, err := f.tree.OpenEntry("/")
+	root, err := plumbing.Of(f.tree).OpenEntry("/")
 	if err != nil {
 		return nil, err
 	}
@@ -218,13 +219,13 @@ func (f *fileSystem) enter(at name, file *memvfs.File, inode memvfs.Inode, out *
 func (f *fileSystem) find(parent *node, base string, out *fuse.EntryOut) error {
 	at := name{parent.ino, base}
 	if f.hasSpecial(parent, base) {
-		file, err := f.specials.OpenEntry(specialPath(at))
+		file, err := plumbing.Of(f.specials).OpenEntry(specialPath(at))
 		if err != nil {
 			return err
 		}
 		return f.enter(at, file, asSpecial(file.Inode()), out)
 	}
-	file, err := parent.dir.OpenEntry(base)
+	file, err := plumbing.Of(parent.dir).OpenEntry(base)
 	if err != nil {
 		return err
 	}

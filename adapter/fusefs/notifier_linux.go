@@ -158,7 +158,9 @@ func (s *notifier) addEventLocked(e event) {
 }
 
 // locate has the kernel find a directory where it is now, after the changes so far.
-func (s *notifier) locate(ino uint64) { s.subscription.Mark(event{op: opLocate, ino: ino}) }
+func (s *notifier) locate(ino uint64) {
+	plumbing.Mark(s.subscription, event{op: opLocate, ino: ino})
+}
 
 func (s *notifier) signal() {
 	select {
@@ -170,7 +172,7 @@ func (s *notifier) signal() {
 // wait returns once the kernel has heard of all that was committed before the call.
 func (s *notifier) wait(ctx context.Context) error {
 	w := waiter{done: make(chan struct{})}
-	s.subscription.Mark(w)
+	plumbing.Mark(s.subscription, w)
 	select {
 	case <-w.done:
 	case <-s.closed:

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -101,7 +102,7 @@ func (r *replayer) Lookup(cancel <-chan struct{}, in *fuse.InHeader, base string
 
 // findAndMove is find, but lets the kernel move a directory to the name.
 func (r *replayer) findAndMove(parent *node, base string, out *fuse.EntryOut) error {
-	file, err := parent.dir.OpenEntry(base)
+	file, err := plumbing.Of(parent.dir).OpenEntry(base)
 	if err != nil {
 		return err
 	}

@@ -41,12 +41,12 @@ func (p Piece) remnant(from, to int64, cut span) Piece {
 // change, so versions of a file share all but one path. The nil tree is empty.
 type pieceTree struct {
 	Piece
-	left, right *pieceTree
-	bytes       int64 // in this subtree
+	left, right  *pieceTree
+	bytes, count int64 // in this subtree
 }
 
 func newPieceTree(left *pieceTree, p Piece, right *pieceTree) *pieceTree {
-	return &pieceTree{Piece: p, left: left, right: right, bytes: left.total() + int64(p.Len) + right.total()}
+	return &pieceTree{Piece: p, left: left, right: right, bytes: left.total() + int64(p.Len) + right.total(), count: left.pieces() + 1 + right.pieces()}
 }
 
 func (t *pieceTree) total() int64 {
@@ -54,6 +54,13 @@ func (t *pieceTree) total() int64 {
 		return 0
 	}
 	return t.bytes
+}
+
+func (t *pieceTree) pieces() int64 {
+	if t == nil {
+		return 0
+	}
+	return t.count
 }
 
 // priority scrambles the offset, which balances the treap with no stored state.

@@ -4,6 +4,7 @@ package plumbing
 
 import (
 	"context"
+	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/internal/plumbing/link"
@@ -29,6 +30,10 @@ type Tree interface {
 	ExclusiveToOrigin() (release func())
 	// SubscribeToOthers subscribes, with no bound on the queue, to the commits that lack this view's origin.
 	SubscribeToOthers(handler func(memvfs.Commit)) (*memvfs.Subscription, error)
+	// Defragment writes the files that small writes have cut into many pieces again, in whole blocks.
+	// Only the sink hears of it, and no time moves. It leaves most of those that have changed since
+	// quietSince for later, and reports whether there are any.
+	Defragment(ctx context.Context, quietSince time.Time) (left bool)
 	// WithFallbackAlias is WithAlias for an alias that hides nothing: it applies only to absolute
 	// paths, and only while the tree has no entry of that name.
 	WithFallbackAlias(name, target string) *memvfs.FS
@@ -41,6 +46,13 @@ type Tree interface {
 	// of an overflow notice, with Overflow set. Without Existing, the listing stops at root's own
 	// entry, unless root changed.
 	Track(handler func(root string, c memvfs.Commit), opts memvfs.SubscribeOptions) (*memvfs.Subscription, error)
+
+	// Restricted reports whether a change through this view can be denied, by a guard or a seal.
+	Restricted() bool
+	// OpenEntry opens whatever has this name for reading, even a symlink, as O_PATH with O_NOFOLLOW does.
+	OpenEntry(name string) (*memvfs.File, error)
+	// LinkFile makes newname a hard link to the open file, which must still have a name.
+	LinkFile(f *memvfs.File, newname string) error
 
 	// Inspect calls look while nothing changes.
 	Inspect(look func(Locked))
@@ -60,32 +72,3 @@ type Locked = link.Locked[memvfs.Inode, memvfs.Entry, memvfs.Commit, memvfs.Subs
 
 // A Plan is what [Tree.Update] applies.
 type Plan = link.Plan[memvfs.Change]
-
-// NewFrozen returns a read-only tree of entries, which are as List("/", -1) gives them. Its Close
-// calls release, and so does a failure.
-func NewFrozen(entries []memvfs.Entry, release func()) (*memvfs.Frozen, error) {
-	return link.NewFrozen.(func([]memvfs.Entry, func()) (*memvfs.Frozen, error))(entries, release)
-}
-
-// OfBuilder returns the hidden side of a builder.
-func OfBuilder(b *memvfs.Builder) Builder { return link.BuilderInternals(b).(Builder) }
-
-// A Builder is what a *memvfs.Builder can do beyond its public methods.
-type Builder interface {
-	// Back makes source the store of the tree's content. The tree also shares the content of base,
-	// if that is not nil.
-	Back(source content.Source, base *content.Keeper) *content.Keeper
-	// CheckNames has check allow or refuse each new name from now on, for a store that cannot keep
-	// them all. It runs under the tree's lock.
-	CheckNames(check func(name string) error)
-	// Check follows the grafts. It fails if an inode lies under none of them.
-	Check() error
-	// Template ends the building, and returns the tree in the form that Inherit takes.
-	Template() any
-	// Inherit starts the tree as a template, at a cost that does not depend on its size. Then Add
-	// replaces an inode of the template and Drop forgets one. After all of those, Detach takes
-	// away names of the template, and after all of these Attach adds names. The roots are grafted as usual.
-	Inherit(template any)
-	Drop(ino uint64)
-	Detach(parent uint64, name string)
-}

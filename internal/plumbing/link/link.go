@@ -14,9 +14,6 @@ const (
 // BuilderInternals is Internals for a *memvfs.Builder, and returns a plumbing.Builder.
 var BuilderInternals func(b any) any
 
-// NewFrozen is the function that plumbing.NewFrozen calls.
-var NewFrozen any
-
 // Locked is plumbing.Locked, over the types of memvfs.
 type Locked[Inode, Entry, Commit, Subscription any] interface {
 	// Lookup returns the inode at name, whose Ino is 0 if there is none.
@@ -34,3 +31,7 @@ type Plan[Change any] struct {
 	// carries the time, so watchers hear of the entry alone.
 	DirTimes map[string]int64
 }
+
+// A Folder is a sink that keeps inodes and entries, not paths. When a directory moves, the tree
+// spares it the records of all that is carried along.
+type Folder interface{ FoldsByInode() }

@@ -115,16 +115,22 @@ func (c *checker) claim(id uint64, p page) bool {
 	return true
 }
 
+// freeList returns the ids in the page that lists the free ones, and how many it says that there are.
+func (p page) freeList() (ids []byte, count uint64) {
+	ids, count = p[pageHeader:], uint64(p.count())
+	if count == 0xFFFF { // too many for the header
+		return ids[8:], native.Uint64(ids)
+	}
+	return ids, count
+}
+
 func (c *checker) freePages() {
 	p, err := c.page(c.freelist)
 	if err != nil || p.flags() != freelistFlag {
 		c.fault(damagedPage(c.freelist, "is not the list of free pages"))
 		return
 	}
-	ids, count := p[pageHeader:], uint64(p.count())
-	if count == 0xFFFF { // too many for the header
-		ids, count = ids[8:], native.Uint64(ids)
-	}
+	ids, count := p.freeList()
 	if count > uint64(len(ids)/8) {
 		c.fault(damagedPage(c.freelist, "lists more free pages than it can hold"))
 		return

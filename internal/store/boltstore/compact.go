@@ -54,10 +54,16 @@ func (s *Store) compact(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return s.db.rewrite(ctx, scrubber)
+	return s.db.rewrite(ctx, scrubber, func(from, to string) error {
+		if err := s.db.closeFile(); err != nil { // Windows does not replace a file that is open
+			return err
+		}
+		return os.Rename(from, to)
+	})
 }
 
-func (db *database) rewrite(ctx context.Context, scrubber *schema.Scrubber) error {
+// rewrite makes a copy of the store, and has place put it where the store is. scrubber may be nil.
+func (db *database) rewrite(ctx context.Context, scrubber *schema.Scrubber, place func(from, to string) error) error {
 	info, err := db.file.Stat()
 	if err != nil {
 		return err
@@ -77,12 +83,7 @@ func (db *database) rewrite(ctx context.Context, scrubber *schema.Scrubber) erro
 			return err
 		}
 		return file.Sync()
-	}, func(from, to string) error {
-		if err := db.closeFile(); err != nil { // Windows does not replace a file that is open
-			return err
-		}
-		return os.Rename(from, to)
-	})
+	}, place)
 }
 
 // keepOwnerAndMode changes only what differs, since a file system without owners or modes refuses.
@@ -125,7 +126,7 @@ func copyRows(w schema.Writer, r schema.Reader, table schema.Table, from []byte,
 			next = key
 			return false
 		}
-		if table == schema.Extents {
+		if table == schema.Extents && scrubber != nil {
 			value = scrubber.Scrub(key, value)
 		}
 		err = w.Put(table, key, value)

@@ -222,6 +222,9 @@ func (db *database) Update(purpose schema.Purpose, change func(schema.Writer) er
 			return err
 		}
 	}
+	if err := db.settleName(); err != nil {
+		return err
+	}
 	db.written = true
 	return guarded(func() error { return db.commit(db.bolt, db.file, purpose, change) })
 }
@@ -234,16 +237,23 @@ func (db *database) Settle() error {
 			return err
 		}
 	}
-	if !db.named { // whoever created or compacted the file may have died before it got that far
-		if err := syncDir(db.opts.device, db.path); err != nil {
-			return err
-		}
-		db.named = true
+	if err := db.settleName(); err != nil {
+		return err
 	}
 	if db.reader != nil {
 		return nil
 	}
 	return db.reopen()
+}
+
+// settleName makes the file's name durable. Whoever created or compacted it may not have got that far.
+func (db *database) settleName() error {
+	if db.named {
+		return nil
+	}
+	err := syncDir(db.opts.device, db.path)
+	db.named = err == nil
+	return err
 }
 
 // startWriting hands the file to bbolt.
@@ -278,6 +288,10 @@ func (db *database) reopen() error {
 	if err := filelock.Unlock(db.file); err != nil {
 		return err
 	}
+	return db.openBoltLocked()
+}
+
+func (db *database) openBoltLocked() error {
 	return guarded(func() (err error) {
 		db.bolt, err = openBolt(db.path)
 		return err

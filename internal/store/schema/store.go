@@ -59,6 +59,7 @@ type Store struct {
 	journal    *journal.Journal
 	journalOK  bool // a checkpoint has succeeded, and nothing has failed since
 	pending    *batch.Batch
+	written    uint64 // the last commit that is on the device
 	frame      encoder
 	unsure     *txn // failed, and may have happened all the same
 
@@ -120,10 +121,13 @@ func (s *Store) Write(b *sink.Batch) error {
 	if !s.writable {
 		return syscall.EROFS
 	}
-	if s.tryJournal(b) {
-		return nil
+	if !s.tryJournal(b) {
+		if err := s.checkpoint(b); err != nil {
+			return err
+		}
 	}
-	return s.checkpoint(b)
+	s.written = b.Seq
+	return nil
 }
 
 // tryJournal writes b as a frame, if it can. Whatever stops it, a checkpoint is the remedy.
@@ -193,6 +197,22 @@ func (s *Store) updateTwice(change func(*header)) error {
 		}
 	}
 	return nil
+}
+
+// Paused runs work on the KV while nothing is written. First it deletes all the content that it may.
+func (s *Store) Paused(work func() error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.writable {
+		return syscall.EROFS
+	}
+	if err := s.foldJournal(); err != nil {
+		return err
+	}
+	if err := s.reclaim(s.written); err != nil {
+		return err
+	}
+	return work()
 }
 
 // Close calls Finish, and lets go of the store even if that fails.

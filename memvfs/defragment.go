@@ -1,0 +1,80 @@
+package memvfs
+
+import (
+	"context"
+	"syscall"
+	"time"
+
+	"github.com/vfsmirror/vfsmirror/internal/content"
+)
+
+// A file that is still being written is joined only once it has this many times too many pieces.
+const busyFragments = 8
+
+// noteFragments remembers a file that small writes have cut into many pieces.
+func (t *tree) noteFragments(n *node) {
+	if !(*content.Rope)(&n.Content).Fragmented(1) || t.keeperOf(n) == nil {
+		return
+	}
+	if t.fragmented == nil {
+		t.fragmented = make(map[*node]struct{})
+	}
+	t.fragmented[n] = struct{}{}
+}
+
+func (fsys internals) Defragment(ctx context.Context, quietSince time.Time) (left bool) {
+	t := fsys.tree
+	var files []*node
+	t.mu.Lock()
+	for n := range t.fragmented {
+		if n.Ctime < quietSince.UnixNano() || (*content.Rope)(&n.Content).Fragmented(busyFragments) {
+			files = append(files, n)
+			delete(t.fragmented, n)
+		}
+	}
+	left = len(t.fragmented) > 0
+	t.mu.Unlock()
+	for _, n := range files {
+		fsys.defragment(ctx, n)
+	}
+	return left
+}
+
+// defragment gives up on what it cannot read or store. The file is as good as it was.
+func (fsys *FS) defragment(ctx context.Context, n *node) {
+	t := fsys.tree
+	t.mu.RLock()
+	version := n.Content.rope()
+	t.mu.RUnlock()
+	for run := range version.Runs {
+		joined, err := run.Join(t.keeper)
+		if err != nil {
+			continue
+		}
+		if ctx.Err() != nil || fsys.change(func() error { return t.replaceRun(n, run, Content(joined)) }) != nil {
+			return
+		}
+	}
+}
+
+// replaceRun puts the same bytes in place of a run, unless it has changed. That is a commit for the
+// sink alone, which moves no time.
+func (t *tree) replaceRun(n *node, run content.Run, joined Content) error {
+	if t.sealed || n.Links == 0 {
+		return syscall.EROFS
+	}
+	if !run.In(n.Content.rope()) {
+		return nil
+	}
+	from, _ := run.Bounds()
+	changed, c := Range{Off: from, Len: joined.Size()}, n.Content.Splice(from, joined)
+	if err := t.account(&n.Content, &c, changed); err != nil {
+		return err
+	}
+	t.loadNames(n)
+	n.Content = c
+	t.seq++
+	t.sink.Record(Commit{Seq: t.seq, Time: t.time(), Records: []Record{{Entry: n.names.entry(), Kind: KindWrite, Changed: changed}}})
+	t.keeper.Committed(t.seq)
+	return nil
+}
