@@ -9,7 +9,7 @@ import (
 	"github.com/vfsmirror/vfsmirror/sandbox"
 )
 
-const notFoundAdvice = "`compgen -c` lists the commands here; any other program needs a host that allows native ones (sandbox/native)"
+const notFoundAdvice = "`compgen -c` lists the commands here; any other program needs a host that allows native ones (mirrorctl sh --native, with --ro for one outside /usr; in Go, sandbox/native)"
 
 // callProgram runs a program. With replaces, the shell has nothing else to do, so its signals are
 // the program's.
