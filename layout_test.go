@@ -44,6 +44,7 @@ var mayImport = []struct {
 	{"mirror", append(slices.Clone(stores), "mirror/dirsync")},
 	{"mirror/live", append(slices.Clone(stores), "mirror", "mirror/dirsync")},
 	{"mirror/livenative", all},
+	{"mirror/livepush", all},
 	{"mirror/liveshell", all},
 	{"mirror/livesync", all},
 	{"sandbox", []string{"memvfs", "internal/", "watch", "sandbox/internal/"}},

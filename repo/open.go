@@ -177,7 +177,7 @@ func (o *Options) secret() (*crypt.Secret, error) {
 
 // readSecret gives the same text however an editor or a shell has saved it.
 func readSecret(path string) (string, error) {
-	if strings.HasPrefix(path, "AGE-SECRET-KEY-") { // which the error of opening it would print
+	if strings.Contains(path, "AGE-SECRET-KEY-") { // which the error of opening it would print
 		return "", errors.New("the key itself was given, instead of the name of its file")
 	}
 	file, err := os.Open(path)

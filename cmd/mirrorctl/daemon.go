@@ -36,6 +36,12 @@ func (a *app) daemonCommand() *cobra.Command {
 
 func (a *app) startDaemon(ctx context.Context, store string, need access) (*daemon.Process, error) {
 	args := []string{"daemon", fmt.Sprint("--create=", need == creating), fmt.Sprint("--wait=", a.wait), fmt.Sprint("--max-entries=", a.maxEntries)}
+	if a.keyFile != "" {
+		args = append(args, "--key-file="+a.keyFile)
+	}
+	if a.passphraseFile != "" {
+		args = append(args, "--passphrase-file="+a.passphraseFile)
+	}
 	if a.maxBytes != 0 {
 		args = append(args, fmt.Sprint("--max-bytes=", a.maxBytes))
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
+	"github.com/vfsmirror/vfsmirror/repo"
 )
 
 const (
@@ -76,7 +77,7 @@ func (a *app) exitCode(cmd *cobra.Command, err error) int {
 	switch {
 	case errors.Is(err, mirror.ErrDamaged):
 		return exitDamaged
-	case errors.Is(err, mirror.ErrInUse) || errors.Is(err, live.ErrVersion):
+	case errors.Is(err, mirror.ErrInUse) || errors.Is(err, live.ErrVersion) || errors.Is(err, repo.ErrTakenOver):
 		return exitInUse
 	}
 	return exitFailed

@@ -25,12 +25,13 @@ type app struct {
 	// signals ends the command's context. A command that handles some itself can Stop it.
 	signals chan os.Signal
 
-	json                 bool
-	snapshot             string                  // to take before running something
-	at                   string                  // the snapshot that a reading command looks at
-	fallback             *native.FallbackOptions // of a shell that may run native programs
-	wait                 time.Duration
-	maxBytes, maxEntries int64
+	json                    bool
+	snapshot                string                  // to take before running something
+	at                      string                  // the snapshot that a reading command looks at
+	fallback                *native.FallbackOptions // of a shell that may run native programs
+	wait                    time.Duration
+	maxBytes, maxEntries    int64
+	keyFile, passphraseFile string
 }
 
 // The groups under which help lists commands. Any other title makes a new group.
@@ -39,6 +40,7 @@ const (
 	groupInspect  = "Inspect"
 	groupEdit     = "Edit"
 	groupFollow   = "Follow"
+	groupRepo     = "Templates and other machines"
 	groupMaintain = "Maintain"
 )
 

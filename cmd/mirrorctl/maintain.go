@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -52,6 +53,24 @@ func printInfo(out printer, info live.Info, served bool) error {
 	o["recovery"] = info.Recovery
 	if info.Recovery != "" {
 		row("recovery", info.Recovery, "Recovery", info.Recovery)
+	}
+	if info.Repo != "" {
+		row("repo", info.Repo, "Repository", info.Repo)
+	}
+	if info.Template != "" {
+		row("template", info.Template, "Template", fmt.Sprintf("%s, version %d", info.Template, info.TemplateVersion))
+		o["template_version"] = info.TemplateVersion
+	}
+	if info.Session != "" {
+		row("session", info.Session, "Session", info.Session)
+		if !info.Pushed.IsZero() {
+			row("pushed", jsonTime(info.Pushed.UnixNano()), "Pushed", info.Pushed.Local().Format(time.DateTime))
+		}
+		row("unpushed", info.Unpushed, "Unpushed", fmt.Sprint(info.Unpushed))
+		if served {
+			row("push_lag_ms", float64(info.PushLag.Microseconds())/1000, "Push lag", info.PushLag.String())
+		}
+		row("push_error", info.PushError, "Push error", cmp.Or(info.PushError, "none"))
 	}
 	if served {
 		row("pid", info.PID, "Owner", fmt.Sprint("process ", info.PID))

@@ -37,8 +37,10 @@ until it is stopped, such as mount or watch, is done when a signal stops it.`,
 	flags.DurationVar(&a.wait, "wait", defaultWait, "how long to wait for a store that is in use")
 	flags.Var((*byteSize)(&a.maxBytes), "max-bytes", "cap on the session's content (default 16GiB)")
 	flags.Int64Var(&a.maxEntries, "max-entries", 0, "cap on the session's entries (default 5000000)")
+	secretFlag(root, &a.keyFile, "key-file", "the `file` with the age key of an encrypted repository")
+	secretFlag(root, &a.passphraseFile, "passphrase-file", "the `file` with the passphrase of an encrypted repository")
 
-	titles := []string{groupTransfer, groupInspect, groupEdit, groupFollow, groupMaintain}
+	titles := []string{groupTransfer, groupInspect, groupEdit, groupFollow, groupRepo, groupMaintain}
 	for _, title := range slices.Concat(titles, slices.Sorted(maps.Keys(commands))) {
 		if root.ContainsGroup(title) {
 			continue

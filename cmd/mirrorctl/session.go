@@ -11,6 +11,7 @@ import (
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 	"github.com/vfsmirror/vfsmirror/mirror/livenative"
+	"github.com/vfsmirror/vfsmirror/mirror/livepush"
 	"github.com/vfsmirror/vfsmirror/mirror/liveshell"
 	"github.com/vfsmirror/vfsmirror/mirror/livesync"
 )
@@ -38,7 +39,7 @@ func (a *app) options(need access) *mirror.Options {
 	return &mirror.Options{
 		ReadOnly: need == reading, MustExist: need != creating, LockWait: max(a.wait, time.Nanosecond),
 		MaxBytes: a.maxBytes, MaxEntries: a.maxEntries, MaxDirtyBytes: dirtyBytes, Cache: memvfs.NewCache(cacheBytes),
-		Logger: slog.New(logLines{app: a}),
+		Logger: slog.New(logLines{app: a}), RepoOptions: a.repoOptions(),
 	}
 }
 
@@ -95,6 +96,7 @@ func (a *app) reach(ctx context.Context, store string, opts *mirror.Options, han
 // features are the handlers that a command may need of an owner.
 var features = map[string]client.Feature{
 	livenative.Handler: {Handler: livenative.Handler, Name: "native programs", Offer: "livenative.Options(runner, nil)"},
+	livepush.Handler:   {Handler: livepush.Handler, Name: "pushing", Offer: "livepush.Offer(nil)"},
 	livesync.Handler:   {Handler: livesync.Handler, Name: "syncing", Offer: "livesync.Offer(nil)"},
 }
 

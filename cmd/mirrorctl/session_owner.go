@@ -7,6 +7,7 @@ import (
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 	"github.com/vfsmirror/vfsmirror/mirror/livenative"
+	"github.com/vfsmirror/vfsmirror/mirror/livepush"
 	"github.com/vfsmirror/vfsmirror/mirror/livesync"
 	"github.com/vfsmirror/vfsmirror/sandbox/native"
 )
@@ -15,7 +16,7 @@ import (
 // nil on a private one.
 func offer(m *mirror.Mirror, mount native.Mount) (*live.Options, *native.Runner) {
 	runner := native.New(m.FS(), &native.Options{Store: m.Path(), Mount: mount})
-	return livesync.Offer(livenative.Options(runner, nil)), runner
+	return livepush.Offer(livesync.Offer(livenative.Options(runner, nil))), runner
 }
 
 // serve serves m while do runs on it, and then closes it.

@@ -58,11 +58,14 @@ func newLocal(m *mirror.Mirror, opts *Options) *local {
 func (l *local) Info(context.Context) (Info, error) {
 	status := l.m.Status()
 	info := Info{
-		Info: l.m.Info(), Usage: l.m.FS().Usage(), PendingBytes: status.PendingBytes, Lag: status.Lag,
+		Info: l.m.Info(), Usage: l.m.FS().Usage(), PendingBytes: status.PendingBytes, Lag: status.Lag, PushLag: status.PushLag,
 		PID: os.Getpid(), ReadOnly: l.opts.ReadOnly, Handlers: slices.Sorted(maps.Keys(l.opts.Handlers)),
 	}
 	if status.LastError != nil {
 		info.LastError = status.LastError.Error()
+	}
+	if status.PushError != nil {
+		info.PushError = status.PushError.Error()
 	}
 	return info, nil
 }

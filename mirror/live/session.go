@@ -82,6 +82,8 @@ type Info struct {
 	PendingBytes int64
 	Lag          time.Duration
 	LastError    string // of the store; empty if there is none
+	PushLag      time.Duration
+	PushError    string // likewise, of the repository
 	PID          int    // of the owner
 	ReadOnly     bool
 	Handlers     []string

@@ -11,6 +11,7 @@ import (
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/mirror/dirsync"
+	"github.com/vfsmirror/vfsmirror/repo"
 )
 
 // A wireError keeps an error's text and what it matches.
@@ -25,7 +26,7 @@ var knownErrors = []error{
 	ErrDisconnected, ErrNoHandler, ErrNotDurable, context.Canceled,
 	fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, memvfs.ErrEscapes, memvfs.ErrChanged,
 	mirror.ErrDamaged, mirror.ErrInUse, mirror.ErrNewerFormat, mirror.ErrNotStore,
-	path.ErrBadPattern, fs.ErrClosed, dirsync.ErrVanished,
+	path.ErrBadPattern, fs.ErrClosed, dirsync.ErrVanished, repo.ErrTakenOver, repo.ErrUnavailable,
 }
 
 func toWire(err error) *wireError {

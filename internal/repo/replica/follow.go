@@ -158,9 +158,11 @@ func (f *Follower) stopOnce() error {
 		session, _ := r.openSession(ctx) // the push has opened it
 		_ = session.Release(ctx)         // or else it runs out
 	}
-	r.onFlush.Store(false)
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if err == nil || !r.closed && !errors.Is(err, repository.ErrTakenOver) { // or a flush that comes late would pass for pushed
+		r.onFlush.Store(false)
+	}
 	r.follower = nil
 	return err
 }

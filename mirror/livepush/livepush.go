@@ -1,0 +1,129 @@
+// Package livepush lets the clients of a live session push it to a repository.
+//
+//	server, err := live.Serve(m, livepush.Offer(nil))
+//
+// The push runs in the owner's process, with the owner's credentials for a bucket, and only for a
+// client that could open the repository itself.
+package livepush
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/vfsmirror/vfsmirror/mirror"
+	"github.com/vfsmirror/vfsmirror/mirror/live"
+	"github.com/vfsmirror/vfsmirror/repo"
+)
+
+// Handler is the name that [live.Info] lists if the owner offers pushing.
+const Handler = "push"
+
+const progressEvery = 50 * time.Millisecond
+
+// Offer returns a copy of opts, which may be nil, that also allows [Push].
+func Offer(opts *live.Options) *live.Options {
+	var offered live.Options
+	if opts != nil {
+		offered = *opts
+	}
+	handlers := map[string]live.Handler{Handler: serve}
+	maps.Copy(handlers, offered.Handlers)
+	offered.Handlers = handlers
+	return &offered
+}
+
+// A Request says what to push. The zero value pushes once, to where the store last did.
+type Request struct {
+	// Repo is the location of a repository that exists. A directory's must be absolute. The owner
+	// opens it with the key or passphrase in one of these files, or else with that of its own variables.
+	Repo, KeyFile, PassphraseFile string
+	// Name and All are those of [mirror.PushOptions].
+	Name string
+	All  bool
+	// Follow goes on with [mirror.Mirror.Replicate], even if the bucket is unavailable at first.
+	Follow *mirror.Replication
+}
+
+// Push is [mirror.Mirror.Push] by the session's owner. progress, if not nil, is told how many bytes
+// have been read so far. The error is live.ErrNoHandler if the owner does not offer it; see also
+// [live.Call.CheckHostAccess].
+func Push(ctx context.Context, s live.Session, r Request, progress func(bytes int64)) (err error) {
+	for _, path := range []*string{&r.KeyFile, &r.PassphraseFile} {
+		if *path != "" && err == nil {
+			*path, err = filepath.Abs(*path)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	request, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	totals, stdout := io.Pipe()
+	var passing sync.WaitGroup
+	passing.Go(func() { totals.CloseWithError(passOn(totals, progress)) })
+	defer passing.Wait()
+	defer stdout.Close()
+	_, err = s.Run(ctx, Handler, nil, live.Stdio{Stdin: bytes.NewReader(request), Stdout: stdout})
+	return err
+}
+
+func passOn(totals io.Reader, progress func(int64)) error {
+	decoder := json.NewDecoder(totals)
+	for {
+		var total int64
+		if err := decoder.Decode(&total); err != nil {
+			return err
+		}
+		if progress != nil {
+			progress(total)
+		}
+	}
+}
+
+// serve reads a request from its standard input, and writes totals to its standard output.
+func serve(ctx context.Context, call *live.Call) (int, error) {
+	if err := call.CheckHostAccess(); err != nil {
+		return 0, err
+	}
+	if call.ReadOnly {
+		return 0, fmt.Errorf("the session is served read-only: %w", syscall.EROFS)
+	}
+	var r Request
+	if err := json.NewDecoder(call.Stdin).Decode(&r); err != nil {
+		return 0, err
+	}
+	opts := &mirror.PushOptions{Name: r.Name, All: r.All}
+	if r.Repo != "" {
+		var err error
+		opts.Repo, err = repo.Open(ctx, r.Repo, &repo.Options{MustExist: true, KeyFile: r.KeyFile, PassphraseFile: r.PassphraseFile})
+		if err != nil {
+			return 0, err
+		}
+	}
+	var total int64
+	var reported time.Time
+	opts.Progress = func(bytes int64) {
+		total = bytes
+		if time.Since(reported) > progressEvery {
+			reported = time.Now()
+			fmt.Fprintln(call.Stdout, total)
+		}
+	}
+	err := call.Mirror.Push(ctx, opts)
+	fmt.Fprintln(call.Stdout, total)
+	if r.Follow == nil || err != nil && !errors.Is(err, repo.ErrUnavailable) {
+		return 0, err
+	}
+	return 0, call.Mirror.Replicate(ctx, r.Follow)
+}
