@@ -81,26 +81,31 @@ func (s *Searcher) Subject(text []byte) []byte {
 // scan searches whole lines.
 func (s *Searcher) scan(lines []byte) error {
 	skipper := s.Re.Skipper(lines)
+	reached := 0 // the last candidate that was skipped to
 	for from, candidate := 0, -1; from < len(lines) && !s.done(); {
-		if candidate < from && !s.Invert && !s.Passthru && s.owed == 0 {
+		if candidate < from {
 			candidate = skipper.Next(from)
+		}
+		if candidate > max(from, reached) && !s.Invert && !s.Passthru && s.owed == 0 {
 			from += s.skip(lines[from:], candidate-from)
+			reached = candidate
 			if from == len(lines) {
 				break
 			}
 		}
 		text := tool.FirstLine(lines[from:], s.End)
-		possible := skipper.Next(from) < from+len(text)
 		from += len(text)
 		var matches bool
-		if possible {
+		if candidate < from {
 			var err error
 			matches, err = s.Re.Match(s.Ctx, s.Subject(text))
 			if err != nil {
 				return err
 			}
 		}
-		if err := s.take(text, 1, matches != s.Invert); err != nil {
+		if matches == s.Invert && s.Before == 0 && s.owed == 0 && !s.Passthru { // as most lines are
+			s.at = Position{s.at.Lines + 1, s.at.Offset + int64(len(text))}
+		} else if err := s.take(text, 1, matches != s.Invert); err != nil {
 			return err
 		}
 	}

@@ -37,27 +37,31 @@ func escape(text, special string, inBytes bool) string {
 
 // Quote quotes a name so that bash would read it back, as GNU tools do in their output.
 func (c *Call) Quote(name string) string {
+	if !strings.ContainsFunc(name, func(r rune) bool { return r < ' ' || r > '~' || r == '\'' }) {
+		return "'" + name + "'"
+	}
 	if strings.Contains(name, "'") && c.Escape(name, "\\\"$`!") == name {
 		return `"` + name + `"`
 	}
-	out, inEscapes := "'", false
+	var out strings.Builder
+	inEscapes := false
 	for char, printable := range c.Chars(name) {
 		if !printable && !inEscapes {
-			out += "'$'"
+			out.WriteString("'$'")
 		} else if printable && inEscapes {
-			out += "''"
+			out.WriteString("''")
 		}
 		inEscapes = !printable
 		switch {
 		case !printable:
-			out += EscapeC(char, "")
+			out.WriteString(EscapeC(char, ""))
 		case char == "'":
-			out += `'\''`
+			out.WriteString(`'\''`)
 		default:
-			out += char
+			out.WriteString(char)
 		}
 	}
-	return out + "'"
+	return "'" + out.String() + "'"
 }
 
 // Unescape reads one byte from a text that is not empty, where C's escapes stand for bytes.
