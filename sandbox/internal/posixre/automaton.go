@@ -32,7 +32,8 @@ type automaton struct {
 	states     map[string]*state
 	size, peak int
 	account    *account
-	seen       []uint64 // by position, the last call of follow that reached it
+	seen       []uint64    // by position, the last call of follow that reached it
+	ascii      []*asciiSet // by position, made when a trace first needs it
 	follows    uint64
 }
 
@@ -40,6 +41,7 @@ type state struct {
 	positions []uint32
 	previous  rune            // stands for the last character, as far as ^, $ and \b can tell; -1 at the start
 	matched   bool            // a match ended before the last character
+	notable   bool            // it has matched, no match can follow, or it pays to look for where one may start
 	accepts   bool            // if the subject ends here
 	next      []*state        // by class; in UTF-8, always nil beyond ASCII
 	wide      map[rune]*state // by character, beyond ASCII in UTF-8
@@ -65,7 +67,6 @@ func (re *Regexp) automatonOf(tree *syntax.Regexp, anchored bool) (*automaton, e
 		charset: re.charset, prog: prog, class: re.byteClasses(prog), anchored: anchored,
 		account: &re.account, seen: make([]uint64, len(prog.Inst)),
 	}
-	a.reset()
 	a.findOpens()
 	if text, _ := prog.Prefix(); anchored && len(text) > 1 && isASCII(text) {
 		a.prefix = newNeedles([]byte(text), false)
@@ -73,11 +74,12 @@ func (re *Regexp) automatonOf(tree *syntax.Regexp, anchored bool) (*automaton, e
 	a.sparse = assertionsOf(tree) == 0 && !slices.ContainsFunc([]byte(byFrequency[:commonBytes]), func(b byte) bool {
 		return a.opens[b] && !classes["digit"].Has(b)
 	})
+	a.reset()
 	return a, nil
 }
 
 func (a *automaton) findOpens() {
-	waiting, empty := a.reach(a.start.positions, ^syntax.EmptyOp(0))
+	waiting, empty := a.reach([]uint32{uint32(a.prog.Start)}, ^syntax.EmptyOp(0))
 	for b := range a.opens {
 		switch {
 		case b > 0 && a.class[b] == a.class[b-1]:
@@ -122,6 +124,9 @@ func (c charset) byteClasses(prog *syntax.Prog) (class [256]byte) {
 	return class
 }
 
+// shortSubject is the length up to which looking at each byte beats looking for a needle.
+const shortSubject = 64
+
 // maxFolds is the most characters that differ only in case.
 const maxFolds = 4
 
@@ -145,13 +150,14 @@ func (a *automaton) match(ctx context.Context, subject []byte) (bool, error) {
 			i += size - 1
 		}
 		s = next
+		if !s.notable {
+			continue
+		}
 		if s.matched || len(s.positions) == 0 {
 			return s.matched, nil
 		}
-		if a.sparse && len(s.positions) == 1 { // no match is under way
-			for i+1 < len(subject) && !a.opens[subject[i+1]] {
-				i++
-			}
+		for i+1 < len(subject) && !a.opens[subject[i+1]] {
+			i++
 		}
 	}
 	return s.accepts, nil
@@ -162,7 +168,7 @@ func (a *automaton) match(ctx context.Context, subject []byte) (bool, error) {
 // the first offset that has not been tried. The automaton must be anchored.
 func (a *automaton) find(ctx context.Context, subject []byte, from int, word bool, steps *int) (start, end int, err error) {
 	for start, end = from, -1; start <= len(subject) && *steps > 0; start = a.after(subject, start) {
-		if a.prefix != nil {
+		if a.prefix != nil && len(subject)-start > shortSubject {
 			start = a.prefix[0].index(subject, start)
 		}
 		for start < len(subject) && !a.opens[subject[start]] {
@@ -264,6 +270,7 @@ func (a *automaton) state(positions []uint32, previous rune, matched bool) *stat
 	s := a.states[string(key)]
 	if s == nil {
 		s = &state{positions: positions, previous: previous, matched: matched, next: make([]*state, int(a.class[255])+1)}
+		s.notable = matched || len(positions) == 0 || a.sparse && len(positions) == 1
 		_, s.accepts = a.follow(s, noRune)
 		a.states[string(key)] = s
 		a.grow(stateBytes + 8*len(s.next) + 2*len(key))

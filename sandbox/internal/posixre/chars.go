@@ -64,6 +64,9 @@ func (c charset) after(text []byte, i int) int {
 }
 
 func (c charset) wordAt(text []byte, i int) bool {
+	if i < len(text) && text[i] < utf8.RuneSelf {
+		return syntax.IsWordChar(rune(text[i]))
+	}
 	r, _ := c.at(text, i)
 	return isWord(r)
 }

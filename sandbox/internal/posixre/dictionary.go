@@ -16,7 +16,7 @@ type dictionary struct {
 	firsts      [256]int32 // the children of node 0, which most bytes of a subject ask for
 	word, whole bool       // see Options
 	empty       bool       // one of the texts, which only whole allows
-	steps       int
+	steps       int        // since the context was last asked
 }
 
 // A prefix is the start of some of the texts.
@@ -134,10 +134,23 @@ func (d *dictionary) find(ctx context.Context, subject []byte, from int, anyOne 
 		return 0, -1, nil
 	}
 	start, end = len(subject), -1
+	steps := d.steps
 	for i, node := from, int32(0); i < len(subject); {
+		if node == 0 {
+			for i < len(subject)-1 && d.firsts[d.fold[subject[i]]] == 0 {
+				i++
+			}
+		}
 		node = d.step(node, d.fold[subject[i]])
 		i++
-		if i-int(d.nodes[node].length) > start {
+		steps++
+		if steps > longSubject {
+			steps, err = 0, ctx.Err()
+			if err != nil {
+				return 0, -1, err
+			}
+		}
+		if end >= 0 && i-int(d.nodes[node].length) > start {
 			break
 		}
 		for text := d.nodes[node].text; text != 0 && (!d.word || !d.wordAt(subject, i)); text = d.nodes[d.nodes[text].fallback].text {
@@ -149,15 +162,9 @@ func (d *dictionary) find(ctx context.Context, subject []byte, from int, anyOne 
 				}
 				break
 			}
-			d.steps++
-		}
-		d.steps++
-		if d.steps > longSubject {
-			d.steps, err = 0, ctx.Err()
-			if err != nil {
-				return 0, -1, err
-			}
+			steps++
 		}
 	}
+	d.steps = steps
 	return start, end, nil
 }

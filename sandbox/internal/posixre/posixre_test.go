@@ -1,6 +1,7 @@
 package posixre
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -69,15 +70,15 @@ func TestAutomatonAgreesWithRegexp(t *testing.T) {
 		}
 		return text
 	}
-	for range 2000 {
-		pattern := pick(6, "a", "B*", ".", "[^a]", "(a|b )+", "^", "$", `\b`, `\B`, `\w{2}`, "(.*)", "(a*|B)*", "(a|ab)(b?)", "|", "\xe9", "—", "[^—]")
+	for range 700 {
+		pattern := pick(6, "a", "ab", "B", "(b*?)", "B*", ".", "[^a]", "(a|b )+", "^", "$", `\b`, `\B`, `\w{2}`, "(.*)", "(a*|B)*", "(a|ab)(b?)", "|", "\xe9", "—", "[^—]")
 		flag := func() bool { return random.IntN(3) == 0 }
 		re, err := Compile([]string{pattern}, Options{
 			Syntax: []Syntax{Extended, Rust}[random.IntN(2)], IgnoreCase: flag(), Word: flag(), Whole: flag(), Multiline: flag(), Bytes: flag(),
 		})
 		require.NoError(t, err, pattern)
 		for i := 0; i < 20 && re.anywhere != nil; i++ {
-			subject := pick(8, "a", "b", "B", " ", "\n", "\xe9", "—")
+			subject := pick(8, "a", "b", "B", " ", "\n", "\xe9", "—") + pick(2, strings.Repeat("-", shortSubject)+"ab")
 			got, err := re.anywhere.match(t.Context(), []byte(subject))
 			require.NoError(t, err)
 			want, err := re.run(t.Context(), first, []byte(subject), 0, false)
@@ -98,6 +99,30 @@ func TestAutomatonAgreesWithRegexp(t *testing.T) {
 				require.Equal(t, want, match, "%q on %q from %d", pattern, subject, from)
 			}
 		}
+	}
+}
+
+func TestNeedlesAreFoundWhereverTheyLie(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	text := func(length int) []byte {
+		data := make([]byte, length)
+		for i := range data {
+			data[i] = "abAB!\x01\x80"[random.IntN(7)]
+		}
+		return data
+	}
+	ascii := func(data []byte) []byte { return bytes.ReplaceAll(data, []byte{0x80}, []byte{'?'}) }
+	for range 3000 {
+		wanted, subject, fold := bytes.ReplaceAll(text(1+random.IntN(4)), []byte{0x80}, []byte{'a'}), text(random.IntN(300)), random.IntN(2) == 0
+		from := random.IntN(len(subject) + 1)
+		want := bytes.Index(subject[from:], wanted)
+		if fold {
+			want = bytes.Index(bytes.ToLower(ascii(subject[from:])), bytes.ToLower(wanted))
+		}
+		if want < 0 {
+			want = len(subject) - from
+		}
+		require.Equal(t, from+want, newNeedles(wanted, fold)[0].index(subject, from), "%q in %q", wanted, subject)
 	}
 }
 

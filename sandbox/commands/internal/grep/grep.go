@@ -94,8 +94,8 @@ func (g *grepper) compile() (patterns []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, text := range texts {
-		patterns = append(patterns, strings.Split(text, "\n")...)
+	if len(texts) > 0 {
+		patterns = strings.Split(strings.Join(texts, "\n"), "\n")
 	}
 	opts := posixre.Options{IgnoreCase: g.Last("i", "no-ignore-case").Name == "i", Word: g.Has("w"), Whole: g.Has("x")}
 	switch g.Last("E", "F", "G", "P").Name {
