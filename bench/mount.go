@@ -40,6 +40,7 @@ func init() {
 		}}
 	}
 	random := row("random 4 KiB write", mountRandomWrites, randomWritesOnVolume)
+	random.Target = Faster(1) // the round trip through the kernel is most of it
 	random.Sides = append(random.Sides, Side{Name: "a mount that discards them", Aside: true, Run: func(r *Round) {
 		timeRandomWrites(r, loopbackVolume(r, func(raw fuse.RawFileSystem) fuse.RawFileSystem { return discard{raw} }))
 	}})
