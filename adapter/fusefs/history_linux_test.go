@@ -7,6 +7,9 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
+	"os/exec"
+	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -122,7 +125,7 @@ func raceOnOneFile(t *testing.T, m mounted, seed uint64, session, programs steps
 		defer w.plain.Close()
 		for i := 0; i < 30 && len(steps) > 0; i++ {
 			steps[w.IntN(len(steps))](w)
-			time.Sleep(time.Duration(w.IntN(3)/2) * time.Microsecond)
+			time.Sleep(time.Duration(w.IntN(2)) * 100 * time.Microsecond)
 		}
 		return w.appended
 	}
@@ -191,4 +194,51 @@ func readUntil(t *testing.T, stop *atomic.Bool, f *os.File, random *rand.Rand, f
 		total += n
 	}
 	return readings
+}
+
+func TestTailFollowsTheSession(t *testing.T) {
+	testenv.NeedPrograms(t, "tail")
+	m := mount(t, memvfs.New(nil))
+	m.changed(m.tree.WriteFile("log", []byte("first\n"), 0o644))
+	tail := exec.Command("tail", "-n", "+1", "-s", "0.001", "-f", m.path("log"))
+	stdout := must(tail.StdoutPipe())
+	require.NoError(t, tail.Start())
+	defer func() {
+		assert.NoError(t, tail.Process.Kill())
+		_ = tail.Wait() // it was killed
+	}()
+	must(io.ReadFull(stdout, make([]byte, len("first\n"))))
+
+	var want []byte
+	for i := range testenv.Size(500, 1000) { // less than the pipe holds
+		line := fmt.Appendf(nil, "%049d\n", i)
+		want = append(want, line...)
+		require.NoError(t, m.tree.AppendFile("log", line, 0))
+		time.Sleep(100 * time.Microsecond)
+	}
+	got := make([]byte, len(want))
+	must(io.ReadFull(stdout, got))
+	assert.True(t, bytes.Equal(want, got), "tail printed %d NULs", bytes.Count(got, []byte{0}))
+}
+
+func TestAppendsThatCrossAPageLandWhole(t *testing.T) {
+	m := mount(t, memvfs.New(nil))
+	log := must(os.OpenFile(m.path("log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o644))
+	defer log.Close()
+	ours, theirs := strings.Repeat("m", 2999)+"\n", "session\n"
+	var session sync.WaitGroup
+	var stop atomic.Bool
+	session.Go(func() {
+		for !stop.Load() {
+			must(0, m.tree.AppendFile("log", []byte(theirs), 0))
+			runtime.Gosched()
+		}
+	})
+	lines := testenv.Size(200, 5000)
+	for range lines {
+		must(log.WriteString(ours))
+	}
+	stop.Store(true)
+	session.Wait()
+	assert.Equal(t, lines, strings.Count(string(must(m.tree.ReadFile("log"))), ours))
 }

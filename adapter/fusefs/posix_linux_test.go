@@ -17,6 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/internal/testing/testenv"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
@@ -176,6 +178,20 @@ func (s *store) Record(memvfs.Commit) {}
 func (s *store) Flush(context.Context) error {
 	s.flushes.Add(1)
 	return *s.err.Load()
+}
+
+func (s *store) AppendBlock([]byte, uint64, int) ([]byte, error) { return nil, assert.AnError }
+
+func TestUnreadableContentIsAnError(t *testing.T) {
+	b := memvfs.NewBuilder(nil)
+	block := plumbing.OfBuilder(b).Back(new(store), nil).Block(1, 6)
+	stored := memvfs.Content(content.Rope{}.WithPiece(content.Piece{Block: block, Len: 6}))
+	require.NoError(t, b.Add(memvfs.Meta{Ino: 1, Mode: fs.ModeDir}, memvfs.Content{}, ""))
+	require.NoError(t, b.Add(memvfs.Meta{Ino: 2}, stored, ""))
+	require.NoError(t, b.Attach(1, "f", 2))
+	require.NoError(t, b.Graft("/", 1))
+	_, err := os.ReadFile(mount(t, b.Build()).path("f"))
+	assert.ErrorIs(t, err, unix.EIO)
 }
 
 func TestFsyncFlushesAndCloseDoesNot(t *testing.T) {

@@ -90,6 +90,7 @@ func (f *fileSystem) writeBack(n *node, w *memvfs.File, data []byte, off int64) 
 	v.mu.Unlock()
 
 	if original != nil {
+		f.notifier.addInode(n.ino, staleInode{}) // which ends the merging, also after a change that had no record
 		data = merge(*original, current, data, off)
 	}
 	_, err := w.WriteAt(data, off)
