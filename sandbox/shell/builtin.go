@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"slices"
 	"strings"
 )
 
@@ -45,27 +46,29 @@ func withoutDashes(args []string) []string {
 }
 
 // flags are the options given to a builtin, with their arguments.
-type flags map[byte]string
+type flags []flag
+
+type flag struct {
+	letter byte
+	value  string
+}
 
 func (f flags) has(letter byte) bool {
-	_, ok := f[letter]
-	return ok
+	return slices.ContainsFunc(f, func(given flag) bool { return given.letter == letter })
+}
+
+// value returns the last argument of an option, or "".
+func (f flags) value(letter byte) (value string) {
+	for _, given := range f {
+		if given.letter == letter {
+			value = given.value
+		}
+	}
+	return value
 }
 
 // flags reads a builtin's options by a specification like that of getopts.
-func (sh *shell) flags(args []string, spec string) (flags, []string) {
-	var found flags
-	args = sh.eachFlag(args, spec, func(letter byte, value string) {
-		if found == nil {
-			found = flags{}
-		}
-		found[letter] = value
-	})
-	return found, args
-}
-
-// eachFlag is flags for a builtin that minds their order.
-func (sh *shell) eachFlag(args []string, spec string, take func(letter byte, value string)) []string {
+func (sh *shell) flags(args []string, spec string) (found flags, rest []string) {
 	scan := optionScanner{args: args}
 	for {
 		if scan.offset == 0 && firstOr(args[scan.index:], "") == "--help" {
@@ -74,13 +77,13 @@ func (sh *shell) eachFlag(args []string, spec string, take func(letter byte, val
 		letter, value, problem := scan.next(spec)
 		switch {
 		case letter == 0:
-			return args[scan.index:]
+			return found, args[scan.index:]
 		case problem == '?':
 			sh.invalidOption("-" + string(letter))
 		case problem == ':':
 			sh.misuse("-%c: option requires an argument", letter)
 		}
-		take(letter, value)
+		found = append(found, flag{letter, value})
 	}
 }
 

@@ -22,13 +22,13 @@ var compgenActions = []struct {
 
 // compgen lists names. Scripts use it to ask what exists; nothing here completes a command line.
 func (sh *shell) compgen(args []string) int {
-	given, actions := flags{}, map[string]bool{}
-	args = sh.eachFlag(args, "abcdefkvA:G:W:X:P:S:", func(letter byte, value string) {
-		given[letter] = value
-		if letter == 'A' {
-			actions[value] = true
+	given, args := sh.flags(args, "abcdefkvA:G:W:X:P:S:")
+	actions := map[string]bool{}
+	for _, f := range given {
+		if f.letter == 'A' {
+			actions[f.value] = true
 		}
-	})
+	}
 	prefix := firstOr(args, "")
 	var names []string
 	for _, action := range compgenActions {
@@ -41,19 +41,19 @@ func (sh *shell) compgen(args []string) int {
 		sh.misuse("-A %s is not supported", name)
 	}
 	if given.has('G') {
-		names = append(names, sh.glob(given['G'])...)
+		names = append(names, sh.glob(given.value('G'))...)
 	}
 	if given.has('W') {
 		e := expander{sh: sh, splits: true}
-		e.word(parseFragment(sh, given['W'], syntax.ParseWord).Parts, inOperand)
+		e.word(parseFragment(sh, given.value('W'), syntax.ParseWord).Parts, inOperand)
 		e.endField()
 		names = append(names, withPrefix(mapped(e.done, field.String), prefix)...)
 	}
-	if given['X'] != "" {
-		filter, keeps := strings.CutPrefix(given['X'], "!")
+	if given.value('X') != "" {
+		filter, keeps := strings.CutPrefix(given.value('X'), "!")
 		names = slices.DeleteFunc(names, func(name string) bool { return sh.match(filter, name, sh.matchMode()) != keeps })
 	}
-	lines := mapped(names, func(name string) string { return given['P'] + name + given['S'] })
+	lines := mapped(names, func(name string) string { return given.value('P') + name + given.value('S') })
 	return sh.printLines(lines) | statusOf(len(lines) > 0 || len(given) == 0)
 }
 

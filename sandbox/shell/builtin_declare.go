@@ -39,12 +39,13 @@ func (sh *shell) declareCall(c call) int {
 	case d.print && d.local:
 		return sh.printDeclarations(names)
 	}
-	ok := true
+	ok, typed := true, c.assignments
 	for i := first; i < len(c.argv); i++ {
 		declared := sh.attempt(func() {
-			a, typed := c.assignments[i]
 			switch {
-			case typed:
+			case len(typed) > 0 && typed[0].position == i:
+				a := typed[0].assignment
+				typed = typed[1:]
 				sh.declareOne(d, a)
 			case c.argv[i] == "-" && sh.builtin == "local":
 				sh.scopes[sh.localScope()].options = new(sh.options)
@@ -129,6 +130,10 @@ func (sh *shell) declareOne(d declaration, a assignment) {
 	}
 	if (a.name == "SHELLOPTS" || a.name == "BASHOPTS") && a.bare && d.add == exported {
 		sh.exportOptions(a.name)
+		return
+	}
+	if d.add&nameRef != 0 && a.value == a.name && sh.calls() > 0 { // the caller's variable has the same name, and so is in sight
+		sh.errorf("warning: %s: circular name reference", a.name)
 		return
 	}
 	if !d.local && a.bare {

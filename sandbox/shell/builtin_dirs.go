@@ -12,12 +12,8 @@ import (
 )
 
 func (sh *shell) cd(args []string) int {
-	resolves := sh.options[physical]
-	args = sh.eachFlag(args, "LPe", func(letter byte, _ string) {
-		if letter != 'e' {
-			resolves = letter == 'P'
-		}
-	})
+	flags, args := sh.flags(args, "LPe")
+	resolves := resolvesLinks(flags, sh.options[physical])
 	switch {
 	case len(args) > 1:
 		return sh.errorf("too many arguments")
@@ -30,6 +26,16 @@ func (sh *shell) cd(args []string) int {
 		return sh.print(sh.dir + "\n")
 	}
 	return status
+}
+
+// resolvesLinks goes by the last of -L and -P.
+func resolvesLinks(given flags, byDefault bool) bool {
+	for _, f := range slices.Backward(given) {
+		if f.letter != 'e' {
+			return f.letter == 'P'
+		}
+	}
+	return byDefault
 }
 
 func (sh *shell) required(name string) string {
@@ -86,9 +92,8 @@ func (sh *shell) chdir(dir string, resolves bool) int {
 }
 
 func (sh *shell) pwd(args []string) int {
-	resolves := sh.options[physical] || sh.standalone
-	sh.eachFlag(args, "LP", func(letter byte, _ string) { resolves = letter == 'P' })
-	if !resolves {
+	flags, _ := sh.flags(args, "LP")
+	if !resolvesLinks(flags, sh.options[physical] || sh.standalone) {
 		return sh.print(sh.dir + "\n")
 	}
 	dir, err := sh.proc.FS.Resolve(".")

@@ -14,11 +14,11 @@ import (
 func (sh *shell) wait(args []string) (status int) {
 	flags, ids := sh.flags(args, "fnp:")
 	if flags.has('p') {
-		sh.remove(sh.mustReference(flags['p']))
+		sh.remove(sh.mustReference(flags.value('p')))
 	}
 	report := func(t *task) int {
 		if flags.has('p') {
-			sh.storeNumber(sh.mustReference(flags['p']), int64(t.inbox.PID))
+			sh.storeNumber(sh.mustReference(flags.value('p')), int64(t.inbox.PID))
 		}
 		sh.forgetJob(t)
 		return t.status

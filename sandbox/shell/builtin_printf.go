@@ -51,9 +51,9 @@ func (sh *shell) printf(args []string) int {
 	if len(args) == 0 {
 		return sh.usage("usage: printf [-v var] format [arguments]")
 	}
-	variable, valid := sh.parseReference(flags['v'])
+	variable, valid := sh.parseReference(flags.value('v'))
 	if flags.has('v') && !valid {
-		return sh.usage("`%s': not a valid identifier", flags['v'])
+		return sh.usage("`%s': not a valid identifier", flags.value('v'))
 	}
 	p := printer{sh: sh, args: args[1:]}
 	for more := true; more; {
@@ -152,7 +152,7 @@ func (p *printer) convert(verb, flags string, width, precision int) bool {
 		if precision < 0 {
 			spec += ".6"
 		}
-		text, zeros = p.float(spec, verb), true
+		text, zeros = p.float(spec, verb)
 	case "a", "A":
 		p.status = p.sh.errorf("%%%s is not supported", verb)
 		return false
@@ -232,7 +232,8 @@ const maxTimeGrowth = 256
 var (
 	numberPrefix   = regexp.MustCompile(`^[-+ ]?(0[xX])?`)
 	leadingInteger = regexp.MustCompile(`^[-+]?(0[xX][[:xdigit:]]+|0[0-7]*|\d+)`)
-	leadingFloat   = regexp.MustCompile(`^[-+]?(0[xX][[:xdigit:]]+|(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?)`)
+	notFinite      = regexp.MustCompile(`^[-+]?(inf|nan)`)
+	leadingFloat   = regexp.MustCompile(`^[-+]?((?i:infinity|inf|nan)|0[xX][[:xdigit:]]+|(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?)`)
 )
 
 // numeral returns as much of the next argument as is a number.
@@ -270,11 +271,18 @@ func (p *printer) integer(signed bool) int64 {
 }
 
 // float rounds from the 64 bits of a long double, as bash does.
-func (p *printer) float(spec, verb string) string {
-	f, _ := new(big.Float).SetPrec(64).SetString(p.numeral(leadingFloat))
+func (p *printer) float(spec, verb string) (text string, finite bool) {
+	numeral := p.numeral(leadingFloat)
+	if word := notFinite.FindString(strings.ToLower(numeral)); word != "" {
+		if verb == strings.ToUpper(verb) {
+			word = strings.ToUpper(word)
+		}
+		return strings.TrimPrefix(word, "+"), false
+	}
+	f, _ := new(big.Float).SetPrec(64).SetString(numeral)
 	if strings.Contains(spec, "#") { // which package big does not know
 		near, _ := f.Float64()
-		return fmt.Sprintf(spec+verb, near)
+		return fmt.Sprintf(spec+verb, near), true
 	}
-	return fmt.Sprintf(spec+verb, f)
+	return fmt.Sprintf(spec+verb, f), true
 }

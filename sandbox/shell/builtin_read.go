@@ -69,9 +69,9 @@ func (sh *shell) readAll(r io.Reader) (string, error) {
 func (sh *shell) input(flags flags) (io.Reader, byte) {
 	delim := byte('\n')
 	if flags.has('d') {
-		delim = (flags['d'] + "\x00")[0]
+		delim = (flags.value('d') + "\x00")[0]
 	}
-	fd := int(sh.count(flags['u']))
+	fd := int(sh.count(flags.value('u')))
 	if flags.has('u') && sh.fds[fd] == nil {
 		sh.abort("%d: invalid file descriptor", fd)
 	}
@@ -108,7 +108,7 @@ type record struct {
 func (sh *shell) read(args []string) int {
 	flags, names := sh.flags(args, "rsea:d:i:n:N:p:t:u:")
 	r, delim := sh.input(flags)
-	if seconds := cmp.Or(flags['t'], sh.get("TMOUT")); seconds != "" {
+	if seconds := cmp.Or(flags.value('t'), sh.get("TMOUT")); seconds != "" {
 		patience, err := time.ParseDuration(seconds + "s")
 		switch {
 		case err != nil || patience < 0:
@@ -122,7 +122,7 @@ func (sh *shell) read(args []string) int {
 		}
 	}
 	limit, ifs := math.MaxInt, sh.separators()
-	if count := cmp.Or(flags['N'], flags['n']); count != "" {
+	if count := cmp.Or(flags.value('N'), flags.value('n')); count != "" {
 		limit = int(min(sh.count(count), math.MaxInt32))
 	}
 	if flags.has('N') {
@@ -136,7 +136,7 @@ func (sh *shell) read(args []string) int {
 	}
 	switch {
 	case flags.has('a'):
-		sh.setArray(sh.wholeArray(flags['a']), line.split(sh, ifs, math.MaxInt))
+		sh.setArray(sh.wholeArray(flags.value('a')), line.split(sh, ifs, math.MaxInt))
 	case len(names) == 0:
 		sh.set("REPLY", string(line.text))
 	default:
@@ -234,9 +234,9 @@ func (r record) split(sh *shell, ifs separators, count int) (fields []string) {
 func (sh *shell) mapfile(args []string) int {
 	flags, args := sh.flags(args, "td:n:O:s:u:")
 	r, delim := sh.input(flags)
-	skip, count := sh.count(flags['s']), sh.count(flags['n'])
+	skip, count := sh.count(flags.value('s')), sh.count(flags.value('n'))
 	array := sh.wholeArray(firstOr(args, "MAPFILE"))
-	origin := sh.count(flags['O'])
+	origin := sh.count(flags.value('O'))
 	sh.assignArray(assignment{reference: reference{name: array}, appends: flags.has('O')})
 	if count == 0 && skip == 0 { // nothing is left for the next reader, and all is kept
 		all, err := sh.readAll(r)

@@ -75,6 +75,9 @@ func (sh *shell) appendFields(out []string, word *syntax.Word) []string {
 	if text := word.Bare(); text == "[" || text != "" && !strings.ContainsAny(text, `*?[(~`) {
 		return append(out, text)
 	}
+	if text, ok := sh.plainQuoted(word); ok {
+		return append(out, text)
+	}
 	e := expander{sh: sh, splits: true}
 	e.word(word.Parts, unquoted)
 	e.endField()
@@ -82,6 +85,42 @@ func (sh *shell) appendFields(out []string, word *syntax.Word) []string {
 		out = sh.appendGlob(out, f)
 	}
 	return out
+}
+
+// plainQuoted expands the commonest words, which are quoted text and plain variables, with no fields
+// to build. It reports false for any other, and has then had no effect.
+func (sh *shell) plainQuoted(word *syntax.Word) (string, bool) {
+	if len(word.Parts) != 1 {
+		return "", false
+	}
+	parts, ok := word.Parts[0].(syntax.DoubleQuoted)
+	if !ok {
+		text, ok := word.Parts[0].(syntax.Quoted)
+		return string(text), ok
+	}
+	texts, size := make([]string, 0, 8), int64(0) // on the stack
+	for _, part := range parts {
+		text, ok := sh.plainPart(part)
+		if !ok {
+			return "", false
+		}
+		texts, size = append(texts, text), size+cost(text)
+	}
+	sh.reserve(size)
+	return strings.Join(texts, ""), true
+}
+
+// plainPart returns quoted text, or the value of a $name that is set and has nothing special about it.
+func (sh *shell) plainPart(part syntax.Part) (string, bool) {
+	switch part := part.(type) {
+	case syntax.Quoted:
+		return string(part), true
+	case *syntax.Parameter:
+		if part.Op == "" && part.Index == nil && !part.Length && !part.Indirect {
+			return sh.plainValue(part.Name)
+		}
+	}
+	return "", false
 }
 
 func (sh *shell) oneField(word *syntax.Word, assigning bool) field {
@@ -93,10 +132,21 @@ func (sh *shell) oneField(word *syntax.Word, assigning bool) field {
 }
 
 // literal expands a word with no splitting or globbing.
-func (sh *shell) literal(word *syntax.Word) string { return sh.oneField(word, false).String() }
+func (sh *shell) literal(word *syntax.Word) string {
+	if len(word.Parts) == 1 {
+		if text, ok := sh.plainPart(word.Parts[0]); ok {
+			sh.reserve(cost(text))
+			return text
+		}
+	}
+	return sh.oneField(word, false).String()
+}
 
 // pattern is literal for a word whose quoted characters must match only themselves.
 func (sh *shell) pattern(word *syntax.Word) string {
+	if text := word.Bare(); text != "" && text[0] != '~' {
+		return text
+	}
 	return sh.oneField(word, false).join(pattern.Special)
 }
 

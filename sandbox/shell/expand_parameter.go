@@ -137,7 +137,12 @@ func (e *expander) parameter(node *syntax.Parameter, q quoting) {
 		}
 		sh.fatal("%s: unbound variable", p.reference)
 	}
-	e.emit(sh.operate(p, node), q)
+	p = sh.operate(p, node)
+	if p.isList && e.joinsResult(node, q) {
+		e.list(p.values, true, q)
+		return
+	}
+	e.emit(p, q)
 }
 
 // shortcut expands the forms that need no list of all the values, and reports whether node is one.
@@ -155,17 +160,20 @@ func (e *expander) shortcut(node *syntax.Parameter, r reference, q quoting) bool
 	case r.all && node.Op == ":":
 		_, v := sh.follow(r)
 		if v != nil && v.attrs&indexed != 0 {
-			e.list(sh.sliceArray(v, node), r.subscript == "*", q)
+			e.list(sh.sliceArray(v, node), r.subscript == "*" || e.joinsResult(node, q), q)
 			return true
 		}
 	case !r.subscripted && !node.Length && node.Op == "":
-		v := sh.find(r.name)
-		if v != nil && v.owner != nil && v.isSet && v.attrs&(indexed|associative|nameRef) == 0 {
-			e.value(v.value, q)
-			return true
-		}
+		value, ok := sh.plainValue(r.name)
+		e.value(value, q)
+		return ok
 	}
 	return false
+}
+
+// joinsResult reports whether bash treats @ as *: it does after an operator, in quotes that make one field.
+func (e *expander) joinsResult(node *syntax.Parameter, q quoting) bool {
+	return !e.splits && q == inQuotes && node.Op != "" && e.sh.separators().text != ""
 }
 
 func (e *expander) emit(p parameter, q quoting) {

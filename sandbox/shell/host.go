@@ -1,7 +1,11 @@
 package shell
 
 import (
+	"strconv"
+	"strings"
+
 	"github.com/vfsmirror/vfsmirror/sandbox"
+	"github.com/vfsmirror/vfsmirror/sandbox/shell/internal/quote"
 )
 
 // host is the shell as the packages in internal/ see it.
@@ -45,11 +49,25 @@ func (h host) UTF8() bool {
 	return p.UTF8()
 }
 
-func (h host) Load(variable string) int64 { return h.sh.variableNumber(h.sh.operand(variable)) }
+func (h host) Load(variable string) int64 {
+	if value, ok := h.sh.plainValue(variable); ok {
+		return h.sh.evaluate(value)
+	}
+	return h.sh.variableNumber(h.sh.operand(variable))
+}
 
 func (h host) Store(variable string, value int64) { h.sh.storeNumber(h.sh.operand(variable), value) }
 
-func (h host) Update(variable string, change func(int64) int64) {
+func (h host) Settle(variable string) string {
+	if !strings.HasSuffix(variable, "]") {
+		return variable
+	}
 	r := h.sh.settle(h.sh.operand(variable))
-	h.sh.storeNumber(r, change(h.sh.variableNumber(r)))
+	switch v := h.sh.find(r.name); {
+	case v != nil && v.attrs&associative != 0:
+		r.subscript = quote.Backslash(r.subscript, subscriptSpecial+"[]")
+	case r.index >= 0:
+		r.subscript = strconv.FormatInt(r.index, 10)
+	}
+	return r.String()
 }

@@ -11,8 +11,13 @@ import (
 // A call is a simple command with its words expanded.
 type call struct {
 	argv []string
-	// assignments are the arguments of declare and its kin that were typed as such, by position.
-	assignments map[int]assignment
+	// assignments are the arguments of declare and its kin that were typed as such.
+	assignments []typedAssignment
+}
+
+type typedAssignment struct {
+	assignment
+	position int // in argv
 }
 
 func (sh *shell) simple(c *syntax.Simple) {
@@ -65,7 +70,7 @@ func (sh *shell) expandCall(words []*syntax.Word) call {
 	if len(words) == 0 || !slices.Contains(declarations, words[0].Bare()) && words[0].Bare() != "alias" {
 		return call{argv: sh.fields(words...)}
 	}
-	c := call{assignments: map[int]assignment{}}
+	c := call{argv: make([]string, 0, len(words))}
 	associative := false
 	for _, word := range words {
 		if word.Assign == nil || word.Assign.Value != nil && word.HasBraces() {
@@ -74,15 +79,15 @@ func (sh *shell) expandCall(words []*syntax.Word) call {
 			continue
 		}
 		a := sh.expandAssignment(word.Assign, associative)
-		c.assignments[len(c.argv)] = a
+		c.assignments = append(c.assignments, typedAssignment{a, len(c.argv)})
 		c.argv = append(c.argv, a.word())
 	}
 	return c
 }
 
 func (sh *shell) traceCall(c call) {
-	for i := 0; sh.options[xTrace] && i < len(c.argv); i++ {
-		if a := c.assignments[i]; a.isArray {
+	for _, a := range c.assignments {
+		if a.isArray {
 			sh.trace(func() string { return a.target() + "(" + a.items(quote.Single) + ")" })
 		}
 	}

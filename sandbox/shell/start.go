@@ -49,7 +49,7 @@ func start(ctx context.Context, p *sandbox.Process, body func(*shell)) (status i
 	sh := &shell{
 		family: &family{root: ctx, job: job.Of(ctx), memory: from.memory, inbox: from.inbox},
 		proc:   p.Child(p.Args...), nesting: from.nesting, options: defaultOptions, started: time.Now(),
-		scopes: []scope{{vars: map[string]*variable{}}}, functions: map[string]*function{},
+		scopes: []scope{{vars: maps.Clone(startVariables)}}, functions: map[string]*function{},
 	}
 	writable := p.FS.Grants().ReadWrite
 	if !from.passesInbox(p, writable) {
@@ -112,36 +112,33 @@ func (sh *shell) inheritStreams(p *sandbox.Process, parent map[int]*openFile, bo
 // The name of an exported function stands between these in the environment.
 const functionPrefix, functionSuffix = "BASH_FUNC_", "%%"
 
-// startValues are set in each new shell, whatever its environment holds.
-var startValues = [][2]string{
-	{"IFS", " \t\n"}, {"OPTIND", "1"}, {"OPTERR", "1"}, {"BASH", "/usr/bin/bash"}, {"BASH_VERSION", "5.2.0(1)-release"},
-}
+// startVariables are those that each shell begins with. It copies one before it changes it.
+var startVariables = func() map[string]*variable {
+	vars := map[string]*variable{"OLDPWD": {attrs: exported, size: 2 * cost("OLDPWD")}}
+	for name, value := range map[string]string{
+		"IFS": " \t\n", "OPTIND": "1", "OPTERR": "1", "PS4": "+ ", "PATH": sandbox.DefaultPath,
+		"BASH": "/usr/bin/bash", "BASH_VERSION": "5.2.0(1)-release", "SHELL": "/bin/bash", "HOSTNAME": "localhost",
+		"OSTYPE": "linux-gnu", "HOSTTYPE": "x86_64", "MACHTYPE": "x86_64-pc-linux-gnu",
+	} {
+		vars[name] = &variable{isSet: true, value: value, size: 2*cost(name) + cost(value)}
+	}
+	return vars
+}()
 
-// defaultValues are set unless the environment has them.
-var defaultValues = [][2]string{
-	{"PS4", "+ "}, {"PATH", sandbox.DefaultPath}, {"SHELL", "/bin/bash"}, {"HOSTNAME", "localhost"},
-	{"OSTYPE", "linux-gnu"}, {"HOSTTYPE", "x86_64"}, {"MACHTYPE", "x86_64-pc-linux-gnu"},
-}
+// notImported are the variables that an environment cannot set.
+var notImported = []string{"", "IFS", "OPTIND", "OPTERR", "BASH", "BASH_VERSION"}
 
 func (sh *shell) importEnvironment() {
 	for _, pair := range sh.proc.Env {
 		name, value, ok := strings.Cut(pair, "=")
 		switch {
-		case !ok || name == "":
+		case !ok || slices.Contains(notImported, name):
 		case strings.HasPrefix(name, functionPrefix) && strings.HasSuffix(name, functionSuffix):
 			sh.importFunction(name[len(functionPrefix):len(name)-len(functionSuffix)], value)
 		case name == "SHELLOPTS" || name == "BASHOPTS":
 			sh.importOptions(name, value)
 		case sh.computed(name) == nil:
 			sh.export(name, value)
-		}
-	}
-	for _, pair := range startValues {
-		sh.set(pair[0], pair[1])
-	}
-	for _, pair := range defaultValues {
-		if sh.find(pair[0]) == nil {
-			sh.set(pair[0], pair[1])
 		}
 	}
 	sh.dir = sh.proc.Dir
@@ -152,7 +149,6 @@ func (sh *shell) importEnvironment() {
 		}
 	}
 	sh.export("PWD", sh.dir)
-	sh.writable("OLDPWD").attrs |= exported
 }
 
 func (sh *shell) export(name, value string) {

@@ -17,10 +17,11 @@ import (
 // shell is one shell or subshell. Only one goroutine uses it at a time.
 type shell struct {
 	*family
-	ctx   context.Context
-	proc  *sandbox.Process // see process
-	inbox *job.Inbox
-	fds   map[int]*openFile
+	ctx       context.Context
+	proc      *sandbox.Process // see process
+	connected connection
+	inbox     *job.Inbox
+	fds       map[int]*openFile
 
 	name      string // $0
 	params    []string
@@ -160,10 +161,20 @@ func (sh *shell) forkCost(detached bool) int64 {
 	return size
 }
 
+// A connection is what the standard streams of a process were made from.
+type connection struct {
+	ctx                   context.Context
+	stdin, stdout, stderr *openFile
+}
+
 // process returns the shell's process, with the streams that are in force.
 func (sh *shell) process() *sandbox.Process {
 	p := sh.proc
-	p.Stdin, p.Stdout, p.Stderr, p.Files = sh.reader(0), sh.writer(1), sh.writer(2), nil
+	now := connection{sh.ctx, sh.fds[0], sh.fds[1], sh.fds[2]}
+	if now != sh.connected {
+		p.Stdin, p.Stdout, p.Stderr, sh.connected = sh.reader(0), sh.writer(1), sh.writer(2), now
+	}
+	p.Files = nil
 	for fd, s := range sh.fds {
 		if fd > 2 {
 			if p.Files == nil {

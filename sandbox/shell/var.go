@@ -35,7 +35,7 @@ func (a attribute) String() (letters string) {
 }
 
 type variable struct {
-	owner *shell // the one that may change it in place; nil if it is computed
+	owner *shell // the one that may change it in place
 	attrs attribute
 	isSet bool
 	local bool // it was declared so, though its scope is that of an eval

@@ -115,6 +115,19 @@ func (sh *shell) settle(r reference) reference {
 	return r
 }
 
+// plainValue returns that of a stored variable that is set, and is neither an array nor a reference.
+func (sh *shell) plainValue(name string) (string, bool) {
+	for i := len(sh.scopes) - 1; i >= 0; i-- {
+		if v := sh.scopes[i].vars[name]; v != nil {
+			if !v.isSet || v.attrs&(indexed|associative|nameRef) != 0 {
+				break
+			}
+			return v.value, true
+		}
+	}
+	return "", false
+}
+
 // load returns the value of a variable or element, and whether it has one.
 func (sh *shell) load(r reference) (string, bool) {
 	if r.name == "RANDOM" {

@@ -14,8 +14,8 @@ type Host interface {
 	Load(variable string) int64
 	// Store gives a variable a value.
 	Store(variable string, value int64)
-	// Update stores what change makes of a variable's value. It evaluates a subscript only once.
-	Update(variable string, change func(old int64) int64)
+	// Settle evaluates the subscript of a variable that is to be both loaded and stored.
+	Settle(variable string) string
 	// Descend and Ascend surround each recursion, so that the host can bound it.
 	Descend()
 	Ascend()
@@ -106,20 +106,12 @@ func (e *evaluator) assign(variable, op string) (value int64) {
 		return e.assignment()
 	case op == "":
 		value = e.assignment()
-		e.host.Store(variable, value)
-		return value
+	default:
+		variable = e.host.Settle(variable)
+		old := e.host.Load(variable)
+		value = e.apply(op, old, e.assignment())
 	}
-	return e.update(variable, op)
-}
-
-// update works on a copy of the evaluator, so that no other expression needs one on the heap.
-func (e *evaluator) update(variable, op string) (value int64) {
-	inner := *e
-	e.host.Update(variable, func(old int64) int64 {
-		value = inner.apply(op, old, inner.assignment())
-		return value
-	})
-	e.pos = inner.pos
+	e.host.Store(variable, value)
 	return value
 }
 
@@ -250,14 +242,14 @@ func (e *evaluator) increment() int64 {
 }
 
 // add changes a variable, and returns its old value.
-func (e *evaluator) add(variable string, step int64) (before int64) {
-	if !e.skipping {
-		e.host.Update(variable, func(old int64) int64 {
-			before = old
-			return old + step
-		})
+func (e *evaluator) add(variable string, step int64) int64 {
+	if e.skipping {
+		return 0
 	}
-	return before
+	variable = e.host.Settle(variable)
+	old := e.host.Load(variable)
+	e.host.Store(variable, old+step)
+	return old
 }
 
 func (e *evaluator) operand() int64 {

@@ -13,12 +13,12 @@ type (
 	refusal   string
 )
 
-func (v variables) Load(name string) int64                       { return v[name] }
-func (v variables) Store(name string, value int64)               { v[name] = value }
-func (v variables) Update(name string, change func(int64) int64) { v[name] = change(v[name]) }
-func (variables) Descend()                                       {}
-func (variables) Ascend()                                        {}
-func (variables) Fail(message string)                            { panic(refusal(message)) }
+func (v variables) Load(name string) int64         { return v[name] }
+func (v variables) Store(name string, value int64) { v[name] = value }
+func (variables) Settle(name string) string        { return name }
+func (variables) Descend()                         {}
+func (variables) Ascend()                          {}
+func (variables) Fail(message string)              { panic(refusal(message)) }
 
 func (v variables) evaluate(text string) (value int64, refused refusal) {
 	defer func() {

@@ -288,7 +288,8 @@ func (p *Parser) quotedText(q quoting, stops string) *Word {
 			return &Word{Text: p.since(mark), Parts: b.finish()}
 		case c == '\\':
 			p.pos++
-			if strings.IndexByte(escapable[q], p.raw()) < 0 {
+			inInnerQuotes := q == inOperand && stops == `"` // where, oddly, it protects everything
+			if !inInnerQuotes && strings.IndexByte(escapable[q], p.raw()) < 0 {
 				b.quoted(`\`)
 			}
 			if p.raw() != end {
