@@ -84,7 +84,7 @@ func (f *FS) confine(g Grants) error {
 	writesAll := slices.ContainsFunc(g.ReadWrite, f.isTop)
 	if !writesAll && !memvfs.Within(f.tempDir, "/tmp") {
 		f.unguarded = f.unguarded.WithAlias("tmp", f.tempDir)
-		f.FS = f.FS.WithAlias("tmp", f.tempDir)
+		f.FS = f.WithAlias("tmp", f.tempDir)
 	}
 	roots := slices.Concat(g.ReadOnly, g.ReadWrite)
 	for i, root := range roots {

@@ -5,7 +5,6 @@
 package liveshell
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -65,7 +64,9 @@ func (o *owner) run(ctx context.Context, call *live.Call) (int, error) {
 	}
 	if call.Go == nil { // the store may be closed next, so the jobs must be done
 		jobsErr := cmd.WaitJobs()
-		err = cmp.Or(err, jobsErr)
+		if err == nil {
+			err = jobsErr
+		}
 		kill()
 	} else {
 		outliveCall()

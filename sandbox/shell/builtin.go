@@ -93,7 +93,7 @@ var unsupportedFlags = map[string]string{
 }
 
 func (sh *shell) invalidOption(name string) {
-	if strings.Contains(unsupportedFlags[sh.builtin], name[1:]) {
+	if len(name) == 2 && strings.Contains(unsupportedFlags[sh.builtin], name[1:]) {
 		sh.misuse("%s is not supported", name)
 	}
 	sh.misuse("%s: invalid option", name)

@@ -20,9 +20,9 @@ type assignment struct {
 // target is the assignment up to its value.
 func (a assignment) target() string {
 	if a.appends {
-		return a.reference.String() + "+="
+		return a.String() + "+="
 	}
-	return a.reference.String() + "="
+	return a.String() + "="
 }
 
 // word is the assignment as an argument of a command.

@@ -117,7 +117,9 @@ func (sh *shell) storeSpecial(r reference, value string) (done bool) {
 		}
 		return true
 	case "RANDOM":
-		sh.random = cmp.Or(uint32(sh.evaluate(value))%math.MaxInt32, 123459876)
+		const seedForZero = 123459876 // which the generator would never leave
+		seed := uint32(sh.evaluate(value)) % math.MaxInt32
+		sh.random = cmp.Or(seed, seedForZero)
 		return true
 	case "SECONDS":
 		sh.started = time.Now().Add(-time.Duration(sh.evaluate(value)) * time.Second)

@@ -241,6 +241,12 @@ func (s slowReader) Read(buf []byte) (n int, err error) {
 
 // ready gives the reader a moment to answer, as there is no asking it without a read.
 func (s slowReader) ready() bool {
+	s.mu.Lock()
+	hasUnread := len(s.unread) > 0
+	s.mu.Unlock()
+	if hasUnread {
+		return true
+	}
 	ctx, cancel := context.WithTimeout(s.ctx, 10*time.Millisecond)
 	defer cancel()
 	if !s.await(ctx) {

@@ -295,7 +295,7 @@ func (p *Parser) quotedText(q quoting, stops string) *Word {
 			if p.raw() != end {
 				b.quoted(p.take())
 			}
-		case c == '$' && !(open.apostrophe && p.sees("$'")):
+		case c == '$' && (!open.apostrophe || !p.sees("$'")):
 			p.dollar(&b, q)
 		case c == '`':
 			b.add(p.backquoted(q == inQuotes))
