@@ -56,9 +56,9 @@ func (m *machine) output(mode, name string) *stream {
 		child := m.shell(name)
 		child.Stdin = r
 		return m.register(id, &stream{out: bufio.NewWriter(pipes.Until(m.call.Ctx, w)), closer: w, status: m.start(child, r)})
-	case name == "/dev/stdout" || name == "-":
+	case name == "/dev/stdout" || name == "/dev/fd/1" || name == "-":
 		return m.register(id, &stream{out: m.call.Out})
-	case name == "/dev/stderr":
+	case name == "/dev/stderr" || name == "/dev/fd/2":
 		return m.register(id, &stream{out: bufio.NewWriter(m.call.Stderr), unbuffered: true})
 	}
 	flag := os.O_TRUNC
