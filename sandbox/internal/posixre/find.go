@@ -30,14 +30,9 @@ func (re *Regexp) Match(ctx context.Context, subject []byte) (bool, error) {
 // asked, of each group, or -1 for a group that took no part. A match is valid until the next.
 // An error ends the sequence.
 func (re *Regexp) All(ctx context.Context, subject []byte, groups bool) iter.Seq2[[]int, error] {
-	return re.AllFrom(ctx, subject, 0, groups)
-}
-
-// AllFrom is All for the matches that start at or after an offset.
-func (re *Regexp) AllFrom(ctx context.Context, subject []byte, start int, groups bool) iter.Seq2[[]int, error] {
 	return func(yield func([]int, error) bool) {
 		f := re.finder(ctx, subject, groups)
-		for from, lastEnd := start, -1; from <= len(subject); {
+		for from, lastEnd := 0, -1; from <= len(subject); {
 			match, err := f.next(from)
 			if err != nil {
 				yield(nil, err)

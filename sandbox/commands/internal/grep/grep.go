@@ -155,7 +155,9 @@ func (g *grepper) searchOperands() error {
 		return err
 	}
 	recursive, naming := g.Has("r", "R") || g.Value("d", "") == "recurse", g.Last("h", "H").Name
-	defer g.FS.Pin()() // for the content of the entries that the walk lists
+	if recursive {
+		defer g.FS.Pin()() // for the content of the entries that the walk lists
+	}
 	w := &tool.Walker{Call: g.Call, Follow: tool.FollowOperands}
 	if g.Has("R") {
 		w.Follow = tool.FollowAll

@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/internal/transfer/ignore"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
@@ -92,6 +93,8 @@ func (l *lister) walk(paths []string, use func(*tool.Node) bool) {
 	w.Enter = func(n *tool.Node) bool {
 		switch {
 		case n.Depth > 0 && !l.keeps(n):
+		case n.IsSymlink() && w.Follow == tool.FollowAll: // it leads nowhere
+			l.Report(l.UnlessQuiet(l.Has("no-messages"), tool.About(n.Name, syscall.ENOENT)))
 		case n.Mode.IsDir():
 			return n.Depth != l.maxDepth
 		case n.Depth == 0 || n.Mode.IsRegular() && n.Size() <= l.maxSize:

@@ -30,6 +30,7 @@ var ignoreFiles = [...]ignoreFile{
 type scope struct {
 	rules  [len(ignoreFiles)]ignore.Rules
 	inRepo bool
+	dir    string // as the walk came to it, through any symlinks
 }
 
 // ignores follows a walk with the rules of the directories that it is in.
@@ -75,19 +76,21 @@ func (ig *ignores) withFile(rules ignore.Rules, dir, name string) ignore.Rules {
 // enter takes up the rules of a directory that has been listed.
 func (ig *ignores) enter(dir *tool.Node, entries []memvfs.Entry) {
 	if ig.off {
-		ig.scopes = append(ig.scopes[:dir.Depth], scope{})
+		ig.scopes = append(ig.scopes[:dir.Depth], scope{dir: "/"})
 		return
 	}
 	var s scope
+	reached := dir.Path
 	switch {
 	case dir.Depth > 0:
 		s = ig.scopes[dir.Depth-1]
+		reached = tool.Join(s.dir, path.Base(dir.Name))
 	case !ig.Has("no-ignore-parent"):
 		s = ig.above(dir.Path)
 	default:
 		s.inRepo = ig.above(dir.Path).inRepo
 	}
-	s = ig.inside(s, dir.Path, func(name string) bool {
+	s = ig.inside(s, reached, func(name string) bool {
 		_, found := slices.BinarySearchFunc(entries, name, func(e memvfs.Entry, name string) int {
 			return strings.Compare(path.Base(e.Path), name)
 		})
@@ -108,7 +111,7 @@ func (ig *ignores) above(dir string) scope {
 // inside returns the scope of a directory, given that of its parent.
 func (ig *ignores) inside(s scope, dir string, has func(name string) bool) scope {
 	isRepo := has(".git")
-	s.inRepo = s.inRepo || isRepo
+	s.dir, s.inRepo = dir, s.inRepo || isRepo
 	for i, file := range ignoreFiles {
 		if file.fromGit && isRepo && !ig.anyRepo {
 			s.rules[i] = nil
@@ -124,12 +127,13 @@ func (ig *ignores) inside(s scope, dir string, has func(name string) bool) scope
 // decide reports whether the rules leave an entry out, or expressly keep it.
 func (ig *ignores) decide(n *tool.Node, name string) (ignored, excepted bool) {
 	s, isDir := &ig.scopes[n.Depth-1], n.Mode.IsDir()
+	reached := tool.Join(s.dir, path.Base(name))
 	useGit := s.inRepo || ig.anyRepo
 	for i := range s.rules {
 		if ignoreFiles[i].fromGit && !useGit {
 			continue
 		}
-		if ignored, decided := s.rules[i].Decide(n.Path[1:], isDir); decided {
+		if ignored, decided := s.rules[i].Decide(reached[1:], isDir); decided {
 			return ignored, !ignored
 		}
 	}

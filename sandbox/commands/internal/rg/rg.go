@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"math"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -61,7 +62,6 @@ func run(c *tool.Call) error {
 	if c.Getenv("RIPGREP_CONFIG_PATH") != "" && !c.Has("no-config") {
 		return errors.New("RIPGREP_CONFIG_PATH is not supported")
 	}
-	defer c.FS.Pin()() // for the content of the entries that the walk lists
 	files, err := newLister(c)
 	switch {
 	case err != nil:
@@ -101,6 +101,9 @@ func (q *query) run(c *tool.Call, files *lister) error {
 	started := time.Now()
 	if len(c.Operands) == 0 && c.HasInput() {
 		c.Operands = []string{"-"}
+	}
+	if !slices.Equal(c.Operands, []string{"-"}) {
+		defer c.FS.Pin()() // for the content of the entries that the walk lists
 	}
 	switch c.Last("H", "I").Name {
 	case "H":

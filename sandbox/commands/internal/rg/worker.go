@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"regexp"
 	"slices"
@@ -26,15 +27,16 @@ type worker struct {
 	across   bool           // matches may span lines
 	expander *regexp.Regexp // has the groups of the pattern, to fill them into the replacement
 
-	name     string
-	begun    bool   // something of this file has been printed
-	whole    []byte // the file, in a search across lines
-	gathered []byte // holds it, if it is not in one piece
-	matches  int
-	written  int64 // bytes of this file's output
-	spans    []span
-	digits   []byte
-	changed  []byte // the last line, after replacement
+	name      string
+	begun     bool   // something of this file has been printed
+	whole     []byte // the file, in a search across lines
+	gathered  []byte // holds it, if it is not in one piece
+	matches   int
+	written   int64 // bytes of this file's output
+	spans     []span
+	spanBytes int
+	digits    []byte
+	changed   []byte // the last line, after replacement
 }
 
 // A span is where a match lies in the text that is shown.
@@ -87,6 +89,11 @@ func (q *query) needsSpans() bool {
 func isStream(n *tool.Node) bool { return n.Name == "-" || !n.Mode.IsRegular() }
 
 func (w *worker) searchBatch(b *batch) {
+	defer func() {
+		if fault := recover(); fault != nil { // on a worker's goroutine, it would end the host
+			b.errors = append(b.errors, fmt.Errorf("internal error: %v", fault))
+		}
+	}()
 	started := time.Now()
 	for i := 0; i < len(b.files) && !w.Stopped(); i++ {
 		n := &b.files[i]
@@ -172,40 +179,46 @@ func (w *worker) searchAcross(eachChunk func(use func([]byte) error) error) erro
 
 func (w *worker) searchWhole(text []byte) error {
 	w.whole = text
-	return w.Across(text)
+	return w.Across(text, w.style.replaces)
 }
 
 // findSpans finds the matches in a line that is shown, and counts them.
 func (w *worker) findSpans(l search.Line) error {
-	w.spans = w.spans[:0]
+	w.spans, w.spanBytes = w.spans[:0], 0
 	if l.Selected == w.Invert {
 		return nil
 	}
-	subject, base := w.Subject(l.Text), 0
 	if w.across {
-		subject, base = w.whole, int(l.Offset)
-	}
-	for match, err := range w.Re.AllFrom(w.Ctx, subject, base, w.style.replaces) {
-		if err != nil {
-			return err
+		for i := 0; i < len(w.Matches) && l.Selected; i++ {
+			w.addSpan(w.whole, int(l.Offset), w.Matches[i])
 		}
-		if w.across && match[0]-base >= len(l.Text) {
-			break
-		}
-		found := span{start: match[0] - base, end: min(match[1]-base, len(l.Text))}
-		if w.style.replaces {
-			found.replacement = w.expander.Expand([]byte{}, w.style.replacement, subject, match)
-		}
-		w.spans = append(w.spans, found)
-		w.Reserve(len(w.spans) * (tool.LineOverhead + len(found.replacement)))
-		if w.Stopped() {
-			break
+	} else {
+		subject := w.Subject(l.Text)
+		for match, err := range w.Re.All(w.Ctx, subject, w.style.replaces) {
+			if err != nil {
+				return err
+			}
+			w.addSpan(subject, 0, match)
 		}
 	}
 	if l.Selected {
 		w.matches += len(w.spans)
 	}
-	return nil
+	return w.Ctx.Err()
+}
+
+// addSpan adds a match in a subject, of which the text that is shown starts at base.
+func (w *worker) addSpan(subject []byte, base int, match []int) {
+	if w.Stopped() { // as when the spans take too much memory
+		return
+	}
+	found := span{start: match[0] - base, end: match[1] - base}
+	if w.style.replaces {
+		found.replacement = w.expander.Expand(nil, w.style.replacement, subject, match)
+	}
+	w.spans = append(w.spans, found)
+	w.spanBytes += tool.LineOverhead + 2*len(found.replacement)
+	w.Reserve(w.spanBytes)
 }
 
 // summarize prints what follows the lines of a file, or stands for them.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
@@ -111,14 +112,15 @@ func (s *Searcher) endLinesAtNULs(chunk []byte) []byte {
 
 // Across searches a whole file for matches that may span lines. Those that touch the same or
 // neighboring lines are shown together.
-func (s *Searcher) Across(text []byte) error {
+func (s *Searcher) Across(text []byte, groups bool) error {
 	s.start(int64(len(text)))
 	if s.findNUL(text) && s.OnBinary == Quit {
 		return nil
 	}
 	var start, end int // of the lines of the matches that have not been shown
 	found := 0
-	for match, err := range s.Re.All(s.Ctx, text, false) {
+	s.Matches = s.Matches[:0]
+	for match, err := range s.Re.All(s.Ctx, text, groups) {
 		if err != nil {
 			return err
 		}
@@ -132,8 +134,15 @@ func (s *Searcher) Across(text []byte) error {
 				if err := s.takeUpTo(text, start, end); err != nil || s.done() {
 					return err
 				}
-				start, end = next, next
+				start, end, s.Matches = next, next, s.Matches[:0]
 			}
+		}
+		if s.Show != nil && match[0] < len(text) {
+			s.Matches = append(s.Matches, slices.Clone(match))
+			s.Reserve(len(text) + len(s.Matches)*len(match)*tool.LineOverhead/2)
+		}
+		if found%1024 == 0 && s.Stopped() {
+			return s.Ctx.Err()
 		}
 		if last := max(match[1]-1, match[0]); last >= end {
 			end = last + len(tool.FirstLine(text[last:], s.End))

@@ -27,6 +27,9 @@ type Searcher struct {
 	Show func(Line) error
 
 	Result
+	// Matches are those in the lines that Across shows, by their offsets in the file.
+	Matches [][]int
+
 	size      int64    // of the file, or -1 if that is not known
 	at        Position // of the next line
 	lastShown int64    // the offset just past the last line shown
