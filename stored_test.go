@@ -2,6 +2,7 @@ package vfsmirror
 
 import (
 	"archive/zip"
+	"bytes"
 	"encoding/json"
 	"flag"
 	"io"
@@ -31,7 +32,7 @@ var storeKinds = map[string]func(t *testing.T, dir string, opts *mirror.Options)
 		return mirror.Open(t.Context(), filepath.Join(dir, "session.db"), opts)
 	},
 	"log": func(t *testing.T, dir string, opts *mirror.Options) (*mirror.Mirror, error) {
-		store, err := logstore.Open(openLogFile(t, dir, "first"), openLogFile(t, dir, "second"), nil)
+		store, err := logstore.Open(openLogFile(t, dir, "first"), openLogFile(t, dir, "second"), &logstore.Options{ReadOnly: opts != nil && opts.ReadOnly})
 		require.NoError(t, err)
 		return mirror.OpenStore(t.Context(), store, opts)
 	},
@@ -106,6 +107,42 @@ func TestStoresOfEveryFormatOpen(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestReadingLeavesFormat1AndTheFirstWriteUpgrades(t *testing.T) {
+	for kind, open := range storeKinds {
+		archive, err := zip.OpenReader(filepath.Join("testdata", "stores", kind+"-1.zip"))
+		require.NoError(t, err)
+		defer archive.Close()
+		dir, quiet := t.TempDir(), slog.New(slog.DiscardHandler)
+		require.NoError(t, os.CopyFS(dir, archive))
+		m, err := open(t, dir, &mirror.Options{ReadOnly: true, Logger: quiet})
+		require.NoError(t, err)
+		want := heldBy(t, m)
+		require.Equal(t, 1, m.Info().Format)
+		require.NoError(t, m.Close())
+		for _, file := range archive.File {
+			before, err := fs.ReadFile(archive, file.Name)
+			require.NoError(t, err)
+			after, err := os.ReadFile(filepath.Join(dir, file.Name))
+			require.NoError(t, err)
+			require.True(t, bytes.Equal(before, after), file.Name)
+		}
+
+		m, err = open(t, dir, &mirror.Options{Logger: quiet})
+		require.NoError(t, err)
+		restored, err := m.Restore(t.Context(), "first", nil)
+		require.NoError(t, err)
+		require.Equal(t, schema.Format, m.Info().Format)
+		got := heldBy(t, m)
+		require.Equal(t, want.Trees[""], got.Trees[restored.Backup])
+		require.Equal(t, want.Trees["second"], got.Trees["second"])
+		require.Equal(t, want.Notes, got.Notes)
+		differences, err := m.Diff(t.Context(), "first", "", nil)
+		require.NoError(t, err)
+		require.Empty(t, differences)
+		require.NoError(t, m.Close())
 	}
 }
 

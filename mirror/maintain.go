@@ -5,6 +5,7 @@ package mirror
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 
 	"github.com/vfsmirror/vfsmirror/internal/store/boltstore"
@@ -49,6 +50,49 @@ func Compact(ctx context.Context, path string, opts *Options) (before, after int
 	bolt, conn := opts.bolt(ctx)
 	defer conn.Close()
 	return boltstore.Compact(ctx, path, bolt)
+}
+
+// Compact is the function [Compact] for an open session. Reads and writes go on, and flushes wait. It
+// keeps the dead parts of blocks. A session also does this by itself, once it is quiet and three
+// quarters of a store of over 64 MiB are free.
+func (m *Mirror) Compact(ctx context.Context) (before, after int64, err error) {
+	store, err := m.flushedFile(ctx)
+	if err != nil {
+		return 0, 0, err
+	}
+	before = store.Info().StoreBytes
+	if err := store.Shrink(ctx); err != nil {
+		return 0, 0, err
+	}
+	return before, store.Info().StoreBytes, nil
+}
+
+// Verify is the function [Verify] for an open session. Reads and writes go on, and flushes wait.
+func (m *Mirror) Verify(ctx context.Context) (report *Report, _ error) {
+	store, err := m.flushedFile(ctx)
+	if store == nil { // one that fails to flush is worth checking all the more
+		return nil, err
+	}
+	err = store.Examine(func(view *boltstore.Store) (err error) {
+		report, err = storecopy.Verify(ctx, view)
+		return err
+	})
+	if report != nil {
+		report.Recovery = m.Info().Recovery // to the check, an open store looks like a crashed one
+	}
+	if err != nil {
+		return report, &fs.PathError{Op: "verify", Path: m.Path(), Err: err}
+	}
+	return report, nil
+}
+
+// flushedFile returns the store if it is a bbolt file, even if the flush fails.
+func (m *Mirror) flushedFile(ctx context.Context) (*boltstore.Store, error) {
+	store, ok := m.store.(*boltstore.Store)
+	if !ok {
+		return nil, fmt.Errorf("this kind of store must be closed first: %w", errors.ErrUnsupported)
+	}
+	return store, m.sink.FlushStore(ctx)
 }
 
 // Verify checks every page, checksum and reference of the store at path, and changes nothing. If

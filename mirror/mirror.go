@@ -103,12 +103,24 @@ type Mirror struct {
 	sink     *writeback.Sink
 	store    sink.Store
 	remote   remote // nil unless the store is one of Open
+	upkeep   upkeep
 	logger   *slog.Logger
 	roots    []string
 	created  bool
 	readOnly bool
 	close    func() error
 }
+
+// upkeep is work behind a session's back. Only [Open] gives it any.
+type upkeep interface {
+	stored() // after each write to the store
+	finish() // before the tree is sealed
+}
+
+type untended struct{}
+
+func (untended) stored() {}
+func (untended) finish() {}
 
 // OpenStore hydrates a tree from store and writes behind it. It closes the store if it fails.
 // MustExist and LockWait are for whoever opened the store.
@@ -118,17 +130,19 @@ func OpenStore(ctx context.Context, store sink.Store, opts *Options) (*Mirror, e
 		_ = store.Close() // it is unchanged
 		return nil, fmt.Errorf("this kind of store cannot be replicated: %w", errors.ErrUnsupported)
 	}
-	return openStore(ctx, store, nil, opts)
+	return openStore(ctx, store, nil, untended{}, opts)
 }
 
-func openStore(ctx context.Context, store sink.Store, remote remote, opts *Options) (*Mirror, error) {
-	m := &Mirror{store: store, remote: remote, readOnly: opts.ReadOnly}
+func openStore(ctx context.Context, store sink.Store, remote remote, upkeep upkeep, opts *Options) (*Mirror, error) {
+	m := &Mirror{store: store, remote: remote, upkeep: upkeep, readOnly: opts.ReadOnly}
 	logger := opts.Logger
 	if path := m.Path(); path != "" {
 		logger = logs.With(logger, "store", path)
 	}
 	m.logger = logger
-	m.sink = writeback.New(store, &writeback.Options{MaxDirtyBytes: opts.MaxDirtyBytes, Logger: logger, After: opts.After, Replica: remote})
+	m.sink = writeback.New(store, &writeback.Options{
+		MaxDirtyBytes: opts.MaxDirtyBytes, Logger: logger, After: opts.After, Replica: remote, Stored: upkeep.stored,
+	})
 	m.close = sync.OnceValue(m.closeOnce)
 	if err := m.hydrate(ctx, opts); err != nil {
 		_ = store.Close() // err says more
@@ -242,6 +256,7 @@ func (m *Mirror) Stage(c memvfs.Content) (memvfs.Content, error) {
 // Shutdown makes further changes fail with EROFS, flushes, pushes a replicated session, and closes the
 // store. If a step fails, the session stays readable and keeps its lock, to try again or to export.
 func (m *Mirror) Shutdown(ctx context.Context) error {
+	m.upkeep.finish()
 	if err := m.fsys.Seal(); err != nil {
 		return err
 	}
@@ -262,6 +277,7 @@ func (m *Mirror) Shutdown(ctx context.Context) error {
 func (m *Mirror) Close() error { return m.close() }
 
 func (m *Mirror) closeOnce() error {
+	m.upkeep.finish()
 	if err := m.fsys.Seal(); err != nil {
 		return err
 	}

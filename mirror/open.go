@@ -34,10 +34,12 @@ func Open(ctx context.Context, path string, opts *Options) (*Mirror, error) {
 }
 
 func openReplica(ctx context.Context, store *boltstore.Store, r *replica.Replica, opts *Options) (*Mirror, error) {
-	m, err := openStore(ctx, store, r, opts)
+	t := newTidier(store, opts.After)
+	m, err := openStore(ctx, store, r, t, opts)
 	if err != nil {
 		return nil, err
 	}
+	t.m = m
 	err = r.Start(replica.Tree{Flush: m.sink.FlushStore, Seal: m.fsys.Seal, ReadOnly: m.readOnly, Logger: cmp.Or(m.logger, slog.Default())})
 	if err == nil && opts.Replicate != nil {
 		_, err = m.follow(ctx, opts.Replicate)
@@ -54,11 +56,4 @@ func (o *Options) bolt(ctx context.Context) (*boltstore.Options, *replica.Connec
 	o = cmp.Or(o, &Options{})
 	conn := replica.NewConnection(ctx, o.connection())
 	return &boltstore.Options{MustExist: o.MustExist, ReadOnly: o.ReadOnly, LockWait: o.LockWait, Connect: conn.Connect}, conn
-}
-
-// Fork copies the tree as it is at one moment, or a snapshot, to a new, compact store at newPath,
-// which has its own id and no snapshots. The store appears whole or not at all, and is durable when
-// Fork returns. It is the safe way to back up a running session. Nil options are the defaults.
-func (m *Mirror) Fork(ctx context.Context, newPath string, opts *ForkOptions) error {
-	return boltstore.Create(ctx, newPath, func(fresh *boltstore.Store) error { return m.ForkStore(ctx, fresh, opts) })
 }

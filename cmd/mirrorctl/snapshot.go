@@ -148,6 +148,7 @@ func (p printer) printRestored(name string, restored *live.Restored, dryRun bool
 }
 
 func (a *app) forkCommand() *cobra.Command {
+	var shared bool
 	cmd := &cobra.Command{
 		Use:   "fork STORE NEW",
 		Short: "Copy the session, or a snapshot, to a new store",
@@ -159,7 +160,7 @@ snapshots. This is the safe way to back up a running session.`,
 			ctx, p := cmd.Context(), a.progress("forking")
 			defer p.stop()
 			err := a.read(ctx, args[0], func(s live.Session, _ printer) error {
-				return s.Fork(ctx, args[1], &mirror.ForkOptions{At: a.at, Progress: p.set})
+				return s.Fork(ctx, args[1], &mirror.ForkOptions{At: a.at, Shared: shared, Progress: p.set})
 			})
 			p.stop()
 			if err != nil {
@@ -168,5 +169,6 @@ snapshots. This is the safe way to back up a running session.`,
 			return a.summarize("forked", p, object{})
 		},
 	}
+	cmd.Flags().BoolVar(&shared, "shared", false, "keep a clone's template, and copy only the session's changes")
 	return a.withAt(cmd)
 }

@@ -3,6 +3,8 @@ package live
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 
 	"github.com/vfsmirror/vfsmirror/internal/store/boltstore"
 	"github.com/vfsmirror/vfsmirror/internal/store/storecopy"
@@ -16,6 +18,9 @@ func (l *local) Fork(ctx context.Context, newPath string, opts *mirror.ForkOptio
 // Fork implements [Session].
 func (c *Client) Fork(ctx context.Context, newPath string, opts *mirror.ForkOptions) error {
 	opts = cmp.Or(opts, &mirror.ForkOptions{})
+	if opts.Shared {
+		return fmt.Errorf("only the owner of a served session can make a shared fork of it: %w", errors.ErrUnsupported)
+	}
 	info, err := c.Info(ctx) // not Owner: the store may have another by now, with more roots
 	if err != nil {
 		return err

@@ -70,7 +70,7 @@ func (s *session) open() {
 	require.NoError(s.t, err)
 	s.store = &gate{Store: store}
 	s.sink = writeback.New(s.store, &writeback.Options{
-		MaxDirtyBytes: s.maxDirty, Logger: slog.New(slog.DiscardHandler), After: func(time.Duration, func()) {},
+		MaxDirtyBytes: s.maxDirty, Unpaced: true, Logger: slog.New(slog.DiscardHandler), After: func(time.Duration, func()) {},
 	})
 	b := memvfs.NewBuilder(&memvfs.Options{Sink: s.sink, Cache: s.cache})
 	require.NoError(s.t, s.sink.Load(b, s.roots))

@@ -3,6 +3,7 @@ package batch
 import (
 	"slices"
 
+	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sink"
 )
@@ -28,6 +29,19 @@ func NewFolder() *Folder { return &Folder{Batch: New()} }
 // Next returns the folder for the commits after f's.
 func (f *Folder) Next() *Folder {
 	return &Folder{Batch: &Batch{Batch: sink.Batch{Seq: f.Seq, Inodes: make(map[uint64]*sink.Inode, min(len(f.Inodes), maxForecast))}}}
+}
+
+// LeaveStaged moves the staged content that no file uses yet on to the next folder.
+func (f *Folder) LeaveStaged(next *Folder) {
+	for _, c := range f.Staged {
+		for p := range content.Rope(c).All() {
+			if p.Block.Files() == 0 {
+				next.Stage(c)
+			}
+			break
+		}
+	}
+	f.Unstage()
 }
 
 // Freed is about how many stored bytes the removals so far drop.

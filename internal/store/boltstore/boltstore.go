@@ -86,6 +86,11 @@ func open(ctx context.Context, path string, opts Options, load func(*database) e
 	if err != nil {
 		return nil, pathError("open", path, err)
 	}
+	return newStore(db), nil
+}
+
+func newStore(db *database) *Store {
+	opts := &db.opts
 	s := &Store{db: db, Store: schema.New(db, schema.Options{
 		ReadOnly:      opts.ReadOnly,
 		Journal:       journalFile{path: db.path + journalSuffix, readOnly: opts.ReadOnly, cached: opts.cachedJournal, device: opts.device},
@@ -96,7 +101,7 @@ func open(ctx context.Context, path string, opts Options, load func(*database) e
 	if opts.Connect != nil {
 		s.Connect(func(link schema.Link) (schema.Remote, error) { return opts.Connect(db.path, link) })
 	}
-	return s, nil
+	return s
 }
 
 // Path is the store's absolute path, with symlinks resolved.

@@ -15,10 +15,10 @@ import (
 	"github.com/vfsmirror/vfsmirror/internal/testing/testenv"
 )
 
-func TestTortureCrashStates(t *testing.T) { crashsim.Crashes(t, boot, testenv.Size(250, 100_000)) }
+func TestTortureCrashStates(t *testing.T) { crashsim.Crashes(t, boot, nil, testenv.Size(250, 100_000)) }
 
 func TestTortureFaults(t *testing.T) {
-	crashsim.Faults(t, boot, testenv.Size(2, 4), testenv.Size(47, 1))
+	crashsim.Faults(t, boot, nil, testenv.Size(2, 4), testenv.Size(47, 1))
 }
 
 func TestTortureForks(t *testing.T) {

@@ -122,7 +122,7 @@ var harms = slices.Concat(
 		}},
 	})
 
-func TestTortureDamage(t *testing.T) { crashsim.Damages(t, boot, testenv.Size(40, 10_000), harms) }
+func TestTortureDamage(t *testing.T) { crashsim.Damages(t, boot, nil, testenv.Size(40, 10_000), harms) }
 
 func TestSnapshotsAreListedThoughTheirContentIsDamaged(t *testing.T) {
 	m := openSession(t, filepath.Join(t.TempDir(), "s.db"), mirror.Options{})

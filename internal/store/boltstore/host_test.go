@@ -58,6 +58,7 @@ func boot(m *crashsim.Machine, variant uint64) (crashsim.Host, error) {
 		device = h.call
 	}
 	h.opts = boltstore.Hooked(device, []int{4, 8, 16, 32}[variant%4])
+	h.opts.Connect = connect
 	for name, data := range m.Visible() {
 		err = cmp.Or(err, writeSparse(filepath.Join(dir, name), data))
 		if err == nil && m.Watched() {
@@ -205,8 +206,17 @@ func (s session) RestoreAll(ctx context.Context, name string) (backup string, er
 	return restored.Backup, nil
 }
 
+func (h *host) damaged() (*boltstore.Store, error) {
+	return boltstore.OpenDamaged(context.Background(), h.path, &boltstore.Options{Connect: connect})
+}
+
 func (h *host) Verify() ([]mirror.Damage, error) {
-	report, err := mirror.Verify(context.Background(), h.path, nil)
+	store, err := h.damaged()
+	if err != nil {
+		return nil, err
+	}
+	defer store.Close()
+	report, err := storecopy.Verify(context.Background(), store)
 	if report == nil || errors.Is(err, mirror.ErrDamaged) != (len(report.Damage) > 0) {
 		return nil, cmp.Or(err, errors.New("a report of damage came with no error"))
 	}
@@ -218,7 +228,16 @@ func (h *host) Salvage() (crashsim.Host, []mirror.Damage, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	report, err := mirror.Salvage(context.Background(), h.path, fresh.(*host).path, nil)
+	store, err := h.damaged()
+	if err != nil {
+		return nil, nil, errors.Join(err, fresh.Close())
+	}
+	defer store.Close()
+	var report *mirror.Report
+	err = boltstore.Create(context.Background(), fresh.(*host).path, func(to *boltstore.Store) (err error) {
+		report, err = storecopy.Salvage(context.Background(), store, to)
+		return err
+	})
 	if err != nil {
 		return nil, nil, errors.Join(err, fresh.Close())
 	}

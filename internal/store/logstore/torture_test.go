@@ -17,14 +17,19 @@ import (
 	"github.com/vfsmirror/vfsmirror/mirror"
 )
 
-func TestTortureCrashStates(t *testing.T) { crashsim.Crashes(t, boot, testenv.Size(250, 20_000)) }
+func TestTortureCrashStates(t *testing.T) { crashsim.Crashes(t, boot, nil, testenv.Size(250, 20_000)) }
 
 func TestTortureFaults(t *testing.T) {
-	crashsim.Faults(t, boot, 2, testenv.Size(121, 1))
+	crashsim.Faults(t, boot, nil, 2, testenv.Size(121, 1))
 }
 
 func TestTortureForks(t *testing.T) {
 	crashsim.Forks(t, boot, testenv.Size(2, 16), testenv.Size(97, 5))
+}
+
+func TestTortureUpgrade(t *testing.T) {
+	old := crashsim.ReadImage(t, "../../../testdata/stores/log-1.zip", map[string]string{"first": "1", "second": "2"})
+	crashsim.Crashes(t, boot, old, testenv.Size(1, 3000))
 }
 
 // headers aims at the blocks that hold a file's header.
@@ -40,7 +45,7 @@ func tail(v crashsim.Victim) []crashsim.Place {
 func TestTortureDamage(t *testing.T) {
 	harms := slices.Concat(crashsim.Harms, crashsim.Harms, crashsim.Harms,
 		crashsim.BlockHarms("a header", headers), crashsim.BlockHarms("a recent frame", tail))
-	crashsim.Damages(t, boot, testenv.Size(30, 5000), harms)
+	crashsim.Damages(t, boot, nil, testenv.Size(30, 5000), harms)
 }
 
 // host is a crashsim.Host.

@@ -45,7 +45,12 @@ func (s *Store) Adopt(rows layer.Layer, link Link) error {
 	if err := s.update(Grow, func(tx *txn) error { return a.write(s, tx) }); err != nil {
 		return err
 	}
-	return s.update(Free, func(tx *txn) error { // a KV that falls back on its last state but one still has it
+	return s.settleClosed()
+}
+
+// settleClosed writes the header again, for a KV that falls back on its last state but one.
+func (s *Store) settleClosed() error {
+	return s.update(Free, func(tx *txn) error {
 		tx.header.open = false
 		return nil
 	})

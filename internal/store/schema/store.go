@@ -3,6 +3,7 @@ package schema
 import (
 	"cmp"
 	"errors"
+	"io/fs"
 	"maps"
 	"slices"
 	"sync"
@@ -199,21 +200,25 @@ func (s *Store) updateTwice(change func(*header)) error {
 	return nil
 }
 
-// Paused runs work on the KV while nothing is written. First it deletes all the content that it may.
+// Paused runs work on the KV while nothing is written. First it deletes the content that it may,
+// if it can.
 func (s *Store) Paused(work func() error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.writable {
-		return syscall.EROFS
+	if !s.loaded {
+		return fs.ErrClosed
 	}
-	if err := s.foldJournal(); err != nil {
-		return err
+	if s.writable && s.foldJournal() == nil {
+		_ = s.reclaim(s.written) // the next write tries again, and reports it
 	}
-	if err := s.reclaim(s.written); err != nil {
+	if err := s.resolve(); err != nil {
 		return err
 	}
 	return work()
 }
+
+// Remote returns what the link of a store that is paused has led to.
+func (s *Store) Remote(Link) (Remote, error) { return Remote{s.template, s.remoteChunks()}, nil }
 
 // Close calls Finish, and lets go of the store even if that fails.
 func (s *Store) Close() error {

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -40,8 +39,12 @@ type Options struct {
 	Logger *slog.Logger
 	// After calls f once, after d, and not before it returns itself. Default time.AfterFunc.
 	After func(d time.Duration, f func())
+	// Unpaced holds no writer back for the sake of flushes, for a test that decides where batches end.
+	Unpaced bool
 	// Replica, if not nil, is a second home of what is stored.
 	Replica Replica
+	// Stored, if not nil, is called after each write to the store. It must not wait.
+	Stored func()
 }
 
 // A Replica follows a store.
@@ -61,12 +64,16 @@ type Replica interface {
 //
 // A step needs room for its new content beside all that it drops. So a batch that drops much is cut
 // off before more is written, and goes ahead as a step of its own.
+//
+// A flush waits for every earlier change, but not for staged content. See pace.go for how that wait
+// is kept short.
 type Sink struct {
 	store  sink.Store
 	keeper *content.Keeper // set by Load; nil if the store keeps content in memory
 	roots  []string        // set by Load
 	opts   Options
 	full   atomic.Bool // pending bytes are over the limit; spares Admit the lock
+	pace   pace
 
 	mu         sync.Mutex
 	dirty      *batch.Folder
@@ -126,6 +133,7 @@ func (s *Sink) Record(c memvfs.Commit) {
 	}
 	if s.dirty.Fold(&c) {
 		s.changedLocked(c.Time)
+		s.pace.grewLocked(s.dirty.Bytes, c.Time)
 	}
 	if noter, ok := c.Origin.(Noter); ok {
 		s.setNotesLocked(noter.Notes())
@@ -135,6 +143,9 @@ func (s *Sink) Record(c memvfs.Commit) {
 func storesContent(r memvfs.Record) bool { return r.Changed.Len > 0 && !r.Volatile }
 
 func (s *Sink) shouldCutLocked() bool { return s.dirty.Freed() >= eagerBytes && s.ahead == nil }
+
+// FoldsByInode spares the sink the records of what a directory carries along.
+func (*Sink) FoldsByInode() {}
 
 // BorrowsRecords implements [memvfs.Borrower].
 func (*Sink) BorrowsRecords() {}
@@ -147,8 +158,8 @@ func (s *Sink) Stage(c memvfs.Content) (memvfs.Content, error) {
 	}
 	staged, err := s.keeper.Stage(content.Rope(c))
 	c = memvfs.Content(staged)
-	if err == nil && (s.full.Load() || s.Status().LastError != nil) {
-		err = s.FlushStore(context.Background())
+	if err == nil {
+		err = s.makeRoom(s.Status().LastError != nil)
 	}
 	if err != nil {
 		return memvfs.Content{}, err
@@ -159,12 +170,18 @@ func (s *Sink) Stage(c memvfs.Content) (memvfs.Content, error) {
 		s.ahead = s.cutLocked()
 	}
 	s.dirty.Stage(c)
-	s.changedLocked(time.Now().UnixNano())
+	now := time.Now().UnixNano()
+	s.dirtyLocked(now)
+	s.pace.grewLocked(s.dirty.Bytes, now)
 	return c, nil
 }
 
 func (s *Sink) changedLocked(now int64) {
 	s.changes++
+	s.dirtyLocked(now)
+}
+
+func (s *Sink) dirtyLocked(now int64) {
 	if s.dirtySince == 0 {
 		s.dirtySince = now
 	}
@@ -224,6 +241,7 @@ func (d *drain) size() int64 {
 func (s *Sink) cutLocked() *drain {
 	d := &drain{folder: s.dirty, bytes: s.dirty.Bytes, since: s.dirtySince, changes: s.changes, done: make(chan struct{})}
 	s.dirty, s.dirtySince = s.dirty.Next(), 0
+	s.pace.owed.Store(false)
 	return d
 }
 
@@ -234,6 +252,17 @@ func (s *Sink) startLocked() *drain {
 	}
 	s.drains++
 	s.running, s.ahead, d.number = d, nil, s.drains
+	return d
+}
+
+// startFlushLocked is startLocked for a drain that leaves staged content to the next.
+func (s *Sink) startFlushLocked() *drain {
+	d := s.startLocked()
+	d.folder.LeaveStaged(s.dirty)
+	d.bytes = d.folder.Bytes
+	if len(s.dirty.Staged) > 0 {
+		s.dirtyLocked(d.since)
+	}
 	return d
 }
 
@@ -270,6 +299,9 @@ func (s *Sink) run(d *drain) {
 	if d.err == nil && s.opts.Replica != nil {
 		s.opts.Replica.Stored()
 	}
+	if d.err == nil && s.opts.Stored != nil {
+		s.opts.Stored()
+	}
 	close(d.done)
 }
 
@@ -285,6 +317,9 @@ func (s *Sink) Flush(ctx context.Context) error {
 func (s *Sink) FlushStore(ctx context.Context) error {
 	s.mu.Lock()
 	wanted, earlier := s.changes, s.drains
+	if s.durable < wanted && !s.opts.Unpaced {
+		s.pace.flushedLocked(time.Now().UnixNano())
+	}
 	for yielded := false; s.durable < wanted; s.mu.Lock() {
 		d := s.running
 		switch {
@@ -301,7 +336,7 @@ func (s *Sink) FlushStore(ctx context.Context) error {
 			yielded = true
 			continue
 		default:
-			d = s.startLocked()
+			d = s.startFlushLocked()
 			s.mu.Unlock()
 			if ctx.Done() == nil {
 				s.run(d)
@@ -320,27 +355,6 @@ func (s *Sink) FlushStore(ctx context.Context) error {
 		}
 	}
 	s.mu.Unlock()
-	return nil
-}
-
-// Admit implements [memvfs.Throttle].
-func (s *Sink) Admit() error {
-	if !s.full.Load() {
-		return nil
-	}
-	s.mu.Lock()
-	d, err := s.running, s.lastError
-	s.mu.Unlock()
-	if err == nil && d != nil {
-		<-d.done
-		err = d.err
-	}
-	if err == nil && s.full.Load() {
-		err = s.FlushStore(context.Background())
-	}
-	if err != nil {
-		return syscall.ENOSPC // bare, as from the kernel; a flush and Status give the cause
-	}
 	return nil
 }
 

@@ -295,3 +295,23 @@ func TestACutBatchJoinsOneThatFailsBeforeIt(t *testing.T) {
 		assert.Equal(t, sink.Status{}, f.sink.Status())
 	})
 }
+
+func TestABulkWriterIsHeldBackOnlyWhileSomeoneFlushes(t *testing.T) {
+	for _, flushing := range []bool{true, false} {
+		inBubble(t, 0, 5*time.Millisecond, func(t *testing.T, f fixture) {
+			for range 2 {
+				require.NoError(t, f.AppendFile("/log", []byte("x"), 0o644))
+				f.flushed(t)
+			}
+			if !flushing {
+				time.Sleep(2 * time.Second)
+			}
+			var most int64
+			for range 100 {
+				require.NoError(t, f.AppendFile("/bulk", make([]byte, 256<<10), 0o644))
+				most = max(most, f.sink.Status().PendingBytes)
+			}
+			assert.Equal(t, flushing, most < 3<<20, "%d bytes were waiting", most)
+		})
+	}
+}

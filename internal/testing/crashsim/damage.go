@@ -27,7 +27,7 @@ const heapPerWorker = 300 << 20
 // Damages harms at least so many stores, of which half were closed and half were killed, and holds
 // opening, reading, writing, verifying, salvaging and compacting them to their promises. It watches
 // the heap, so no other test may run beside it.
-func Damages(t *testing.T, boot Boot, stores int, harms []Harm) {
+func Damages(t *testing.T, boot Boot, start Image, stores int, harms []Harm) {
 	perSeed := min(100, (stores+1)/2)
 	var mu sync.Mutex
 	outcomes := make(map[string]int)
@@ -35,7 +35,7 @@ func Damages(t *testing.T, boot Boot, stores int, harms []Harm) {
 	checked, peak := 0, watchHeap()
 	seeds := (stores + perSeed - 1) / perSeed
 	took := eachSeed(t, upTo(seeds), func(t *testing.T, seed uint64) {
-		sp := newWorld(t, boot, seed, new(counts)).newSpecimen(seed, seed%2 == 1)
+		sp := newWorld(t, boot, start, seed, new(counts)).newSpecimen(seed, seed%2 == 1)
 		for i := range uint64(perSeed) {
 			outcome := sp.harm(rand.New(rand.NewPCG(seed, i)), harms).check()
 			mu.Lock()

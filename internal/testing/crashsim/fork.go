@@ -32,7 +32,7 @@ type fork struct {
 func Forks(t *testing.T, boot Boot, sessions, thin int) {
 	var total counts
 	took := eachSeed(t, upTo(sessions), func(t *testing.T, seed uint64) {
-		w := newWorld(t, boot, seed, &total)
+		w := newWorld(t, boot, nil, seed, &total)
 		source := w.newLife("the source of a fork", NewDisk(nil), []*state{nil}, seed)
 		defer source.start()()
 		s := source.open(false)

@@ -53,6 +53,7 @@ type Session interface {
 	CreateSnapshot(ctx context.Context, name string) (schema.Snapshot, error)
 	OpenSnapshot(ctx context.Context, name string) (*memvfs.Frozen, error)
 	DeleteSnapshot(ctx context.Context, name string) error
+	Compact(ctx context.Context) (before, after int64, err error)
 	// RestoreAll is Restore with no options. It returns the name of the backup.
 	RestoreAll(ctx context.Context, name string) (backup string, err error)
 	Close() error

@@ -1,6 +1,7 @@
 package crashsim
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"hash/maphash"
@@ -23,6 +24,7 @@ import (
 type world struct {
 	t        *testing.T
 	boot     Boot
+	first    *origin // nil if its lives begin with no store
 	counts   *counts
 	roots    []string
 	maxWrite int
@@ -30,13 +32,16 @@ type world struct {
 	hashSeed maphash.Seed
 }
 
-func newWorld(t *testing.T, boot Boot, seed uint64, counts *counts) *world {
+func newWorld(t *testing.T, boot Boot, start Image, seed uint64, counts *counts) *world {
 	w := &world{t: t, boot: boot, counts: counts, roots: []string{"/"}, maxWrite: 6000, seen: make(map[uint64]bool), hashSeed: maphash.MakeSeed()}
 	if seed%3 == 2 {
 		w.roots = []string{"/data/one", "/two"}
 	}
 	if seed%8 == 7 {
 		w.maxWrite = 2 * content.BlockSize
+	}
+	if start != nil {
+		w.startFrom(start)
 	}
 	return w
 }
@@ -93,6 +98,9 @@ func (l *life) live(sessions int, work func(Session)) {
 	for range sessions {
 		s := l.open(false)
 		work(s)
+		if l.random.IntN(4) == 0 {
+			l.compactOpen(s)
+		}
 		l.close(s)
 		if l.random.IntN(2) == 0 {
 			l.attempt("compact", l.host.Compact)
@@ -101,6 +109,16 @@ func (l *life) live(sessions int, work func(Session)) {
 	}
 	l.machine.fault.forGood = false
 	l.inspect()
+}
+
+func (l *life) compactOpen(s Session) {
+	l.attempt("compact an open store", func() error {
+		if _, _, err := s.Compact(context.Background()); !errors.Is(err, errors.ErrUnsupported) {
+			return err
+		}
+		return nil
+	})
+	l.checkCrashes()
 }
 
 // survive checks that a crashed store verifies, opens as it should, and takes further writes.

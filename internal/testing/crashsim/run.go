@@ -44,16 +44,17 @@ func eachSeed(t *testing.T, more func(seed uint64) bool, run func(t *testing.T, 
 
 // Crashes recovers from at least so many different crash states. They are taken at every call of
 // creating, writing, closing, compacting and recovering a store. Each must hold a state no older
-// than the last acknowledged one, verify, and take further writes.
-func Crashes(t *testing.T, boot Boot, states int) {
+// than the last acknowledged one, verify, and take further writes. Lives begin with the store
+// in start, or with nil with none.
+func Crashes(t *testing.T, boot Boot, start Image, states int) {
 	const perSeed = 250
 	var total counts
 	most := upTo((states + perSeed - 1) / perSeed) // most seeds give more
 	more := func(seed uint64) bool { return most(seed) && total.states.Load() < int64(states) }
 	took := eachSeed(t, more, func(t *testing.T, seed uint64) {
-		w := newWorld(t, boot, seed, &total)
+		w := newWorld(t, boot, start, seed, &total)
 		for round := uint64(0); len(w.seen) < perSeed; round++ {
-			l := w.newLife("a new store", NewDisk(nil), []*state{nil}, seed<<8+round)
+			l := w.firstLife(seed<<8 + round)
 			l.depth = 2
 			l.live(2, func(s Session) { l.work(s, 10) })
 		}
@@ -65,8 +66,8 @@ func Crashes(t *testing.T, boot Boot, states int) {
 // the lives begin with a recovery. An error must name its cause, the tree must keep working, the
 // first flush on a healed machine must succeed, and crashes from the fault on are as in [Crashes].
 // Of all these runs it makes one in thin, which must be odd to reach every way.
-func Faults(t *testing.T, boot Boot, lives, thin int) {
-	eachFault(t, boot, lives, thin, func(l *life) {
+func Faults(t *testing.T, boot Boot, start Image, lives, thin int) {
+	eachFault(t, boot, start, lives, thin, func(l *life) {
 		l.depth, l.thin = 1, 20
 		l.live(2, func(s Session) { l.work(s, 8) })
 	})
@@ -75,13 +76,13 @@ func Faults(t *testing.T, boot Boot, lives, thin int) {
 // LargeFaults is [Faults] for one life whose batches have size bytes of new content each, which
 // should be more than the store takes in one transaction.
 func LargeFaults(t *testing.T, boot Boot, size, thin int) {
-	eachFault(t, boot, 1, thin, func(l *life) {
+	eachFault(t, boot, nil, 1, thin, func(l *life) {
 		l.thin = 20
 		l.live(1, func(s Session) { l.worker(s).replaceLarge(size) })
 	})
 }
 
-func eachFault(t *testing.T, boot Boot, lives, thin int, live func(*life)) {
+func eachFault(t *testing.T, boot Boot, start Image, lives, thin int, live func(*life)) {
 	var total counts
 	lengths := make([]struct {
 		sync.Once
@@ -89,8 +90,9 @@ func eachFault(t *testing.T, boot Boot, lives, thin int, live func(*life)) {
 	}, lives)
 	took := eachSeed(t, upTo(lives*ways), func(t *testing.T, number uint64) {
 		seed, way := number/uint64(ways), int(number)%ways
-		w := newWorld(t, boot, seed, &total)
-		past, disk := w.newLife("a new store", NewDisk(nil), []*state{nil}, ^seed), NewDisk(nil)
+		w := newWorld(t, boot, start, seed, &total)
+		past := w.firstLife(^seed)
+		disk := past.machine.kill()
 		if seed%2 == 1 {
 			past.origin, disk = "a killed store", past.killedMidway()
 		}

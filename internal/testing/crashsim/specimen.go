@@ -29,7 +29,7 @@ type specimen struct {
 
 // newSpecimen makes a store large enough to have an index of several levels, with a past.
 func (w *world) newSpecimen(seed uint64, killed bool) *specimen {
-	l := w.newLife("a store to damage", NewDisk(nil), []*state{nil}, seed)
+	l := w.firstLife(seed)
 	defer l.start()()
 	sp := &specimen{world: w, killed: killed}
 	look := func() Image {

@@ -147,7 +147,8 @@ func (w *worker) importFiles() {
 		}
 		set.Changes = append(set.Changes, change)
 		if w.random.IntN(2) == 0 {
-			w.flush()
+			w.attempt("drain", writeback.Of(w.fsys).Drain)
+			w.checkCrashes()
 		}
 	}
 	if w.random.IntN(4) > 0 {

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"os"
 	"syscall"
+
+	"github.com/edsrzf/mmap-go"
 )
 
 // Shrink is [Compact] for a store that is open for writing. Reads go on, and writes wait. It keeps
@@ -24,6 +26,23 @@ func (s *Store) Shrink(ctx context.Context) error {
 		}
 		return s.db.rewrite(ctx, nil, s.db.switchTo)
 	}))
+}
+
+// Examine calls look with a second view of an open store, as from [OpenDamaged]. Writes wait meanwhile.
+func (s *Store) Examine(look func(*Store) error) error {
+	return s.Paused(func() (err error) {
+		db := &database{path: s.db.path, opts: Options{ReadOnly: true}}
+		db.mapping, err = mmap.Map(s.db.file, mmap.RDONLY, 0)
+		if err != nil {
+			return err
+		}
+		if err := db.loadDamaged(); err != nil {
+			return closeAfter(err, db)
+		}
+		view := newStore(db)
+		view.Connect(s.Remote)
+		return closeAfter(look(view), view)
+	})
 }
 
 // switchTo puts a copy of the store in its place, and goes on with whichever file is then there.
