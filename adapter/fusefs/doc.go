@@ -14,6 +14,9 @@
 // its caches, and then repeats each change through the mount, which is the only way to raise an
 // inotify event. The server knows those requests by their thread, and commits nothing for them.
 //
+// Until the notifier has caught up with a file, requests are answered from its view, which is the
+// file as the kernel has it. FIFOs and sockets are kept beside the tree, and go with the mount.
+//
 // Locks are taken in this order: the notifier's, the node table's, a view's, the tree's. None is
 // held while the kernel is told of a change, since that can wait for a request in progress.
 package fusefs

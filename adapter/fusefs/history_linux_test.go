@@ -64,6 +64,7 @@ type history struct {
 	size int
 }
 
+//go:norace
 func (h *history) add(r *memvfs.Record) {
 	content := must(r.Content.Bytes())
 	h.held = append(h.held, make([][256]bool, max(0, len(content)-len(h.held)))...)
@@ -79,6 +80,9 @@ type reading struct {
 	data []byte
 }
 
+// check would take most of the test's time under the race detector.
+//
+//go:norace
 func (h *history) check(t *testing.T, r reading) {
 	for i, b := range r.data {
 		off := int(r.off) + i
