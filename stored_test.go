@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"encoding/json"
+	"errors"
 	"flag"
 	"io"
 	"io/fs"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/store/logfiles"
 	"github.com/vfsmirror/vfsmirror/internal/store/logstore"
 	"github.com/vfsmirror/vfsmirror/internal/store/schema"
 	"github.com/vfsmirror/vfsmirror/internal/store/writeback"
@@ -146,19 +148,60 @@ func TestReadingLeavesFormat1AndTheFirstWriteUpgrades(t *testing.T) {
 	}
 }
 
-func TestAStoreOfTheOtherKindIsNamed(t *testing.T) {
+func TestABoltStoreIsNamedToTheLog(t *testing.T) {
 	dir := t.TempDir()
 	for _, open := range storeKinds {
 		m, err := open(t, dir, nil)
 		require.NoError(t, err)
 		require.NoError(t, m.Close())
 	}
-	_, err := mirror.Open(t.Context(), filepath.Join(dir, "first"), nil)
-	require.ErrorIs(t, err, mirror.ErrNotStore)
-	require.ErrorContains(t, err, "it is a log")
-	_, err = logstore.Open(openLogFile(t, dir, "session.db"), openLogFile(t, dir, "empty"), nil)
+	_, err := logstore.Open(openLogFile(t, dir, "session.db"), openLogFile(t, dir, "empty"), nil)
 	require.ErrorIs(t, err, mirror.ErrNotStore)
 	require.ErrorContains(t, err, "it is a bbolt file")
+}
+
+func TestALogOnHostFilesOpensLikeAnyStore(t *testing.T) {
+	ctx, dir := t.Context(), t.TempDir()
+	path, now := filepath.Join(dir, "log"), &mirror.Options{LockWait: -1}
+	store, err := logstore.Open(openLogFile(t, dir, "log"), openLogFile(t, dir, "log"+logfiles.SpareSuffix), nil)
+	require.NoError(t, err)
+	require.NoError(t, store.Close())
+
+	m, err := mirror.Open(ctx, path, nil)
+	require.NoError(t, err)
+	require.NoError(t, m.FS().WriteFile("/f", []byte("text"), 0o644))
+	_, err = m.CreateSnapshot(ctx, "one")
+	require.NoError(t, err)
+	want := heldBy(t, m)
+	_, err = mirror.Verify(ctx, path, now)
+	require.ErrorIs(t, err, mirror.ErrInUse)
+	require.ErrorIs(t, mirror.Remove(ctx, path, now), mirror.ErrInUse)
+	require.NoError(t, m.Close())
+
+	_, err = mirror.Open(ctx, path+logfiles.SpareSuffix, nil)
+	require.ErrorContains(t, err, "name the first")
+	_, _, err = mirror.Compact(ctx, path, nil)
+	require.ErrorIs(t, err, errors.ErrUnsupported)
+
+	// Without its first bytes, it is still known for what it is.
+	first := openLogFile(t, dir, "log")
+	_, err = first.WriteAt(make([]byte, 100), 0)
+	require.NoError(t, err)
+	require.NoError(t, first.Close())
+	rescued := filepath.Join(t.TempDir(), "rescued.db")
+	_, err = mirror.Salvage(ctx, path, rescued, nil)
+	require.NoError(t, err)
+	for _, path := range []string{path, rescued} {
+		m, err = mirror.Open(ctx, path, &mirror.Options{ReadOnly: true, Logger: slog.New(slog.DiscardHandler)})
+		require.NoError(t, err)
+		require.Equal(t, want.Trees, heldBy(t, m).Trees)
+		require.NoError(t, m.Close())
+	}
+
+	require.NoError(t, mirror.Remove(ctx, path, nil))
+	left, err := os.ReadDir(dir)
+	require.NoError(t, err)
+	require.Empty(t, left)
 }
 
 func writeStore(t *testing.T, kind, path string) {

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 
 	"github.com/vfsmirror/vfsmirror/internal/store/boltstore"
+	"github.com/vfsmirror/vfsmirror/internal/store/logfiles"
 	"github.com/vfsmirror/vfsmirror/internal/store/schema"
 	"github.com/vfsmirror/vfsmirror/internal/store/storecopy"
 )
@@ -26,6 +27,9 @@ type (
 // store that is in use, and a file that is no store. A pushed session stays in its repository. Of the
 // options, it and the other functions on a closed store use only LockWait, Repo and RepoOptions.
 func Remove(ctx context.Context, path string, opts *Options) error {
+	if logfiles.Holds(path) {
+		return logfiles.Remove(ctx, path, opts.log())
+	}
 	bolt, conn := opts.bolt(ctx)
 	defer conn.Close()
 	var link schema.Link
@@ -47,6 +51,9 @@ func StoreFiles(path string) []string { return boltstore.Files(path) }
 // Compact rewrites the store at path without its free space, and returns its sizes before and
 // after. It needs the store to itself and room for the copy, and survives a crash at any point.
 func Compact(ctx context.Context, path string, opts *Options) (before, after int64, err error) {
+	if logfiles.Holds(path) {
+		return 0, 0, fmt.Errorf("compact %s: a store of the npm package compacts itself; fork it for a compact copy: %w", path, errors.ErrUnsupported)
+	}
 	bolt, conn := opts.bolt(ctx)
 	defer conn.Close()
 	return boltstore.Compact(ctx, path, bolt)
@@ -100,7 +107,7 @@ func (m *Mirror) flushedFile(ctx context.Context) (*boltstore.Store, error) {
 func Verify(ctx context.Context, path string, opts *Options) (*Report, error) {
 	bolt, conn := opts.bolt(ctx)
 	defer conn.Close()
-	store, err := boltstore.OpenDamaged(ctx, path, bolt)
+	store, err := openDamaged(ctx, path, bolt)
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +130,7 @@ func Verify(ctx context.Context, path string, opts *Options) (*Report, error) {
 func Salvage(ctx context.Context, path, newPath string, opts *Options) (*Report, error) {
 	bolt, conn := opts.bolt(ctx)
 	defer conn.Close()
-	store, err := boltstore.OpenDamaged(ctx, path, bolt)
+	store, err := openDamaged(ctx, path, bolt)
 	if err != nil {
 		return nil, err
 	}

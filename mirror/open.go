@@ -10,12 +10,17 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/internal/repo/replica"
 	"github.com/vfsmirror/vfsmirror/internal/store/boltstore"
+	"github.com/vfsmirror/vfsmirror/internal/store/logfiles"
 )
 
 // Open hydrates the session in the bbolt store at path, which it creates if it is missing. It
-// reads metadata only; content is read on first use. Nil options are the defaults.
+// reads metadata only; content is read on first use. It also opens a store that the npm package has
+// made. Nil options are the defaults.
 func Open(ctx context.Context, path string, opts *Options) (*Mirror, error) {
 	opts = cmp.Or(opts, &Options{})
+	if logfiles.Holds(path) {
+		return openLog(ctx, path, opts)
+	}
 	bolt, conn := opts.bolt(ctx)
 	store, err := boltstore.Open(ctx, path, bolt)
 	if err != nil {

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/host/homedir"
+	"github.com/vfsmirror/vfsmirror/internal/store/logfiles"
 	"github.com/vfsmirror/vfsmirror/internal/store/schema"
 )
 
@@ -118,7 +119,7 @@ func Files(path string) []string {
 	if resolved, err := resolve(path); err == nil {
 		path = resolved
 	}
-	return []string{path, path + journalSuffix, path + lockSuffix, path + newSuffix, path + SocketSuffix, path + homedir.Suffix}
+	return []string{path, path + journalSuffix, path + lockSuffix, path + newSuffix, path + SocketSuffix, path + homedir.Suffix, path + logfiles.SpareSuffix}
 }
 
 // Remove deletes a store that is not in use, with its journal and its programs' home. It refuses a file that is not a store.

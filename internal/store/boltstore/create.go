@@ -14,6 +14,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/vfsmirror/vfsmirror/internal/host/homedir"
+	"github.com/vfsmirror/vfsmirror/internal/store/logfiles"
 	"github.com/vfsmirror/vfsmirror/internal/store/schema"
 )
 
@@ -84,7 +85,7 @@ func (db *database) build(fill func(*bbolt.DB, *os.File) error, place func(from,
 
 // checkNewName refuses a name under which the next writer of another store would delete this one.
 func checkNewName(path string) error {
-	for _, suffix := range []string{journalSuffix, lockSuffix, SocketSuffix, newSuffix, homedir.Suffix} {
+	for _, suffix := range []string{journalSuffix, lockSuffix, SocketSuffix, newSuffix, homedir.Suffix, logfiles.SpareSuffix} {
 		if strings.HasSuffix(path, suffix) {
 			return fmt.Errorf("names that end in %s are kept for the files beside a store: %w", suffix, syscall.EINVAL)
 		}

@@ -67,7 +67,7 @@ func readMeta(file []byte) (newest meta, valid int, err error) {
 	}
 	switch {
 	case !marked && bytes.HasPrefix(file, []byte("vfsmirror log\n")):
-		return meta{}, 0, fmt.Errorf("%w of this kind: it is a log of the npm package; move its session as a tar file", sink.ErrNotStore)
+		return meta{}, 0, fmt.Errorf("%w of this kind: it is part of a log of the npm package; name the first of its two files", sink.ErrNotStore)
 	case !marked:
 		return meta{}, 0, sink.ErrNotStore
 	case valid == 0:

@@ -12,8 +12,11 @@ import (
 // newSize is the size of the second file when a new store has its first log there.
 const newSize = logStart + 2*blockSize + int64(len(endMark))
 
-// boltMagic is in a bbolt file of a little-endian machine, after the first page's header.
-const boltMagic = "\xed\xda\x0c\xed"
+// IsBolt knows a bbolt file of a little-endian machine by its magic, after the first page's header.
+func IsBolt(head []byte) bool { return len(head) >= 20 && string(head[16:20]) == "\xed\xda\x0c\xed" }
+
+// IsLog reports whether a file starts as either of a store's two does.
+func IsLog(head []byte) bool { return bytes.HasPrefix(head, []byte(magic)) }
 
 // start is what the first blocks of a file say.
 type start struct {
@@ -30,9 +33,9 @@ func (l *log) readStart(file uint8) (s start, err error) {
 		return s, err
 	}
 	blocks, err := l.read(file, 0, logStart)
-	s.bolt = len(blocks) == logStart && string(blocks[16:20]) == boltMagic
+	s.bolt = len(blocks) == logStart && IsBolt(blocks)
 	for at := 0; at < len(blocks); at += blockSize {
-		if bytes.HasPrefix(blocks[at:], []byte(magic)) {
+		if IsLog(blocks[at:]) {
 			s.marks++
 		}
 		if h, ok := decodeHeader(blocks[at:]); ok {
