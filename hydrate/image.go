@@ -14,7 +14,15 @@ import (
 // that it seeds share its bytes.
 type Image struct {
 	changes []memvfs.Change
+	dir     string
 }
+
+// NewImage returns the image that changes make, whose paths are relative to its top. The caller
+// must not change them afterwards.
+func NewImage(changes []memvfs.Change) *Image { return &Image{changes: changes} }
+
+// At returns the same image, to be laid over the directory dir instead of "/". It cannot reach outside dir.
+func (img *Image) At(dir string) *Image { return &Image{changes: img.changes, dir: dir} }
 
 // ReadTar parses a tar archive, plain or compressed with gzip. An archive that is cut short or
 // has an entry that leads out of it is an error. Devices and FIFOs are left out.
@@ -33,5 +41,5 @@ func collect(source filecopy.Changes) (*Image, error) {
 // Seed lays the image over what b holds, or changes nothing if it fails. Missing parents are
 // made, and later entries replace earlier ones.
 func (img *Image) Seed(b *memvfs.Builder) error {
-	return b.Apply(memvfs.ChangeSet{Changes: img.changes, ReplaceDirs: true})
+	return b.Apply(memvfs.ChangeSet{Root: img.dir, Changes: img.changes, ReplaceDirs: true})
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -84,4 +85,16 @@ func TestImageOfADirectory(t *testing.T) {
 	fsys := seeded(t, memvfs.NewBuilder(nil), img)
 	requireText(t, fsys, "/a", "a")
 	require.EqualValues(t, 1, fsys.Usage().Entries)
+}
+
+func TestImageAtADirectory(t *testing.T) {
+	put := func(path string) *hydrate.Image {
+		meta := memvfs.NewMeta(0o644, time.Unix(1, 0))
+		return hydrate.NewImage([]memvfs.Change{{Op: memvfs.PutFile, Path: path, Meta: meta, Content: memvfs.NewContent([]byte("text"))}})
+	}
+	image := put("f")
+	fsys := seeded(t, memvfs.NewBuilder(nil), image.At("/app/lib"), image)
+	requireText(t, fsys, "/app/lib/f", "text")
+	requireText(t, fsys, "/f", "text")
+	require.ErrorIs(t, put("../f").At("/app").Seed(memvfs.NewBuilder(nil)), memvfs.ErrEscapes)
 }
