@@ -5,7 +5,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -189,14 +188,21 @@ func foldPath(name string) string {
 // headBytes is how much of a HEAD git reads to tell a repository.
 const headBytes = 255
 
-var headText = regexp.MustCompile(`^(ref:[\s\v]*refs/|[0-9a-fA-F]{40})`)
+// isHeadText reports whether text starts with a reference or a hash.
+func isHeadText(text string) bool {
+	const hashDigits = 40
+	if ref, ok := strings.CutPrefix(text, "ref:"); ok {
+		return strings.HasPrefix(strings.TrimLeft(ref, " \t\n\v\f\r"), "refs/")
+	}
+	return len(text)-len(strings.TrimLeft(text, "0123456789abcdefABCDEF")) >= hashDigits
+}
 
 func isHead(n *memvfs.Inode) bool {
 	if !n.Mode.IsRegular() {
 		return strings.HasPrefix(n.Target, "refs/")
 	}
 	text, err := n.Content.Resize(min(n.Size(), headBytes)).Bytes()
-	return err != nil || headText.Match(text)
+	return err != nil || isHeadText(string(text))
 }
 
 func isHeadOnHost(hostPath string) bool {
@@ -204,5 +210,5 @@ func isHeadOnHost(hostPath string) bool {
 	if err == nil {
 		return strings.HasPrefix(filepath.ToSlash(target), "refs/")
 	}
-	return headText.MatchString(readStart(hostPath, headBytes))
+	return isHeadText(readStart(hostPath, headBytes))
 }

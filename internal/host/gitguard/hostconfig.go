@@ -146,17 +146,16 @@ func (g *Guard) readHooks(dir, checkout string) {
 	}
 }
 
-var (
-	commentOrVariable = regexp.MustCompile(`(?m)^\s*#.*$|\$\{?\w+`)
-	pathWord          = regexp.MustCompile(`[\pL\pN_./~@+-]+`)
-	scriptExtensions  = []string{".sh", ".bash", ".zsh", ".py", ".pl", ".rb", ".js", ".cjs", ".mjs", ".ts", ".ps1", ".cmd", ".bat"}
-)
+var scriptExtensions = []string{".sh", ".bash", ".zsh", ".py", ".pl", ".rb", ".js", ".cjs", ".mjs", ".ts", ".ps1", ".cmd", ".bat"}
 
 // protectScripts protects the programs that a shell command names by path, from any of dirs.
 func (g *Guard) protectScripts(command string, dirs ...string) {
 	if strings.Contains(command, "\x00") { // a compiled hook
 		return
 	}
+	// Not at package level, or the npm package's engine would link package regexp.
+	commentOrVariable := regexp.MustCompile(`(?m)^\s*#.*$|\$\{?\w+`)
+	pathWord := regexp.MustCompile(`[\pL\pN_./~@+-]+`)
 	for _, word := range pathWord.FindAllString(commentOrVariable.ReplaceAllString(command, " "), -1) {
 		extension := path.Ext(word)
 		looksRun := slices.Contains(scriptExtensions, extension) || extension == "" && strings.HasPrefix(word, "./")
