@@ -34,24 +34,6 @@ func numbersAddress() float64 { return address(unsafe.Pointer(&numbers)) }
 //go:wasmexport scratch
 func scratchAddress() float64 { return address(unsafe.Pointer(&scratch)) }
 
-// eachPiece passes the host's data to use, through buf. It refuses more than the tree could hold.
-func eachPiece(buf []byte, use func(piece []byte) error) error {
-	data := host.Get("data")
-	if int64(data.Length()) > fsys.Usage().MaxBytes {
-		return syscall.ENOSPC
-	}
-	r := readerOf(data)
-	for {
-		n, _ := r.Read(buf)
-		if n == 0 {
-			return nil
-		}
-		if err := use(buf[:n]); err != nil {
-			return err
-		}
-	}
-}
-
 // give returns the length of data, whose address is then numbers[0].
 func give(data []byte, err error) float64 {
 	output = data
@@ -78,8 +60,15 @@ func done(err error) float64 { return count(0, err) }
 //go:wasmexport detail
 func detail() float64 { return give([]byte(failure.Error()), nil) }
 
-func first(size int32) string        { return string(scratch[:size]) }
-func second(skip, size int32) string { return string(scratch[skip : skip+size]) }
+func first(size int32) string { return second(0, size) }
+
+func second(skip, size int32) string {
+	path := string(scratch[skip : skip+size])
+	if fsys.prepare != nil {
+		fsys.prepare(path)
+	}
+	return path
+}
 
 func modeOf(mode fs.FileMode) uint32 {
 	kind := uint32(0o100000)

@@ -22,6 +22,7 @@ const (
 
 type descriptor struct {
 	*memvfs.File
+	tree    *tree // no other can use it
 	appends bool
 }
 
@@ -43,13 +44,13 @@ func open(path, flags int32, mode uint32) float64 {
 	f, err := fsys.OpenFile(first(path), flag, posix.ModeFromBits(mode))
 	if err == nil {
 		lastDescriptor++
-		descriptors[lastDescriptor] = descriptor{f, flag&os.O_APPEND != 0}
+		descriptors[lastDescriptor] = descriptor{f, fsys, flag&os.O_APPEND != 0}
 	}
 	return count(int(lastDescriptor), err)
 }
 
 func with(fd int32, do func(descriptor) float64) float64 {
-	if f, ok := descriptors[fd]; ok {
+	if f, ok := descriptors[fd]; ok && f.tree == fsys {
 		return do(f)
 	}
 	return done(syscall.EBADF)
@@ -57,8 +58,10 @@ func with(fd int32, do func(descriptor) float64) float64 {
 
 //go:wasmexport close
 func closeFile(fd int32) float64 {
-	defer delete(descriptors, fd)
-	return with(fd, func(f descriptor) float64 { return done(f.Close()) })
+	return with(fd, func(f descriptor) float64 {
+		delete(descriptors, fd)
+		return done(f.Close())
+	})
 }
 
 // read gives at most a scratch buffer's worth. A negative position is the file's own.
@@ -81,29 +84,22 @@ func read(fd int32, size, position float64) float64 {
 	})
 }
 
-// largestWrite is the most that write makes one commit of.
-const largestWrite = 16 << 20
+// largestWrite is the most that the host gives to one write.
+const largestWrite = 4 << 20
 
 //go:wasmexport write
 func write(fd, size int32, position float64) float64 {
 	return with(fd, func(f descriptor) float64 {
-		if size != inHost {
-			return count(f.write(scratch[:size], int64(position), 0))
+		if size == inHost {
+			return count(f.write(bytesFrom(host.Get("data")), int64(position)))
 		}
-		total := 0
-		err := eachPiece(make([]byte, min(host.Get("data").Length(), largestWrite)), func(piece []byte) error {
-			n, err := f.write(piece, int64(position), int64(total))
-			total += n
-			return err
-		})
-		return count(total, err)
+		return count(f.write(scratch[:size], int64(position)))
 	})
 }
 
-// write writes data that comes skip bytes into a write at position.
-func (f descriptor) write(data []byte, position, skip int64) (int, error) {
+func (f descriptor) write(data []byte, position int64) (int, error) {
 	if position >= 0 && !f.appends {
-		return f.WriteAt(data, position+skip)
+		return f.WriteAt(data, position)
 	}
 	if position >= 0 { // on Linux, pwrite then appends, and still leaves the offset alone
 		offset, _ := f.Seek(0, io.SeekCurrent)

@@ -3,37 +3,16 @@
 package main
 
 import (
-	"errors"
+	"io"
 	"io/fs"
 	"syscall"
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/posix"
+	"github.com/vfsmirror/vfsmirror/internal/transfer"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/watch"
 )
-
-// fsys is the tree that the exports work on: the session's, or an open snapshot.
-var fsys *memvfs.FS
-
-//go:wasmexport use
-func use(tree int32) { fsys = current.trees[tree].FS }
-
-// chdir moves the working directory of the session's own tree. It follows that directory, as on Linux.
-//
-//go:wasmexport chdir
-func chdir(path int32) float64 {
-	dir, err := fsys.Open(first(path))
-	if err != nil {
-		return done(err)
-	}
-	view, err := dir.At()
-	if err == nil {
-		fsys = view
-		current.trees[0].FS = view
-	}
-	return done(errors.Join(err, dir.Close()))
-}
 
 func describe(info fs.FileInfo, err error) float64 {
 	if err == nil {
@@ -100,16 +79,39 @@ func appendFile(path, size int32, mode uint32) float64 {
 	return done(fsys.AppendFile(first(path), scratch[path:][:size], posix.ModeFromBits(mode)))
 }
 
+// putLarge makes one commit of the host's data. It goes to the store first, so that it is not all in memory.
 func putLarge(path string, mode uint32, put func(string, memvfs.Content, fs.FileMode) error) float64 {
-	var c memvfs.Content
-	err := eachPiece(scratch[:], func(piece []byte) error {
-		c = c.Splice(c.Size(), memvfs.NewContent(piece))
-		return nil
-	})
+	data := host.Get("data")
+	if int64(data.Length()) > fsys.Usage().MaxBytes {
+		return done(syscall.ENOSPC)
+	}
+	if current.mirror == nil || data.Length() <= largestWrite {
+		return done(put(path, contentFrom(data), posix.ModeFromBits(mode)))
+	}
+	content, release, err := transfer.Tree{FS: current.fsys}.ReadAll(current.ctx, &flushingReader{Reader: readerOf(data)})
 	if err != nil {
 		return done(err)
 	}
-	return done(put(path, c, posix.ModeFromBits(mode)))
+	defer release()
+	return done(put(path, content, posix.ModeFromBits(mode)))
+}
+
+// A flushingReader stands in for the timers, which cannot fire during an export.
+type flushingReader struct {
+	io.Reader
+	unflushed int
+}
+
+func (r *flushingReader) Read(buf []byte) (int, error) {
+	if r.unflushed > largestWrite {
+		r.unflushed = 0
+		if err := current.fsys.Flush(current.ctx); err != nil {
+			return 0, err
+		}
+	}
+	n, err := r.Reader.Read(buf)
+	r.unflushed += n
+	return n, err
 }
 
 // readdir gives for each entry its type's four bits of st_mode, its name's length and its name.

@@ -6,12 +6,14 @@
 // JavaScript has two ways in. The exports of fs.go and file.go take nanoseconds, but must never
 // wait, and the goroutines that they start run only once a method is called. Methods take
 // microseconds, and return once every goroutine is idle. Any goroutine may get a turn during
-// either, so none calls the user's JavaScript: they emit, and the host delivers later.
+// either, so none calls the user's JavaScript: they emit or ask, and the host delivers later.
+// A goroutine keeps the one thread until it waits, so the globals here need no lock.
 //
 // A panic ends the instance, as it would a process. The host turns that into a thrown error.
 package main
 
 import (
+	"errors"
 	"syscall/js"
 	"time"
 )
@@ -51,6 +53,9 @@ func main() {
 type object = map[string]any
 
 func outcome(value any, err error) object {
+	if failed, ok := errors.AsType[hostError](err); ok {
+		return object{"message": err.Error(), "thrown": failed.thrown}
+	}
 	if err != nil {
 		return object{"errno": int(errnoOf(err)), "kind": kindOf(err), "message": err.Error()}
 	}

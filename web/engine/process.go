@@ -30,7 +30,7 @@ var (
 	processes = make(map[int]*process)
 	lastPID   = 1
 	box       = sync.OnceValue(func() *sandbox.Sandbox {
-		return shell.New(current.fsys, &sandbox.Options{Yield: yield})
+		return shell.New(current.fsys, &sandbox.Options{Commands: hostCommands(current.commands), Yield: yield})
 	})
 )
 
@@ -98,13 +98,21 @@ func (p *process) wait(js.Value) (any, error) {
 	return result, nil
 }
 
-// readOutput returns null at the end.
 func (p *process) readOutput(args js.Value) (any, error) {
+	return readPiece(p.outputs[args.Get("fd").Int()])
+}
+
+// readPiece returns null at the end.
+func readPiece(r io.Reader) (any, error) {
 	buf := make([]byte, 64<<10)
-	if n, _ := p.outputs[args.Get("fd").Int()].Read(buf); n > 0 {
+	n, err := io.ReadAtLeast(r, buf, 1)
+	if n > 0 {
 		return bytesTo(buf[:n]), nil
 	}
-	return nil, nil
+	if errors.Is(err, io.EOF) {
+		return nil, nil
+	}
+	return nil, err
 }
 
 func (p *process) writeInput(args js.Value) (any, error) {
@@ -124,6 +132,7 @@ func spawnSync(args js.Value) (any, error) {
 	var refusal error
 	table := commands.Table()
 	maps.Copy(table, shell.Table())
+	maps.Copy(table, hostCommands(current.commands))
 	for name := range table {
 		table[name] = func(context.Context, *sandbox.Process) int {
 			refusal = fmt.Errorf("spawnSync runs only the launcher's probe and failures; use spawn: %w", syscall.EOPNOTSUPP)

@@ -8,7 +8,6 @@ import (
 	"syscall"
 	"syscall/js"
 
-	"github.com/vfsmirror/vfsmirror/hydrate"
 	"github.com/vfsmirror/vfsmirror/internal/store/logstore"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
@@ -16,16 +15,12 @@ import (
 
 // session is what the instance holds.
 type session struct {
-	fsys   *memvfs.FS
-	mirror *mirror.Mirror // nil if it lives in memory only
-	trees  []tree         // its own first, then the snapshots that were opened
-	ctx    context.Context
-	end    context.CancelFunc // ends its watchers and processes
-}
-
-type tree struct {
-	*memvfs.FS
-	close func() error
+	fsys     *memvfs.FS
+	mirror   *mirror.Mirror // nil if it has no store
+	sink     *hostSink      // nil unless the caller gave one
+	commands js.Value       // see hostCommands
+	ctx      context.Context
+	end      context.CancelFunc // ends its watchers, processes and archives
 }
 
 var current session
@@ -41,39 +36,53 @@ func openSession(args js.Value) (any, error) {
 	if args.Get("shell").Truthy() && methods["spawn"] == nil {
 		return nil, fmt.Errorf("the shell needs full.wasm, and this is core.wasm: %w", syscall.EINVAL)
 	}
-	opts := &mirror.Options{
-		ReadOnly: args.Get("readOnly").Truthy(), Preload: args.Get("preload").Truthy(), Roots: stringsFrom(args.Get("roots")),
-		MaxBytes: intFrom(args.Get("maxBytes")), MaxEntries: intFrom(args.Get("maxEntries")), After: after,
-	}
-	for i := range args.Get("images").Length() {
-		image, err := hydrate.ReadTar(readerOf(args.Get("images").Index(i)))
-		if err != nil {
-			return nil, fmt.Errorf("image %d: %w", i, err)
-		}
-		opts.Images = append(opts.Images, image)
-	}
-	result := object{"created": true, "roots": []any{}, "recovery": ""}
-	if args.Get("stored").Truthy() {
-		store, err := logstore.Open(hostFile(0), hostFile(1), &logstore.Options{MustExist: args.Get("mustExist").Truthy(), ReadOnly: opts.ReadOnly})
-		if err != nil {
-			return nil, err
-		}
-		m, err := mirror.OpenStore(context.Background(), store, opts)
-		if err != nil {
-			return nil, err
-		}
-		current.mirror, current.fsys = m, m.FS()
-		result = object{"created": m.Created(), "roots": stringsTo(m.Roots()), "recovery": m.Info().Recovery}
-	} else if err := openMemory(opts); err != nil {
+	images, err := imagesFrom(args.Get("images"))
+	if err != nil {
 		return nil, err
 	}
-	fsys, current.trees = current.fsys, []tree{{FS: current.fsys}}
+	opts := &mirror.Options{
+		ReadOnly: args.Get("readOnly").Truthy(), Preload: args.Get("preload").Truthy(), Roots: stringsFrom(args.Get("roots")), Images: images,
+		MaxBytes: intFrom(args.Get("maxBytes")), MaxEntries: intFrom(args.Get("maxEntries")),
+		Cache: memvfs.NewCache(intFrom(args.Get("cacheBytes"))), After: after,
+	}
+	if args.Get("stored").Truthy() {
+		err = openStored(opts, args.Get("mustExist").Truthy())
+	} else {
+		err = openMemory(opts, args.Get("sink"))
+	}
+	if err != nil {
+		return nil, err
+	}
+	current.commands = args.Get("commands")
 	current.ctx, current.end = context.WithCancel(context.Background())
-	return result, nil
+	use(int32(addTree(&tree{FS: current.fsys})))
+
+	if m := current.mirror; m != nil {
+		return object{"created": m.Created(), "roots": stringsTo(m.Roots()), "recovery": m.Info().Recovery}, nil
+	}
+	return object{"created": true, "roots": []any{}, "recovery": ""}, nil
 }
 
-func openMemory(opts *mirror.Options) error {
-	b := memvfs.NewBuilder(&memvfs.Options{MaxBytes: opts.MaxBytes, MaxEntries: opts.MaxEntries})
+func openStored(opts *mirror.Options, mustExist bool) error {
+	store, err := logstore.Open(hostFile(0), hostFile(1), &logstore.Options{MustExist: mustExist, ReadOnly: opts.ReadOnly})
+	if err != nil {
+		return err
+	}
+	current.mirror, err = mirror.OpenStore(context.Background(), store, opts)
+	if err != nil {
+		return err
+	}
+	current.fsys = current.mirror.FS()
+	return nil
+}
+
+func openMemory(opts *mirror.Options, sink js.Value) error {
+	treeOpts := &memvfs.Options{MaxBytes: opts.MaxBytes, MaxEntries: opts.MaxEntries}
+	if sink.Truthy() {
+		current.sink = &hostSink{listener: sink}
+		treeOpts.Sink = current.sink
+	}
+	b := memvfs.NewBuilder(treeOpts)
 	for _, root := range opts.Roots { // they exist, as they would in a store
 		if err := b.FS().MkdirAll(root, 0o755); err != nil {
 			return err
@@ -97,13 +106,19 @@ func status(js.Value) (any, error) {
 	if current.mirror != nil {
 		s, stored = current.mirror.Status(), current.mirror.Info().StoreBytes
 	}
+	if current.sink != nil {
+		s = current.sink.status()
+	}
 	return object{"pendingBytes": s.PendingBytes, "lagMs": s.Lag.Milliseconds(), "storeBytes": stored, "last": outcome(nil, s.LastError)}, nil
 }
 
 func closeSession(js.Value) (any, error) {
 	current.end()
-	if current.mirror == nil {
-		return nil, nil
+	if current.mirror != nil {
+		return nil, current.mirror.Close()
 	}
-	return nil, current.mirror.Close()
+	if err := current.fsys.Seal(); err != nil {
+		return nil, err
+	}
+	return nil, current.fsys.Flush(context.Background())
 }

@@ -61,14 +61,11 @@ func openSnapshot(m *mirror.Mirror, name js.Value) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	current.trees = append(current.trees, tree{frozen.FS, frozen.Close})
-	return len(current.trees) - 1, nil
+	return addTree(&tree{FS: frozen.FS, release: frozen.Close}), nil
 }
 
 func closeSnapshot(_ *mirror.Mirror, number js.Value) (any, error) {
-	open := current.trees[number.Int()]
-	current.trees[number.Int()] = tree{}
-	return nil, open.close()
+	return nil, closeTree(number.Int())
 }
 
 func restoreSnapshot(m *mirror.Mirror, args js.Value) (any, error) {

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"syscall/js"
 
+	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
 )
 
@@ -47,6 +48,20 @@ func bytesFrom(array js.Value) []byte {
 	data := make([]byte, array.Length())
 	js.CopyBytesToGo(data, array)
 	return data
+}
+
+// contentFrom copies a Uint8Array with no second copy on the way.
+func contentFrom(array js.Value) memvfs.Content {
+	var c memvfs.Content
+	buf := make([]byte, min(array.Length(), len(scratch)))
+	r := readerOf(array)
+	for {
+		n, _ := r.Read(buf)
+		if n == 0 {
+			return c
+		}
+		c = c.Splice(c.Size(), memvfs.NewContent(buf[:n]))
+	}
 }
 
 // readerOf reads a Uint8Array where it is: the instance's memory never shrinks, so a large one is

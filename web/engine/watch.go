@@ -9,14 +9,16 @@ import (
 	"github.com/vfsmirror/vfsmirror/watch"
 )
 
-// stops ends the watchers, by their listeners' numbers.
+// stops ends the watchers and subscriptions, by their listeners' numbers.
 var stops = make(map[int]func())
 
 func init() {
 	methods["watch"] = watchPath
 	methods["watchFile"] = watchFile
 	methods["unwatch"] = func(listener js.Value) (any, error) {
-		stops[listener.Int()]()
+		if stop := stops[listener.Int()]; stop != nil {
+			stop()
+		}
 		delete(stops, listener.Int())
 		return nil, nil
 	}
@@ -25,7 +27,8 @@ func init() {
 func watchPath(args js.Value) (any, error) {
 	listener := args.Get("listener")
 	opts := &watch.Options{Recursive: args.Get("recursive").Truthy(), Wait: args.Get("wait").Truthy()}
-	w, err := watch.Watch(current.ctx, current.trees[args.Get("tree").Int()].FS, string(bytesFrom(args.Get("path"))), opts, func(e watch.Event) {
+	t := trees[args.Get("tree").Int()]
+	w, err := watch.Watch(t.ctx, t.FS, string(bytesFrom(args.Get("path"))), opts, func(e watch.Event) {
 		emit(listener, []any{string(e.Type), bytesTo([]byte(e.Name))})
 	})
 	if err == nil {
@@ -41,7 +44,7 @@ func watchFile(args js.Value) (any, error) {
 		return arrayOf(fields[:], func(field float64) any { return field })
 	}
 	interval := max(time.Duration(intFrom(args.Get("interval"))), 1) * time.Millisecond
-	set := watch.NewStatWatchers(current.trees[args.Get("tree").Int()].FS)
+	set := watch.NewStatWatchers(trees[args.Get("tree").Int()].FS)
 	stop, err := set.Watch(string(bytesFrom(args.Get("path"))), interval, func(now, before watch.Stats) {
 		emit(listener, []any{convert(now), convert(before)})
 	})

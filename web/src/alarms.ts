@@ -26,13 +26,19 @@ export class Alarms {
     this.#plan()
   }
 
-  /** Rings those that are overdue, or will be so many milliseconds from now. */
-  ringOverdue(ahead = 0): void {
+  ringOverdue(): void {
     if (this.#pending.size === 0) return
-    const now = Date.now() + ahead // a third of the price of performance.now; if it is set back, all are overdue
+    const now = Date.now() // a third of the price of performance.now; if it is set back, all are overdue
     if (now < this.#earliest && now >= this.#setAt) return
     for (const [id, { setAt, patience }] of [...this.#pending]) {
       if (now >= setAt + patience || now < setAt) this.#fire(id)
+    }
+  }
+
+  /** Rings all but those that wait to retry a failing store. */
+  ringEarly(): void {
+    for (const [id, { patience }] of [...this.#pending]) {
+      if (patience <= longestLag + grace) this.#fire(id)
     }
   }
 

@@ -24,6 +24,7 @@ interface Listener {
 }
 
 const scratchSize = 256 << 10
+const largestBurst = 8 << 20 // what may be written before it is stored at once, since memory that has grown stays
 const inHost = -1 // in place of the length of data that is too large for scratch
 const longestName = 4096 // one more than the engine takes, so a name that is cut here is still too long
 // 64 MiB, which cost nothing until they are touched. Go would grow 512 KiB at a time, and each step can set off the host's collector.
@@ -42,12 +43,22 @@ export class Engine {
   #tree = 0
   #ended?: Error
   #fault?: unknown
+  #inGo = false
   #waking = false
   #lastListener = 0
+  #written = 0
+  /** Whether a flush must wait for JavaScript, as with a sink of the caller's own. */
+  flushWaits = false
+  /** While it is set, nothing is written behind, so that a series of changes is stored as one. */
+  flushFollows = false
   readonly #files: StoreFile[] = []
   readonly #listeners = new Map<number, Listener>()
   readonly #timers = new Set<ReturnType<typeof setTimeout>>()
-  readonly #alarms = new Alarms((id) => this.#hasEnded() || this.#invoke('fire', id))
+  readonly #alarms: Alarms = new Alarms((id) => {
+    if (this.flushFollows) return this.#alarms.set(id, 10)
+    this.#written = 0
+    if (!this.#hasEnded()) this.#invoke('fire', id)
+  })
   readonly #endTasks: (() => void)[] = []
 
   /** What Go sees. It adds call and start. */
@@ -85,7 +96,8 @@ export class Engine {
       engine.#timers.delete(timer)
     })
     // With one thread, marking bit by bit gains nothing, and slows every store of a pointer while it lasts.
-    go.env = { GODEBUG: 'gcstoptheworld=1' }
+    // Memory that has grown stays, so the heap gets less room for garbage than Go's default.
+    go.env = { GODEBUG: 'gcstoptheworld=1', GOGC: '60' }
     go.exit = () => {
       engine.#fault = printed.slice(0, 4096) || 'the engine exited'
       throw engine.#fault
@@ -139,7 +151,12 @@ export class Engine {
   #watched<A, B, C, T>(call: (a: A, b: B, c: C) => T) {
     return (a?: A, b?: B, c?: C): T => {
       try {
-        return call(a as A, b as B, c as C)
+        // A browser that ends a Worker may stop one script with no exception, and still run the next.
+        if (this.#inGo) throw new Error('an earlier call was cut short')
+        this.#inGo = true
+        const result = call(a as A, b as B, c as C)
+        this.#inGo = false
+        return result
       } catch (error) {
         this.#fault ??= error // noted first, as there may be no stack left to end the session
         throw this.#hasEnded()
@@ -179,7 +196,9 @@ export class Engine {
   #admit(): void {
     if (this.#hasEnded()) throw this.#ended
     this.#checkStack()
-    this.#alarms.ringOverdue()
+    if (this.#written < largestBurst) return this.#alarms.ringOverdue()
+    this.#written = 0
+    this.#alarms.ringEarly()
   }
 
   /** Calls a method that does not wait. */
@@ -198,7 +217,7 @@ export class Engine {
   /** Calls a method with more files, which are numbered after the instance's own. */
   callWith(files: StoreFile[], method: string, args?: unknown): void {
     this.#admit()
-    this.#alarms.ringOverdue(Infinity) // a copy may keep the thread for long
+    this.#alarms.ringEarly() // a copy may keep the thread for long
     const own = this.#files.length
     this.#files.push(...files)
     try {
@@ -235,6 +254,14 @@ export class Engine {
     return this.#lastListener
   }
 
+  /** Returns the number of a listener whose results, or failures, answer Go's questions. */
+  serve<T>(answer: (question: T) => unknown): number {
+    return this.listen(([ticket, question]: [number, T]) => {
+      const reply = (failed: boolean) => (value: unknown) => this.tell('answer', { ticket, failed, value })
+      new Promise((resolve) => resolve(answer(question))).then(reply(false), reply(true))
+    }, () => {})
+  }
+
   forget(listener: number): void {
     this.#listeners.delete(listener)
   }
@@ -242,8 +269,10 @@ export class Engine {
   /** Returns the exports, aimed at one of the session's trees. */
   enter(tree: number): Exports {
     this.#admit()
-    if (tree !== this.#tree) this.#exports.use(tree)
+    // The session's own tree is always there. Any other may have gone since the last call.
+    const found = (tree === 0 && this.#tree === 0) || this.#exports.use(tree)
     this.#tree = tree
+    if (!found) throw coded('ERR_SESSION_CLOSED', 'the snapshot is closed, or the process has ended')
     if (this.#listeners.size > 0 && !this.#waking) {
       this.#waking = true
       nextTask(() => {
@@ -287,6 +316,7 @@ export class Engine {
 
   /** Calls use with a path and then data in scratch. Go fetches data that does not fit. */
   withData(name: Name, data: string | Uint8Array, use: (nameLength: number, dataLength: number) => number): number {
+    this.#written += data.length
     const skip = this.name(name)
     const [start, room] = [this.#scratch + skip, scratchSize - skip]
     if (typeof data === 'string') {

@@ -24,7 +24,7 @@ const errnos: Record<number, [code: string, text: string]> = {
   116: ['ESTALE', 'stale file handle'],
 }
 
-export const ENOENT = 2, EIO = 5, EBADF = 9, EACCES = 13, EEXIST = 17, ENOTDIR = 20, EISDIR = 21, EINVAL = 22, EFBIG = 27, ENOSPC = 28, ENOTSUP = 95
+export const ENOENT = 2, EIO = 5, EBADF = 9, EACCES = 13, EEXIST = 17, ENOTDIR = 20, EISDIR = 21, EINVAL = 22, EFBIG = 27, ENOSPC = 28, ENOTSUP = 95, ESTALE = 116
 
 export type CodedError = NodeJS.ErrnoException
 
@@ -62,9 +62,12 @@ export interface Outcome<T = unknown> {
   errno?: number
   kind?: string
   message?: string
+  /** What a function of ours, or of the caller's, threw. */
+  thrown?: unknown
 }
 
-export function errorOf({ errno, kind, message }: Outcome): CodedError | undefined {
+export function errorOf({ errno, kind, message, thrown }: Outcome): CodedError | undefined {
+  if (thrown) return thrown as CodedError
   if (message === undefined) return undefined
   const error = coded(kind || errnos[errno ?? 0]?.[0] || 'ERR_SESSION', message)
   return errno ? Object.assign(error, { errno: -errno }) : error

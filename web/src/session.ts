@@ -1,33 +1,41 @@
-import { Buffer } from 'buffer'
-import { badType, badValue, boolean, checkKeys, integer, stringList } from './checks.js'
+import { exportTar, importTar, piecesOf, type Archive, type ExportOptions, type ImportOptions } from './archives.js'
+import { badValue, boolean, checkKeys, integer, stringList } from './checks.js'
 import { createChildProcess, type ChildProcesses } from './child-process.js'
+import { checkCommands, serveCommands, type Command } from './commands.js'
 import { Engine } from './engine.js'
-import { coded, errorOf, type Outcome } from './errors.js'
-import { textOf, treeOf } from './fs/args.js'
-import { chdir, cwd, fromCwd, umask } from './fs/cwd.js'
+import { errorOf, type Outcome } from './errors.js'
+import { treeOf } from './fs/args.js'
+import { chdir, cwd, umask } from './fs/cwd.js'
 import { createFs, type FileSystem } from './fs/index.js'
+import { concat, layersOf, type Image, type Seed } from './images.js'
 import { internals } from './installed.js'
 import { atExit, KeepAlive } from './platform.js'
+import { checkSink, serveSink, subscribe, type SubscribeOptions, type Subscriber, type Subscription, type VfsMutationSink } from './records.js'
 import { Snapshots } from './snapshots.js'
 import { isEmpty, type Claim, type Location, type Place } from './storage/storage.js'
 import { claimWhole, createWhole } from './storage/whole.js'
 import { checkPlace } from './stores.js'
 import { compile, type WasmSource } from './wasm.js'
 
-/** A tar archive, plain or gzip. */
-export type Archive = Uint8Array | ArrayBuffer | Blob | Response
-
 export type OpenOptions = Partial<Location> & {
   /** The durable subtrees; the rest is like tmpfs. Default: those that the store has, or "/". */
   roots?: string[]
   /** Layers, of which later ones win. Outside the roots they are seeded at every start; inside, once. */
-  images?: Archive[]
+  images?: Image[]
+  /** One more layer, of single entries. Like the others, it reaches no sink or subscriber. */
+  seed?: Seed
+  /** Keeps a session that has no `name` or `file`. */
+  sink?: VfsMutationSink
   /** Loads the larger engine, which `childProcess` needs. */
   shell?: boolean
+  /** More commands for the shell. They replace any of the same name. */
+  commands?: Record<string, Command>
   mustExist?: boolean
   readOnly?: boolean
   /** Reads all content at the start, and keeps it in memory. */
   preload?: boolean
+  /** How much content to keep in memory that can be read again from the store. Default 16 MiB. */
+  cacheBytes?: number
   /** Caps the content with ENOSPC. Default 1 GiB. */
   maxBytes?: number
   /** Caps the number of names with ENOSPC. Default 5 million. */
@@ -67,9 +75,13 @@ export interface Session extends AsyncDisposable {
   flush(): Promise<void>
   status(): Status
   /** Lays an archive over a directory, all of it or none, and resolves once that is durable. */
-  importTar(archive: Archive, path?: string): Promise<void>
+  importTar(archive: Archive, path?: string, options?: ImportOptions): Promise<void>
   /** A subtree as it is at one moment. */
-  exportTar(path?: string): Promise<Uint8Array>
+  exportTar(path?: string, options?: ExportOptions): Promise<Uint8Array>
+  /** The same, made as it is read. The store keeps the content of that moment until the stream ends or is cancelled. */
+  exportTarStream(path?: string, options?: ExportOptions): ReadableStream<Uint8Array>
+  /** Gives a function the records of each later commit, in order. */
+  subscribe(subscriber: Subscriber, options?: SubscribeOptions): Subscription
   /**
    * Copies the roots as they are at one moment, or the snapshot `at`, to a new store with no snapshots.
    * It appears whole or not at all, and is durable when this resolves.
@@ -79,23 +91,24 @@ export interface Session extends AsyncDisposable {
   close(): Promise<void>
 }
 
-async function bytesOf(archive: Archive): Promise<Uint8Array> {
-  if (archive instanceof Uint8Array) return archive
-  if (archive instanceof ArrayBuffer) return new Uint8Array(archive)
-  if (typeof archive?.arrayBuffer !== 'function') throw badType('archive', 'a Uint8Array, ArrayBuffer, Blob or Response', archive)
-  if ('ok' in archive && !archive.ok) throw coded('ERR_SESSION', `cannot fetch ${archive.url}: status ${archive.status}`)
-  return new Uint8Array(await archive.arrayBuffer())
-}
+const defaultCacheBytes = 16 << 20
 
 /** What the engine takes of the options. */
 function argsOf(options: OpenOptions) {
-  checkKeys(options, ['name', 'file', 'roots', 'images', 'shell', 'mustExist', 'readOnly', 'preload', 'maxBytes', 'maxEntries', 'lockWait', 'wasm'])
-  if (!Array.isArray(options.images ?? [])) throw badType('images', 'an array', options.images)
+  checkKeys(options, [
+    'name', 'file', 'roots', 'images', 'seed', 'sink', 'shell', 'commands', 'mustExist', 'readOnly', 'preload', 'cacheBytes', 'maxBytes',
+    'maxEntries', 'lockWait', 'wasm',
+  ])
+  const stored = 'name' in options || 'file' in options // a name that is undefined by mistake must not mean "keep nothing"
   const [mustExist, readOnly, preload, shell] = (['mustExist', 'readOnly', 'preload', 'shell'] as const).map((name) => boolean(name, options[name] ?? false))
+  if ('sink' in options) checkSink(options.sink)
+  if (options.sink && stored) throw badValue('sink', 'cannot go with a name or a file; beside a store, use subscribe', options.sink)
+  if (options.commands !== undefined) checkCommands(options.commands)
+  if (options.commands && !shell) throw badValue('commands', 'needs { shell: true }', options.commands)
   return {
-    stored: 'name' in options || 'file' in options, // a name that is undefined by mistake must not mean "keep nothing"
-    mustExist, readOnly, preload, shell,
+    stored, mustExist, readOnly, preload, shell,
     roots: stringList('roots', options.roots),
+    cacheBytes: integer('cacheBytes', options.cacheBytes ?? defaultCacheBytes),
     maxBytes: integer('maxBytes', options.maxBytes ?? 0),
     maxEntries: integer('maxEntries', options.maxEntries ?? 0),
   }
@@ -106,7 +119,7 @@ const noStore: Claim = { files: [], release() {}, async discard() {} }
 /** Opens the session with this `name` (in a Worker) or `file` (under Node). With neither, it lives in memory only. */
 export async function open(options: OpenOptions = {}): Promise<Session> {
   const args = argsOf(options)
-  const loading = Promise.all([compile(args.shell ? 'full' : 'core', options.wasm), Promise.all((options.images ?? []).map(bytesOf))])
+  const loading = Promise.all([compile(args.shell ? 'full' : 'core', options.wasm), layersOf(options.images, options.seed)])
   loading.catch(() => {}) // it goes on while the store is claimed, and its failure counts after that
   const access = { create: !args.mustExist && !args.readOnly, readOnly: args.readOnly }
   const claim = args.stored ? await claimWhole(options as Place, access) : noStore
@@ -116,7 +129,10 @@ export async function open(options: OpenOptions = {}): Promise<Session> {
     isNew = access.create && isEmpty(claim.files)
     const [module, images] = await loading
     engine = await Engine.start(module, claim.files)
-    const session = sessionOver(engine, args.shell, engine.call('open', { ...args, images }))
+    const sink = options.sink && serveSink(engine, options.sink)
+    const commands = options.commands && serveCommands(engine, options.commands)
+    engine.flushWaits = sink !== undefined
+    const session = sessionOver(engine, args.shell, engine.call('open', { ...args, images, sink, commands }))
     engine.onEnd(claim.release)
     if (args.stored) flushAtExit(engine)
     return session
@@ -152,6 +168,7 @@ async function close(engine: Engine): Promise<void> {
 
 function sessionOver(engine: Engine, shell: boolean, found: Pick<Session, 'created' | 'roots' | 'recovery'>): Session {
   const parts = { tree: treeOf(engine, 0), shell }
+  const flush = async () => void (engine.flushWaits ? await engine.request('flush') : engine.call('flush'))
   let closed: Promise<void> | undefined
   const session: Session = {
     ...found,
@@ -161,23 +178,19 @@ function sessionOver(engine: Engine, shell: boolean, found: Pick<Session, 'creat
     cwd: () => cwd(parts.tree),
     chdir: (directory) => chdir(parts.tree, directory),
     umask: (mask) => umask(parts.tree, mask),
-    flush: async () => void engine.call('flush'),
+    flush,
+    subscribe: (subscriber, options) => subscribe(parts.tree, subscriber, options),
+    exportTar: async (path, options) => concat(piecesOf(session.exportTarStream(path, options))),
+    exportTarStream: (path = '/', options = {}) => exportTar(parts.tree, path, options),
 
     status() {
       const { last, ...status } = engine.call<Status & { last: Outcome }>('status')
       return { ...status, lastError: errorOf(last) }
     },
 
-    async importTar(archive, path = '/') {
-      const dir = fromCwd(parts.tree, textOf(path))
-      engine.call('import', { tar: await bytesOf(archive), path: dir })
-      engine.call('flush')
-    },
-
-    async exportTar(path = '/') {
-      const chunks: Uint8Array[] = []
-      engine.call('export', { path: fromCwd(parts.tree, textOf(path)), chunks })
-      return Buffer.concat(chunks)
+    async importTar(archive, path = '/', options = {}) {
+      await importTar(parts.tree, archive, path, options)
+      await flush()
     },
 
     async fork(place, options = {}) {

@@ -1,7 +1,6 @@
 import { badValue, boolean, checkKeys, string, stringList } from './checks.js'
 import type { Engine } from './engine.js'
-import { coded } from './errors.js'
-import { treeOf, type Tree } from './fs/args.js'
+import { treeOf } from './fs/args.js'
 import { createFs, type FileSystem } from './fs/index.js'
 
 export interface Snapshot {
@@ -54,15 +53,13 @@ export class Snapshots {
   /** A snapshot as a read-only node:fs. The store reuses no space until it is closed. */
   async open(name: string): Promise<{ fs: FileSystem; close(): void }> {
     const engine = this.#engine
-    let tree: Tree | undefined = treeOf(engine, engine.call('openSnapshot', string('name', name)))
+    const tree = treeOf(engine, engine.call('openSnapshot', string('name', name)))
+    let open = true
     return {
-      fs: createFs(() => {
-        if (!tree) throw coded('ERR_SESSION_CLOSED', 'the snapshot is closed')
-        return tree
-      }),
+      fs: createFs(() => tree),
       close() {
-        if (tree) engine.tell('closeSnapshot', tree.id)
-        tree = undefined
+        if (open) engine.tell('closeSnapshot', tree.id)
+        open = false
       },
     }
   }

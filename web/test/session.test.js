@@ -5,17 +5,9 @@ import fs from 'node:fs'
 import { test } from 'node:test'
 import { promisify } from 'node:util'
 import { list, open, remove, salvage, verify } from 'vfsmirror'
-import { internals } from '../dist/installed.js'
+import { engineOf, memoryOf, opened, storeIn } from './support/sessions.js'
 import { tempDir } from './support/temp.js'
 import { sleep, until } from './support/until.js'
-
-const storeIn = (t) => `${tempDir(t)}/session`
-
-async function opened(t, options) {
-  const session = await open(options)
-  t.after(() => session.close().catch(() => {}))
-  return session
-}
 
 /** The arguments for a Node that opens a session and runs code. */
 const program = (options, code) => [
@@ -124,7 +116,7 @@ test('a panic is a thrown error, and the store opens again', async (t) => {
   const file = storeIn(t)
   const session = await open({ file })
   session.fs.writeFileSync('/f', 'kept', { flush: true })
-  assert.throws(() => internals.get(session).tree.engine.enter(0).stat(2 ** 30), { code: 'ERR_ENGINE_PANIC', message: /out of range/ })
+  assert.throws(() => engineOf(session).enter(0).stat(2 ** 30), { code: 'ERR_ENGINE_PANIC', message: /out of range/ })
   assert.throws(() => session.fs.statSync('/f'), { code: 'ERR_ENGINE_PANIC' })
   await assert.rejects(session.close(), { code: 'ERR_ENGINE_PANIC' })
   assert.equal((await opened(t, { file })).fs.readFileSync('/f', 'utf8'), 'kept')
@@ -192,13 +184,12 @@ test('the working directory and the umask', async (t) => {
 
 test("reading a large file does not grow the engine's memory, and data over the cap is refused", async (t) => {
   const session = await opened(t)
-  const memory = () => internals.get(session).tree.engine.numbers.buffer.byteLength
   session.fs.writeFileSync('/hole', '')
   session.fs.truncateSync('/hole', 100 << 20)
-  const before = memory()
+  const before = memoryOf(session)
   assert.equal(session.fs.readFileSync('/hole').length, 100 << 20)
   assert.throws(() => session.fs.writeFileSync('/huge', Buffer.alloc(2.5e9)), { code: 'ENOSPC' })
-  assert.ok(memory() - before < 50 << 20)
+  assert.ok(memoryOf(session) - before < 50 << 20)
 })
 
 test('an import is durable when it resolves', async (t) => {

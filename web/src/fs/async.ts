@@ -19,19 +19,40 @@ const isBadArgument = (error: unknown) => (error instanceof TypeError || error i
 /** A call whose signal aborts before it answers says so, although its work is done. */
 const signalOf = (args: unknown[]) => (args.at(-1) as Options | undefined)?.signal
 
+/** What the call in progress must wait for before it answers. It is undefined in a synchronous call. */
+let awaited: Promise<unknown>[] | undefined
+
+/** Makes the call in progress wait for more work, or returns false if it is one that cannot. */
+export function answerAfter(start: () => Promise<unknown>): boolean {
+  awaited?.push(start())
+  return awaited !== undefined
+}
+
+function collecting<T>(waits: Promise<unknown>[], call: () => T): T {
+  const outer = awaited
+  awaited = waits
+  try {
+    return call()
+  } finally {
+    awaited = outer
+  }
+}
+
 /** With spread, the call returns a list of results. */
 export function withCallback(call: Call, spread = false) {
   return (...args: unknown[]): void => {
     const callback = takeCallback(args)
     let answer: Parameters<Callback>
+    const waits: Promise<unknown>[] = []
     try {
-      const result = call(...(args as never[]))
+      const result = collecting(waits, () => call(...(args as never[])))
       answer = spread ? [null, ...(result as unknown[])] : result === undefined ? [null] : [null, result]
     } catch (error) {
       if (isBadArgument(error)) throw error
       answer = [error as Error]
     }
-    nextTask(() => callback(...answer))
+    if (waits.length === 0) nextTask(() => callback(...answer))
+    else Promise.all(waits).then(() => nextTask(() => callback(...answer)), (error) => nextTask(() => callback(error)))
   }
 }
 
@@ -51,8 +72,11 @@ let calls = 0
 /** Most answers come in a microtask. Now and then one waits for a task, so that a loop of awaits starves nothing. */
 export function withPromise<A extends unknown[], R>(call: (...args: A) => R) {
   return async (...args: A): Promise<R> => {
+    const waits: Promise<unknown>[] = []
     try {
-      return call(...args)
+      const result = collecting(waits, () => call(...args))
+      if (waits.length > 0) await Promise.all(waits)
+      return result
     } finally {
       calls++
       if (calls % callsPerTask === 0) await new Promise<void>(nextTask)

@@ -2,7 +2,10 @@
 import { Buffer } from 'buffer'
 import { badType, badValue, integer, maxInt32, object, outOfRange } from '../checks.js'
 import type { Exports } from '../engine.js'
+import { ENOTSUP, systemError } from '../errors.js'
 import { checkOwner, encode, fdOf, flagsOf, lengthOf, modeOf, mtimeOf, nameOf, viewOf, type Options, type Tree } from './args.js'
+import { answerAfter } from './async.js'
+import { constants } from './constants.js'
 import { statsOf } from './stats.js'
 
 interface Span {
@@ -13,6 +16,14 @@ interface Span {
 
 /** The position of a call that uses, and moves, the file's own. */
 const own = -1
+
+const largestWrite = 4 << 20 // as in engine/file.go
+
+function cannotWait(syscall: string): Error {
+  const error = systemError(ENOTSUP, syscall)
+  error.message += " (a synchronous call cannot wait for the session's sink; use the callback or promise form of fsync)"
+  return error
+}
 
 /** Reads both (offset, length, position) and ({ offset, length, position }). */
 function spanOf([offset, length, position]: unknown[]): Span {
@@ -61,21 +72,38 @@ export function descriptorCalls(tree: () => Tree) {
   }
 
   function writeAll(fd: unknown, data: string | Uint8Array, position: number): number {
+    if (data.length > (typeof data === 'string' ? largestWrite / 3 : largestWrite)) return writeInPieces(fd, data, position)
     const { engine, id } = tree()
     const go = engine.enter(id)
     return engine.check(engine.withData('', data, (_, size) => go.write(fdOf(fd), size, position)), 'write')
+  }
+
+  function writeInPieces(fd: unknown, data: string | Uint8Array, position: number): number {
+    const bytes = typeof data === 'string' ? Buffer.from(data) : data
+    for (let at = 0; at < bytes.length; at += largestWrite) writeAll(fd, bytes.subarray(at, at + largestWrite), position === own ? own : position + at)
+    return bytes.length
+  }
+
+  /** A sink of the caller's own takes its time, so then only a callback or a promise can tell that it is done. */
+  function sync(syscall: string, fd: unknown): void {
+    const { engine } = tree()
+    if (!engine.flushWaits) return onFd('fsync', syscall, fd)
+    onFd('fstat', syscall, fd)
+    if (!answerAfter(() => engine.request('flush'))) throw cannotWait(syscall)
   }
 
   return {
     open(path: unknown, flags?: unknown, mode?: unknown): number {
       const { engine, id, umask } = tree()
       const name = nameOf(path)
-      return engine.check(engine.enter(id).open(engine.name(name), flagsOf(flags), modeOf(mode ?? 0o666) & ~umask), 'open', name)
+      const bits = flagsOf(flags)
+      if (engine.flushWaits && bits & constants.O_DSYNC) throw cannotWait('open')
+      return engine.check(engine.enter(id).open(engine.name(name), bits, modeOf(mode ?? 0o666) & ~umask), 'open', name)
     },
 
     close: (fd: unknown) => onFd('close', 'close', fd),
-    fsync: (fd: unknown) => onFd('fsync', 'fsync', fd),
-    fdatasync: (fd: unknown) => onFd('fsync', 'fdatasync', fd),
+    fsync: (fd: unknown) => sync('fsync', fd),
+    fdatasync: (fd: unknown) => sync('fdatasync', fd),
     fchmod: (fd: unknown, mode: unknown) => onFd('fchmod', 'fchmod', fd, modeOf(mode)),
     futimes: (fd: unknown, atime: unknown, mtime: unknown) => onFd('futimes', 'futime', fd, mtimeOf(atime, mtime)),
     ftruncate: (fd: unknown, length?: unknown) => onFd('ftruncate', 'ftruncate', fd, lengthOf(length)),

@@ -57,7 +57,7 @@ export function createFs(tree: () => Tree): FileSystem {
     cp: copySync.bind(null, fs),
     glob: (patterns: unknown, options?: unknown) => [...glob(fs, patterns, options)],
   }
-  const close = withCallback(fs.close)
+  const [close, opendir] = [withCallback(fs.close), withCallback(fs.opendir)]
   const exists = (target: unknown, callback: (found: boolean) => void) =>
     withCallback(fs.exists)(target, callable('cb', callback) && ((_: null, found: boolean) => callback(found)))
   // Streams call this very object, so that they follow whoever patches it.
@@ -78,6 +78,7 @@ export function createFs(tree: () => Tree): FileSystem {
     mkdtempDisposableSync: mkdtempDisposable,
     exists: Object.assign(exists, { [promisify]: async (target: unknown) => fs.exists(target) }),
     close: (fd: unknown, callback = rethrow) => close(fd, callback),
+    opendir: (...args: unknown[]) => opendir(...args.slice(0, -1), callable('callback', args.at(-1))),
     _toUnixTimestamp: secondsOf,
 
     openAsBlob(file: unknown, options: unknown = {}) {

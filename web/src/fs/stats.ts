@@ -28,6 +28,9 @@ export class Dirent extends Typed {
   protected get type() { return this.#type }
 }
 
+/** The bits of a mode that a Dirent is made of. */
+export const typeOf = (entry: Dirent) => (entry.isDirectory() ? S_IFDIR : entry.isSymbolicLink() ? S_IFLNK : S_IFREG)
+
 /** Its dates are made on demand, which halves the cost of a stat. atime reads as mtime, and birthtime as ctime. */
 abstract class Dated<N extends number | bigint> extends Typed {
   declare dev: N

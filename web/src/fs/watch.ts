@@ -25,6 +25,7 @@ abstract class Watcher extends EventEmitter {
       if (codeOf(reason) !== 'ERR_SESSION_CLOSED') this.emit('error', reason)
     })
     try {
+      engine.enter(id) // which fails if the tree has gone
       engine.call(method, { ...args, tree: id, listener, path: Buffer.from(name) })
     } catch (error) {
       engine.forget(listener)

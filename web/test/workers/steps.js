@@ -11,6 +11,7 @@ import * as chokidar6 from 'chokidar6'
 import graceful from 'graceful-fs'
 import git from 'isomorphic-git'
 import { install, open } from 'vfsmirror'
+import { openDirectory } from '../../examples/directory-mirror.ts'
 import { sleep, until } from '../support/until.js'
 
 export { orders } from './orders.js'
@@ -204,6 +205,26 @@ export async function firstBoot() {
 export function listing() {
   const files = fs.readdirSync('/', { recursive: true }).filter((name) => fs.statSync(name).isFile())
   return Object.fromEntries(files.map((name) => [name, `${(fs.statSync(name).mode & 0o777).toString(8)} ${fs.readFileSync(name)}`]))
+}
+
+/** Changes a session on a directory, and returns its files: as they are, and as a second session finds them. */
+export async function mirrorToDirectory() {
+  const directory = await (await navigator.storage.getDirectory()).getDirectoryHandle('picked', { create: true })
+  session = await openDirectory(directory)
+  install(session)
+  fs.mkdirSync('/a/b', { recursive: true })
+  fs.writeFileSync('/a/b/log', 'one')
+  fs.appendFileSync('/a/b/log', 'two')
+  fs.writeFileSync('/gone', 'long text')
+  fs.writeFileSync('/cut', 'long text')
+  fs.truncateSync('/cut', 4)
+  fs.renameSync('/a', '/c')
+  fs.unlinkSync('/gone')
+  await writeAtomically('/c/settings', '{}')
+  const before = listing()
+  await session.close()
+  install(await openDirectory(directory))
+  return [before, listing()]
 }
 
 export async function commit(message) {
