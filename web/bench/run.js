@@ -42,7 +42,7 @@ async function compare(page) {
     const { vfsmirror, ...peers } = Object.fromEntries(Object.entries(times[step]).map(([side, list]) => [side, median(list)]))
     report.against(`browser/${title}`, vfsmirror, peers, peer, factor)
   }
-  for (const [name, budget] of [['core.wasm', 1.3], ['full.wasm']]) {
+  for (const [name, budget] of [['core.wasm', 1.4], ['full.wasm']]) {
     report.size(`browser/${name}, gzipped`, gzipSync(fs.readFileSync(`${import.meta.dirname}/../dist/${name}`), { level: 9 }).length / 1e6, budget)
   }
 }

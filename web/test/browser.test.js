@@ -2,7 +2,7 @@ import assert from 'node:assert/strict'
 import { execFileSync } from 'node:child_process'
 import { after, before, describe, test } from 'node:test'
 import { open } from 'vfsmirror'
-import { launchWorkers, skip } from './support/browser.js'
+import { launchWorkers, skip, skips } from './support/browser.js'
 import { tempDir } from './support/temp.js'
 import { orders } from './workers/orders.js'
 
@@ -15,10 +15,10 @@ async function image(files) {
   return [...(await session.exportTar().finally(session.close))]
 }
 
-describe('in Chromium', { skip }, () => {
+for (const [name, skip] of Object.entries(skips)) describe(`in ${name}`, { skip }, () => {
   let browser, page
   before(async () => {
-    browser = await launchWorkers(`${import.meta.dirname}/workers/steps.js`)
+    browser = await launchWorkers(`${import.meta.dirname}/workers/steps.js`, { browser: name })
     page = await browser.tab()
   })
   after(() => browser?.close())
@@ -164,6 +164,11 @@ describe('in Chromium', { skip }, () => {
       ['ERR_STORE_IN_USE', 'FileSystemFileHandle', 'createSyncAccessHandle', 'InvalidStateError'],
       ['EIO', 'FileSystemDirectoryHandle', 'getFileHandle', 'UnknownError'],
     ]) await assert.rejects((await start(t)).call('startWhileRefused', ...refusal), { code })
+  })
+
+  test('the example keeps a session in a directory handle', async (t) => {
+    const want = { cut: '644 long', 'c/settings': '644 {}', 'c/b/log': '644 onetwo' }
+    assert.deepEqual(await (await start(t)).call('mirrorToDirectory'), [want, want])
   })
 
   test('a preview boots, and then boots a newer image', async (t) => {

@@ -4,6 +4,7 @@ import { once } from 'node:events'
 import fs from 'node:fs'
 import { test } from 'node:test'
 import { open } from 'vfsmirror'
+import { mirrorctl, mirrorctlPath } from './support/mirrorctl.js'
 import { need } from './support/need.js'
 import { tempDir } from './support/temp.js'
 
@@ -80,4 +81,27 @@ test('the lock is flock(2) too, which any program can take', { skip: flock }, as
   await session.close()
   assert.equal(isFree(), true)
   assert.equal((await take(t, ['flock', '--no-fork', file, process.execPath], takers.now(file))).said, inUse)
+})
+
+test('mirrorctl and Node keep out of each other, and see what the other wrote', { skip: twoNodes }, async (t) => {
+  const file = await storeIn(t)
+  for (const node of nodes) {
+    for (const taker of ['now', 'byName']) {
+      const holder = await take(t, [node], takers[taker](file))
+      assert.throws(() => mirrorctl('--wait', '1ms', 'ls', file), /store is in use/)
+      await holder.end()
+    }
+  }
+
+  const shell = spawn(mirrorctlPath(), ['sh', file, '-c', 'echo text >/f; echo held; cat'], { stdio: ['pipe', 'pipe', 'inherit'] })
+  t.after(() => shell.kill('SIGKILL'))
+  await once(shell.stdout, 'data')
+  for (const node of nodes) {
+    for (const taker of Object.values(takers)) assert.equal((await take(t, [node], taker(file))).said, inUse)
+  }
+  shell.stdin.end()
+  await once(shell, 'exit')
+  const session = await open({ file })
+  assert.equal(session.fs.readFileSync('/f', 'utf8'), 'text\n')
+  await session.close()
 })

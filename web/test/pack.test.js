@@ -43,10 +43,10 @@ test('the packed tarball', async (t) => {
   const tarball = run('npm', 'pack', '--silent', '--ignore-scripts', web).trim()
   fs.writeFileSync(`${cwd}/package.json`, '{"type":"module"}')
   run('npm', 'install', '--silent', '--prefer-offline', '--no-audit', `./${tarball}`)
-  fs.symlinkSync(`${web}/node_modules/esbuild`, `${cwd}/node_modules/esbuild`, 'junction')
+  for (const name of ['esbuild', 'vite']) fs.symlinkSync(`${web}/node_modules/${name}`, `${cwd}/node_modules/${name}`, 'junction')
   fs.symlinkSync(`${web}/node_modules/chokidar6`, `${cwd}/node_modules/chokidar`, 'junction')
 
-  const [readme, intro, build, watching, processes, ...others] = snippets()
+  const [readme, intro, page, worker, records, processes, build, watching, ...others] = snippets()
   assert.deepEqual(others, [], 'no test runs these snippets')
 
   await t.test('type-checks and runs', () => {
@@ -61,40 +61,61 @@ test('the packed tarball', async (t) => {
     const session = await open({ file: `${cwd}/session.log`, mustExist: true })
     assert.deepEqual(session.fs.globSync('**/*.md').sort(), ['notes.md', 'notes/today.md'])
     await session.close()
-    assert.equal(node(processes), "0 [ 'listing' ]\n")
+    assert.equal(node(records), "write /app/log 4 two\n\nflushed\n")
+    assert.equal(node(processes), "0 HELLO\n\n")
   })
 
-  await t.test('runs the manual in Chromium', { skip }, async (t) => {
-    const files = { '/app.tar.gz': await appImage() }
-    const done = "\nconsole.log('done')"
-    const workers = [[watching, 'add /workspace/skills/a.md'], [processes, '0 [listing]'], [readme + done, 'done'], [intro + done, 'done']]
-    for (const [i, [code]] of workers.entries()) {
-      fs.writeFileSync(`${cwd}/worker.js`, code)
-      node(build)
-      files[`/${i}.js`] = fs.readFileSync(`${cwd}/public/worker.js`)
-    }
-    for (const name of ['core.wasm', 'full.wasm']) files[`/${name}`] = fs.readFileSync(`${cwd}/public/${name}`)
-    const browser = await launch(files)
-    t.after(() => browser.close())
-    for (const [i, [, want]] of workers.entries()) {
-      const page = await browser.context.newPage()
-      const said = []
-      page.on('console', (message) => said.push(message.text())).on('pageerror', (error) => said.push(error.stack))
-      await page.goto(browser.origin)
-      await page.evaluate((url) => void (window.worker = new Worker(url, { type: 'module' })), `/${i}.js`)
-      await until(() => said.some((line) => line.startsWith(want))).catch(() => assert.fail(`no "${want}" among ${said.join('\n')}`))
-      await page.close()
-      await until(() => freed(browser))
-    }
-  })
+  // Each Worker has a session of its own, and a page that says what it has heard from it.
+  const done = "\nconsole.log('done')"
+  const workers = [[watching, 'add /workspace/skills/a.md'], [processes, '0 HELLO'], [readme + done, 'done'], [intro + done, 'done']]
+  const relay = (name) => `console.log = (...words) => new BroadcastChannel('said').postMessage('${name}: ' + words.join(' '))\n`
+  const wanted = ['page: 1 /notes.md', 'own: hello', ...workers.map(([, want], i) => `${i}: ${want}`)]
+  const start = (file) => `new Worker(new URL('./${file}', import.meta.url), { type: 'module' })`
+  const sources = {
+    ...Object.fromEntries(workers.map(([code], i) => [`worker${i}.js`, relay(i) + code.replace("'preview'", `'${i}'`).replace("'app.tar", "'/app.tar")])),
+    'worker.js': worker,
+    'page.js': `window.said = []; window.channel = new BroadcastChannel('said'); channel.onmessage = ({ data }) => said.push(data)
+      window.workers = [${workers.map((_, i) => start(`worker${i}.js`))}]
+      ${relay('page')}${page}
+      const own = await connect({ name: 'own', shell: true, worker: () => ${start('worker.js')} })
+      said.push('own: ' + (await own.exec('greet')).stdout)`,
+    'index.html': '<!doctype html><script type=module src=/page.js></script>',
+    'vite.config.js': "import { viteAlias } from 'vfsmirror/alias'; export default { resolve: { alias: viteAlias }, worker: { format: 'es' }, publicDir: false }",
+  }
+  for (const [name, code] of Object.entries(sources)) fs.writeFileSync(`${cwd}/${name}`, code)
+
+  const builds = {
+    esbuild() {
+      node(build.replace("worker: 'worker.js'", `$&, ${workers.map((_, i) => `worker${i}: 'worker${i}.js'`)}`))
+      fs.copyFileSync(`${cwd}/index.html`, `${cwd}/public/index.html`)
+      return `${cwd}/public`
+    },
+    Vite() {
+      run(process.execPath, 'node_modules/vite/bin/vite.js', 'build', '--logLevel', 'error')
+      return `${cwd}/dist`
+    },
+  }
+  for (const [bundler, make] of Object.entries(builds)) {
+    await t.test(`runs the manual in Chromium, built with ${bundler}`, { skip }, async (t) => {
+      const dir = make()
+      const names = fs.readdirSync(dir, { recursive: true }).filter((name) => fs.statSync(`${dir}/${name}`).isFile())
+      const browser = await launch({ ...Object.fromEntries(names.map((name) => [`/${name}`, fs.readFileSync(`${dir}/${name}`)])), '/app.tar.gz': await appImage() })
+      t.after(() => browser.close())
+      const tab = await browser.context.newPage()
+      const errors = []
+      tab.on('pageerror', (error) => errors.push(error.stack))
+      await tab.goto(browser.origin)
+      const missing = () => tab.evaluate((wanted) => wanted.filter((want) => !window.said?.some((line) => line.startsWith(want))), wanted)
+      await until(async () => errors.length > 0 || (await missing()).length === 0).catch(() => {})
+      assert.deepEqual([errors, await missing()], [[], []])
+    })
+  }
 })
 
-/** Lets the next Worker have the store, however slowly the last one ends. */
-async function freed({ context, origin }) {
-  const [page] = context.pages()
-  await page.goto(origin)
-  return page.evaluate(async () => (await navigator.storage.getDirectory()).removeEntry('vfsmirror', { recursive: true }).then(() => true, (error) => error.name === 'NotFoundError'))
-}
+test('core.wasm stays within its budget', () => {
+  const { length } = gzipSync(fs.readFileSync(`${web}/dist/core.wasm`), { level: 9 })
+  assert.ok(length <= 1.4e6, `${length} bytes, gzipped`)
+})
 
 test('npm run demo serves the page on loopback', { skip: process.platform === 'win32' }, async (t) => {
   const npm = spawn('npm', ['run', '--silent', '--ignore-scripts', 'demo', '--', '0'], { cwd: web, detached: true, stdio: ['ignore', 'pipe', 'inherit'] })

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict'
 import { execFileSync } from 'node:child_process'
 import fs from 'node:fs'
 import { test } from 'node:test'
-import { bundlers, launchWorkers, skip } from './support/browser.js'
+import { launchWorkers, skips } from './support/browser.js'
 import { tempDir } from './support/temp.js'
 import { modules } from './workers/packages.js'
 
@@ -12,9 +12,9 @@ async function underNode(t) {
   return modules().finally(() => process.chdir(before))
 }
 
-for (const bundler of Object.keys(bundlers)) {
-  test(`packages for Node run unchanged, built with ${bundler}`, { skip }, async (t) => {
-    const browser = await launchWorkers(`${import.meta.dirname}/workers/packages.js`, { bundler })
+for (const [bundler, name] of [['esbuild', 'Chromium'], ['Vite', 'Chromium'], ['esbuild', 'Firefox']]) {
+  test(`packages for Node run unchanged in ${name}, built with ${bundler}`, { skip: skips[name] }, async (t) => {
+    const browser = await launchWorkers(`${import.meta.dirname}/workers/packages.js`, { bundler, browser: name })
     t.after(() => browser.close())
     const { call } = await (await browser.tab()).worker()
     await call('start')

@@ -5,7 +5,7 @@ import { builtin } from '../platform.js'
 import { lock, lockFlags } from './lock.js'
 import type { Access, Claim, Storage, StoreFile } from './storage.js'
 
-const suffix = '.vfsmirror-spare'
+export const spareSuffix = '.vfsmirror-spare'
 
 function node() {
   if (!builtin) throw notProvided('files outside Node; in a Worker, give a name')
@@ -15,7 +15,7 @@ function node() {
 export function listFiles(directory: string): string[] {
   const { fs, path } = node()
   const names = new Set(fs.readdirSync(directory))
-  return [...names].filter((name) => names.has(name + suffix)).sort().map((name) => path.join(directory, name))
+  return [...names].filter((name) => names.has(name + spareSuffix)).sort().map((name) => path.join(directory, name))
 }
 
 /** A file that is only created once it is written, so that refusing a store leaves nothing behind. */
@@ -73,7 +73,7 @@ export function files(location: string | URL): Storage {
   if (typeof location !== 'string' && !(location instanceof URL)) throw badType('file', 'of type string or URL', location)
   const given = location instanceof URL ? url.fileURLToPath(location) : path.resolve(location)
   const file = fs.existsSync(given) ? fs.realpathSync(given) : given
-  if (location === '' || file.endsWith(suffix)) throw badValue('file', `must not be empty or end in ${suffix}`, location)
+  if (location === '' || file.endsWith(spareSuffix)) throw badValue('file', `must not be empty or end in ${spareSuffix}`, location)
 
   async function claim({ create, readOnly }: Access): Promise<Claim | undefined> {
     const flags = readOnly ? fs.constants.O_RDONLY : fs.constants.O_RDWR
@@ -85,17 +85,17 @@ export function files(location: string | URL): Storage {
     }
     async function discard() {
       try {
-        for (const name of [file + suffix, file]) fs.rmSync(name, { force: true })
+        for (const name of [file + spareSuffix, file]) fs.rmSync(name, { force: true })
       } finally {
         release()
       }
     }
     try {
-      if (!create && !fs.existsSync(file + suffix)) fs.accessSync(file)
+      if (!create && !fs.existsSync(file + spareSuffix)) fs.accessSync(file)
       files.push(new HostFile(file, flags | lockFlags()))
       const fd = files[0].create()
       unlock = await lock(fd, Boolean(readOnly))
-      files.push(new HostFile(file + suffix, flags))
+      files.push(new HostFile(file + spareSuffix, flags))
       if (fs.fstatSync(fd).nlink > 0) return { files, release, discard } // or else it was removed meanwhile
     } catch (error) {
       if (codeOf(error) !== 'EADDRINUSE' && codeOf(error) !== 'EAGAIN') {

@@ -26,8 +26,22 @@ export async function listNames(): Promise<string[]> {
   return names.sort()
 }
 
+const directoryOf = (name: string) => encodeURIComponent(name).replaceAll('.', '%2E')
+
+/** A session's files, or undefined while it is open. It works outside a Worker too. */
+export async function closedFiles(name: string): Promise<File[] | undefined> {
+  try {
+    const dir = await (await top()).getDirectoryHandle(directoryOf(name))
+    const handles = await Promise.all(['1', '2'].map((file) => dir.getFileHandle(file)))
+    const lock = await handles[0].createWritable() // which changes nothing unless it is closed
+    return await Promise.all(handles.map((handle) => handle.getFile())).finally(() => lock.abort())
+  } catch (error) {
+    if (!busy.includes((error as Error).name)) throw fromStorage(error, 'open', name)
+  }
+}
+
 export function opfs(name: string): Storage {
-  const directory = encodeURIComponent(name).replaceAll('.', '%2E')
+  const directory = directoryOf(name)
 
   function rethrowUnlessBusy(error: unknown, syscall: string): void {
     if (!busy.includes((error as Error).name)) throw fromStorage(error, syscall, name)

@@ -1,36 +1,56 @@
-// Bundles Workers with the documented alias, and runs them in Chromium.
+// Bundles Workers with the documented alias, and runs them in Chromium or Firefox.
 import fs from 'node:fs'
 import os from 'node:os'
 import path from 'node:path'
-import { chromium } from 'playwright-core'
+import { chromium, firefox } from 'playwright-core'
 import { tsImport } from 'tsx/esm/api'
 import { viteAlias } from 'vfsmirror/alias'
 import { need } from './need.js'
 
 const { bundle, serve } = await tsImport('../../scripts/site.ts', import.meta.url)
 
-const candidates = (process.env.PATH ?? '').split(path.delimiter).flatMap((dir) => ['chromium', 'chromium-browser', 'google-chrome'].map((name) => path.join(dir, name)))
-const executablePath = process.env.CHROMIUM ?? candidates.find((file) => fs.existsSync(file))
+export { bundle }
 
-/** Why browser tests are skipped, or false. */
-export const skip = need(executablePath, 'Chromium: put it on the PATH, or name it in CHROMIUM')
+function find(variable, names) {
+  const candidates = (process.env.PATH ?? '').split(path.delimiter).flatMap((dir) => names.map((name) => path.join(dir, name)))
+  return process.env[variable] ?? candidates.find((file) => fs.existsSync(file))
+}
+
+const browsers = {
+  Chromium: {
+    driver: chromium,
+    executablePath: find('CHROMIUM', ['chromium', 'chromium-browser', 'google-chrome']),
+    args: ['--disable-gpu', '--disable-quic', '--disable-background-networking', '--disable-component-update', '--disable-sync'],
+  },
+  Firefox: {
+    driver: firefox,
+    executablePath: find('FIREFOX', ['firefox-esr', 'firefox']),
+    channel: 'moz-firefox', // an ordinary Firefox, over WebDriver BiDi; playwright-core is pinned to one that asks no more than Debian's has
+  },
+}
+
+/** For each browser, why its tests are skipped, or false. */
+export const skips = Object.fromEntries(Object.entries(browsers).map(([name, { executablePath }]) =>
+  [name, need(executablePath, `${name}: put it on the PATH, or name it in ${name.toUpperCase()}`)],
+))
+
+export const skip = skips.Chromium
 
 /** Starts a browser whose profile is on disk, as OPFS is only in memory without one. */
-export async function launch(files, options = {}) {
+export async function launch(files, { browser = 'Chromium', ...options } = {}) {
+  const { driver, ...settings } = browsers[browser]
   const profile = fs.mkdtempSync(`${os.tmpdir()}/vfsmirror-profile-`)
   const server = await serve({ '/index.html': '<!doctype html>', ...files })
-  const args = ['--disable-gpu', '--disable-quic', '--disable-background-networking', '--disable-component-update', '--disable-sync']
-  const context = await chromium.launchPersistentContext(profile, { executablePath, args, ...options })
-  context.setDefaultTimeout(90_000)
-  return {
-    context,
-    origin: server.origin,
-    async close() {
-      await context.close()
-      server.close()
-      fs.rmSync(profile, { recursive: true, force: true, maxRetries: 5 })
-    },
+  function cleanUp() {
+    server.close()
+    fs.rmSync(profile, { recursive: true, force: true, maxRetries: 5 })
   }
+  const context = await driver.launchPersistentContext(profile, { ...settings, ...options }).catch((error) => {
+    cleanUp()
+    throw error
+  })
+  context.setDefaultTimeout(90_000)
+  return { context, origin: server.origin, close: () => context.close().finally(cleanUp) }
 }
 
 const dispatcher = (module) => `
@@ -66,8 +86,8 @@ export const bundlers = {
 }
 
 /** Launches a browser in which each tab() can start Workers that run the exports of a module. */
-export async function launchWorkers(module, { patience = 90_000, bundler = 'esbuild' } = {}) {
-  const browser = await launch(await bundlers[bundler](dispatcher(module)))
+export async function launchWorkers(module, { patience = 90_000, bundler = 'esbuild', ...options } = {}) {
+  const browser = await launch(await bundlers[bundler](dispatcher(module)), options)
   async function tab() {
     const page = await browser.context.newPage()
     await page.goto(browser.origin)

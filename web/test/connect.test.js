@@ -1,0 +1,129 @@
+import assert from 'node:assert/strict'
+import fs from 'node:fs'
+import { after, before, describe, test } from 'node:test'
+import { fileURLToPath } from 'node:url'
+import { bundle, launch, skips } from './support/browser.js'
+import { mirrorctl } from './support/mirrorctl.js'
+import { tempDir } from './support/temp.js'
+
+async function site() {
+  const contents = `import 'vfsmirror/globals'; import * as steps from './workers/tab.js'; globalThis.steps = steps`
+  const workers = { 'vfsmirror-worker': fileURLToPath(import.meta.resolve('vfsmirror/worker')), trap: `${import.meta.dirname}/workers/trap.js` }
+  return {
+    ...(await bundle({ stdin: { contents, resolveDir: import.meta.dirname }, outfile: '/page.js' })),
+    ...(await bundle({ entryPoints: workers, outdir: '/' })),
+    '/index.html': '<!doctype html><script type=module src=page.js></script>',
+  }
+}
+
+for (const [name, skip] of Object.entries(skips)) describe(`connect in ${name}`, { skip }, () => {
+  let browser
+  before(async () => {
+    browser = await launch(await site(), { browser: name })
+  })
+  after(() => browser?.close())
+
+  /** Opens a tab, and returns a function that runs a step of workers/tab.js in it. */
+  async function tab(t, ...start) {
+    const page = await browser.context.newPage()
+    t.after(() => page.close())
+    await page.goto(browser.origin)
+    async function run(step, ...args) {
+      const { value, error } = await page.evaluate(async ([step, args]) => {
+        try {
+          return { value: await globalThis.steps[step](...args) }
+        } catch ({ code, message, stack }) {
+          return { error: { code, message, stack } }
+        }
+      }, [step, args])
+      if (error) throw Object.assign(new Error(error.message), { code: error.code, cause: error.stack })
+      return value
+    }
+    if (start.length > 0) await run('start', ...start)
+    return Object.assign(run, { close: () => page.close() })
+  }
+
+  test("a second tab gets Node's values and errors, streams and commands", async (t) => {
+    const options = { name: 'values', shell: true }
+    const [owner, guest] = [await tab(t, options), await tab(t, options)]
+    assert.deepEqual(await guest('streamAround', 9e6), [1, 9e6, 'the network is gone', ['from', 'to']])
+    assert.deepEqual(await guest('values'), {
+      stats: [true, true, '100600', 1500, true, 'bigint'],
+      entries: ['true,f,false,false', 'true,l,false,true', 'true,parts,false,false', 'true,sub,true,false'],
+      texts: ['74657874', 'ab', 'ex'],
+      globbed: ['sub'],
+      swaps: [false, true, 'two'],
+      missing: { name: 'Error', isError: true, code: 'ENOENT', errno: -2, syscall: 'rename', path: '/none', dest: '/d/x' },
+      refusals: [
+        'ERR_INVALID_ARG_TYPE', 'ERR_NOT_PROVIDED', 'ERR_INVALID_ARG_TYPE', 'ERR_NOT_PROVIDED', 'ENOENT', 'ABORT_ERR', 'ERR_INVALID_ARG_VALUE', 'ERR_INVALID_ARG_VALUE',
+      ],
+    })
+    assert.deepEqual(await guest('commitWithGit'), ['first\n'])
+
+    const result = await guest('exec', 'cat; echo $A >made; echo >/outside', { input: 'é', env: { A: 'a' }, cwd: '/d', mode: 'workspace-write', workspace: '/d' })
+    assert.deepEqual([result.status, result.stdout, await owner('call', 'readFile', '/d/made', 'utf8')], [1, 'é', 'a\n'])
+    assert.match(result.stderr, /permission denied/)
+    assert.equal((await guest('exec', 'sleep 1000', { timeout: 1 })).signal, 'SIGTERM')
+    await assert.rejects(guest('exec', ['no-such-command']), { code: 'ENOENT' })
+    assert.deepEqual(await guest('stopFlood'), ['AbortError', 2])
+
+    await assert.rejects(tab(t, { name: 'values' }), { code: 'ERR_STORE_IN_USE', message: /other options \(shell\)/ })
+    await assert.rejects(guest('start', { name: 'other', wasm: '/missing.wasm' }), { code: 'ERR_WASM_NOT_LOADED' })
+    await owner('close')
+    await assert.rejects(owner('call', 'stat', '/'), { code: 'ERR_SESSION_CLOSED' })
+    assert.deepEqual(await guest('call', 'readdir', '/to'), ['f'])
+  })
+
+  test("the owning tab closes in the middle of another's writes, and each is applied once", async (t) => {
+    const options = { name: 'takeover' }
+    const owners = [await tab(t, options), await tab(t, options)]
+    const writer = await tab(t, options)
+    await writer('watch', '/')
+    await writer('startWriting', '/log')
+    for (const owner of owners) {
+      await writer('writesMore')
+      await owner.close()
+    }
+    await writer('writesMore')
+    const count = await writer('stopWriting')
+    assert.equal(await writer('call', 'readFile', '/log', 'utf8'), Array.from({ length: count }, (_, i) => `${i + 1}\n`).join(''))
+    await writer('sees', 'rename null')
+    await writer('sees', `rename log-${count}`)
+  })
+
+  for (const point of ['before-flush', 'after-flush']) {
+    test(`an owner that is lost ${point} leaves each call its own answer`, async (t) => {
+      const options = { name: point, shell: true }
+      const [owner, guest] = [await tab(t, options, point), await tab(t, options)]
+      await guest('watch', '/')
+      await guest('begin', ['exec', 'hello >>/ran; sync; touch /running; sleep 1000'])
+      await guest('sees', 'rename running')
+      await guest('begin', ['rmdir', '/late'], ['mkdir', '/late'], ['mkdir', '/a/b', { recursive: true }], ['appendFile', '/trap', 'spring the trap'], ['rename', '/a', '/c'])
+      await guest('trapped')
+      await owner.close()
+      assert.deepEqual(await guest('outcomes'), ['ERR_INTERRUPTED', 'ENOENT', 'done', '/a', 'done', 'done'])
+      assert.deepEqual(await guest('call', 'readdir', '/'), ['c', 'late', 'ran', 'running', 'trap'])
+      assert.equal((await guest('exec', 'cat /ran /trap')).stdout, 'from the Worker\nspring the trap')
+    })
+  }
+
+  test('a page that hides flushes, and a closed session is a store for mirrorctl', async (t) => {
+    const options = { name: 'kept', shell: true }
+    const page = await tab(t, options, 'nowhere')
+    await page('hide')
+    await page('flushed')
+    await page('call', 'writeFile', '/f', 'old')
+    await page('snapshots', 'create', 'before')
+    await page('call', 'writeFile', '/f', 'new')
+    await assert.rejects(page('filesOf', 'kept'), { code: 'ERR_STORE_IN_USE' })
+    await page('close')
+
+    const dir = tempDir(t)
+    for (const [file, bytes] of await page('filesOf', 'kept')) fs.writeFileSync(`${dir}/${file}`, Buffer.from(bytes))
+    mirrorctl('verify', `${dir}/kept.log`)
+    mirrorctl('salvage', `${dir}/kept.log`, `${dir}/native.db`)
+    for (const store of [`${dir}/kept.log`, `${dir}/native.db`]) {
+      assert.equal(mirrorctl('cat', store, '/f') + mirrorctl('cat', '--at', 'before', store, '/f'), 'newold')
+    }
+  })
+})
