@@ -1,19 +1,6 @@
 // What the parts of the page share. Names and contents only ever become text nodes.
-import type { Calls, Notices } from './worker.js'
 
-const worker = new Worker('worker.js', { type: 'module' })
-
-export function call<K extends keyof Calls>(name: K, ...args: Parameters<Calls[K]>): Promise<Awaited<ReturnType<Calls[K]>>> {
-  const { port1, port2 } = new MessageChannel()
-  worker.postMessage({ name, args }, [port2])
-  return new Promise((resolve, reject) => {
-    port1.onmessage = ({ data }) => (port1.close(), 'error' in data ? reject(Object.assign(new Error(), data.error)) : resolve(data.value))
-  })
-}
-
-export function on<K extends keyof Notices>(notice: K, handle: (value: Notices[K]) => void): void {
-  worker.addEventListener('message', ({ data }) => data.notice === notice && handle(data.value))
-}
+export const workspace = '/workspace'
 
 export const byId = <T extends HTMLElement = HTMLElement>(id: string) => document.getElementById(id) as T
 
@@ -22,6 +9,8 @@ export function element(tag: string, className: string, ...children: (Node | str
   node.append(...children)
   return node
 }
+
+export const button = (label: string, onclick: () => unknown) => Object.assign(element('button', '', label), { onclick })
 
 /** Spells out what would be invisible, or would turn the text around it. */
 export const visible = (text: string) =>
@@ -32,9 +21,23 @@ export const shown = (name: string) => (/[\p{Cc}\p{Bidi_Control}]|^ | $/u.test(n
 
 /** Shows a problem, with a button for its remedy or to dismiss it. With no message, hides it. */
 export function showProblem(message = '', label = 'Dismiss', remedy: () => unknown = () => showProblem()): void {
-  const button = Object.assign(element('button', '', label), { onclick: remedy })
-  byId('problem').replaceChildren(element('span', '', visible(message)), button)
+  byId('problem').replaceChildren(element('span', '', visible(message)), button(label, remedy))
   byId('problem').hidden = !message
 }
 
-worker.onerror = (event) => showProblem(event.message ?? 'The Worker did not start.')
+export const codeOf = (error: unknown) => (error as { code?: string }).code
+
+/** Returns a function that has work done soon. Runs never overlap, and one starts after each call. */
+export function coalesced(work: () => Promise<void>): () => Promise<void> {
+  let last = Promise.resolve()
+  let next: Promise<void> | undefined
+  function run() {
+    next = undefined
+    return work()
+  }
+  return () => {
+    next ??= last.then(run, run)
+    last = next
+    return next
+  }
+}

@@ -1,8 +1,14 @@
-import { byId, call, element, on, showProblem, shown } from './common.js'
-import { openFile } from './files.js'
-import './terminal.js'
+import { connect, type Connection, type RemoteRecord } from 'vfsmirror/connect'
+import { byId, coalesced, codeOf, element, showProblem, shown, workspace } from './common.js'
+import { Editor } from './editor.js'
+import { showSnapshots } from './snapshots.js'
+import { Shell } from './terminal.js'
+import { Tree } from './tree.js'
 
-const [saved, feed] = [byId('saved'), byId('events')]
+const name = 'demo'
+const longestFeed = 200
+const saved = byId('saved')
+
 let persistent = false
 void navigator.storage?.persist().then((granted) => (persistent = granted)) // it may wait for the user's answer
 
@@ -11,57 +17,85 @@ function showState(state: 'saved' | 'saving' | 'failed', text: string) {
   saved.textContent = text
 }
 
-on('status', ({ saving, error, bytes }) => {
-  if (error || saved.dataset.state === 'failed') showProblem(error && `Changes are only in memory for now: ${error}`)
-  if (error) showState('failed', 'Not saved')
-  else showState(saving ? 'saving' : 'saved', saving ? 'Saving…' : 'Saved')
-  Object.assign(byId('storage'), {
-    textContent: `${Math.ceil(bytes / 1024).toLocaleString()} KiB in OPFS, ${persistent ? 'persistent' : 'not persistent'}`,
-    title: persistent ? '' : 'The browser did not grant persistent storage, so it may clear these files when space is short.',
+async function start(session: Connection): Promise<void> {
+  let storeError: Error | undefined
+  const editor = new Editor(session.fs, showSaving)
+  const tree = new Tree(session.fs, editor)
+
+  let openPath = sessionStorage.getItem('open') ?? `${workspace}/README.md`
+  function showSaving() {
+    const { isSaved = true, hasUnsavedText = false, trouble, path = '' } = editor.document ?? {}
+    if (storeError || (hasUnsavedText && trouble)) showState('failed', 'Not saved')
+    else if (isSaved || trouble) showState('saved', 'Saved')
+    else showState('saving', 'Saving…')
+    if (path === openPath) return
+    openPath = path
+    sessionStorage.setItem('open', path)
+    void tree.show()
+  }
+
+  const showStatus = coalesced(async () => {
+    const { lastError, storeBytes, pendingBytes } = await session.status()
+    if (lastError?.message !== storeError?.message) showProblem(lastError && `Changes are only in memory for now: ${lastError.message}`)
+    storeError = lastError
+    showSaving()
+    Object.assign(byId('storage'), {
+      textContent: `${Math.ceil(storeBytes / 1024).toLocaleString()} KiB in OPFS, ${persistent ? 'persistent' : 'not persistent'}`,
+      title: persistent ? '' : 'The browser did not grant persistent storage, so it may clear these files when space is short.',
+    })
+    if (pendingBytes > 0) await new Promise((resolve) => setTimeout(resolve, 200)).then(() => void showStatus())
   })
-})
 
-on('events', (events) => {
-  for (const { type, path } of events) feed.prepend(element('li', type, element('b', '', type), shown(path)))
-  while (feed.children.length > 200) feed.lastChild?.remove()
-})
+  const records: RemoteRecord[] = []
+  function showRecords() {
+    const all = records.splice(0)
+    const feed = byId('events')
+    for (const record of all.slice(-longestFeed)) {
+      if (record.kind === 'overflow' || (record.moved && !record.from)) continue
+      const kind = record.moved ? 'move' : record.kind
+      feed.prepend(element('li', kind, element('b', '', kind), shown(record.path)))
+    }
+    while (feed.children.length > longestFeed) feed.lastChild?.remove()
+    editor.document?.noticed(all)
+    if (all.some((record) => record.kind === 'overflow' || record.entryChanged)) void tree.show()
+    void showStatus()
+  }
 
-byId('editor').addEventListener('input', () => saved.dataset.state === 'saved' && showState('saving', 'Saving…'))
+  async function follow() {
+    for await (const record of session.records()) {
+      if (records.length === 0) setTimeout(showRecords, 30)
+      records.push(record)
+    }
+  }
 
-byId('export').onclick = async () => {
-  const href = URL.createObjectURL(new Blob([(await call('exportTar')) as BlobPart]))
+  void follow()
+  await Promise.all([tree.open(openPath), showStatus(), showSnapshots(session, async () => editor.document?.sync())])
+  void new Shell(session).run()
+  byId('export').onclick = () => download(session)
+  byId<HTMLButtonElement>('export').disabled = false
+  document.querySelector('main')!.inert = false
+  onbeforeunload = (event) => void ((storeError || editor.document?.hasUnsavedText) && event.preventDefault())
+}
+
+async function download(session: Connection) {
+  const href = URL.createObjectURL(await new Response(session.exportTarStream()).blob())
   Object.assign(document.createElement('a'), { href, download: 'session.tar' }).click()
   setTimeout(() => URL.revokeObjectURL(href), 60_000)
 }
 
+async function startAfresh() {
+  if (!confirm('Delete all the files of this demo?')) return
+  const { remove } = await import('vfsmirror')
+  await remove({ name })
+  location.reload()
+}
+
 onunhandledrejection = ({ reason }) => showProblem(reason.message)
 
-async function startAfresh() {
-  if (confirm('Delete all the files of this demo?')) await call('forget').then(() => location.reload())
-}
-
-/** Resolves once no other tab has the session. */
-async function start(): Promise<void> {
-  for (;;) {
-    try {
-      return await call('start')
-    } catch (error) {
-      if ((error as { code?: string }).code !== 'ERR_STORE_IN_USE') throw error
-      if (saved.textContent !== 'Waiting…') showProblem(`${(error as Error).message}. Close it, and this tab takes over.`)
-      showState('saving', 'Waiting…')
-    }
-  }
-}
-
 try {
-  await start()
-  showProblem()
-  await openFile(localStorage.getItem('open') ?? '/workspace/README.md')
-  document.querySelector('main')!.inert = byId<HTMLButtonElement>('export').disabled = false
-  onbeforeunload = (event) => void (saved.dataset.state !== 'saved' && event.preventDefault())
+  await start(await connect({ name, shell: true, worker: () => new Worker('worker.js', { type: 'module' }) }))
 } catch (error) {
-  const { code, message } = error as Error & { code?: string }
   showState('failed', 'Not open')
-  if (code === 'ERR_STORE_DAMAGED') showProblem(message, 'Delete it and start afresh', startAfresh)
-  else showProblem(message)
+  if (codeOf(error) === 'ERR_STORE_DAMAGED') showProblem((error as Error).message, 'Delete it and start afresh', startAfresh)
+  else showProblem((error as Error).message)
 }
