@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"syscall/js"
+	"time"
 
 	"github.com/vfsmirror/vfsmirror/mirror"
 )
@@ -15,6 +16,7 @@ func init() {
 	for name, do := range map[string]func(*mirror.Mirror, js.Value) (any, error){
 		"createSnapshot": createSnapshot, "listSnapshots": listSnapshots, "deleteSnapshot": deleteSnapshot,
 		"openSnapshot": openSnapshot, "closeSnapshot": closeSnapshot, "restoreSnapshot": restoreSnapshot, "diff": diff,
+		"pruneSnapshots": pruneSnapshots,
 	} {
 		methods[name] = func(args js.Value) (any, error) {
 			if current.mirror == nil {
@@ -53,6 +55,13 @@ func listSnapshots(m *mirror.Mirror, _ js.Value) (any, error) {
 
 func deleteSnapshot(m *mirror.Mirror, name js.Value) (any, error) {
 	return nil, m.DeleteSnapshot(context.Background(), name.String())
+}
+
+func pruneSnapshots(m *mirror.Mirror, args js.Value) (any, error) {
+	deleted, err := mirror.PruneSnapshots(context.Background(), m, mirror.PruneOptions{
+		KeepLast: int(intFrom(args.Get("keepLast"))), KeepWithin: time.Duration(intFrom(args.Get("keepWithinMs"))) * time.Millisecond, DryRun: args.Get("dryRun").Truthy(),
+	})
+	return arrayOf(deleted, snapshotTo), err
 }
 
 // openSnapshot returns the number of a tree.

@@ -1,4 +1,4 @@
-import { badValue, boolean, checkKeys, string, stringList } from './checks.js'
+import { badValue, boolean, checkKeys, integer, string, stringList } from './checks.js'
 import type { Engine } from './engine.js'
 import { treeOf } from './fs/args.js'
 import { createFs, type FileSystem } from './fs/index.js'
@@ -8,7 +8,7 @@ export interface Snapshot {
   timeMs: number
   entries: number
   bytes: number
-  /** Of content that only it holds, which deleting it would free. */
+  /** What deleting it would free. */
   ownBytes: number
 }
 
@@ -27,6 +27,8 @@ export interface Selection {
   /** What to leave out, in the syntax of .gitignore. */
   exclude?: string[]
 }
+
+const longestAgeMs = 9e12 // about what Go's Duration holds
 
 /** The snapshots of a stored session. They share its content, and each change to them is durable when it resolves. */
 export class Snapshots {
@@ -48,6 +50,17 @@ export class Snapshots {
 
   async delete(name: string): Promise<void> {
     this.#engine.call('deleteSnapshot', string('name', name))
+  }
+
+  /** Deletes those that neither rule keeps, and resolves to them. */
+  async prune(options: { keepLast?: number; keepWithinMs?: number; dryRun?: boolean }): Promise<Snapshot[]> {
+    checkKeys(options, ['keepLast', 'keepWithinMs', 'dryRun'])
+    const { keepLast = 0, keepWithinMs = 0, dryRun = false } = options
+    return this.#engine.call('pruneSnapshots', {
+      keepLast: integer('options.keepLast', keepLast),
+      keepWithinMs: integer('options.keepWithinMs', keepWithinMs, 0, longestAgeMs),
+      dryRun: boolean('options.dryRun', dryRun),
+    })
   }
 
   /** A snapshot as a read-only node:fs. The store reuses no space until it is closed. */

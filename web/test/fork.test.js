@@ -137,3 +137,14 @@ test('what a killed fork or salvage leaves is an error, and can be removed', asy
     assert.deepEqual(Object.keys(stored()), before)
   }
 })
+
+test('snapshots are pruned by number or by age', async (t) => {
+  const session = await open({ file: `${tempDir(t)}/session` })
+  const pruned = async (options) => (await session.snapshots.prune(options)).map(({ name }) => name)
+  for (const name of ['a', 'b', 'c']) await session.snapshots.create(name)
+  await assert.rejects(pruned({}), { code: 'EINVAL' })
+  assert.deepEqual(await pruned({ keepLast: 1, keepWithinMs: 3_600_000 }), [])
+  assert.deepEqual(await pruned({ keepLast: 1, dryRun: true }), ['a', 'b'])
+  assert.deepEqual([await pruned({ keepLast: 2 }), (await session.snapshots.list()).length], [['a'], 2])
+  await session.close()
+})

@@ -53,7 +53,7 @@ export function connectionOver(transport: Transport): Connection {
     fs: remoteFs(transport),
     snapshots: {
       create: forward('createSnapshot'), list: forward('listSnapshots'), delete: forward('deleteSnapshot'),
-      diff: forward('diff'), restore: forward('restoreSnapshot'),
+      diff: forward('diff'), restore: forward('restoreSnapshot'), prune: forward('pruneSnapshots'),
     },
     exec: (command, options = {}) => exec(transport, command, options),
     flush: forward('flush'),

@@ -75,6 +75,7 @@ export function operationsOf(session: Session, tree: Tree): Operations {
       fork: session.fork,
       createSnapshot: (name) => snapshots.create(name),
       deleteSnapshot: (name) => snapshots.delete(name),
+      pruneSnapshots: (options) => snapshots.prune(options),
       restoreSnapshot: (name, options) => snapshots.restore(name, options),
     },
 
