@@ -29,9 +29,12 @@ async function visit({ context, origin }) {
   const eventually = (read, pattern) => until(async () => pattern.test(await read().catch(() => ''))).catch(async () => assert.match(await read(), pattern))
   const shows = (selector, hasText) => page.locator(selector).filter({ hasText }).first().waitFor()
 
+  /** Pastes a line into the terminal, and presses Enter. */
   async function enter(line) {
     await page.focus('.xterm-helper-textarea')
-    await page.keyboard.insertText(line)
+    await page.locator('.xterm-helper-textarea').evaluate((input, text) => {
+      input.dispatchEvent(Object.assign(new Event('paste'), { clipboardData: { getData: () => text } }))
+    }, line)
     await page.keyboard.press('Enter')
   }
 
@@ -145,7 +148,7 @@ for (const [name, skip] of Object.entries(skips)) describe(`the demo in ${name}`
   })
 
   test('a flood stops, clicks count while files come, and pasted lines stay lines', async () => {
-    const { page, run, enter, prints, edits, pick } = demo
+    const { page, run, enter, prints, edits } = demo
     await enter('yes')
     await prints(/y\ny\n/)
     await page.keyboard.press('Control+c')
@@ -156,13 +159,10 @@ for (const [name, skip] of Object.entries(skips)) describe(`the demo in ${name}`
     await page.click('#stop')
     await prints(/stopped\n.*\$$/)
     await run('rm z*')
-    await page.locator('.xterm-helper-textarea').evaluate((input) => {
-      const clipboardData = { getData: () => 'echo\tone\r\necho two\r\necho three' }
-      input.dispatchEvent(Object.assign(new Event('paste'), { clipboardData }))
-    })
-    await page.keyboard.press('Enter')
+    await enter('echo\tone\r\necho two\r\necho three')
     await prints(/\none\ntwo\nthree\n/)
-    await pick('/workspace/notes')
+    await page.keyboard.type('sleep 0.2\necho typed ahead\n')
+    await prints(/\ntyped ahead\n/)
   })
 
   test('folders are made, moved and deleted, and names stay text', async () => {

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict'
 import { spawnSync } from 'node:child_process'
+import { randomBytes } from 'node:crypto'
 import fs from 'node:fs'
 import { test } from 'node:test'
 import { open, remove, salvage, verify } from 'vfsmirror'
@@ -121,7 +122,7 @@ test('at each write, a failure leaves nothing and a kill leaves nothing that ope
 
 test('what a killed fork or salvage leaves is an error, and can be removed', async (t) => {
   const { source, copy, session, stored } = await prepared(t)
-  session.fs.writeFileSync('/f', Buffer.alloc(1 << 20, 'f'))
+  session.fs.writeFileSync('/f', randomBytes(1 << 20))
   await session.close()
   const before = Object.keys(stored())
   for (const call of ['(await open(source)).fork(copy)', 'salvage(source, copy)']) {
