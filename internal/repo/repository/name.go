@@ -4,17 +4,20 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 )
 
 const conflictMark = ".conflict-"
 
-var validName = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]{0,98}[A-Za-z0-9_-])?(\.conflict-[0-9-]{1,20})?$`)
+var validName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]{0,98}[A-Za-z0-9_-])?(\.conflict-[0-9-]{1,20})?$`)
+})
 
 // CheckName refuses what cannot name a template or a session.
 func CheckName(name string) error {
-	if !validName.MatchString(name) {
+	if !validName().MatchString(name) {
 		return fmt.Errorf("the name %.120q must be up to 100 letters, digits, dots, dashes and underscores, start with a letter or digit, and not end in a dot: %w",
 			name, syscall.EINVAL)
 	}
@@ -52,5 +55,5 @@ func unescape(part string) (name string, ok bool) {
 		first := min(1, len(piece))
 		name += strings.ToUpper(piece[:first]) + piece[first:]
 	}
-	return name, validName.MatchString(name) && escape(name) == part
+	return name, validName().MatchString(name) && escape(name) == part
 }
