@@ -138,8 +138,12 @@ func (w *worker) printLine(l search.Line) error {
 	case w.style.only:
 		w.eachSpan(l, func(l search.Line, found span) { w.printRows(l, found.start, found.end, []span{found}) })
 	default:
+		number, length := -1, 0 // of the last line, which may be long and have many matches
 		w.eachSpan(l, func(l search.Line, found span) {
-			w.printRows(l, 0, len(tool.FirstLine(l.Text, w.End)), []span{found})
+			if l.Lines != number {
+				number, length = l.Lines, len(tool.FirstLine(l.Text, w.End))
+			}
+			w.printRows(l, 0, length, []span{found})
 		})
 	}
 	return nil
