@@ -64,10 +64,6 @@ func init() {
 			{Name: ours, Run: func(r *Round) { appendAndSync(r, sessionWithLog(r, 1<<30).disk(), 1) }},
 			{Name: "an empty file", Run: func(r *Round) { appendAndSync(r, sessionWithLog(r, 0).disk(), 1) }},
 		}},
-		Row{Name: "sync/Sync during a bulk write, p99", Sides: []Side{
-			{Name: ours, Run: func(r *Round) { syncBesideBulk(r, newSession(r).disk()) }},
-			{Name: ext4, Run: func(r *Round) { syncBesideBulk(r, hostDisk(r)) }},
-		}},
 	)
 }
 
@@ -227,32 +223,4 @@ func saveAtomically(r *Round, d disk) {
 	saved, err := d.restart().readFile(d.root + "/settings")
 	r.Check(err)
 	require.Equal(r, document, saved)
-}
-
-// syncBesideBulk appends and syncs a log for as long as another goroutine writes Go's source.
-func syncBesideBulk(r *Round, d disk) {
-	tree := sourceTree(r)
-	log, err := d.open(d.root+"/session.log", os.O_CREATE|os.O_WRONLY|os.O_APPEND)
-	r.Check(err)
-	defer log.Close()
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		tree.write(r, d)
-	}()
-	var samples []time.Duration
-	for finished := false; !finished; {
-		start := time.Now()
-		_, err := log.Write(logLine(len(samples)))
-		r.Check(err)
-		r.Check(log.Datasync())
-		samples = append(samples, time.Since(start))
-		select {
-		case <-done:
-			finished = true
-		default:
-		}
-	}
-	r.Measure(Percentile(samples, 99))
-	r.Report("median", Percentile(samples, 50), "")
 }

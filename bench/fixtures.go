@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -35,6 +36,16 @@ func (r *Round) tempDir(parent string) string {
 // GoSrc returns the directory of Go's own source, which must not be changed.
 func (r *Round) GoSrc() string {
 	dir, err := goSrc()
+	r.Check(err)
+	return dir
+}
+
+var appDir = flag.String("app", "", "take the installed Vite project in `DIR` as the app; without it, its rows are skipped")
+
+// App returns the directory of the app, which must not be changed.
+func (r *Round) App() string {
+	r.Need(*appDir != "", "-app")
+	dir, err := filepath.Abs(*appDir)
 	r.Check(err)
 	return dir
 }

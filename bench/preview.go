@@ -3,7 +3,6 @@
 package main
 
 import (
-	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -23,8 +22,6 @@ const (
 	burstFiles   = 30_000
 	warmUps      = 2
 )
-
-var previewApp = flag.String("preview-app", "", "run the toolchain rows on the installed Vite project in `DIR`")
 
 func init() {
 	toolchain := func(name string, workload func(*Round, volume)) Row {
@@ -95,12 +92,11 @@ func burstToInotify(r *Round) {
 
 // copyApp puts the app on a volume, and returns a function that runs a program there.
 func copyApp(r *Round, v volume, without ...string) func(args ...string) string {
-	r.Need(*previewApp != "", "-preview-app")
-	entries, err := os.ReadDir(*previewApp)
+	entries, err := os.ReadDir(r.App())
 	r.Check(err)
 	for _, e := range entries {
 		if e.Name() != ".git" && !slices.Contains(without, e.Name()) {
-			r.Command("", "cp", "-a", filepath.Join(*previewApp, e.Name()), v.dir)
+			r.Command("", "cp", "-a", filepath.Join(r.App(), e.Name()), v.dir)
 		}
 	}
 	v.flush()
@@ -130,5 +126,5 @@ func searchApp(r *Round, v volume) {
 	}
 	var found string
 	r.Time(func() { found = run(append([]string{"rg"}, search...)...) })
-	require.ElementsMatch(r, strings.Fields(r.Command(*previewApp, "rg", search...)), strings.Fields(found))
+	require.ElementsMatch(r, strings.Fields(r.Command(r.App(), "rg", search...)), strings.Fields(found))
 }

@@ -27,6 +27,14 @@ func init() {
 			{Name: ours, Run: func(r *Round) { sourceTree(r).scrambled().timeWriting(r, newSession(r).disk()) }},
 			{Name: ext4, Run: func(r *Round) { sourceTree(r).scrambled().timeWriting(r, hostDisk(r)) }},
 		}},
+		Row{Name: "tree/write the app, flush", Target: Faster(2), Sides: []Side{
+			{Name: ours, Run: func(r *Round) { appTree(r).timeWriting(r, newSession(r).disk()) }},
+			{Name: ext4, Run: func(r *Round) { appTree(r).timeWriting(r, hostDisk(r)) }},
+		}},
+		Row{Name: "tree/open the app, read every file", Target: Faster(2.5), Sides: []Side{
+			{Name: ours, Run: func(r *Round) { appTree(r).timeReading(r, newSession(r).disk()) }},
+			{Name: ext4, Run: func(r *Round) { appTree(r).timeReading(r, hostDisk(r)) }},
+		}},
 		Row{Name: "tree/open Go's src", Target: Faster(2), Sides: []Side{
 			{Name: ours, Run: func(r *Round) {
 				var s session
@@ -99,24 +107,30 @@ type sourceFile struct {
 	data []byte
 }
 
-var loadedSource files
+var loadedTrees = make(map[string]files)
 
 // sourceTree returns Go's source.
-func sourceTree(r *Round) files {
-	if root := r.GoSrc(); loadedSource == nil {
-		r.Check(filepath.Walk(root, func(path string, info fs.FileInfo, err error) error {
-			if err != nil || path == root {
-				return err
-			}
-			f := sourceFile{name: path[len(root):], mode: info.Mode() | 0o200}
-			if !info.IsDir() {
-				f.data, err = os.ReadFile(path)
-			}
-			loadedSource = append(loadedSource, f)
-			return err
-		}))
+func sourceTree(r *Round) files { return loadTree(r, r.GoSrc()) }
+
+// appTree returns the app, with each symlink as a copy of its file.
+func appTree(r *Round) files { return loadTree(r, r.App()) }
+
+func loadTree(r *Round, root string) files {
+	if loadedTrees[root] != nil {
+		return loadedTrees[root]
 	}
-	return loadedSource
+	r.Check(filepath.Walk(root, func(path string, info fs.FileInfo, err error) error {
+		if err != nil || path == root {
+			return err
+		}
+		f := sourceFile{name: path[len(root):], mode: info.Mode()&^fs.ModeSymlink | 0o200}
+		if !info.IsDir() {
+			f.data, err = os.ReadFile(path)
+		}
+		loadedTrees[root] = append(loadedTrees[root], f)
+		return err
+	}))
+	return loadedTrees[root]
 }
 
 func (tree files) bytes() (total int) {
@@ -158,6 +172,18 @@ func (tree files) timeWriting(r *Round, d disk) {
 			require.True(r, string(f.data) == string(data), f.name)
 		}
 	}
+}
+
+func (tree files) timeReading(r *Round, d disk) {
+	tree.write(r, d)
+	r.Check(d.flush())
+	d = d.restart() // so that the timed one has nothing to close
+	total := 0
+	r.Time(func() {
+		d = d.restart()
+		d.eachFile(r, d.root, func(data []byte) { total += len(data) })
+	})
+	require.Equal(r, tree.bytes(), total)
 }
 
 // storedTree returns a closed store that holds Go's source.

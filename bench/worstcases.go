@@ -1,0 +1,153 @@
+package main
+
+import (
+	"archive/tar"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+const (
+	bulkBytes      = 1 << 30
+	syncInterval   = 2 * time.Millisecond
+	scatteredBytes = 64 << 20
+)
+
+func init() {
+	register(
+		Row{Name: "worst/a log's Sync beside a 1 GiB write, p99", Target: AtMost(1).Against("budget"), Sides: []Side{
+			{Name: ours, Run: func(r *Round) {
+				d := newSession(r).disk()
+				syncBeside(r, d, func() { writeBulk(r, d) })
+			}},
+			{Name: ext4, Run: func(r *Round) {
+				d := hostDisk(r)
+				syncBeside(r, d, func() { writeBulk(r, d) })
+			}},
+			budget(25e6),
+		}},
+		Row{Name: "worst/the same beside an import", Target: AtMost(1), Sides: []Side{
+			{Name: ours, Run: func(r *Round) {
+				s := newSession(r)
+				syncBeside(r, s.disk(), func() { importBulk(s) })
+			}},
+			budget(25e6),
+		}},
+		Row{Name: "worst/the 1 GiB write, beside the log", Target: Faster(0.7), Sides: []Side{
+			{Name: ours, Run: func(r *Round) {
+				d := newSession(r).disk()
+				samplesBeside(r, d, func() { r.Time(func() { writeBulk(r, d) }) })
+			}},
+			{Name: "alone", Run: func(r *Round) {
+				d := newSession(r).disk()
+				r.Time(func() { writeBulk(r, d) })
+			}},
+		}},
+		Row{Name: "worst/mirrorctl ls after a million 64 B overwrites", Target: AtMost(2), Sides: []Side{
+			{Name: ours, Run: func(r *Round) { listOverwritten(r, 1_000_000) }},
+			{Name: "written whole", Run: func(r *Round) { listOverwritten(r, 0) }},
+		}},
+		Row{Name: "worst/rename a directory of 500,000 entries", Target: AtMost(1.2), Sides: []Side{
+			{Name: ours, Run: func(r *Round) { renameLarge(r, 500_000) }},
+			{Name: "one of 5,000", Run: func(r *Round) { renameLarge(r, 5000) }},
+		}},
+	)
+}
+
+// copyBulk writes bytes that neither compress nor repeat.
+func copyBulk(r *Round, w io.Writer) {
+	block := append([]byte(nil), noise...)
+	for i := range uint64(bulkBytes / len(block)) {
+		binary.BigEndian.PutUint64(block, i)
+		_, err := w.Write(block)
+		r.Check(err)
+	}
+}
+
+func writeBulk(r *Round, d disk) {
+	f, err := d.open(d.root+"/bulk", os.O_CREATE|os.O_WRONLY)
+	r.Check(err)
+	copyBulk(r, f)
+	r.Check(errors.Join(f.Sync(), f.Close()))
+}
+
+func importBulk(s session) {
+	from, to := io.Pipe()
+	defer from.Close()
+	go func() {
+		defer to.Close()
+		archive := tar.NewWriter(to)
+		s.round.Check(archive.WriteHeader(&tar.Header{Name: "bulk", Mode: 0o644, Size: bulkBytes}))
+		copyBulk(s.round, archive)
+		_ = archive.Close() // the import may not wait for the padding
+	}()
+	s.round.Check(s.ImportTar(s.round.Context(), from, "/imported", nil))
+}
+
+// samplesBeside appends to a log and syncs it every 2 ms, from just before work until it ends.
+func samplesBeside(r *Round, d disk, work func()) (samples []time.Duration) {
+	log, err := d.open(d.root+"/session.log", os.O_CREATE|os.O_WRONLY|os.O_APPEND)
+	r.Check(err)
+	defer log.Close()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		time.Sleep(5 * syncInterval)
+		work()
+	}()
+	for {
+		start := time.Now()
+		_, err := log.Write(logLine(len(samples)))
+		r.Check(err)
+		r.Check(log.Datasync())
+		samples = append(samples, time.Since(start))
+		select {
+		case <-done:
+			return samples
+		case <-time.After(syncInterval):
+		}
+	}
+}
+
+func syncBeside(r *Round, d disk, work func()) {
+	samples := samplesBeside(r, d, work)
+	r.Measure(Percentile(samples, 99))
+	r.Report("median", Percentile(samples, 50), "")
+}
+
+func listOverwritten(r *Round, overwrites int) {
+	s := newSession(r)
+	f, err := s.FS().Create("/f")
+	r.Check(err)
+	_, err = io.CopyN(f, rand.NewChaCha8([32]byte{}), scatteredBytes)
+	r.Check(err)
+	for i := range overwrites {
+		_, err := f.WriteAt(binary.BigEndian.AppendUint64(logLine(i)[:56:56], uint64(i)), rand.Int64N(scatteredBytes-64))
+		r.Check(err)
+	}
+	r.Check(errors.Join(f.Close(), s.Close()))
+	program := r.Mirrorctl()
+	r.Time(func() { require.Equal(r, "f\n", r.Command("", program, "ls", s.Path())) })
+	r.Report("store", float64(s.Info().StoreBytes), "B")
+}
+
+func renameLarge(r *Round, entries int) {
+	s := newSession(r)
+	for i := range entries {
+		if i%10 == 0 {
+			r.Check(s.FS().MkdirAll(fmt.Sprintf("/top/%d/%d", i/1000, i/10), 0o755))
+			continue
+		}
+		r.Check(s.FS().WriteFile(fmt.Sprintf("/top/%d/%d/%d", i/1000, i/10, i), nil, 0o644))
+	}
+	r.Check(s.FS().Flush(r.Context()))
+	r.Time(func() { r.Check(s.FS().Rename("/top", "/moved")) })
+	_, err := s.FS().Stat("/moved/0/0/1")
+	r.Check(err)
+}
