@@ -28,7 +28,7 @@ function changesBetween(from: string, to: string) {
 }
 
 /** Undefined unless it is UTF-8 that an editor keeps as it is. */
-function textOf(bytes: ArrayBuffer, isWhole: boolean): string | undefined {
+function textOf(bytes: Uint8Array, isWhole: boolean): string | undefined {
   try {
     const text = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true }).decode(bytes, { stream: !isWhole })
     return text.includes('\0') ? undefined : text
@@ -91,16 +91,20 @@ export class Document {
     const startedAt = performance.now()
     const stats = await this.fs.stat(this.path)
     if (!stats.isFile()) throw new Error('This is a directory.')
-    const bytes = await new Response(this.fs.readStream(this.path, { end: largestText })).arrayBuffer().catch(() => undefined)
+    const isWhole = stats.size <= largestText
+    const bytes = await (isWhole ? this.fs.readFile(this.path) : this.#readStart())
     if (this.#closed) return
-    if (!bytes) return void setTimeout(this.sync, 50) // it was replaced meanwhile
-    const isWhole = bytes.byteLength <= largestText
     const raw = textOf(bytes, isWhole)
     this.isEditable = isWhole && raw !== undefined
     this.trouble = this.isEditable ? undefined : { text: raw === undefined ? 'This file is not text.' : `This is the start of ${stats.size.toLocaleString()} bytes, and cannot be edited.` }
     if (!this.isEditable && this.hasUnsavedText) return
     if (raw !== onDisk(this.#versions.at(-1)!)) this.#merge(raw ?? '')
     else if (startedAt >= this.#savedAt + raceMs) this.#versions = this.#versions.slice(-1)
+  }
+
+  async #readStart(): Promise<Uint8Array> {
+    const { value } = await this.fs.readStream(this.path, { end: 256 << 10 }).getReader().read()
+    return value ?? new Uint8Array()
   }
 
   /** Lays another writer's change under the typing, taking it to start from the version that it is closest to. */

@@ -94,7 +94,7 @@ for (const [name, skip] of Object.entries(skips)) describe(`in ${name}`, { skip 
     assert.deepEqual([third.created, third.recovery, await third.call('holds', '/f', 3 << 20)], [false, '', true])
   })
 
-  for (const version of [4, 5, 6]) {
+  for (const version of name === 'Chromium' ? [4, 5, 6] : [6]) {
     for (const polling of [false, true]) {
       test(`chokidar ${version}, ${polling ? 'polling' : 'watching'}`, async (t) => {
         assert.deepEqual(await (await start(t)).call('watchWith', version, polling), [

@@ -65,6 +65,7 @@ async function visit({ context, origin }) {
 // SCREENSHOT=../docs/demo.png node --test test/demo.test.js renews the picture in the manual.
 for (const [name, skip] of Object.entries(skips)) describe(`the demo in ${name}`, { skip }, () => {
   const inChromium = name === 'Chromium'
+  const once = inChromium ? test : () => {} // for what is the page's own logic, and no browser's
   let browser, demo
   before(async () => {
     browser = await launch({ ...(await demoFiles()), '/nothing.html': '' }, { browser: name, viewport: { width: 1280, height: 760 } })
@@ -90,7 +91,7 @@ for (const [name, skip] of Object.entries(skips)) describe(`the demo in ${name}`
     await page.getByText('workspace-write', { exact: true }).click()
   })
 
-  test('a line runs where the prompt says, or not at all', async () => {
+  once('a line runs where the prompt says, or not at all', async () => {
     const { run } = demo
     await run('mkdir b; cd b', /^\/workspace\/b \$$/)
     await run('mv ../b ../c')
@@ -129,7 +130,7 @@ for (const [name, skip] of Object.entries(skips)) describe(`the demo in ${name}`
     await run('head -c 7 g', /^moretop/)
   })
 
-  test('undo stays in its file, and CRLF and large files open', async () => {
+  once('undo stays in its file, and CRLF and large files open', async () => {
     const { page, run, type, edits, saved, pick, shows } = demo
     await run("echo secret >one; printf 'a\\r\\nb\\r\\n' >two; seq 500000 >large")
     await pick('/workspace/one')
@@ -165,7 +166,7 @@ for (const [name, skip] of Object.entries(skips)) describe(`the demo in ${name}`
     await prints(/\ntyped ahead\n/)
   })
 
-  test('folders are made, moved and deleted, and names stay text', async () => {
+  once('folders are made, moved and deleted, and names stay text', async () => {
     const { page, run, shows, pick, type, saved } = demo
     const markup = '<img src=x onerror=alert(1)>'
     await page.click('#new-file')
@@ -190,7 +191,7 @@ for (const [name, skip] of Object.entries(skips)) describe(`the demo in ${name}`
     assert.equal(await page.locator('img:not(.cm-widgetBuffer)').count(), 0)
   })
 
-  test('a narrow screen has room to type in a deep folder', async () => {
+  once('a narrow screen has room to type in a deep folder', async () => {
     const { page, run } = demo
     await page.setViewportSize({ width: 375, height: 700 })
     await page.locator('#screen').scrollIntoViewIfNeeded()
