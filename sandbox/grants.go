@@ -114,6 +114,9 @@ func (f *FS) confine(g Grants) error {
 }
 
 func (f *FS) isTop(name string) bool {
+	if name == "/tmp" || name == DevNull { // as in most grants, and they stand for something else
+		return false
+	}
 	resolved, _ := f.unguarded.Resolve(name)
 	return resolved == "/"
 }

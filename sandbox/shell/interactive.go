@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/message"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/stream"
 	"github.com/vfsmirror/vfsmirror/sandbox/shell/internal/quote"
 )
 
@@ -25,7 +26,7 @@ func (sh *shell) interact() {
 	sh.runStartFile()
 	ownsTerminal := sh.job.Interrupt.Load() == nil // a shell that this one starts is one command to it
 	// Ctrl-C must not cut short a read of the terminal, which answers it with an empty line.
-	sh.replaceStream(0, newStream(struct{ io.Reader }{sh.reader(0)}, nil))
+	sh.replaceStream(0, newStream(stream.Uninterrupted{Reader: sh.reader(0)}, nil))
 	for ended := false; !ended; {
 		ctx, stop := context.WithCancel(session)
 		if ownsTerminal {
