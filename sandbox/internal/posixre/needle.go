@@ -207,17 +207,23 @@ func (re *Regexp) possible(subject []byte) bool {
 
 // A Skipper passes quickly over the parts of a buffer in which no line can match.
 type Skipper struct {
+	stretch *stretch
 	needles []needle
 	buf     []byte
 	next    [maxNeedles]int // one past the offset of each needle; 0 before the first search
 }
 
 // Skipper returns a Skipper for buf.
-func (re *Regexp) Skipper(buf []byte) Skipper { return Skipper{needles: re.needles, buf: buf} }
+func (re *Regexp) Skipper(buf []byte) Skipper {
+	return Skipper{stretch: re.stretch, needles: re.needles, buf: buf}
+}
 
 // Next returns an offset in the first line that may match among those from the offset from on, or
 // the buffer's length. from must never decrease.
 func (s *Skipper) Next(from int) int {
+	if s.stretch != nil {
+		return s.stretch.index(s.buf, from)
+	}
 	if s.needles == nil {
 		return from
 	}

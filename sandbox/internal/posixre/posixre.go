@@ -55,6 +55,7 @@ type Regexp struct {
 	names   []string // of the groups
 	newline NewlineUse
 	needles []needle
+	stretch *stretch
 	spans   []int // of the last match
 	lucky   bool  // the last subject had a match, so the next is searched without asking first
 
@@ -144,6 +145,9 @@ func (re *Regexp) compile(patterns []string) error {
 		re.anywhere, err = re.newAutomaton(re.expr(first), false)
 	default:
 		re.anywhere, err = re.automatonOf(tree, false)
+	}
+	if re.anywhere != nil && re.needles == nil {
+		re.stretch = stretchOf(tree, re.anywhere.prog)
 	}
 	return err
 }

@@ -126,6 +126,33 @@ func TestNeedlesAreFoundWhereverTheyLie(t *testing.T) {
 	}
 }
 
+func TestSkipperPassesNoMatch(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	pick := func(n int, from ...string) (text string) {
+		for range n {
+			text += from[random.IntN(len(from))]
+		}
+		return text
+	}
+	skipped := 0
+	for range 500 {
+		pattern := pick(3, "[ab]{2}", "[0-9]+", "[é0]", "([ab]|[0-9]{3})", "[bk]?", "^", `\b`, "[^a]")
+		re, err := Compile([]string{pattern}, Options{Syntax: Extended, IgnoreCase: random.IntN(2) == 0, Bytes: random.IntN(3) == 0})
+		require.NoError(t, err)
+		for range 20 {
+			subject := []byte(pick(20, "a", "b", "B", "0", "1", " ", "é"))
+			match, err := re.Find(t.Context(), subject, 0, false)
+			require.NoError(t, err)
+			skipper := re.Skipper(subject)
+			if match != nil && re.stretch != nil {
+				require.LessOrEqual(t, skipper.Next(0), match[0], "%q in %q", pattern, subject)
+				skipped += skipper.Next(0)
+			}
+		}
+	}
+	require.Positive(t, skipped)
+}
+
 func TestDictionaryAgreesWithTheAutomaton(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	text := func(most int) string {
