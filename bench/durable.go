@@ -2,11 +2,14 @@ package main
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -34,6 +37,19 @@ const lineLen = 200
 
 // logLine repeats only after more than a compressor looks back.
 func logLine(i int) []byte { return noise[i%(len(noise)/lineLen)*lineLen:][:lineLen] }
+
+// distinctBlocks yields so many bytes that neither compress nor repeat, in one buffer.
+func distinctBlocks(size int) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		block := slices.Clone(noise)
+		for i := range size / len(block) {
+			binary.BigEndian.PutUint64(block, uint64(i))
+			if !yield(block) {
+				return
+			}
+		}
+	}
+}
 
 func logLines(count int) (log []byte) {
 	for i := range count {
@@ -157,8 +173,8 @@ func sessionWithLog(r *Round, size int) session {
 }
 
 func (s session) fillLog(size int) {
-	for range size / len(noise) {
-		s.round.Check(s.FS().AppendFile("/log0", noise, 0o644))
+	for block := range distinctBlocks(size) {
+		s.round.Check(s.FS().AppendFile("/log0", block, 0o644))
 	}
 	s.round.Check(s.disk().flush())
 }

@@ -37,8 +37,8 @@ func writeAndReadLarge(r *Round, mib int) {
 		_, err = io.Copy(got, f)
 		r.Check(errors.Join(err, f.Close()))
 	})
-	for range mib << 20 / len(noise) {
-		want.Write(noise)
+	for block := range distinctBlocks(mib << 20) {
+		want.Write(block)
 	}
 	require.Equal(r, want.Sum32(), got.Sum32())
 	r.value /= float64(mib)

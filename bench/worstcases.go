@@ -60,11 +60,8 @@ func init() {
 	)
 }
 
-// copyBulk writes bytes that neither compress nor repeat.
 func copyBulk(r *Round, w io.Writer) {
-	block := append([]byte(nil), noise...)
-	for i := range uint64(bulkBytes / len(block)) {
-		binary.BigEndian.PutUint64(block, i)
+	for block := range distinctBlocks(bulkBytes) {
 		_, err := w.Write(block)
 		r.Check(err)
 	}

@@ -131,18 +131,21 @@ func TestHeapStaysBounded(t *testing.T) {
 	program, dir := buildProgram(t, "cmd/mirrorctl"), t.TempDir()
 	sizeMiB := testenv.Size(640, 4096)
 	largeMiB := max(sizeMiB/2, limitMiB+64)
-	noise := make([]byte, 1<<20)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	random, buf := rand.NewChaCha8([32]byte{}), make([]byte, 1<<20)
+	noise := func(size int) []byte { // bytes that repeat would be stored once
+		_, _ = random.Read(buf[:size])
+		return buf[:size]
+	}
 	require.NoError(t, os.Mkdir(dir+"/src", 0o755))
 	large, err := os.Create(dir + "/src/large")
 	require.NoError(t, err)
 	defer large.Close()
 	for range largeMiB {
-		_, err := large.Write(noise)
+		_, err := large.Write(noise(1 << 20))
 		require.NoError(t, err)
 	}
 	for i := range (sizeMiB - largeMiB) * 8 {
-		require.NoError(t, os.WriteFile(fmt.Sprint(dir, "/src/", i), noise[:128<<10], 0o644))
+		require.NoError(t, os.WriteFile(fmt.Sprint(dir, "/src/", i), noise(128<<10), 0o644))
 	}
 
 	// measure returns the number of bytes on stdout.
