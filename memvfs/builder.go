@@ -134,7 +134,9 @@ func (b *Builder) SetRoots(roots []string) error {
 		top.root = root
 		top.eachDir(func(n *node) {
 			for _, l := range n.dir.children {
-				l.node.root = root
+				if l.parent == n { // a borrowed node gets its root when it is copied
+					l.node.root = root
+				}
 			}
 		})
 	}

@@ -14,8 +14,9 @@ type commit struct {
 	seq      uint64 // of the last commit
 	lastTime int64
 
-	now     int64 // 0 until the change has changed something
-	records []Record
+	changing bool  // between begin and end
+	now      int64 // 0 until the change has changed something
+	records  []Record
 
 	// A simple operation checks everything before it changes anything. One with several steps
 	// sets undoable, and then each step notes how to take it back.
@@ -45,6 +46,7 @@ func (fsys *FS) lock() {
 		t.mu.Lock()
 	}
 	t.listLoaded()
+	t.changing = true
 }
 
 // exempt reports whether this view may change the tree while others must wait.
@@ -57,6 +59,7 @@ func (fsys *FS) exempt() bool {
 func (fsys *FS) end() {
 	t := fsys.tree
 	defer t.mu.Unlock()
+	t.changing = false
 	if len(t.records) == 0 {
 		t.now = 0
 		if cap(t.records) > spareRecords {

@@ -2,6 +2,8 @@ package memvfs
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -21,6 +23,9 @@ type template struct {
 // A directory that is not loaded has just what the template has there, all the way down. So before
 // an inode changes, every directory that names it is loaded. Readers load too, under the tree's
 // read lock and mu. They cannot add to tree.dirs, so the next caller does that first.
+//
+// Even a loaded directory borrows the template's link and node for a file that has no other name,
+// until the file is opened or a change comes upon it. Such a link has the template's parent.
 type inheritance struct {
 	*template
 	tree     *tree
@@ -61,25 +66,57 @@ func (s *source) load() {
 	if d.source.Load() == nil { // another reader was first
 		return
 	}
-	d.children = make(map[string]*link, len(s.from.dir.children))
-	for name, l := range s.from.dir.children {
-		n := s.copyLocked(l.node)
-		if n.names == nil {
-			n.root = s.to.root // a file that has a name already has its root, and may be in use
-		}
-		n.newLink(s.to, name).insert()
-		if d.path == "" { // the tree is being built, and paths come with the graft
+	d.children, d.nameBytes = maps.Clone(s.from.dir.children), s.from.dir.nameBytes
+	if d.path != "" { // otherwise the tree is being built, and paths come with the graft
+		s.tree.pathBytes += d.pathsLen()
+	}
+	for _, l := range s.from.dir.list() {
+		if l.node.Links == 1 {
 			continue
 		}
-		s.tree.pathBytes += d.pathLen(name)
-		if n.dir != nil {
-			n.dir.path = d.join(name)
+		n := s.copyLocked(l.node)
+		l.replaceIn(s.to, n)
+		if n.dir != nil && d.path != "" {
+			n.dir.path = d.join(l.name)
 		}
 	}
 	delete(s.copies, s.from)
 	s.unlisted = append(s.unlisted, s.to)
 	s.mustList.Store(true)
 	d.source.Store(nil)
+}
+
+// replaceIn gives n the name in dir that the template's link l has there, and returns the new link.
+func (l *link) replaceIn(dir, n *node) *link {
+	if n.names == nil { // a file that has a name already has its root, and may be in use
+		n.root = dir.root
+	}
+	own := n.newLink(dir, l.name)
+	dir.dir.children[l.name] = own
+	own.join()
+	if sorted := dir.dir.sorted.Load(); sorted != nil {
+		i, _ := slices.BinarySearchFunc(sorted.links, l, byName)
+		sorted.links[i] = own
+	}
+	return own
+}
+
+// own returns a child of the directory n with a node of the tree's own. It needs the tree to itself.
+func (n *node) own(l *link) *link {
+	if l.parent == n {
+		return l
+	}
+	return l.replaceIn(n, &node{Inode: l.node.Inode})
+}
+
+// isBorrowed reports whether the place has the template's node.
+func (p *place) isBorrowed() bool { return p.link != nil && p.link.parent != p.dir }
+
+func (p *place) own() {
+	if p.isBorrowed() {
+		p.link = p.dir.own(p.link)
+		p.node = p.link.node
+	}
 }
 
 // copyLocked returns the tree's node for one of the template's.
@@ -187,9 +224,8 @@ func (b *Builder) inherited(ino uint64) *node {
 		way = append(way, way[len(way)-1].parent.names)
 	}
 	for i := len(way) - 1; i >= 0; i-- {
-		dir := b.nodes.Get(way[i].parent.Ino).dir
-		dir.load()
-		n = dir.children[way[i].name].node
+		dir := b.nodes.Get(way[i].parent.Ino)
+		n = dir.own(dir.dir.child(way[i].name)).node
 		b.nodes.Set(n.Ino, n)
 	}
 	b.fsys.tree.loadNames(n)
@@ -225,11 +261,11 @@ func (b *Builder) detach(parent uint64, name string) {
 	if dir == nil || dir.dir == nil {
 		return
 	}
-	dir.dir.load()
-	l := dir.dir.children[name]
+	l := dir.dir.child(name)
 	if l == nil {
 		return
 	}
+	l = dir.own(l)
 	l.erase()
 	l.node.Links--
 	if l.node.dir != nil {

@@ -50,6 +50,7 @@ func linkedTree(t *testing.T, dirs int) *memvfs.FS {
 	for i := range dirs {
 		require.NoError(t, fsys.MkdirAll(fmt.Sprintf("/d%d/sub", i), 0o755))
 		require.NoError(t, fsys.WriteFile(fmt.Sprintf("/d%d/sub/f", i), fmt.Append(nil, i), 0o644))
+		require.NoError(t, fsys.WriteFile(fmt.Sprintf("/d%d/alone", i), nil, 0o644))
 		if i > 0 {
 			require.NoError(t, fsys.Link(fmt.Sprintf("/d%d/sub/f", i-1), fmt.Sprintf("/d%d/sub/link", i)))
 		}
@@ -84,10 +85,12 @@ func TestACloneMakesOnlyTheNodesThatItTouches(t *testing.T) {
 		}
 		template, nextIno := templateOf(t, fsys)
 		return testing.AllocsPerRun(3, func() {
-			require.NoError(t, inherit(t, template, nextIno, nil).WriteFile("/d1/sub/f", nil, 0))
+			clone := inherit(t, template, nextIno, nil)
+			require.NoError(t, clone.WriteFile("/d1/sub/f", nil, 0))
+			require.NoError(t, clone.WriteFile("/modules/package/1", nil, 0))
 		})
 	}
-	assert.InDelta(t, cost(10), cost(1000), 10)
+	assert.InDelta(t, cost(10), cost(1000), 20)
 }
 
 func TestReadersLoadACloneSideBySide(t *testing.T) {
@@ -105,8 +108,10 @@ func TestReadersLoadACloneSideBySide(t *testing.T) {
 				switch worker {
 				case 0:
 					assert.NoError(t, clone.Chmod(name, 0o600))
+				case 2, 3:
+					assert.NoError(t, must(clone.Open(fmt.Sprintf("/d%d/alone", i))).Close())
 				case 1:
-					assert.Len(t, must(clone.List("/", -1)), 4*dirs)
+					assert.Len(t, must(clone.List("/", -1)), 5*dirs)
 				}
 			}
 		})

@@ -145,6 +145,11 @@ func (l *link) insert() {
 	d.children[l.name] = l
 	d.nameBytes += int64(len(l.name))
 	d.relist(l)
+	l.join()
+}
+
+// join adds l to the names of its node.
+func (l *link) join() {
 	l.next, l.prev, l.node.names = l.node.names, &l.node.names, l
 	if l.next != nil {
 		l.next.prev = &l.next

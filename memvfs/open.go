@@ -39,17 +39,55 @@ func (fsys *FS) OpenFile(name string, flag int, perm fs.FileMode) (*File, error)
 		fsys.lock()
 		defer fsys.end()
 	default:
-		fsys.tree.rlock()
-		defer fsys.tree.mu.RUnlock()
+		return fsys.openExisting(name, flag, func(p *place) error { return fsys.open(p, name, flag, perm) })
 	}
 	f := &File{fsys: fsys, name: name, flag: flag}
 	if err := fsys.open(&f.at, name, flag, perm); err != nil {
 		return nil, pathError("open", name, err)
 	}
-	f.node = f.at.node
-	f.node.handles.Add(1)
-	f.dirPath = f.at.dir.dir.path
+	f.hold()
 	return f, nil
+}
+
+// openExisting returns a handle on the place that find fills in. It changes nothing.
+func (fsys *FS) openExisting(name string, flag int, find func(*place) error) (*File, error) {
+	f := &File{fsys: fsys, name: name, flag: flag}
+	err := f.findShared(find)
+	if err == nil && f.node == nil {
+		err = f.findAlone(find)
+	}
+	if err != nil {
+		return nil, pathError("open", name, err)
+	}
+	return f, nil
+}
+
+// findShared leaves the handle without a node if that has to be copied from the template first.
+func (f *File) findShared(find func(*place) error) error {
+	f.fsys.tree.rlock()
+	defer f.fsys.tree.mu.RUnlock()
+	err := find(&f.at)
+	if err == nil && !f.at.isBorrowed() {
+		f.hold()
+	}
+	return err
+}
+
+func (f *File) findAlone(find func(*place) error) error {
+	f.fsys.tree.mu.Lock()
+	defer f.fsys.tree.mu.Unlock()
+	if err := find(&f.at); err != nil {
+		return err
+	}
+	f.at.own()
+	f.hold()
+	return nil
+}
+
+// hold ties the handle to the node at its place.
+func (f *File) hold() {
+	f.node, f.dirPath = f.at.node, f.at.dir.dir.path
+	f.node.handles.Add(1)
 }
 
 func (fsys *FS) open(p *place, name string, flag int, perm fs.FileMode) error {

@@ -107,13 +107,14 @@ func (t *tree) empty(top *node) (removed []Entry) {
 	if top.dir == nil {
 		return nil
 	}
-	var dirs []*directory
+	var dirs []*node
 	top.eachDir(func(n *node) {
 		n.dir.load()
-		dirs = append(dirs, n.dir)
+		dirs = append(dirs, n)
 	})
 	for _, dir := range slices.Backward(dirs) {
-		for _, l := range dir.children {
+		for _, l := range dir.dir.children {
+			l = dir.own(l)
 			t.unlink(l)
 			if t.heard() {
 				removed = append(removed, l.entry())

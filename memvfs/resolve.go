@@ -75,6 +75,9 @@ func (fsys *FS) resolve(p *place, name string, last lastName) error {
 		}
 		err = fsys.walkPath(p, name, last)
 	}
+	if fsys.tree.changing {
+		p.own()
+	}
 	if fsys.guard != nil {
 		if denied := fsys.guard(Read, p.path()); denied != nil {
 			return denied

@@ -10,18 +10,7 @@ import (
 // directories instead of paths. [File.At] gives the directories.
 
 func (fsys internals) OpenEntry(name string) (*File, error) {
-	fsys.tree.rlock()
-	defer fsys.tree.mu.RUnlock()
-	var p place
-	if err := fsys.find(&p, name, noFollow); err != nil {
-		return nil, pathError("open", name, err)
-	}
-	return fsys.handle(&p, name, os.O_RDONLY), nil
-}
-
-func (fsys *FS) handle(p *place, name string, flag int) *File {
-	p.node.handles.Add(1)
-	return &File{fsys: fsys, name: name, flag: flag, node: p.node, at: *p, dirPath: p.dir.dir.path}
+	return fsys.openExisting(name, os.O_RDONLY, func(p *place) error { return fsys.find(p, name, noFollow) })
 }
 
 // Inode returns the state of the open file.
@@ -39,7 +28,8 @@ func (internals) OpenWriter(f *File, flag int) (w *File, err error) {
 		if !f.node.Mode.IsRegular() {
 			flag = os.O_RDONLY // only its mode and time can change
 		}
-		w = f.fsys.handle(p, f.name, flag)
+		w = &File{fsys: f.fsys, name: f.name, flag: flag, at: *p}
+		w.hold()
 		return nil
 	})
 	return w, err

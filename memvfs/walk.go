@@ -2,13 +2,12 @@ package memvfs
 
 // The walks here keep their own stacks, as a tree can be 2,000 levels deep and the browser's stack is small.
 
-// walk visits the links beneath n, sorted and parents first. It loads every directory.
+// walk visits the links beneath n, sorted and parents first. It makes them all the tree's own.
 func (n *node) walk(visit func(*link)) {
 	if n.dir == nil {
 		return
 	}
-	n.dir.load()
-	stack := [][]*link{n.dir.list()}
+	stack := [][]*link{n.ownChildren()}
 	for len(stack) > 0 {
 		rest := &stack[len(stack)-1]
 		if len(*rest) == 0 {
@@ -19,10 +18,18 @@ func (n *node) walk(visit func(*link)) {
 		*rest = (*rest)[1:]
 		visit(l)
 		if l.node.dir != nil {
-			l.node.dir.load()
-			stack = append(stack, l.node.dir.list())
+			stack = append(stack, l.node.ownChildren())
 		}
 	}
+}
+
+func (n *node) ownChildren() []*link {
+	n.dir.load()
+	children := n.dir.list()
+	for _, l := range children {
+		n.own(l) // which takes its place in the list
+	}
+	return children
 }
 
 // eachEntry visits the entries beneath n to the given depth, sorted and parents first. A negative
