@@ -16,6 +16,7 @@ import (
 
 const (
 	quietTime     = 2 * time.Second // a file or a store that has not changed for so long is not busy
+	lastRoundTime = 10 * time.Second
 	minShrinkSize = 64 << 20
 )
 
@@ -28,7 +29,7 @@ type tidier struct {
 	ctx    context.Context
 	cancel func()
 
-	written atomic.Bool // ever
+	written atomic.Bool // at all
 	busy    atomic.Bool // written since the last round began
 	due     atomic.Bool // a round is on its way
 	round   sync.Mutex
@@ -64,23 +65,35 @@ func (t *tidier) tidy() {
 	t.due.Store(false)
 	busy := t.busy.Swap(false)
 	left := plumbing.Of(t.m.fsys).Defragment(t.ctx, time.Now().Add(-quietTime))
-	size := t.store.Info().StoreBytes
-	switch {
-	case left || busy && size > minShrinkSize:
+	if left || busy && t.store.Info().StoreBytes > minShrinkSize {
 		t.plan()
-	case size > minShrinkSize && t.store.Unused() > size/4*3:
-		if err := t.store.Shrink(t.ctx); err != nil && t.ctx.Err() == nil {
-			logs.Log(t.m.logger, slog.LevelWarn, "vfsmirror: cannot compact the store", "error", err)
-		}
+		return
+	}
+	t.shrink(t.ctx)
+}
+
+func (t *tidier) shrink(ctx context.Context) {
+	size := t.store.Info().StoreBytes
+	if size <= minShrinkSize || t.m.sink.FlushStore(ctx) != nil || t.store.Unused() <= size/4*3 {
+		return
+	}
+	if err := t.store.Shrink(ctx); err != nil && ctx.Err() == nil {
+		logs.Log(t.m.logger, slog.LevelWarn, "vfsmirror: cannot compact the store", "error", err)
 	}
 }
 
-// finish ends the rounds, and joins what they have left.
+// finish ends the rounds, and does what they have left, for a while.
 func (t *tidier) finish() {
 	t.cancel()
 	t.round.Lock()
 	defer t.round.Unlock()
-	if t.written.Load() && t.m.sink.Status().LastError == nil {
-		plumbing.Of(t.m.fsys).Defragment(context.Background(), time.Now().Add(time.Hour))
+	status := t.m.sink.Status()
+	changed := t.written.Load() || status.PendingBytes > 0
+	if !changed || status.LastError != nil {
+		return
 	}
+	ctx, cancel := context.WithTimeout(context.Background(), lastRoundTime)
+	defer cancel()
+	plumbing.Of(t.m.fsys).Defragment(ctx, time.Now().Add(time.Hour)) // every file counts as quiet
+	t.shrink(ctx)
 }

@@ -30,9 +30,11 @@ func (db *database) prepareDirectory() error {
 		return err
 	}
 	db.created, db.named = true, true
-	return db.build(
-		func(bolt *bbolt.DB, file *os.File) error { return db.commit(bolt, file, schema.Grow, schema.Init) },
-		placeNew)
+	start := func(bolt *bbolt.DB, file *os.File) error { return db.commit(bolt, file, schema.Grow, schema.Init) }
+	if db.opts.temporary {
+		return writeBolt(db.path, start)
+	}
+	return db.build(start, placeNew)
 }
 
 // placeNew gives a file a name that must be free. Unlike a rename, a link cannot replace a file that
@@ -68,19 +70,31 @@ func publish(device device, path string, write func(temporary string) error, pla
 
 // build publishes a new bbolt file in the store's place.
 func (db *database) build(fill func(*bbolt.DB, *os.File) error, place func(from, to string) error) error {
-	return publish(db.opts.device, db.path, func(temporary string) error {
-		file, err := os.OpenFile(temporary, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	return publish(db.opts.device, db.path, func(temporary string) error { return writeBolt(temporary, fill) }, place)
+}
+
+func writeBolt(path string, fill func(*bbolt.DB, *os.File) error) error {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	overwriteInPlace(file)
+	bolt, err := openBolt(path)
+	if err == nil {
+		err = guarded(func() error { return fill(bolt, file) })
+		err = closeAfter(err, bolt)
+	}
+	return closeAfter(err, file)
+}
+
+func syncFile(device device, path string) error {
+	return device.do("sync", path, func() error {
+		file, err := os.OpenFile(path, os.O_RDWR, 0)
 		if err != nil {
 			return err
 		}
-		overwriteInPlace(file)
-		bolt, err := openBolt(temporary)
-		if err == nil {
-			err = guarded(func() error { return fill(bolt, file) })
-			err = closeAfter(err, bolt)
-		}
-		return closeAfter(err, file)
-	}, place)
+		return closeAfter(file.Sync(), file)
+	})
 }
 
 // checkNewName refuses a name under which the next writer of another store would delete this one.
@@ -130,7 +144,11 @@ func create(ctx context.Context, path string, device device, fill func(*Store) e
 		}
 		err = fill(s)
 		err = closeAfter(err, s)
-		return errors.Join(err, removeIfPresent(temporary+journalSuffix))
+		err = errors.Join(err, removeIfPresent(temporary+journalSuffix))
+		if err != nil {
+			return err
+		}
+		return syncFile(device, temporary)
 	}, func(from, to string) error {
 		err := placeNew(from, to)
 		placed = err == nil

@@ -104,7 +104,11 @@ func (db *database) commit(bolt *bbolt.DB, file *os.File, purpose schema.Purpose
 	if t.bytes > writeBehindBytes {
 		defer writeBehind(file)()
 	}
-	err = db.opts.device.do("commit", file.Name(), tx.Commit)
+	call := "commit"
+	if db.opts.temporary { // nothing counts until the whole file is synced and gets its name
+		bolt.NoSync, bolt.NoGrowSync, call = true, true, "draft"
+	}
+	err = db.opts.device.do(call, file.Name(), tx.Commit)
 	if errors.Is(err, bolterrors.ErrMaxSizeReached) {
 		return fmt.Errorf("write %s: %w", db.path, syscall.ENOSPC)
 	}
