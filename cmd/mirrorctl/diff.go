@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vfsmirror/vfsmirror/internal/posix"
+	"github.com/vfsmirror/vfsmirror/internal/protocol"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 )
@@ -61,24 +62,20 @@ the session as it is now. Times do not count.`,
 func (p printer) printDifferences(differences []live.Difference) error {
 	movedDirs := make(map[string]string)
 	for _, d := range differences {
-		o := object{"kind": string(d.Kind), "path": d.Path, "type": typeName(d.Mode), "mode": posix.ModeOctal(d.Mode), "content_changed": d.ContentChanged}
 		text, notes := quote(d.Path), []string(nil)
 		if d.Mode.IsDir() && d.Path != "/" {
 			text = quote(d.Path + "/")
 		}
 		switch {
 		case d.Mode.Type() != d.OldMode.Type():
-			o["old_type"] = typeName(d.OldMode)
-			notes = append(notes, "was a "+typeName(d.OldMode))
+			notes = append(notes, "was a "+protocol.TypeName(d.OldMode))
 		case d.Mode != d.OldMode:
-			o["old_mode"] = posix.ModeOctal(d.OldMode)
 			notes = append(notes, "mode "+posix.ModeOctal(d.OldMode)+" to "+posix.ModeOctal(d.Mode))
 		}
 		if d.ContentChanged && d.Mode.Type() == d.OldMode.Type() && (len(notes) > 0 || d.Kind == mirror.Moved) {
 			notes = append(notes, "content changed")
 		}
 		if d.Kind == mirror.Moved {
-			o["from"] = d.From
 			text += " from " + quote(d.From)
 			if d.Mode.IsDir() {
 				movedDirs[d.Path] = d.From
@@ -90,7 +87,7 @@ func (p printer) printDifferences(differences []live.Difference) error {
 		if len(notes) > 0 {
 			text += " (" + strings.Join(notes, ", ") + ")"
 		}
-		if err := p.print(o, "%-7s %s\n", d.Kind, text); err != nil {
+		if err := p.print(d, "%-7s %s\n", d.Kind, text); err != nil {
 			return err
 		}
 	}

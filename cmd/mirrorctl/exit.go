@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/vfsmirror/vfsmirror/internal/protocol"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 	"github.com/vfsmirror/vfsmirror/repo"
@@ -72,7 +73,7 @@ func (a *app) exitCode(cmd *cobra.Command, err error) int {
 	each := problems{err}
 	errors.As(err, &each)
 	for _, err := range each {
-		a.warnf("%v", err)
+		a.report(err)
 	}
 	switch {
 	case errors.Is(err, mirror.ErrDamaged):
@@ -84,9 +85,22 @@ func (a *app) exitCode(cmd *cobra.Command, err error) int {
 }
 
 func (a *app) explainUsage(cmd *cobra.Command, err error) {
-	a.warnf("%v", err)
+	if a.json {
+		a.report(protocol.Invalid("%v", err))
+		return
+	}
+	a.report(err)
 	if example, _, _ := strings.Cut(strings.TrimSpace(cmd.Example), "\n"); example != "" {
 		fmt.Fprintf(a.stderr, "Try:  %s\n", example)
 	}
 	fmt.Fprintf(a.stderr, "Help: %s --help\n", cmd.CommandPath())
+}
+
+// report writes an error to stderr: with --json, as the protocol does.
+func (a *app) report(err error) {
+	if !a.json {
+		a.warnf("%v", err)
+		return
+	}
+	_ = printer{a.stderr, true}.print(protocol.Failure{Problem: protocol.NewError(err)}, "") // nobody else could be told
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/internal/client"
 	"github.com/vfsmirror/vfsmirror/internal/posix"
+	"github.com/vfsmirror/vfsmirror/internal/protocol"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 )
@@ -99,7 +100,7 @@ func (a *app) statCommand() *cobra.Command {
 				e := &entries[0]
 				return out.printEntry(e, fmt.Sprintf(
 					"  Path: %s%s\n  Type: %s\n  Size: %d (%d allocated)\n  Mode: %s (%s)\n Inode: %d\n Links: %d\nModify: %s\nChange: %s\n",
-					quote(e.Path), arrow(e), typeName(e.Mode), e.Size(), e.Content.Allocated(), posix.ModeOctal(e.Mode), posix.ModeText(e.Mode),
+					quote(e.Path), arrow(e), protocol.TypeName(e.Mode), e.Size(), e.Content.Allocated(), posix.ModeOctal(e.Mode), posix.ModeText(e.Mode),
 					e.Ino, e.Links, time.Unix(0, e.Mtime).Format(layout), time.Unix(0, e.Ctime).Format(layout)))
 			})
 		},

@@ -10,6 +10,7 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/internal/client"
 	"github.com/vfsmirror/vfsmirror/internal/posix"
+	"github.com/vfsmirror/vfsmirror/internal/protocol"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 )
@@ -141,13 +142,5 @@ func (p printer) printEntry(e *memvfs.Entry, text string) error {
 	if !p.json {
 		return p.print(nil, "%s", text)
 	}
-	o := object{
-		"path": e.Path, "name": path.Base(e.Path), "type": typeName(e.Mode), "mode": posix.ModeOctal(e.Mode),
-		"size": e.Size(), "allocated": e.Content.Allocated(), "inode": e.Ino, "links": e.Links,
-		"mtime": jsonTime(e.Mtime), "ctime": jsonTime(e.Ctime),
-	}
-	if e.Target != "" {
-		o["target"] = e.Target
-	}
-	return p.print(o, "")
+	return p.print(protocol.NewEntry(e), "")
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
 	"os"
 	"strconv"
@@ -26,18 +25,21 @@ type printer struct {
 // printer writes straight to stdout. [app.read] hands out one that does not wait for it.
 func (a *app) printer() printer { return printer{a.stdout, a.json} }
 
-// print writes one result: o with --json, and otherwise the text. Pass names through quote.
-func (p printer) print(o object, format string, args ...any) error {
+// print writes one result: result with --json, and otherwise the text. Pass names through quote.
+func (p printer) print(result any, format string, args ...any) error {
 	if !p.json {
 		_, err := fmt.Fprintf(p, format, args...)
 		return err
 	}
 	encoder := json.NewEncoder(p)
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(o.lossless())
+	if o, ok := result.(object); ok {
+		result = o.lossless()
+	}
+	return encoder.Encode(result)
 }
 
-// An object is one result in JSON.
+// An object is a result in JSON that the protocol has no type for.
 type object map[string]any
 
 // kindDone is the "kind" of the totals that end a list of changes or faults.
@@ -120,16 +122,6 @@ func printable(text string) bool {
 func isTerminal(stream any) bool {
 	f, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(f.Fd()))
-}
-
-func typeName(mode fs.FileMode) string {
-	switch mode.Type() {
-	case fs.ModeDir:
-		return "directory"
-	case fs.ModeSymlink:
-		return "symlink"
-	}
-	return "file"
 }
 
 // jsonTime keeps the nanoseconds, which a JSON number would lose in most readers.

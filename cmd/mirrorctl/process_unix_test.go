@@ -217,11 +217,11 @@ func TestAnOwnerOfAnotherVersionIsNamed(t *testing.T) {
 	defer newer.Close()
 	go func() {
 		for c, err := newer.Accept(); err == nil; c, err = newer.Accept() {
-			fmt.Fprint(c, "vfsmirror-live 2\n")
+			fmt.Fprint(c, "vfsmirror-live 1\n")
 			_, _ = io.Copy(io.Discard, c)
 			c.Close()
 		}
 	}()
-	refuse(t, dir, exitInUse, "another version of the protocol: it has 2", "ls", "s.db")
-	refuse(t, dir, exitInUse, "another version of the protocol: it has 2", "watch", "s.db")
+	refuse(t, dir, exitInUse, "another version of the protocol: it has 1", "ls", "s.db")
+	refuse(t, dir, exitInUse, "another version of the protocol: it has 1", "watch", "s.db")
 }

@@ -108,7 +108,7 @@ func (r *nativeRun) runOnOwner(ctx context.Context, need access) error {
 		switch {
 		case r.attached:
 			return err
-		case owner != nil && !client.OwnerGone(err), attempt == ownerAttempts:
+		case owner != nil && !client.OwnerGone(err), client.IsURL(r.store), attempt == ownerAttempts:
 			return r.notRun(err)
 		}
 		started, err = r.startDaemon(ctx, r.store, need)

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vfsmirror/vfsmirror/internal/client"
+	"github.com/vfsmirror/vfsmirror/internal/protocol"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 )
@@ -24,10 +25,6 @@ func (a *app) snapshotCommand() *cobra.Command {
 	}
 	cmd.AddCommand(a.createSnapshotCommand(), a.listSnapshotsCommand(), a.restoreCommand(), a.deleteSnapshotCommand(), a.pruneCommand())
 	return cmd
-}
-
-func snapshotObject(s mirror.Snapshot) object {
-	return object{"name": s.Name, "time": jsonTime(s.Time.UnixNano()), "entries": s.Entries, "bytes": s.Bytes, "own_bytes": s.OwnBytes}
 }
 
 func (a *app) createSnapshotCommand() *cobra.Command {
@@ -47,7 +44,7 @@ func (a *app) createSnapshotCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return a.printer().print(snapshotObject(snapshot), "%s\n", quote(snapshot.Name))
+				return a.printer().print(protocol.NewSnapshot(snapshot), "%s\n", quote(snapshot.Name))
 			})
 		},
 	}
@@ -79,7 +76,7 @@ func (p printer) printSnapshots(list []mirror.Snapshot) error {
 	}
 	rows := printer{table, p.json}
 	for _, s := range list {
-		err := rows.print(snapshotObject(s), "%s\t%s\t%d\t%s\t%s\n",
+		err := rows.print(protocol.NewSnapshot(s), "%s\t%s\t%d\t%s\t%s\n",
 			quote(s.Name), s.Time.Local().Format(time.DateTime), s.Entries, humanBytes(s.Bytes), humanBytes(s.OwnBytes))
 		if err != nil {
 			return err

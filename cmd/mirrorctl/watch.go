@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -9,10 +10,7 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/internal/client/follow"
 	"github.com/vfsmirror/vfsmirror/internal/client/spool"
-	"github.com/vfsmirror/vfsmirror/internal/posix"
 	"github.com/vfsmirror/vfsmirror/memvfs"
-	"github.com/vfsmirror/vfsmirror/mirror"
-	"github.com/vfsmirror/vfsmirror/mirror/dirsync"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 	"github.com/vfsmirror/vfsmirror/watch"
 )
@@ -57,45 +55,43 @@ func (a *app) following(ctx context.Context, store string, retry bool, do func(f
 }
 
 func (p printer) printEvent(e *live.Event, missed bool) error {
+	if p.json {
+		return p.printEventJSON(e, missed)
+	}
 	if e.Type == watch.Overflow {
-		return p.print(object{"kind": "overflow"}, "overflow\n")
+		return p.print(nil, "overflow\n")
 	}
-	kind, text := kindOf(e), quote(e.Path)
-	o := object{"kind": kind, "path": e.Path, "type": typeName(e.Mode)}
-	if e.Kind != memvfs.KindRemove {
-		o["inode"], o["mode"], o["size"], o["mtime"] = e.Version.Ino, posix.ModeOctal(e.Mode), e.Size, jsonTime(e.Mtime)
-	}
-	if e.Target != "" {
-		o["target"] = e.Target
-	}
+	text := quote(e.Path)
 	if e.From != "" {
-		o["from"] = e.From
 		text += " from " + quote(e.From)
 	}
 	if e.Appended {
-		o["offset"] = e.Changed.Off
 		text += fmt.Sprintf(" +%d", e.Changed.Len)
 	}
 	if missed {
-		o["missed"] = true
 		text += " (missed)"
 	}
-	return p.print(o, "%-8s %s\n", kind, text)
+	return p.print(nil, "%-8s %s\n", e.Summary(), text)
 }
 
-// kindOf names an event in the words of diff and sync.
-func kindOf(e *live.Event) string {
-	switch {
-	case e.Kind == memvfs.KindRemove:
-		return string(mirror.Removed)
-	case e.Kind == memvfs.KindChmod:
-		return string(dirsync.Chmod)
-	case e.From != "":
-		return string(mirror.Moved)
-	case e.EntryChanged:
-		return string(mirror.Added)
-	case e.Appended:
-		return "appended"
+// printEventJSON prints the protocol's event, less what a missed one could not have.
+func (p printer) printEventJSON(e *live.Event, missed bool) error {
+	data, err := json.Marshal(e)
+	if err != nil {
+		return err
 	}
-	return string(mirror.Changed)
+	var keys map[string]json.RawMessage
+	if err := json.Unmarshal(data, &keys); err != nil {
+		return err
+	}
+	delete(keys, "detail")
+	if e.Kind == memvfs.KindRemove {
+		for _, key := range []string{"inode", "mode", "size", "mtime"} {
+			delete(keys, key)
+		}
+	}
+	if missed {
+		keys["missed"] = json.RawMessage("true")
+	}
+	return p.print(keys, "")
 }

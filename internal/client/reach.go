@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/client/daemon"
+	"github.com/vfsmirror/vfsmirror/internal/protocol"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 )
@@ -26,12 +28,14 @@ type Feature struct {
 
 // Dial returns a client of an owner that offers the feature and, unless readOnly is set, takes writes.
 func Dial(ctx context.Context, store string, readOnly bool, need Feature) (*live.Client, error) {
-	owner, err := live.Dial(ctx, store)
+	owner, err := Connect(ctx, store)
 	switch {
 	case err != nil:
 		return nil, err
 	case owner.Owner.ReadOnly && !readOnly:
-		return nil, errors.New("it is served read-only")
+		return nil, protocol.Errorf(syscall.EROFS, "it is served read-only")
+	case need.Handler != "" && IsURL(store):
+		return nil, fmt.Errorf("%s needs the store on this machine", need.Name)
 	case need.Handler != "" && !slices.Contains(owner.Owner.Handlers, need.Handler):
 		return nil, fmt.Errorf("its owner does not allow %s; an owner that calls live.Serve(m, %s) does", need.Name, need.Offer)
 	}
@@ -43,6 +47,9 @@ func Dial(ctx context.Context, store string, readOnly bool, need Feature) (*live
 func Reach(ctx context.Context, store string, opts *mirror.Options, need Feature,
 	asClient func(live.Session) error, asOwner func(*mirror.Mirror) error,
 ) error {
+	if IsURL(store) {
+		return reachURL(ctx, store, opts.ReadOnly, opts.LockWait, need, asClient)
+	}
 	deadline := time.Now().Add(opts.LockWait)
 	oneTurn := *opts
 	oneTurn.LockWait = min(opts.LockWait, lockTurn)

@@ -4,6 +4,7 @@ package plumbing
 
 import (
 	"context"
+	"io/fs"
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/content"
@@ -23,6 +24,9 @@ type Tree interface {
 	// ListPinned is List with a pin that keeps the content of that moment, and nothing that others
 	// look up later.
 	ListPinned(name string, depth int) (entries []memvfs.Entry, unpin func(), err error)
+	// Put is WriteContent or, with atEnd, AppendContent, and returns the version that it made. Unless expect
+	// is nil or the file's version, it fails with ErrChanged.
+	Put(name string, c memvfs.Content, perm fs.FileMode, atEnd bool, expect *memvfs.Version) (memvfs.Version, error)
 	// Exclusive makes every change wait until release is called, but those made through view.
 	// Reads go on. It waits for another holder, unless ctx ends.
 	Exclusive(ctx context.Context) (view *memvfs.FS, release func(), err error)

@@ -1,167 +1,228 @@
 package live
 
 import (
-	"cmp"
+	"bytes"
 	"context"
+	"crypto/tls"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"iter"
-	"os"
-	"path/filepath"
-	"time"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
 
-	"github.com/vfsmirror/vfsmirror/watch"
+	"github.com/vfsmirror/vfsmirror/internal/protocol"
+	"github.com/vfsmirror/vfsmirror/sandbox"
 )
 
-// A Client is the [Session] of a store that another process serves. Each call has a connection of
-// its own, so there is nothing to close. A call fails with [ErrNotServing] if it found no owner,
-// and with [ErrDisconnected] if it lost one; a change may then have been made or not.
-type Client struct {
-	store    string
-	patience time.Duration // for the owner's greeting
-	// Owner is what Info returned when the client was made.
-	Owner Info
-}
+const maxRedirects = 4
 
-var _ Session = (*Client)(nil)
-
-// Dial finds the owner of the store at path. It fails with [ErrNotServing] if there is no store, no
-// owner or an owner that does not serve, and with [ErrVersion] if the two cannot talk. An owner
-// that is silent for 750 ms, as a suspended one is, gives [ErrNoAnswer], a kind of ErrNotServing.
-func Dial(ctx context.Context, path string) (*Client, error) {
-	store, err := filepath.EvalSymlinks(path)
-	if err == nil {
-		store, err = filepath.Abs(store)
-	}
-	if err != nil {
-		return nil, ErrNotServing
-	}
-	c := &Client{store: store, patience: dialLimit}
-	limited, cancel := context.WithTimeout(ctx, greetingLimit) // it may be suspended just after its greeting
-	defer cancel()
-	c.Owner, err = c.Info(limited)
-	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		return nil, ErrNoAnswer
-	} else if err != nil {
-		return nil, err
-	}
-	c.patience = greetingLimit
-	return c, nil
-}
-
-// call is the client's end of a connection.
+// A call is a request before it has a URL.
 type call struct {
-	*conn
-	ctx    context.Context
-	detach func() bool // keeps the end of ctx from closing the connection
+	method, route, operand string
+	query                  url.Values
+	header                 http.Header
+	json                   any       // the body, or else
+	data                   []byte    // this, or else
+	stream                 io.Reader // this, which cannot be sent twice
 }
 
-func (c *Client) start(ctx context.Context, r request) (*call, error) {
-	raw, err := connect(ctx, c.store)
+// flags returns a query that has the names which are true.
+func flags(set map[string]bool) url.Values {
+	query := url.Values{}
+	for name, on := range set {
+		if on {
+			query.Set(name, "true")
+		}
+	}
+	return query
+}
+
+func itoa(n int64) []string { return []string{strconv.FormatInt(n, 10)} }
+
+func acceptFrames() http.Header { return http.Header{"Accept": {protocol.Frames}} }
+
+// do returns a response that is a success. The caller closes its body.
+func (c *Client) do(ctx context.Context, k call) (_ *http.Response, err error) {
+	if k.json != nil {
+		k.data, err = json.Marshal(k.json)
+		if err != nil {
+			return nil, err
+		}
+	}
+	for left := maxRedirects; ; left-- {
+		response, err := c.send(ctx, k)
+		if err != nil {
+			c.moved.Store(nil)
+			return nil, c.explain(ctx, err)
+		}
+		if response.StatusCode != http.StatusTemporaryRedirect {
+			return response, check(response)
+		}
+		response.Body.Close()
+		to, err := response.Location()
+		if err != nil {
+			return nil, errProtocol
+		}
+		c.moved.Store(&url.URL{Scheme: to.Scheme, Host: to.Host, Path: sessionPath(to.Path, k)})
+		if k.stream != nil || left == 0 {
+			return nil, fmt.Errorf("%w: it has moved to %s", ErrNotServing, to.Host)
+		}
+	}
+}
+
+func (k call) path() string {
+	if k.operand == "" {
+		return "/" + k.route
+	}
+	return "/" + k.route + "/" + k.operand
+}
+
+func sessionPath(whole string, k call) string { return strings.TrimSuffix(whole, k.path()) }
+
+func (c *Client) send(ctx context.Context, k call) (*http.Response, error) {
+	base := c.moved.Load()
+	if base == nil {
+		base = c.home
+	}
+	target := base.String() + "/" + k.route
+	if k.operand != "" { // as one segment, which nothing on the way will clean
+		target += "/" + strings.ReplaceAll(url.PathEscape(k.operand), ".", "%2E")
+	}
+	query := url.Values{}
+	maps.Copy(query, k.query)
+	maps.Copy(query, c.limits)
+	if len(query) > 0 {
+		target += "?" + query.Encode()
+	}
+	body := k.stream
+	if body == nil {
+		body = bytes.NewReader(k.data)
+	}
+	r, err := http.NewRequestWithContext(ctx, k.method, target, body)
 	if err != nil {
-		return nil, err
+		return nil, dialError{err}
 	}
-	k := &call{ctx: ctx, detach: context.AfterFunc(ctx, func() { raw.Close() })}
-	_ = raw.SetReadDeadline(time.Now().Add(c.patience))
-	k.conn, err = greet(raw)
-	if err == nil {
-		_ = raw.SetReadDeadline(time.Time{})
-		err = k.send(message{Request: &r})
+	maps.Copy(r.Header, k.header)
+	r.Header.Set(protocol.VersionHeader, protocol.Version)
+	if c.token != "" {
+		r.Header.Set("Authorization", "Bearer "+c.token)
 	}
-	if err == nil {
-		return k, nil
-	}
-	k.detach()
-	raw.Close()
+	return c.transport.RoundTrip(r)
+}
+
+// explain returns the error of a request that got no response.
+func (c *Client) explain(ctx context.Context, err error) error {
+	dialErr, refused := errors.AsType[dialError](err)
+	opErr, _ := errors.AsType[*net.OpError](err)
 	switch {
 	case ctx.Err() != nil:
-		return nil, ctx.Err()
-	case errors.Is(err, ErrVersion) || errors.Is(err, errProtocol):
-		return nil, err
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return nil, ErrNoAnswer
+		return ctx.Err()
+	case c.outdated.Load():
+		return versionError("1")
+	case refused:
+		return dialErr.error
+	case errors.As(err, new(*tls.CertificateVerificationError)) || errors.As(err, new(tls.RecordHeaderError)):
+		return err
+	case opErr != nil && opErr.Op == "dial":
+		return fmt.Errorf("%w: %v", ErrNotServing, err) //nolint:errorlint // its errno is no file's
 	}
-	return nil, fmt.Errorf("%w: its owner is closing or has too many clients", ErrNotServing)
+	return ErrDisconnected
 }
 
-func (k *call) close() {
-	k.detach()
-	k.Close()
+func versionError(theirs string) error {
+	return fmt.Errorf("%w: it has %s and this program %s", ErrVersion, theirs, protocol.Version)
 }
 
-// receive reads the owner's next message into m. A failure that the owner reports is the error.
-func (k *call) receive(m *message) error {
-	if k.decoder.Decode(m) != nil {
-		return k.lost()
-	} else if m.Failed != nil {
-		return m.Failed
+// check returns the error that a response stands for, and then closes it.
+func check(response *http.Response) error {
+	theirs := response.Header.Get(protocol.VersionHeader)
+	if theirs == protocol.Version && response.StatusCode < http.StatusMultipleChoices {
+		return nil
+	}
+	defer response.Body.Close()
+	if theirs != "" && theirs != protocol.Version {
+		return versionError(theirs)
+	}
+	var failure protocol.Failure
+	if json.NewDecoder(io.LimitReader(response.Body, protocol.MaxJSON)).Decode(&failure) == nil && failure.Problem != nil {
+		return failure.Problem
+	}
+	if response.StatusCode >= http.StatusInternalServerError { // a proxy's, which may have passed the request on
+		return fmt.Errorf("%w: %s", ErrDisconnected, response.Status)
+	}
+	return protocol.Invalid("%s answered %q, and not as a session does", response.Request.URL.Host, response.Status)
+}
+
+// lost is the error of a response that broke off.
+func lost(ctx context.Context, err error) error {
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case errors.Is(err, errProtocol) || errors.As(err, new(*json.SyntaxError)) || errors.As(err, new(*json.UnmarshalTypeError)):
+		return errProtocol
+	}
+	return ErrDisconnected
+}
+
+// ask makes a call and decodes its result, unless that is nil.
+func (c *Client) ask(ctx context.Context, k call, result any) error {
+	response, err := c.do(ctx, k)
+	if err != nil {
+		return err
+	}
+	return decodeResult(ctx, response, result)
+}
+
+func decodeResult(ctx context.Context, response *http.Response, result any) error {
+	defer response.Body.Close()
+	data, err := io.ReadAll(response.Body)
+	if err == nil && result != nil {
+		err = json.Unmarshal(data, result)
+	}
+	if err != nil {
+		return lost(ctx, err)
 	}
 	return nil
 }
 
-// lost is the error of a call whose connection broke.
-func (k *call) lost() error { return cmp.Or(k.ctx.Err(), ErrDisconnected) }
-
-// ask makes a call that has one message as its answer.
-func (c *Client) ask(ctx context.Context, r request) (m message, _ error) {
-	k, err := c.start(ctx, r)
-	if err != nil {
-		return m, err
-	}
-	defer k.close()
-	err = k.receive(&m)
-	return m, err
-}
-
 // Info implements [Session].
-func (c *Client) Info(ctx context.Context) (Info, error) {
-	switch m, err := c.ask(ctx, request{Call: "info"}); {
-	case err != nil:
+func (c *Client) Info(ctx context.Context) (Info, error) { return c.info(ctx, func() {}) }
+
+func (c *Client) info(ctx context.Context, stirred func()) (Info, error) {
+	response, err := c.do(ctx, call{method: http.MethodGet, route: "info"})
+	if err != nil {
 		return Info{}, err
-	case m.Info == nil:
-		return Info{}, errProtocol
-	default:
-		return *m.Info, nil
 	}
-}
-
-// Edit implements [Session].
-func (c *Client) Edit(ctx context.Context, edits ...Edit) (refused []error, _ error) {
-	m, err := c.ask(ctx, request{Call: "edit", Edits: edits})
-	for _, w := range m.Refused {
-		refused = append(refused, w)
+	stirred()
+	var info protocol.Info
+	if err := decodeResult(ctx, response, &info); err != nil {
+		return Info{}, err
 	}
-	return refused, err
+	return decodeInfo(&info), nil
 }
 
-// Watch implements [Session].
-func (c *Client) Watch(ctx context.Context, name string, opts *watch.Options) iter.Seq2[Event, error] {
-	return stream(ctx, c, request{Call: "watch", Name: name, Watch: opts}, func(m *message) *Event { return m.Event })
-}
-
-// Follow implements [Session].
-func (c *Client) Follow(ctx context.Context, name string, from watch.Position) iter.Seq2[Chunk, error] {
-	return stream(ctx, c, request{Call: "follow", Name: name, From: from}, func(m *message) *Chunk { return m.Chunk })
-}
-
-func stream[T any](ctx context.Context, c *Client, r request, unwrap func(*message) *T) iter.Seq2[T, error] {
-	return func(yield func(T, error) bool) {
-		k, err := c.start(ctx, r)
-		if err == nil {
-			defer k.close()
-		}
-		for err == nil {
-			var m message
-			err = k.receive(&m)
-			if err != nil {
-				break
-			}
-			if item := unwrap(&m); item == nil {
-				err = errProtocol
-			} else if !yield(*item, nil) {
-				return
-			}
-		}
-		yield(*new(T), err)
+// Confine implements [Session].
+func (c *Client) Confine(access Access) (Session, error) {
+	if err := access.Check(); err != nil {
+		return nil, err
 	}
+	narrow := *c
+	narrow.limits = url.Values{}
+	maps.Copy(narrow.limits, c.limits)
+	switch access.Mode {
+	case sandbox.ReadOnly:
+		narrow.limits.Set("read_only", "true")
+		narrow.Owner.ReadOnly = true
+	case sandbox.WorkspaceWrite:
+		narrow.limits["workspace"] = append(slices.Clip(c.limits["workspace"]), access.Workspace)
+		narrow.Owner.Workspace = access.Workspace
+	case sandbox.FullAccess:
+	}
+	return &narrow, nil
 }

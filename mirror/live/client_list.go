@@ -1,13 +1,17 @@
 package live
 
 import (
+	"bytes"
 	"context"
 	"errors"
-	"io"
-	"slices"
+	"io/fs"
+	"net/http"
+	"net/url"
 	"sync"
+	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/internal/content"
+	"github.com/vfsmirror/vfsmirror/internal/protocol"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -18,22 +22,38 @@ const (
 	keptReplies = 16
 )
 
+// errNoName is the error of an empty path, which in a URL would stand for "/".
+var errNoName = &fs.PathError{Op: "open", Err: syscall.ENOENT}
+
 // List implements [Session]. Content is fetched from the owner as it is read, until ctx ends.
 func (c *Client) List(ctx context.Context, name string, q Query) (*Listing, error) {
-	k, err := c.start(ctx, request{Call: "list", Name: name, Query: q})
+	if name == "" {
+		return nil, errNoName
+	}
+	query := flags(map[string]bool{"follow": q.Follow, "content": !q.NoContent})
+	query["depth"], query["at"] = itoa(int64(q.Depth)), []string{q.At}
+	ctx, cancel := context.WithCancel(ctx)
+	response, err := c.do(ctx, call{method: http.MethodGet, route: "list", operand: name, query: query, header: acceptFrames()})
 	if err != nil {
+		cancel()
 		return nil, err
 	}
-	makeContent := fetchedContent(k)
+	listing := &Listing{close: func() {
+		response.Body.Close()
+		cancel()
+	}}
+	f := &fetcher{client: c, ctx: ctx, id: response.Header.Get(protocol.CallHeader)}
+	makeContent := fetchedContent(f)
 	if q.NoContent {
 		makeContent = absentContent()
 	}
-	entries, err := k.receiveEntries(makeContent)
+	listing.Entries, err = f.readListing(newFrameReader(response.Body), makeContent)
 	if err != nil {
-		k.close()
+		err = lost(ctx, err)
+		listing.Close()
 		return nil, err
 	}
-	return &Listing{Entries: entries, close: k.close}, nil
+	return listing, nil
 }
 
 func newBacking(source content.Source) *content.Keeper {
@@ -45,12 +65,12 @@ func remote(backing *content.Keeper, id uint64, size int32) memvfs.Content {
 	return alone(content.Piece{Block: backing.Block(id, size), Len: size})
 }
 
-// A contentMaker gives the content of each entry of a listing, in their order.
-type contentMaker func(*wireEntry) (memvfs.Content, error)
+// A contentMaker decodes the content of each entry of a listing, in their order.
+type contentMaker func(*decoder) (memvfs.Content, error)
 
-// fetchedContent makes content that is fetched through k as it is read.
-func fetchedContent(k *call) contentMaker {
-	backing := newBacking(&fetcher{call: k})
+// fetchedContent makes content that is fetched as it is read.
+func fetchedContent(f *fetcher) contentMaker {
+	backing := newBacking(f)
 	var blocks []memvfs.Content // by id, from 1; files that share one in the session share it here
 	block := func(b wireBlock) (c memvfs.Content) {
 		if b.ID == uint64(len(blocks))+1 {
@@ -61,21 +81,22 @@ func fetchedContent(k *call) contentMaker {
 		}
 		return c
 	}
-	return func(w *wireEntry) (memvfs.Content, error) { return w.Content.assemble(block) }
+	return func(d *decoder) (memvfs.Content, error) { return d.content().assemble(block) }
 }
 
 // absentContent makes content that has the right Size and Allocated, and whose bytes cannot be read.
 func absentContent() contentMaker {
 	block := newBacking(absent{}).Block(1, content.BlockSize)
-	return func(w *wireEntry) (c memvfs.Content, _ error) {
-		if w.Allocated < 0 || w.Allocated > w.Content.Size || w.Content.Size > memvfs.MaxFileSize {
+	return func(d *decoder) (c memvfs.Content, _ error) {
+		whole, allocated := d.int(), d.int()
+		if allocated < 0 || allocated > whole || whole > memvfs.MaxFileSize {
 			return c, errProtocol
 		}
-		for c.Size() < w.Allocated {
-			size := int32(min(w.Allocated-c.Size(), content.BlockSize))
+		for c.Size() < allocated {
+			size := int32(min(allocated-c.Size(), content.BlockSize))
 			c = memvfs.Content(content.Rope(c).WithPiece(content.Piece{Off: c.Size(), Block: block, Len: size}))
 		}
-		return c.Resize(w.Content.Size), nil
+		return c.Resize(whole), nil
 	}
 }
 
@@ -86,33 +107,38 @@ func (absent) AppendBlock([]byte, uint64, int) ([]byte, error) {
 	return nil, errors.New("the listing was made with NoContent")
 }
 
-func (k *call) receiveEntries(makeContent contentMaker) (entries []memvfs.Entry, _ error) {
+func (f *fetcher) readListing(frames *frameReader, makeContent contentMaker) (entries []memvfs.Entry, _ error) {
 	for {
-		var m message
-		switch err := k.receive(&m); {
+		kind, payload, err := frames.next()
+		d := decoder{rest: payload}
+		switch {
 		case err != nil:
 			return nil, err
-		case m.End && len(entries) > 0:
+		case kind == frameListed && len(entries) > 0 && d.int() != 0:
 			return entries, nil
-		case len(m.Entries) == 0:
+		case kind == frameListed && len(entries) > 0:
+			f.oldest = 1
+			return entries, f.replies[0].read(frames, 1)
+		case kind != frameEntries:
 			return nil, errProtocol
 		}
-		for i := range m.Entries {
-			w := &m.Entries[i]
-			content, err := makeContent(w)
-			if err != nil {
-				return nil, err
+		for len(d.rest) > 0 {
+			e := d.entry()
+			e.Content, err = makeContent(&d)
+			if err != nil || d.err != nil {
+				return nil, errProtocol
 			}
-			entries = append(entries, memvfs.Entry{Path: w.Path, Parent: w.Parent, Inode: memvfs.Inode{
-				Ino: w.Ino, Mode: w.Mode, Links: w.Links, Mtime: w.Mtime, Ctime: w.Ctime, Content: content, Target: w.Target,
-			}})
+			entries = append(entries, e)
 		}
 	}
 }
 
 // fetcher is the [content.Source] of a listing.
 type fetcher struct {
-	*call
+	client *Client
+	ctx    context.Context
+	id     string // of the call that holds the content
+
 	turn    sync.Mutex
 	replies [keptReplies]reply
 	oldest  int
@@ -122,7 +148,7 @@ type fetcher struct {
 type reply struct {
 	first  uint64
 	blocks [][]byte
-	buf    []byte
+	buf    bytes.Buffer
 }
 
 func (f *fetcher) AppendBlock(dst []byte, id uint64, _ int) ([]byte, error) {
@@ -143,29 +169,46 @@ func (f *fetcher) AppendBlock(dst []byte, id uint64, _ int) ([]byte, error) {
 
 // fetch overwrites r with the block id and those that the owner sends along.
 func (f *fetcher) fetch(r *reply, id uint64) error {
-	r.first, r.blocks = id, r.blocks[:0]
-	_ = f.send(message{Want: id}) // if this fails, so does receive, with the better error
-	var m message
-	if err := f.receive(&m); err != nil {
+	response, err := f.client.do(f.ctx, call{method: http.MethodGet, route: "calls", operand: f.id, query: url.Values{"block": itoa(int64(id))}})
+	if errors.Is(err, ErrNotServing) {
+		return ErrDisconnected // the content went with the owner
+	}
+	if err != nil {
 		return err
 	}
-	total := 0
-	for _, size := range m.Sizes {
-		if size <= 0 || int(size) > replyBytes-total {
-			return errProtocol
-		}
-		total += int(size)
+	defer response.Body.Close()
+	if err := r.read(newFrameReader(response.Body), id); err != nil {
+		return lost(f.ctx, err)
 	}
-	if total == 0 {
+	if len(r.blocks) == 0 {
 		return errProtocol
 	}
-	r.buf = slices.Grow(r.buf[:0], total)[:total]
-	if _, err := io.ReadFull(f.in, r.buf); err != nil {
-		return f.lost()
-	}
-	rest := r.buf
-	for _, size := range m.Sizes {
-		r.blocks, rest = append(r.blocks, rest[:size]), rest[size:]
-	}
 	return nil
+}
+
+// read overwrites r with the frame of blocks that ends a response.
+func (r *reply) read(frames *frameReader, first uint64) error {
+	r.first, r.blocks = first, r.blocks[:0]
+	frames.buf = r.buf
+	kind, payload, err := frames.next()
+	r.buf = frames.buf
+	if err != nil {
+		return err
+	}
+	_, _ = frames.in.Peek(1) // having seen the end, net/http uses the connection again
+	d := decoder{rest: payload}
+	sizes := make([]int64, d.count())
+	for i := range sizes {
+		sizes[i] = d.int()
+	}
+	for _, size := range sizes {
+		if size <= 0 || size > int64(len(d.rest)) {
+			return errProtocol
+		}
+		r.blocks, d.rest = append(r.blocks, d.rest[:size]), d.rest[size:]
+	}
+	if kind != frameBlocks {
+		return errProtocol
+	}
+	return d.err
 }

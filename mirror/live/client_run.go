@@ -2,37 +2,56 @@ package live
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
+	"net/http"
 
 	"github.com/vfsmirror/vfsmirror/internal/content"
+	"github.com/vfsmirror/vfsmirror/internal/protocol"
 )
 
 // Run implements [Session]. Stdin is read only when the handler reads, and such a read may still
 // be under way when Run returns. If writing to Stdout or Stderr fails, the handler is cancelled.
 func (c *Client) Run(ctx context.Context, name string, args []string, stdio Stdio) (int, error) {
-	k, err := c.start(ctx, request{Call: "run", Name: name, Args: args})
+	if err := ctx.Err(); err != nil {
+		return 0, err
+	}
+	connected, hangUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer hangUp()
+	detach := context.AfterFunc(ctx, hangUp)
+	body := protocol.Run{Args: args, ArgsBase64: protocol.ExactAll(args)}
+	response, err := c.do(connected, call{method: http.MethodPost, route: "run", operand: name, json: body})
+	detach()
 	if err != nil {
 		return 0, err
 	}
-	defer k.close()
-	// Closing one side only lets the handler finish, and its changes be flushed, before Run returns.
-	k.detach()
-	defer context.AfterFunc(ctx, func() { _ = k.CloseWrite() })()
+	defer response.Body.Close()
+	id := response.Header.Get(protocol.CallHeader)
+	// Cancelling without hanging up lets the handler finish, and its changes be flushed, before Run returns.
+	defer context.AfterFunc(ctx, func() { c.tell(connected, call{method: http.MethodDelete, route: "calls", operand: id}, hangUp) })()
 
 	stdio = stdio.filled()
+	frames := newFrameReader(response.Body)
 	for {
-		var m message
-		err := k.receive(&m)
-		switch {
-		case err != nil || m.Done:
-			return m.Status, err
-		case m.Want > 0:
-			go k.feed(stdio.Stdin, min(m.Want, content.BlockSize))
-		case len(m.Stderr) > 0:
-			_, err = stdio.Stderr.Write(m.Stderr)
+		kind, payload, err := frames.next()
+		if err != nil {
+			return 0, lost(ctx, err)
+		}
+		switch kind {
+		case frameEnd:
+			_, _ = io.Copy(io.Discard, response.Body) // so that the connection is used again
+			return decodeEnd(payload)
+		case frameWant:
+			d := decoder{rest: payload}
+			size := min(max(d.int(), 1), content.BlockSize)
+			go func() { c.tell(connected, readInput(id, stdio.Stdin, size), hangUp) }()
+		case frameStderr:
+			_, err = stdio.Stderr.Write(payload)
+		case frameData:
+			_, err = stdio.Stdout.Write(payload)
 		default:
-			_, err = stdio.Stdout.Write(m.Data)
+			err = errProtocol
 		}
 		if err != nil {
 			return 0, err
@@ -40,13 +59,24 @@ func (c *Client) Run(ctx context.Context, name string, args []string, stdio Stdi
 	}
 }
 
-// feed answers one read of the handler's.
-func (k *call) feed(stdin io.Reader, size uint64) {
+// tell says something to a call that is under way. If the owner cannot be told, the call would wait for ever.
+func (c *Client) tell(ctx context.Context, k call, hangUp func()) {
+	err := c.ask(ctx, k, nil)
+	ending := errors.As(err, new(*protocol.Error)) && errors.Is(err, ErrDisconnected)
+	if err != nil && !ending && !errors.Is(err, ErrNotServing) { // in those cases its last word is on the way
+		hangUp()
+	}
+}
+
+// readInput returns the answer to one read of a handler's.
+func readInput(id string, stdin io.Reader, size int64) call {
 	buf := make([]byte, size)
 	n, err := stdin.Read(buf)
-	m := message{Data: buf[:n], End: errors.Is(err, io.EOF)}
-	if !m.End {
-		m.Failed = toWire(err)
+	ended := errors.Is(err, io.EOF)
+	query := flags(map[string]bool{"end": ended})
+	if err != nil && !ended {
+		failure, _ := json.Marshal(protocol.NewError(err)) // it can be
+		query.Set("error", string(failure))
 	}
-	_ = k.send(m) // Run's own receive notices a broken connection
+	return call{method: http.MethodPost, route: "calls", operand: id, query: query, data: buf[:n]}
 }

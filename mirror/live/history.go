@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -44,29 +45,56 @@ func (l *local) CreateSnapshot(ctx context.Context, name string) (mirror.Snapsho
 	if err := l.writable(); err != nil {
 		return mirror.Snapshot{}, err
 	}
-	return l.m.CreateSnapshot(ctx, name)
+	snapshot, err := l.m.CreateSnapshot(ctx, name)
+	if err != nil {
+		return snapshot, err
+	}
+	return snapshot, l.passBarrier(ctx)
 }
 
 // DeleteSnapshot does not flush: it may be what makes room for a flush.
 func (l *local) DeleteSnapshot(ctx context.Context, name string) error {
-	if err := l.writable(); err != nil {
+	if err := l.mayChange("/"); err != nil {
 		return err
 	}
-	return l.m.DeleteSnapshot(ctx, name)
+	if err := l.m.DeleteSnapshot(ctx, name); err != nil {
+		return err
+	}
+	return l.passBarrier(ctx)
 }
 
 func (l *local) Snapshots(ctx context.Context) ([]mirror.Snapshot, error) { return l.m.Snapshots(ctx) }
 
 func (l *local) Restore(ctx context.Context, name string, opts *mirror.RestoreOptions) (*Restored, error) {
-	if err := l.writable(); err != nil && (opts == nil || !opts.DryRun) {
-		return nil, err
+	o := *cmp.Or(opts, &mirror.RestoreOptions{})
+	if len(o.Paths) == 0 && l.workspace() != "" {
+		o.Paths = []string{l.workspace()}
 	}
-	restored, err := l.m.Restore(ctx, name, opts)
+	if !o.DryRun {
+		if err := l.mayRestore(o.Paths); err != nil {
+			return nil, err
+		}
+	}
+	restored, err := l.m.Restore(ctx, name, &o)
 	if err != nil {
 		return nil, err
 	}
-	l.refresh(ctx)
+	if !o.DryRun {
+		l.refresh(ctx)
+		if err := l.passBarrier(ctx); err != nil {
+			return nil, fmt.Errorf("restored, with what it replaced in the snapshot %q, but %w", restored.Backup, err)
+		}
+	}
 	return &Restored{summarize(restored.Differences), restored.Backup}, nil
+}
+
+func (l *local) mayRestore(paths []string) error {
+	for _, name := range paths {
+		if err := l.mayChange(name); err != nil {
+			return err
+		}
+	}
+	return l.writable()
 }
 
 func (l *local) Diff(ctx context.Context, from, to string, selection *mirror.Selection) ([]Difference, error) {
@@ -86,88 +114,4 @@ func (l *local) WritePatch(ctx context.Context, w io.Writer, from, to string, se
 		_, err := w.Write(data)
 		return err
 	}), differences)
-}
-
-// answerHistory is answer for the calls about snapshots, and for those that nobody knows.
-func (c *served) answerHistory() (err error) {
-	var m message
-	switch c.Call {
-	case "snapshot":
-		m.Snapshots = make([]mirror.Snapshot, 1)
-		m.Snapshots[0], err = c.local.CreateSnapshot(c.ctx, c.Name)
-	case "delete-snapshot":
-		err = c.local.DeleteSnapshot(c.ctx, c.Name)
-	case "snapshots":
-		m.Snapshots, err = c.local.Snapshots(c.ctx)
-	case "restore":
-		m.Restored, err = c.local.Restore(c.ctx, c.Name, c.Restore)
-	case "diff":
-		m.Differences, err = c.local.Diff(c.ctx, c.Name, c.To, c.Selection)
-	case "patch":
-		w := output(func(data []byte) error { return c.send(message{Data: data}) })
-		return c.local.WritePatch(c.ctx, w, c.Name, c.To, c.Selection)
-	default:
-		return fmt.Errorf("%s: %w", c.Call, ErrNoHandler)
-	}
-	if err != nil {
-		return err
-	}
-	return c.queue(m)
-}
-
-// CreateSnapshot implements [Session].
-func (c *Client) CreateSnapshot(ctx context.Context, name string) (mirror.Snapshot, error) {
-	switch m, err := c.ask(ctx, request{Call: "snapshot", Name: name}); {
-	case err != nil:
-		return mirror.Snapshot{}, err
-	case len(m.Snapshots) != 1:
-		return mirror.Snapshot{}, errProtocol
-	default:
-		return m.Snapshots[0], nil
-	}
-}
-
-// DeleteSnapshot implements [Session].
-func (c *Client) DeleteSnapshot(ctx context.Context, name string) error {
-	_, err := c.ask(ctx, request{Call: "delete-snapshot", Name: name})
-	return err
-}
-
-// Snapshots implements [Session].
-func (c *Client) Snapshots(ctx context.Context) ([]mirror.Snapshot, error) {
-	m, err := c.ask(ctx, request{Call: "snapshots"})
-	return m.Snapshots, err
-}
-
-// Restore implements [Session].
-func (c *Client) Restore(ctx context.Context, name string, opts *mirror.RestoreOptions) (*Restored, error) {
-	m, err := c.ask(ctx, request{Call: "restore", Name: name, Restore: opts})
-	if err == nil && m.Restored == nil {
-		err = errProtocol
-	}
-	return m.Restored, err
-}
-
-// Diff implements [Session].
-func (c *Client) Diff(ctx context.Context, from, to string, selection *mirror.Selection) ([]Difference, error) {
-	m, err := c.ask(ctx, request{Call: "diff", Name: from, To: to, Selection: selection})
-	return m.Differences, err
-}
-
-// WritePatch implements [Session].
-func (c *Client) WritePatch(ctx context.Context, w io.Writer, from, to string, selection *mirror.Selection) error {
-	k, err := c.start(ctx, request{Call: "patch", Name: from, To: to, Selection: selection})
-	if err != nil {
-		return err
-	}
-	defer k.close()
-	for {
-		var m message
-		if err := k.receive(&m); err != nil || m.Done {
-			return err
-		}
-		if _, err := w.Write(m.Data); err != nil {
-			return err
-		}
-	}
 }

@@ -3,6 +3,7 @@ package live
 import (
 	"cmp"
 	"context"
+	"net/http"
 
 	"github.com/vfsmirror/vfsmirror/internal/transfer"
 	"github.com/vfsmirror/vfsmirror/mirror"
@@ -28,6 +29,9 @@ func (l *local) ImportDir(ctx context.Context, dir, path string, opts *mirror.Im
 }
 
 func (l *local) recordImport(ctx context.Context, root string, state []byte) error {
+	if err := l.mayChange("/"); err != nil { // the state steers a sync that the caller could not run
+		return err
+	}
 	return l.commit(ctx, func() error { return l.input().Record(ctx, root, state) })
 }
 
@@ -37,6 +41,5 @@ func (c *Client) ImportDir(ctx context.Context, dir, path string, opts *mirror.I
 }
 
 func (c *Client) recordImport(ctx context.Context, root string, state []byte) error {
-	_, err := c.ask(ctx, request{Call: "record-import", Name: root, State: state})
-	return err
+	return c.ask(ctx, call{method: http.MethodPut, route: "imported", operand: root, data: state}, nil)
 }

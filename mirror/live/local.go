@@ -1,7 +1,6 @@
 package live
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -9,7 +8,6 @@ import (
 	"iter"
 	"maps"
 	"os"
-	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -25,10 +23,22 @@ import (
 
 // local does the work of every session: a server only carries calls to it.
 type local struct {
-	m       *mirror.Mirror
-	opts    Options
-	durable *memvfs.FS // the view that refuses changes which no store would keep
+	m          *mirror.Mirror
+	opts       Options
+	durable    *memvfs.FS // the view that refuses changes which no store would keep, or which limits forbid
+	limits     []Access
+	durability durability
+	background func(work func(context.Context)) // for [Call.Go]
 }
+
+// A durability is how far a change has come when it is answered.
+type durability string
+
+const (
+	fully    durability = "" // on the device, and past the barrier
+	onDevice durability = "device"
+	inMemory durability = "memory"
+)
 
 // Local returns the session of a mirror that this process has open. Nil options are the defaults.
 func Local(m *mirror.Mirror, opts *Options) Session {
@@ -59,7 +69,7 @@ func (l *local) Info(context.Context) (Info, error) {
 	status := l.m.Status()
 	info := Info{
 		Info: l.m.Info(), Usage: l.m.FS().Usage(), PendingBytes: status.PendingBytes, Lag: status.Lag, PushLag: status.PushLag,
-		PID: os.Getpid(), ReadOnly: l.opts.ReadOnly, Handlers: slices.Sorted(maps.Keys(l.opts.Handlers)),
+		PID: os.Getpid(), ReadOnly: l.opts.ReadOnly, Workspace: l.workspace(), Handlers: slices.Sorted(maps.Keys(l.opts.Handlers)),
 	}
 	if status.LastError != nil {
 		info.LastError = status.LastError.Error()
@@ -120,11 +130,20 @@ func (l *local) commit(ctx context.Context, change func() error) error {
 
 // flush outlasts ctx: a change that was made should be answered for.
 func (l *local) flush(ctx context.Context) error {
-	if err := l.m.FS().Flush(context.WithoutCancel(ctx)); err != nil {
-		return fmt.Errorf("the change is not durable: %w", err)
+	if l.durability != inMemory {
+		if err := l.m.FS().Flush(context.WithoutCancel(ctx)); err != nil {
+			return fmt.Errorf("the change is not durable: %w", err)
+		}
 	}
 	l.refresh(ctx)
-	return nil
+	return l.passBarrier(ctx)
+}
+
+func (l *local) passBarrier(ctx context.Context) error {
+	if l.opts.Barrier == nil || l.durability != fully {
+		return nil
+	}
+	return l.opts.Barrier(context.WithoutCancel(ctx))
 }
 
 func (l *local) refresh(ctx context.Context) {
@@ -164,26 +183,6 @@ func (e Edit) apply(fsys *memvfs.FS) error {
 		return fsys.Chmod(e.Path, e.Mode)
 	}
 	return fmt.Errorf("unknown edit %d: %w", e.Op, syscall.EINVAL)
-}
-
-func (l *local) Put(ctx context.Context, name string, r io.Reader, perm fs.FileMode, opts *PutOptions) error {
-	opts = cmp.Or(opts, &PutOptions{})
-	return l.commit(ctx, func() error {
-		content, release, err := l.input().ReadAll(ctx, r)
-		if err != nil {
-			return &fs.PathError{Op: "put", Path: name, Err: err}
-		}
-		defer release()
-		if dir, base := path.Split(name); opts.Parents && dir != "" && base != "" {
-			if err := l.durable.MkdirAll(dir, 0o755); err != nil {
-				return err
-			}
-		}
-		if opts.Append {
-			return l.durable.AppendContent(name, content, perm)
-		}
-		return l.durable.WriteContent(name, content, perm)
-	})
 }
 
 func (l *local) Apply(ctx context.Context, root string, read ChangeReader) error {
@@ -234,6 +233,10 @@ func (l *local) run(ctx context.Context, name string, call *Call) (int, error) {
 		return 0, fmt.Errorf("%s: %w", name, ErrNoHandler)
 	}
 	call.FS, call.Mirror, call.ReadOnly = l.m.FS(), l.m, l.opts.ReadOnly
+	call.Workspace, call.limits, call.Go = l.workspace(), l.limits, l.background
+	for _, limit := range l.limits {
+		call.FS = call.FS.WithGuard(limit.guard)
+	}
 	if call.ReadOnly {
 		call.FS = call.FS.WithGuard(func(access memvfs.Access, _ string) error {
 			if access == memvfs.Write {

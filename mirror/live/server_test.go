@@ -2,11 +2,14 @@ package live
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"encoding/gob"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"net"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -17,6 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/vfsmirror/vfsmirror/internal/content"
+	"github.com/vfsmirror/vfsmirror/internal/protocol"
 	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
@@ -24,7 +28,7 @@ import (
 )
 
 func requireIdle(t *testing.T, s *Server) {
-	require.Eventually(t, func() bool { return len(s.slots) == 0 }, time.Minute, time.Millisecond)
+	require.Eventually(t, func() bool { return len(s.service.slots) == 0 }, time.Minute, time.Millisecond)
 }
 
 func TestLongPathsAndSymlinks(t *testing.T) {
@@ -74,14 +78,17 @@ func TestWhatIsAtTheSocketsPath(t *testing.T) {
 	require.NoError(t, err)
 }
 
-// greetOnly stands in for an owner, and says nothing but its version.
-func greetOnly(t *testing.T, m *mirror.Mirror, version int) {
+// greetOnly stands in for an owner, and says nothing but its greeting.
+func greetOnly(t *testing.T, m *mirror.Mirror, greeting string) {
 	owner, err := listen(m.Path())
 	require.NoError(t, err)
 	t.Cleanup(func() { owner.Close() })
 	go func() {
 		for c, err := owner.Accept(); err == nil; c, err = owner.Accept() {
-			fmt.Fprintf(c, greetingFormat, version)
+			if strings.HasPrefix(greeting, "HTTP") {
+				_, _ = c.Read(make([]byte, 1))
+			}
+			fmt.Fprint(c, greeting)
 			_, _ = io.Copy(io.Discard, c)
 			c.Close()
 		}
@@ -89,66 +96,47 @@ func greetOnly(t *testing.T, m *mirror.Mirror, version int) {
 }
 
 func TestAnotherVersionIsNamed(t *testing.T) {
-	m := open(t, nil)
-	greetOnly(t, m, 2)
-	_, err := dial(t, m.Path())
-	require.ErrorIs(t, err, ErrVersion)
-	require.ErrorContains(t, err, "it has 2 and this program 1")
+	for version, greeting := range map[string]string{"1": "vfsmirror-live 1\n", "3": "HTTP/1.1 200 OK\r\nVfsmirror-Protocol: 3\r\n\r\n"} {
+		m := open(t, nil)
+		greetOnly(t, m, greeting)
+		_, err := dial(t, m.Path())
+		require.ErrorIs(t, err, ErrVersion)
+		require.ErrorContains(t, err, "it has "+version+" and this program 2")
+	}
 }
 
 func TestDialGivesUpOnAnOwnerThatOnlyGreets(t *testing.T) {
 	t.Parallel()
 	m := open(t, nil)
-	greetOnly(t, m, version)
+	greetOnly(t, m, "HTTP/1.1 200 OK\r\nVfsmirror-Protocol: 2\r\n\r\n")
 	_, err := Dial(t.Context(), m.Path())
 	require.ErrorIs(t, err, ErrNoAnswer)
 }
 
-// exchange sends bytes to the owner and returns all that it answers.
-func exchange(t *testing.T, m *mirror.Mirror, sent []byte) string {
-	raw, err := connect(t.Context(), m.Path())
-	require.NoError(t, err)
-	defer raw.Close()
-	go func() {
-		_, _ = raw.Write(sent)
-		_ = raw.CloseWrite()
-	}()
-	answer, _ := io.ReadAll(raw)
-	return string(answer)
-}
-
-func encode(t testing.TB, version int, messages ...message) []byte {
-	buf := bytes.NewBufferString(fmt.Sprintf(greetingFormat, version))
-	encoder := gob.NewEncoder(buf)
-	for _, m := range messages {
-		require.NoError(t, encoder.Encode(m))
-	}
-	return buf.Bytes()
-}
-
-func TestAClientOfAnotherVersionChangesNothing(t *testing.T) {
-	m := open(t, nil)
-	serve(t, m, nil)
-	edit := message{Request: &request{Call: "edit", Edits: []Edit{{Op: Mkdir, Path: "/d"}}}}
-	require.Equal(t, "vfsmirror-live 1\n", exchange(t, m, encode(t, 2, edit)))
-	requireMissing(t, m, "/d")
-	exchange(t, m, encode(t, version, edit))
-	require.EqualValues(t, 1, m.FS().Usage().Entries)
-}
-
 func FuzzOwner(f *testing.F) {
-	m := open(f, &mirror.Options{MaxBytes: 1 << 20, MaxEntries: 100})
-	_, client := serve(f, m, nil)
-	content := wireContent{Size: 9, Blocks: []wireBlock{{ID: 1, Off: 2, Len: 3}}}
-	f.Add(encode(f, version, message{Request: &request{Call: "apply"}}, message{Data: []byte("abc")},
-		message{Change: &wireChange{Op: memvfs.PutFile, Path: "f", Content: content}}, message{End: true}))
-	f.Add(encode(f, version, message{Request: &request{Call: "list", Name: "/", Query: Query{Depth: -1}}}, message{Want: 1}, message{Want: 9}))
-	f.Add(encode(f, version, message{Request: &request{Call: "follow", Name: "/f", From: watch.Position{Offset: -1}}}))
-	f.Add([]byte("GET / HTTP/1.1\r\n\r\n"))
-	f.Fuzz(func(t *testing.T, sent []byte) {
-		require.NotContains(t, exchange(t, m, sent), "panicked in the store's owner")
-		_, err := client.Info(t.Context())
-		require.NoError(t, err)
+	s := NewService(open(f, &mirror.Options{MaxBytes: 1 << 20, MaxEntries: 100}), nil)
+	f.Cleanup(s.Close)
+	var frames bytes.Buffer
+	change := appendChange(nil, memvfs.Change{Op: memvfs.PutFile, Path: "f"}, wireContent{Size: 9, Blocks: []wireBlock{{ID: 1, Off: 2, Len: 3}}})
+	require.NoError(f, errors.Join(writeFrame(&frames, frameData, []byte("abc")), writeFrame(&frames, frameChange, change)))
+	for i := range protocol.Routes {
+		f.Add(uint8(i), "f", "", frames.Bytes(), true)
+		f.Add(uint8(i), "", "offset=-1", []byte(`{"changes":[{"op":"link","path":"a","target":"f"}]}`), false)
+	}
+	f.Fuzz(func(t *testing.T, index uint8, operand, query string, body []byte, framed bool) {
+		route := protocol.Routes[int(index)%len(protocol.Routes)]
+		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+		defer cancel()
+		r := httptest.NewRequestWithContext(ctx, route.Method, "/", bytes.NewReader(body))
+		r.URL.Path, r.URL.RawQuery = "/"+route.Name+"/"+operand, query
+		r.Header.Set("TE", "trailers")
+		if framed {
+			r.Header.Set("Content-Type", protocol.Frames)
+			r.Header.Set("Accept", protocol.Frames)
+		}
+		w := httptest.NewRecorder()
+		s.ServeHTTP(w, r)
+		require.NotContains(t, w.Body.String(), "panicked in the store's owner")
 	})
 }
 
@@ -187,19 +175,22 @@ func TestAStalledWatcherIsToldThatItOverflowed(t *testing.T) {
 func TestAStalledReaderLosesItsHoldButGetsNoWrongByte(t *testing.T) {
 	m := open(t, &mirror.Options{Cache: memvfs.NewCache(0)})
 	_, client := serve(t, m, &Options{StallLimit: 10 * time.Millisecond})
-	old := bytes.Repeat([]byte("old"), 100_000)
+	// It is too much to come with the listing, and shares no block with other content.
+	unique := func() []byte { return bytes.Repeat([]byte(rand.Text()), replyBytes/16) }
+	kept := unique()
 	write := func(name string, data []byte) {
 		require.NoError(t, m.FS().WriteFile(name, data, 0o644))
 		require.NoError(t, m.FS().Flush(t.Context()))
 	}
-	write("/kept", old)
+	write("/kept", kept)
 
 	for deadline := time.Now().Add(time.Minute); ; {
+		old := unique()
 		write("/changed", old)
 		entries := list(t, client, "/", Query{Depth: 1})
 		for range 3 {
 			time.Sleep(20 * time.Millisecond)
-			write("/changed", make([]byte, 4<<20))
+			write("/changed", unique())
 		}
 		data, err := entries[1].Content.Bytes()
 		if err == nil {
@@ -210,7 +201,7 @@ func TestAStalledReaderLosesItsHoldButGetsNoWrongByte(t *testing.T) {
 		require.ErrorContains(t, err, "stalled")
 		data, err = entries[2].Content.Bytes()
 		require.NoError(t, err)
-		require.True(t, bytes.Equal(old, data))
+		require.True(t, bytes.Equal(kept, data))
 		return
 	}
 }
@@ -261,23 +252,26 @@ func TestAStalledUploadFails(t *testing.T) {
 
 func TestVanishedClientsLeaveNothing(t *testing.T) {
 	m := open(t, nil)
-	server, client := serve(t, m, &Options{Handlers: map[string]Handler{
+	server, _ := serve(t, m, &Options{Handlers: map[string]Handler{
 		"wait": func(ctx context.Context, _ *Call) (int, error) { <-ctx.Done(); return 0, nil },
 		"flood": func(_ context.Context, call *Call) (int, error) {
 			_, err := io.Copy(call.Stdout, endless{})
 			return 0, err
 		},
 	}})
-	for _, r := range []request{
-		{Call: "put", Name: "/half"}, {Call: "apply", Name: "/half"}, {Call: "list", Name: "/"}, {Call: "watch", Name: "/"},
-		{Call: "follow", Name: "/log"}, {Call: "run", Name: "wait"}, {Call: "run", Name: "flood"},
+	require.NoError(t, m.FS().WriteFile("/large", make([]byte, 8<<20), 0o644))
+	requireIdle(t, server)
+	const unfinished = "Content-Length: 9\r\n\r\nhalf"
+	for line, rest := range map[string]string{
+		"PUT /files/half": unfinished, "POST /changes/half": unfinished, "PUT /archive/half": unfinished,
+		"GET /list?content": "", "GET /files/large": "", "GET /archive": "", "GET /events": "", "GET /follow/log": "", "POST /run/wait": "", "POST /run/flood": "",
 	} {
-		k, err := client.start(t.Context(), r)
+		raw, err := connect(t.Context(), m.Path())
 		require.NoError(t, err)
-		if r.Name == "/half" {
-			require.NoError(t, k.send(message{Data: []byte("half")}))
-		}
-		k.close()
+		fmt.Fprintf(raw, "%s HTTP/1.1\r\nHost: x\r\nAccept: %s\r\n%s", line, protocol.Frames, cmp.Or(rest, "\r\n"))
+		require.Eventually(t, func() bool { return len(server.service.slots) > 0 }, time.Minute, time.Millisecond, line)
+		raw.Close()
+		requireIdle(t, server)
 	}
 	requireIdle(t, server)
 	requireMissing(t, m, "/half")
@@ -291,8 +285,10 @@ func TestClientsAreCapped(t *testing.T) {
 	for range maxCalls {
 		raw, err := connect(t.Context(), m.Path())
 		require.NoError(t, err)
+		fmt.Fprint(raw, "GET /events?once HTTP/1.1\r\nHost: x\r\n\r\n")
 		silent = append(silent, raw)
 	}
+	require.Eventually(t, func() bool { return len(server.service.slots) == maxCalls }, time.Minute, time.Millisecond)
 	_, err := client.Info(t.Context())
 	require.ErrorContains(t, err, "too many clients")
 	for _, raw := range silent {

@@ -3,7 +3,8 @@
 // The owner calls [Serve]. A client calls [Dial] and gets a [Session]; [Local] gives the same
 // interface on a mirror of one's own, so a tool is written once for both.
 //
-// The owner listens on a Unix socket beside the store that only the store's owner can use. It
+// The protocol is HTTP, which a [Service] answers. Serve puts one on a Unix socket beside the store that
+// only the store's owner can use, and package server puts many on TCP, for [DialURL]. The owner
 // opens no host path on a client's behalf, but in handlers that call [Call.CheckHostAccess] first.
 package live
 
@@ -17,6 +18,7 @@ import (
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/heldcall"
+	"github.com/vfsmirror/vfsmirror/internal/protocol"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/watch"
@@ -25,18 +27,18 @@ import (
 // Errors that match with [errors.Is]. So do a [syscall.Errno] and the errors of packages mirror
 // and memvfs, wherever the session is.
 var (
-	ErrNotServing   = errors.New("nobody serves the store")
+	ErrNotServing   = protocol.ErrNotServing
 	ErrNoAnswer     = fmt.Errorf("%w: its owner does not answer", ErrNotServing)
 	ErrDisconnected = heldcall.ErrEnded
-	ErrVersion      = errors.New("the store's owner speaks another version of the protocol")
-	ErrNoHandler    = errors.New("the store's owner does not offer it")
-	ErrNotDurable   = errors.New("outside the store's durable roots")
+	ErrVersion      = protocol.ErrVersion
+	ErrNoHandler    = protocol.ErrNoHandler
+	ErrNotDurable   = protocol.ErrNotDurable
 )
 
 // A Session is an open mirror, in this process or another. It is safe for concurrent use, and nil
 // options are the defaults. Only this package implements it, so it may gain methods.
 //
-// Edit, Put, Apply and ImportDir return nil only once their change is durable, so they refuse a path
+// Edit, Put, Replace, Apply and ImportDir return nil only once their change is durable, so they refuse a path
 // outside the durable roots with [ErrNotDurable]. On a read-only session they fail with EROFS.
 type Session interface {
 	// Info describes the session.
@@ -49,6 +51,9 @@ type Session interface {
 	// Put writes all of r to a file as one commit, or nothing. r may be larger than memory. perm
 	// is the mode of a new file.
 	Put(ctx context.Context, name string, r io.Reader, perm fs.FileMode, opts *PutOptions) error
+	// Replace changes some text in a file of up to 16 MiB, and returns the file's new version. Text
+	// that is missing or ambiguous is EINVAL.
+	Replace(ctx context.Context, name string, r Replacement) (memvfs.Version, error)
 	// Apply makes the changes that read yields, beneath root, as one commit, or none of them.
 	Apply(ctx context.Context, root string, read ChangeReader) error
 	// ImportDir is [mirror.Mirror.ImportDir]. The calling process reads the directory.
@@ -60,6 +65,8 @@ type Session interface {
 	// Run calls one of the owner's [Options.Handlers] and returns its exit status, once what it
 	// changed is durable. The end of ctx cancels the handler.
 	Run(ctx context.Context, name string, args []string, stdio Stdio) (status int, err error)
+	// Confine returns the session for a caller that may do no more than access allows, nor than this one may.
+	Confine(access Access) (Session, error)
 
 	// These are the methods of [mirror.Mirror]. To read a snapshot, see [Query].
 
@@ -86,6 +93,7 @@ type Info struct {
 	PushError    string // likewise, of the repository
 	PID          int    // of the owner
 	ReadOnly     bool
+	Workspace    string // the only directory that the caller may change; empty if there is no such limit
 	Handlers     []string
 }
 
@@ -136,6 +144,18 @@ type Edit struct {
 type PutOptions struct {
 	Append  bool // add to the end of the file
 	Parents bool // make missing directories, with mode 0755
+	// If fails the write with memvfs.ErrChanged unless the file has this version, which is its entry's
+	// Ino and Ctime. The zero version is that of a missing file.
+	If *memvfs.Version
+	// Written, if not nil, is set to the version that the write made.
+	Written *memvfs.Version
+}
+
+// A Replacement is the argument of [Session.Replace].
+type Replacement struct {
+	Old, New string
+	All      bool            // Old may occur more than once
+	If       *memvfs.Version // as in [PutOptions]
 }
 
 // Stage hands content to the session ahead of the change that uses it, and returns what to put
@@ -186,15 +206,19 @@ type Handler func(ctx context.Context, call *Call) (status int, err error)
 type Call struct {
 	Stdio
 	Args []string
-	// FS is the session's tree. With ReadOnly, changing it fails with EROFS.
+	// FS is the session's tree. With ReadOnly, changing it fails with EROFS, and outside the caller's
+	// workspace with EACCES.
 	FS *memvfs.FS
-	// Mirror has no such guard: a handler that changes anything through it must check ReadOnly.
-	Mirror   *mirror.Mirror
-	ReadOnly bool
+	// Mirror has no such guard: a handler that changes anything through it must check ReadOnly
+	// and Workspace.
+	Mirror    *mirror.Mirror
+	ReadOnly  bool
+	Workspace string // as in [Info]
 	// Go runs work that outlasts the call. Closing the server ends its context, and waits for it. Go is
 	// nil in a [Local] session, which has no such end.
 	Go func(work func(context.Context))
 
+	limits    []Access
 	checkPeer func() error // nil if the caller is this process
 }
 
@@ -203,10 +227,13 @@ type Call struct {
 // before it opens a path that the client names. The error matches fs.ErrPermission. Only Linux and
 // macOS can tell; elsewhere every other process is refused.
 func (c *Call) CheckHostAccess() error {
-	if c.checkPeer == nil {
-		return nil
+	var err error
+	if c.Workspace != "" {
+		err = errors.New("the client is confined to a workspace")
+	} else if c.checkPeer != nil {
+		err = c.checkPeer()
 	}
-	if err := c.checkPeer(); err != nil {
+	if err != nil {
 		return fmt.Errorf("the store's owner opens no path of the host for this client, as %w: %w", err, fs.ErrPermission)
 	}
 	return nil
@@ -225,4 +252,7 @@ type Options struct {
 	// Refresh is called after a client's change, before the client is answered, to bring the owner's
 	// mounts up to date. Its context ends after a second, and its error is ignored.
 	Refresh func(context.Context) error
+	// Barrier is called once a client's change is on the device, to take it further before the client is
+	// answered, as [mirror.Mirror.Push] does. Its error is the call's.
+	Barrier func(context.Context) error
 }

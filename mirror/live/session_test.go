@@ -36,7 +36,7 @@ func TestListingIsOneMoment(t *testing.T) {
 		require.NoError(t, fsys.Truncate("/\xff", 1<<20))
 		require.NoError(t, fsys.Link("/\xff", "/hard"))
 		require.NoError(t, fsys.Symlink("\xff", "/soft"))
-		for i := range 2 * entriesPerMessage {
+		for i := range entryBytes / 8 {
 			require.NoError(t, fsys.Mkdir(fmt.Sprint("/dir", i), 0o700))
 		}
 		require.NoError(t, fsys.Flush(t.Context()))

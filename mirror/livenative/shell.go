@@ -2,8 +2,8 @@ package livenative
 
 import (
 	"context"
-	"encoding/gob"
-	"strings"
+	"net/url"
+	"strconv"
 	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/mirror/live"
@@ -13,7 +13,7 @@ import (
 
 const (
 	plainShell   = "shell"        // of package liveshell
-	shellHandler = "native-shell" // takes native.FallbackOptions, and then what plainShell takes
+	shellHandler = "native-shell" // takes native.FallbackOptions as a URL's query, and then what plainShell takes
 )
 
 // Shell returns s as a session on which the shell of package liveshell runs the commands that it
@@ -30,18 +30,20 @@ func (s nativeShell) Run(ctx context.Context, name string, args []string, stdio 
 	if name != plainShell {
 		return s.Session.Run(ctx, name, args, stdio)
 	}
-	var opts strings.Builder
-	if err := gob.NewEncoder(&opts).Encode(s.opts); err != nil {
-		return 0, err
-	}
-	return s.Session.Run(ctx, shellHandler, append([]string{opts.String()}, args...), stdio)
+	opts := url.Values{"env": s.opts.Env, "ro": s.opts.Host.ReadOnly, "rw": s.opts.Host.ReadWrite}
+	opts.Set("network", strconv.FormatBool(s.opts.Host.Network))
+	return s.Session.Run(ctx, shellHandler, append([]string{opts.Encode()}, args...), stdio)
 }
 
 func (o *owner) runShell(ctx context.Context, call *live.Call) (status int, err error) {
-	var opts native.FallbackOptions
-	if len(call.Args) == 0 || gob.NewDecoder(strings.NewReader(call.Args[0])).Decode(&opts) != nil {
+	if len(call.Args) == 0 {
 		return 0, syscall.EINVAL
 	}
+	sent, err := url.ParseQuery(call.Args[0])
+	if err != nil {
+		return 0, syscall.EINVAL
+	}
+	opts := native.FallbackOptions{Env: sent["env"], Host: native.Host{ReadOnly: sent["ro"], ReadWrite: sent["rw"], Network: sent.Get("network") == "true"}}
 	call.Args = call.Args[1:]
 	if err := call.CheckHostAccess(); err != nil {
 		return 0, err

@@ -10,9 +10,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"sync"
 	"syscall"
 
+	"github.com/vfsmirror/vfsmirror/internal/protocol"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 	"github.com/vfsmirror/vfsmirror/sandbox"
 	"github.com/vfsmirror/vfsmirror/sandbox/shell"
@@ -20,7 +22,7 @@ import (
 
 // The names of the handlers.
 const (
-	runHandler       = "shell"           // takes a terminal's id or "", a directory and a command line
+	runHandler       = protocol.ShellHandler
 	interruptHandler = "shell-interrupt" // takes a terminal's id
 )
 
@@ -39,7 +41,27 @@ func Options(opts *sandbox.Options) *live.Options {
 	return &live.Options{Handlers: map[string]live.Handler{runHandler: o.run, interruptHandler: o.interrupt}}
 }
 
-type owner struct{ opts sandbox.Options }
+type owner struct {
+	opts sandbox.Options
+	jobs sync.Map // a *sandbox.Jobs for each way to be confined, so that no caller kills the jobs of a freer one
+}
+
+// sandboxFor returns the sandbox of a call, and the command line that runs argv in it.
+func (o *owner) sandboxFor(call *live.Call, argv []string) (*sandbox.Sandbox, []string, error) {
+	confined, err := call.Confine(argv)
+	if err != nil {
+		return nil, nil, err
+	}
+	fsys, opts := call.FS, o.opts
+	if launchers := confined[:len(confined)-len(argv)]; len(launchers) > 0 {
+		jobs, _ := o.jobs.LoadOrStore(strings.Join(launchers, "\x00"), new(sandbox.Jobs))
+		opts.Jobs = jobs.(*sandbox.Jobs)
+		if !call.ReadOnly {
+			fsys = call.Mirror.FS()
+		}
+	}
+	return shell.New(fsys, &opts), confined, nil
+}
 
 // terminals has the function that interrupts each, by an id that only its client knows.
 var terminals sync.Map
@@ -49,16 +71,20 @@ func (o *owner) run(ctx context.Context, call *live.Call) (int, error) {
 		return 0, syscall.EINVAL
 	}
 	id, dir, argv := call.Args[0], call.Args[1], call.Args[2:]
+	box, argv, err := o.sandboxFor(call, argv)
+	if err != nil {
+		return 0, err
+	}
 	life, kill := context.WithCancel(context.WithoutCancel(ctx))
 	outliveCall := context.AfterFunc(ctx, kill)
-	cmd := shell.New(call.FS, &o.opts).Command(life, argv...)
+	cmd := box.Command(life, argv...)
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = dir, call.Stdin, call.Stdout, call.Stderr
 	if id != "" {
 		terminals.Store(id, cmd.Interrupt)
 		defer terminals.Delete(id)
 		cmd.Stdin = decoder{call.Stdin}
 	}
-	err := cmd.Run()
+	err = cmd.Run()
 	if errors.As(err, new(*sandbox.ExitError)) {
 		err = nil
 	}

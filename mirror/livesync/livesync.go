@@ -7,8 +7,9 @@ package livesync
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"encoding/gob"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -19,6 +20,7 @@ import (
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
+	"github.com/vfsmirror/vfsmirror/internal/protocol"
 	"github.com/vfsmirror/vfsmirror/mirror/dirsync"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 )
@@ -44,25 +46,30 @@ func Offer(opts *live.Options) *live.Options {
 // Sync is dirsync.Open and one call of Sync, by the session's owner. Nil options are the defaults.
 // The error is live.ErrNoHandler if the owner does not offer it; see also [live.Call.CheckHostAccess].
 func Sync(ctx context.Context, s live.Session, dir string, opts *dirsync.Options) error {
-	return call(ctx, s, request{Dir: dir}, opts)
+	return call(ctx, s, dir, false, opts)
 }
 
 // Watch is [Sync] for the Watch of a dirsync.Syncer.
 func Watch(ctx context.Context, s live.Session, dir string, opts *dirsync.Options) error {
-	return call(ctx, s, request{Dir: dir, Watch: true}, opts)
+	return call(ctx, s, dir, true, opts)
 }
 
-// The handler reads a request from its standard input, and writes reports to its standard output.
+// The handler reads a request from its standard input, and writes reports to its standard output. Both
+// are JSON, with names as bytes, since they need not be UTF-8.
 type (
 	request struct {
-		Dir     string
-		Watch   bool
-		Options dirsync.Options // whose functions gob leaves out
+		Dir, Path, TempDir                                      []byte
+		Exclude                                                 [][]byte
+		Watch, Gitignore, IncludeGit, ExactModes, DryRun, Reset bool
+		TrashBytes                                              int64
+		Poll, LockWait                                          time.Duration
 	}
 	report struct {
-		Event          *dirsync.Event // without its Err; nil for progress
-		Err            string
-		Entries, Bytes int64
+		Kind              dirsync.Kind // empty for progress
+		Side              dirsync.Side
+		Path, From, Aside []byte
+		Err               *protocol.Error
+		Entries, Bytes    int64
 	}
 )
 
@@ -71,21 +78,37 @@ const (
 	progressEvery    = 50 * time.Millisecond
 )
 
-func call(ctx context.Context, s live.Session, r request, opts *dirsync.Options) (err error) {
-	if opts != nil {
-		r.Options = *opts
+func newRequest(dir string, watch bool, o *dirsync.Options) request {
+	r := request{
+		Dir: []byte(dir), Path: []byte(o.Path), TempDir: []byte(o.TempDir), Watch: watch, Gitignore: o.Gitignore, IncludeGit: o.IncludeGit,
+		ExactModes: o.ExactModes, DryRun: o.DryRun, Reset: o.Reset, TrashBytes: o.TrashBytes, Poll: o.Poll, LockWait: o.LockWait,
 	}
-	r.Dir, err = filepath.Abs(r.Dir)
+	for _, pattern := range o.Exclude {
+		r.Exclude = append(r.Exclude, []byte(pattern))
+	}
+	return r
+}
+
+func (r *request) options() *dirsync.Options {
+	return &dirsync.Options{Path: string(r.Path), DryRun: r.DryRun, Reset: r.Reset, LockWait: r.LockWait, Policy: dirsync.Policy{
+		Exclude: protocol.TextAll(nil, r.Exclude), TempDir: string(r.TempDir), Gitignore: r.Gitignore, IncludeGit: r.IncludeGit,
+		ExactModes: r.ExactModes, TrashBytes: r.TrashBytes, Poll: r.Poll,
+	}}
+}
+
+func call(ctx context.Context, s live.Session, dir string, watch bool, opts *dirsync.Options) error {
+	opts = cmp.Or(opts, &dirsync.Options{})
+	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return err
 	}
 	var stdin bytes.Buffer
-	if err := gob.NewEncoder(&stdin).Encode(r); err != nil {
+	if err := json.NewEncoder(&stdin).Encode(newRequest(dir, watch, opts)); err != nil {
 		return err
 	}
 	reports, stdout := io.Pipe()
 	var passing sync.WaitGroup
-	passing.Go(func() { reports.CloseWithError(passOn(reports, &r.Options)) })
+	passing.Go(func() { reports.CloseWithError(passOn(reports, opts)) })
 	status, err := s.Run(ctx, Handler, nil, live.Stdio{Stdin: &stdin, Stdout: stdout})
 	stdout.Close()
 	passing.Wait()
@@ -101,19 +124,20 @@ func (e incomplete) Unwrap() []error { return []error{ErrIncomplete, e.error} }
 
 // passOn gives each report to the functions of opts.
 func passOn(reports io.Reader, opts *dirsync.Options) error {
-	decoder := gob.NewDecoder(reports)
+	decoder := json.NewDecoder(reports)
 	for {
 		var r report
 		if err := decoder.Decode(&r); err != nil {
 			return err
 		}
 		switch {
-		case r.Event != nil && opts.Report != nil:
-			if r.Err != "" {
-				r.Event.Err = errors.New(r.Err)
+		case r.Kind != "" && opts.Report != nil:
+			e := dirsync.Event{Kind: r.Kind, Side: r.Side, Path: string(r.Path), From: string(r.From), Aside: string(r.Aside)}
+			if r.Err != nil {
+				e.Err = r.Err
 			}
-			opts.Report(*r.Event)
-		case r.Event == nil && opts.Progress != nil:
+			opts.Report(e)
+		case r.Kind == "" && opts.Progress != nil:
 			opts.Progress(r.Entries, r.Bytes)
 		}
 	}
@@ -124,21 +148,22 @@ func serve(ctx context.Context, call *live.Call) (int, error) {
 		return 0, err
 	}
 	var r request
-	if err := gob.NewDecoder(call.Stdin).Decode(&r); err != nil {
+	if err := json.NewDecoder(call.Stdin).Decode(&r); err != nil {
 		return 0, err
 	}
-	if call.ReadOnly && !r.Options.DryRun {
+	dir, opts := string(r.Dir), r.options()
+	if call.ReadOnly && !r.DryRun {
 		return 0, fmt.Errorf("the session is served read-only: %w", syscall.EROFS)
 	}
-	if !filepath.IsAbs(r.Dir) {
+	if !filepath.IsAbs(dir) {
 		return 0, syscall.EINVAL
 	}
-	if hostdir.OnSession(r.Dir) {
-		return 0, fmt.Errorf("%s is in a mounted session, so a sync could copy the session into itself; sync with a directory elsewhere", r.Dir)
+	if hostdir.OnSession(dir) {
+		return 0, fmt.Errorf("%s is in a mounted session, so a sync could copy the session into itself; sync with a directory elsewhere", dir)
 	}
-	out := &reporter{encoder: gob.NewEncoder(call.Stdout)}
-	r.Options.Report, r.Options.Progress = out.event, out.progress
-	syncer, err := dirsync.Open(ctx, call.Mirror, r.Dir, &r.Options)
+	out := &reporter{encoder: json.NewEncoder(call.Stdout)}
+	opts.Report, opts.Progress = out.event, out.progress
+	syncer, err := dirsync.Open(ctx, call.Mirror, dir, opts)
 	if err != nil {
 		return 0, err
 	}
@@ -156,15 +181,12 @@ func serve(ctx context.Context, call *live.Call) (int, error) {
 // A reporter writes reports. It ignores a failure, since the call's context ends with its client.
 type reporter struct {
 	mu           sync.Mutex
-	encoder      *gob.Encoder
+	encoder      *json.Encoder
 	lastProgress time.Time
 }
 
 func (r *reporter) event(e dirsync.Event) {
-	sent := report{Event: &e}
-	if e.Err != nil {
-		sent.Err, e.Err = e.Err.Error(), nil
-	}
+	sent := report{Kind: e.Kind, Side: e.Side, Path: []byte(e.Path), From: []byte(e.From), Aside: []byte(e.Aside), Err: protocol.NewError(e.Err)}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	_ = r.encoder.Encode(sent)

@@ -79,7 +79,7 @@ func run(ctx context.Context, opts Options, f follower) error {
 }
 
 func (p *poller) poll(ctx context.Context) error {
-	owner, dialErr := live.Dial(ctx, p.Store)
+	owner, dialErr := client.Connect(ctx, p.Store)
 	switch {
 	case dialErr == nil:
 		if p.announced != "" {
@@ -92,7 +92,10 @@ func (p *poller) poll(ctx context.Context) error {
 		p.announce("process %d is gone; waiting", owner.Owner.PID)
 		p.complete, p.heldSince, p.probeAfter = "", time.Time{}, time.Time{}
 		return nil
-	case errors.Is(dialErr, live.ErrVersion):
+	case client.IsURL(p.Store) && p.mayBeGone && (client.OwnerGone(dialErr) || errors.Is(dialErr, fs.ErrNotExist)):
+		p.announce("waiting: %v", dialErr)
+		return nil
+	case client.IsURL(p.Store) || errors.Is(dialErr, live.ErrVersion):
 		return fmt.Errorf("%s: %w", p.Store, dialErr)
 	}
 	before := p.polled
