@@ -126,6 +126,35 @@ func TestGitignore(t *testing.T) {
 	require.Equal(t, "?? .gitignore\n?? keep.log\n?? sub/\n", hosttest.Run(t, p.dir, "git", "status", "--porcelain"))
 }
 
+// The directory is one package of a larger checkout, whose rules the session cannot take back.
+func TestGitignoreOfTheCheckoutAbove(t *testing.T) {
+	testenv.NeedPrograms(t, "git")
+	p := newPair(t)
+	checkout := t.TempDir()
+	p.dir, p.opts.Gitignore = checkout+"/apps/web", true
+	hosttest.Run(t, checkout, "git", "init", "-q")
+	hosttest.Write(t, checkout, ".gitignore", ".env\n/top\n/apps/*/key\n*.log\n**/web/deep\n/scratch\n",
+		"apps/.gitignore", "!keep.log\nweb/out/\n", ".git/info/exclude", "notes\n", "scratch/a.log", "h")
+	for _, name := range []string{".env", "top", "key", "a.log", "keep.log", "deep", "notes", "out/f", "sub/key", "sub/.env"} {
+		p.onHost(name, "h")
+	}
+	p.sync()
+	want := texts{"keep.log": "h", "sub/key": "h", "top": "h"}
+	require.Equal(t, want, p.sessionTexts())
+	require.Equal(t, "keep.log\nsub/key\ntop\n", hosttest.Run(t, p.dir, "git", "ls-files", "--others", "--exclude-standard"))
+
+	want[".gitignore"] = "!.env\n!notes\n"
+	p.inSession("/.gitignore", want[".gitignore"])
+	p.sync()
+	p.sync()
+	require.Equal(t, want, p.sessionTexts())
+
+	p = newPair(t)
+	p.dir, p.opts.Gitignore = checkout+"/scratch", true
+	p.sync()
+	require.Equal(t, texts{"a.log": "h"}, p.sessionTexts(), "an ignored directory is no part of the checkout")
+}
+
 func TestNothingOutsideIsReadOrWritten(t *testing.T) {
 	outside := t.TempDir()
 	hosttest.Write(t, outside, "f", "secret", "shared", "1", "shared2", "1")

@@ -42,21 +42,30 @@ func readLine(name string) string { return strings.TrimRight(readStart(name, max
 
 // readCheckout reads the repository of a directory that has a .git.
 func (g *Guard) readCheckout(checkout string) {
+	if isCheckout(checkout) {
+		g.readRepository(gitDirOf(checkout), checkout)
+	}
+}
+
+// gitDirOf follows the .git file of a submodule or a linked worktree.
+func gitDirOf(checkout string) string {
 	gitDir := join(checkout, ".git")
-	if _, err := os.Lstat(gitDir); err != nil {
-		return
-	}
 	if target, ok := strings.CutPrefix(readLine(gitDir), "gitdir: "); ok {
-		gitDir = join(checkout, target)
+		return join(checkout, target)
 	}
-	g.readRepository(gitDir, checkout)
+	return gitDir
+}
+
+// commonDirOf returns where a repository keeps what all its worktrees share.
+func commonDirOf(gitDir string) string {
+	if target := readLine(join(gitDir, "commondir")); target != "" {
+		return join(gitDir, target)
+	}
+	return gitDir
 }
 
 func (g *Guard) readRepository(gitDir, checkout string) {
-	common := gitDir
-	if target := readLine(join(gitDir, "commondir")); target != "" {
-		common = join(gitDir, target)
-	}
+	common := commonDirOf(gitDir)
 	g.readUserConfig(checkout)
 	g.readConfig(join(common, "config"), checkout)
 	g.readConfig(join(gitDir, "config.worktree"), checkout)

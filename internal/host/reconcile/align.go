@@ -8,13 +8,14 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
 	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/ignore"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
 // align makes the items.
 func (p *pass) align(host *hostdir.Node) {
 	p.items = nil
-	p.add(nil, ".", p.scope, p.agreed.top(), p.listing, host, ignoreRules{})
+	p.add(nil, ".", p.scope, p.agreed.top(), p.listing, host, ignoreRules{now: p.ignoredFromAbove, host: [][]ignore.Rules{{p.ignoredFromAbove}}})
 }
 
 // add makes the item for one path, and those beneath it.

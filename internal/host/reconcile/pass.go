@@ -9,6 +9,7 @@ import (
 	"github.com/vfsmirror/vfsmirror/internal/host/gitguard"
 	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
 	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/ignore"
 )
 
 // A pass brings the paths of one scope into step.
@@ -26,11 +27,16 @@ type pass struct {
 	groups  groups
 	guard   *gitguard.Guard // nil until it is needed
 	again   bool            // something was left to another pass, which can start at once
+
+	ignoredFromAbove ignore.Rules
 }
 
 func (p *pass) run() error {
 	if err := p.ctx.Err(); err != nil {
 		return err
+	}
+	if p.cfg.Gitignore {
+		p.ignoredFromAbove = gitguard.IgnoredFromAbove(p.dir)
 	}
 	if err := p.checkStateDir(); err != nil {
 		return err

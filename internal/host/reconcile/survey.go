@@ -179,7 +179,7 @@ func (p *pass) scan(s *scope) (host *hostdir.Node) {
 		host.Stat, host.Err = p.top.Lstat(".")
 		if host.Err == nil {
 			p.enter(".", &host.Stat)
-			scanPart(p.top, host, ".", s, p.agreed.top(), p.visitor(&hostdir.Mounts{Top: host.Dev}, nil))
+			scanPart(p.top, host, ".", s, p.agreed.top(), p.visitor(&hostdir.Mounts{Top: host.Dev}, p.ignoredFromAbove))
 		}
 	}
 	return host

@@ -18,6 +18,7 @@ type Rules []rule
 
 type rule struct {
 	dir      string // with a trailing slash, or empty: where the pattern was written
+	above    string // likewise: the way from there to where paths start, if that lies deeper
 	glob     string // for the path below dir; empty if tail says all
 	tail     string // for the last names of that path, which spares most paths a look at the rest
 	names    int    // how many; 0 if there is no tail
@@ -64,6 +65,17 @@ func (rules Rules) WithFile(dir string, text []byte) Rules {
 		}
 		if r, ok := parseRule(dir, gitSyntax.Replace(line)); ok && line[0] != '#' {
 			rules = append(rules, r)
+		}
+	}
+	return rules
+}
+
+// Within returns rules that were all written at the top or above, for the paths in a directory there.
+func (rules Rules) Within(dir string) Rules {
+	rules = slices.Clone(rules)
+	for i, r := range rules {
+		if r.glob != "" || r.names > 1 { // the others look at the last name only
+			rules[i].above += dir + "/"
 		}
 	}
 	return rules
@@ -121,7 +133,7 @@ func (rules Rules) Match(name string, isDir bool) bool {
 // Decide is Match, and also reports whether any rule speaks of the entry.
 func (rules Rules) Decide(name string, isDir bool) (ignored, decided bool) {
 	for _, r := range slices.Backward(rules) {
-		if rest, below := strings.CutPrefix(name, r.dir); below && (isDir || !r.dirsOnly) && r.matches(rest) {
+		if rest, below := strings.CutPrefix(name, r.dir); below && (isDir || !r.dirsOnly) && r.matches(r.above+rest) {
 			return !r.negated, true
 		}
 	}
