@@ -28,6 +28,9 @@ func environment(c *Cmd, dir string) (map[string]string, error) {
 	env := map[string]string{
 		"PATH": sandbox.DefaultPath, "HOME": HomeDir, "TMPDIR": "/tmp", "PWD": dir, "USER": userName(), "LOGNAME": userName(),
 	}
+	if os.Geteuid() == 0 { // root's tar gives files to the archive's users, and a run has no other user
+		env["TAR_OPTIONS"] = "--no-same-owner"
+	}
 	for _, pair := range os.Environ() {
 		name, value, _ := strings.Cut(pair, "=")
 		common := slices.Contains(commonVariables, name) || strings.HasPrefix(name, "LC_")

@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/adapter/fusefs"
 	"github.com/vfsmirror/vfsmirror/internal/testing/testenv"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sandbox"
@@ -160,9 +161,13 @@ func TestSealHidesStoresAndOtherSessions(t *testing.T) {
 		ownMount, err := r.Dir(r.Context())
 		require.NoError(r, err)
 		otherStore := r.hostFile(filepath.Dir(r.store)+"/other.db", "the other's")
+		require.NoError(r, os.Mkdir(r.home+"/mnt", 0o755))
+		usersMount, err := fusefs.New(otherTree, r.home+"/mnt")
+		require.NoError(r, err)
+		defer usersMount.Close()
 
 		for _, host := range []native.Host{{}, {ReadWrite: []string{filepath.Dir(r.home)}}} {
-			for _, name := range []string{r.store, otherStore, otherMount + "/f", ownMount + "/outside"} {
+			for _, name := range []string{r.store, otherStore, otherMount + "/f", usersMount.Dir() + "/f", ownMount + "/outside"} {
 				before, err := os.ReadFile(name)
 				require.NoError(r, err)
 				cmd := sh(`cat "$1" || true; echo lost >>"$1"; cat "$1"`, name)

@@ -45,6 +45,7 @@ func TestToolchains(t *testing.T) {
 	}{
 		"npm": {"node", npmInstalls}, "go": {"go", goTestIsWarm}, "git": {"git", gitCommits}, "python": {"/usr/bin/python3", pythonWorks},
 		"pty": {"script", scriptHasAPty}, "sockets": {"perl", socketsWork}, "home": {"getent", homeLasts},
+		"tar": {"tar", tarUnpacksAnothersFiles},
 	} {
 		t.Run(name, func(t *testing.T) {
 			testenv.NeedPrograms(t, test.program)
@@ -54,6 +55,10 @@ func TestToolchains(t *testing.T) {
 			test.run(toolchain{newRig(t), filepath.Dir(program)})
 		})
 	}
+}
+
+func tarUnpacksAnothersFiles(c toolchain) {
+	assert.Equal(c, "text\n", c.ok(c.sh(`echo text >f; tar -cf f.tar --owner 1234 --group 1234 f; rm f; tar -xf f.tar; cat f`)))
 }
 
 func npmInstalls(c toolchain) {

@@ -9,6 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -88,12 +91,23 @@ func (v *view) addHost(host Host) error {
 		}
 		v.hide(dir)
 	}
+	v.hideMountedSessions()
 	for _, given := range slices.Sorted(maps.Keys(v.aliases)) {
 		if m, ok := v.innermost(given); !ok || m.target == "/tmp" {
 			v.add(mount{kind: symlink, target: given, source: v.aliases[given]})
 		}
 	}
 	return nil
+}
+
+// hideMountedSessions covers those that lie in what is shown. One that is dead, or another user's,
+// can be neither read nor covered.
+func (v *view) hideMountedSessions() {
+	for _, dir := range hostdir.MountedSessions() {
+		if v.shows(dir) && onFUSE(dir) && unix.Access(dir, unix.F_OK) == nil {
+			v.hide(dir)
+		}
+	}
 }
 
 // grant shows a path of the host. If it leads through symlinks, both of its names work.

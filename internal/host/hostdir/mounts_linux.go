@@ -8,7 +8,18 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func isSession(dev uint64) bool { return isMountedAs(dev, "fuse.vfsmirror") }
+const sessionType = "fuse.vfsmirror"
+
+func isSession(dev uint64) bool { return isMountedAs(dev, sessionType) }
+
+// MountedSessions returns the directories on which a session is mounted.
+func MountedSessions() (dirs []string) {
+	mounts, _ := mountinfo.GetMounts(mountinfo.FSTypeFilter(sessionType)) // without /proc, none is known
+	for _, m := range mounts {
+		dirs = append(dirs, m.Mountpoint)
+	}
+	return dirs
+}
 
 // OnSession reports whether an absolute path, which need not exist yet, is in a mounted session.
 func OnSession(path string) bool {
