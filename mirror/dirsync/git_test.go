@@ -145,6 +145,15 @@ var plants = map[string]plant{
 	},
 	"host's include": {host: "git config include.path ../.gitconfig", writes: []write{file(".gitconfig", fsmonitor)}},
 	"host's command": {host: "git config alias.st '!./status'", writes: []write{file("status", script)}},
+	"host's command that is not there yet": {
+		host: "git config alias.st '!true; A=b bin/status -s'", writes: []write{file("bin/status", script)},
+	},
+	"host's command with a space": {
+		host: `git config alias.st '!"my tools/status.sh"'`, writes: []write{file("my tools/status.sh", script)},
+	},
+	"host's script for an interpreter": {
+		host: "echo : >check; git config alias.st '!/bin/sh -e check'", writes: []write{more("check", script)},
+	},
 	"host's bare repository": {
 		host:   "git init -q --bare fixture",
 		writes: []write{remove("fixture/config"), repositoryAt("fixture")[3]},

@@ -108,3 +108,9 @@ func TestWhatIsHeld(t *testing.T) {
 		require.Equal(t, want, got)
 	}
 }
+
+func TestWhatRuns(t *testing.T) {
+	programs, scripts := whatRuns("!git add . \\\n src/a && if env A=1 bin/b origin/main; then . 'c d' e; fi\npython3 -u f\\ g h | `i/j k`")
+	require.Equal(t, []string{"git", "bin/b", ".", "fi", "python3", "i/j"}, programs)
+	require.Equal(t, []string{"c d", "f g"}, scripts)
+}

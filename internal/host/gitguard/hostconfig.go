@@ -3,9 +3,7 @@ package gitguard
 import (
 	"io"
 	"os"
-	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -150,34 +148,6 @@ func (g *Guard) readHooks(dir, checkout string) {
 			}
 			for _, file := range files {
 				g.protect(g.files, join(checkout, file))
-			}
-		}
-	}
-}
-
-var scriptExtensions = []string{".sh", ".bash", ".zsh", ".py", ".pl", ".rb", ".js", ".cjs", ".mjs", ".ts", ".ps1", ".cmd", ".bat"}
-
-// protectScripts protects the programs that a shell command names by path, from any of dirs.
-func (g *Guard) protectScripts(command string, dirs ...string) {
-	if strings.Contains(command, "\x00") { // a compiled hook
-		return
-	}
-	// Not at package level, or the npm package's engine would link package regexp.
-	commentOrVariable := regexp.MustCompile(`(?m)^\s*#.*$|\$\{?\w+`)
-	pathWord := regexp.MustCompile(`[\pL\pN_./~@+-]+`)
-	for _, word := range pathWord.FindAllString(commentOrVariable.ReplaceAllString(command, " "), -1) {
-		extension := path.Ext(word)
-		looksRun := slices.Contains(scriptExtensions, extension) || extension == "" && strings.HasPrefix(word, "./")
-		if !looksRun && !strings.Contains(word, "/") {
-			continue
-		}
-		for _, dir := range dirs {
-			// A word that starts with a slash may have followed a variable.
-			for _, name := range []string{join(dir, word), dir + "/" + word} {
-				info, err := os.Stat(name)
-				if err != nil && looksRun || err == nil && info.Mode().IsRegular() && (looksRun || info.Mode()&0o100 != 0) {
-					g.protect(g.files, name)
-				}
 			}
 		}
 	}
