@@ -121,6 +121,14 @@ func (u *users) counting(handler live.Handler) live.Handler {
 			return 0, live.ErrDisconnected
 		}
 		defer u.leave()
+		background := call.Go
+		call.Go = func(work func(context.Context)) { // a script's jobs are users too
+			u.enter()
+			background(func(ctx context.Context) {
+				defer u.leave()
+				work(ctx)
+			})
+		}
 		return handler(ctx, call)
 	}
 }
