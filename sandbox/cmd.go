@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"maps"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -120,7 +119,7 @@ func (c *Cmd) prepare() (run func(), err error) {
 	}
 	c.done = make(chan struct{})
 	started := job.Start(c.ctx, &c.sandbox.opts.Jobs.table, c.sandbox.opts.MaxProcesses)
-	started.Commands = maps.Keys(c.sandbox.opts.Commands)
+	started.Commands = c.sandbox.names
 	c.job.Store(started)
 	ctx := started.Context
 	finish := func(status int, err error) {

@@ -94,9 +94,11 @@ func (f *FS) confine(g Grants) error {
 			return &fs.PathError{Op: "grant", Path: root, Err: message.Cause(err)}
 		}
 	}
-	outer := f.Grants()
-	writable := intersect(roots[len(g.ReadOnly):], outer.ReadWrite)
-	readable := intersect(roots, slices.Concat(outer.ReadOnly, outer.ReadWrite))
+	writable, readable := roots[len(g.ReadOnly):], roots
+	if f.guard != nil {
+		writable = intersect(writable, f.grants.ReadWrite)
+		readable = intersect(readable, slices.Concat(f.grants.ReadOnly, f.grants.ReadWrite))
+	}
 	readOnly := slices.DeleteFunc(slices.Clone(readable), func(root string) bool { return covers(writable, root) })
 	f.grants = Grants{ReadOnly: readOnly, ReadWrite: writable}
 	f.guard = func(access memvfs.Access, path string) error {

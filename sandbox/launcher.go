@@ -41,6 +41,7 @@ func launch(ctx context.Context, p *Process) int {
 
 // parseLaunch reads the arguments of landlock-run.
 func parseLaunch(args []string) (grants Grants, argv []string, err error) {
+	grants.ReadWrite = make([]string, 0, len(args)/2)
 	for len(args) > 0 && args[0] != "--" {
 		switch flag := args[0]; {
 		case flag == "--probe":

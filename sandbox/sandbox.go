@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io/fs"
+	"iter"
 	"maps"
 	"path"
 	"runtime"
@@ -56,8 +57,9 @@ type Jobs struct{ table job.Table }
 
 // A Sandbox starts processes over one tree. It is safe for concurrent use.
 type Sandbox struct {
-	opts Options
-	top  FS // with no grants, and starting at "/"
+	opts  Options
+	names iter.Seq[string] // of its commands
+	top   FS               // with no grants, and starting at "/"
 }
 
 // New returns a sandbox with landlock-run and the commands of opts. Nil options are the defaults.
@@ -79,7 +81,7 @@ func New(fsys *memvfs.FS, opts *Options) *Sandbox {
 	commands := Table{}
 	maps.Copy(commands, s.opts.Commands)
 	commands[launcherName] = launch
-	s.opts.Commands = commands
+	s.opts.Commands, s.names = commands, maps.Keys(commands)
 	if !memvfs.Within(s.opts.TempDir, "/tmp") {
 		fsys = plumbing.Of(fsys).WithFallbackAlias("tmp", s.opts.TempDir)
 	}

@@ -89,7 +89,7 @@ func (sh *shell) expandPrompt(text string) string {
 
 var (
 	promptTexts = map[string]string{
-		"[": "", "]": "", "u": "root", "h": "localhost", "H": "localhost", "$": "#", "l": "tty",
+		"[": "", "]": "", "u": "root", "h": "sandbox", "H": "sandbox", "$": "#", "l": "tty",
 		"v": "5.2", "V": "5.2.0", "!": "1", "#": "1", "a": "\a", "e": "\x1b", "n": "\n", "r": "\r", `\`: `\`,
 	}
 	promptTimes = map[string]string{"d": "%a %b %d", "t": "%T", "T": "%I:%M:%S", "@": "%I:%M %p", "A": "%R"}

@@ -117,7 +117,7 @@ var startVariables = func() map[string]*variable {
 	vars := map[string]*variable{"OLDPWD": {attrs: exported, size: 2 * cost("OLDPWD")}}
 	for name, value := range map[string]string{
 		"IFS": " \t\n", "OPTIND": "1", "OPTERR": "1", "PS4": "+ ", "PATH": sandbox.DefaultPath,
-		"BASH": "/usr/bin/bash", "BASH_VERSION": "5.2.0(1)-release", "SHELL": "/bin/bash", "HOSTNAME": "localhost",
+		"BASH": "/usr/bin/bash", "BASH_VERSION": "5.2.0(1)-release", "SHELL": "/bin/bash", "HOSTNAME": "sandbox",
 		"OSTYPE": "linux-gnu", "HOSTTYPE": "x86_64", "MACHTYPE": "x86_64-pc-linux-gnu",
 	} {
 		vars[name] = &variable{isSet: true, value: value, size: 2*cost(name) + cost(value)}
