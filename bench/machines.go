@@ -1,7 +1,6 @@
 package main
 
 import (
-	"flag"
 	"io"
 	"io/fs"
 	"math/rand/v2"
@@ -24,8 +23,6 @@ import (
 	"github.com/vfsmirror/vfsmirror/repo"
 	"github.com/vfsmirror/vfsmirror/repo/s3"
 )
-
-var appDir = flag.String("app", "", "run the rows of many machines on the tree in `DIR`, instead of Go's source")
 
 const (
 	farAway       = 20 * time.Millisecond
@@ -140,10 +137,7 @@ type backupTool struct {
 func bothTools(delay time.Duration, work func(*remote, backupTool)) []Side {
 	side := func(name string, newTool func(*remote, string) backupTool) Side {
 		return Side{Name: name, Run: func(r *Round) {
-			tree := *appDir
-			if tree == "" {
-				tree = r.GoSrc()
-			}
+			tree := r.App()
 			s := newRemote(r, delay)
 			work(s, newTool(s, tree))
 		}}
