@@ -3,6 +3,7 @@ package main
 import (
 	"io"
 	"io/fs"
+	"log"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
@@ -82,6 +83,7 @@ func newRemote(r *Round, delay time.Duration) *remote {
 	r.Check(err)
 	s := &remote{Round: r, cache: r.DiskDir()}
 	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.ErrorLog = log.New(io.Discard, "", 0) // MinIO drops a connection now and then, and both tools try again
 	proxy.ModifyResponse = func(response *http.Response) error {
 		response.Body = counted{response.Body, &s.bytes}
 		return nil
@@ -256,13 +258,13 @@ func followEdits(r *Round) {
 
 // syncForAWhile measures the mean, over enough time for several pushes.
 func syncForAWhile(r *Round, m session) {
-	log, err := m.FS().Create("/log")
+	file, err := m.FS().Create("/log")
 	r.Check(err)
 	start, count := time.Now(), 0
 	for ; time.Since(start) < 3*time.Second; count++ {
-		_, err := log.Write(logLine(count))
+		_, err := file.Write(logLine(count))
 		r.Check(err)
-		r.Check(log.Sync())
+		r.Check(file.Sync())
 	}
 	r.Measure(float64(time.Since(start)) / float64(count))
 }

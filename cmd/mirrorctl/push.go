@@ -123,25 +123,23 @@ then only the difference is fetched, and what it never pushed is kept as NAME.co
 		Example: "  mirrorctl resume s3://previews/repo alice session.db",
 		Args:    operands,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			name, store := args[1], args[2]
 			r, err := a.openRepo(cmd.Context(), args[0], reading)
 			if err != nil {
 				return err
 			}
 			p := a.progress("resuming")
-			m, err := mirror.Resume(cmd.Context(), r, args[1], args[2], &mirror.ResumeOptions{Options: *a.options(editing), Force: force})
+			err = client.Resume(cmd.Context(), r, name, store, a.options(editing).LockWait, force)
 			p.stop()
 			if err != nil {
 				return adviseForce(err, "takes it")
 			}
-			usage := m.FS().Usage()
 			if fetch {
-				err = a.fetch(cmd, m)
+				if err := a.fetch(cmd.Context(), store); err != nil {
+					return fmt.Errorf("%s is resumed, but: %w", store, err)
+				}
 			}
-			if err := errors.Join(err, m.Close()); err != nil {
-				return fmt.Errorf("%s is resumed, but: %w", args[1], err)
-			}
-			return a.printer().print(object{"name": args[1], "entries": usage.Entries, "bytes": usage.Bytes},
-				"resumed %s: %s\n", args[1], amount(usage.Entries, usage.Bytes))
+			return a.printer().print(object{"name": name}, "resumed %s\n", name)
 		},
 	}
 	cmd.Flags().BoolVar(&force, "force", false, "take the session although another holds its lease")

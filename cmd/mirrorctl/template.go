@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -68,7 +69,7 @@ holds only its own changes, and needs REPO from then on. Delete it with mirrorct
 				return err
 			}
 			if fetch {
-				if err := a.fetchStore(cmd, store); err != nil {
+				if err := a.fetch(ctx, store); err != nil {
 					return fmt.Errorf("%s is cloned, but: %w", store, err)
 				}
 			}
@@ -83,18 +84,14 @@ func fetchFlag(cmd *cobra.Command, fetch *bool) {
 	cmd.Flags().BoolVar(fetch, "fetch", false, "bring all content into the disk cache now, instead of on first use")
 }
 
-func (a *app) fetchStore(cmd *cobra.Command, store string) error {
-	m, err := mirror.Open(cmd.Context(), store, a.options(reading))
+func (a *app) fetch(ctx context.Context, store string) error {
+	p := a.progress("fetching")
+	defer p.stop()
+	m, err := mirror.Open(ctx, store, a.options(reading))
 	if err != nil {
 		return err
 	}
-	return errors.Join(a.fetch(cmd, m), m.Close())
-}
-
-func (a *app) fetch(cmd *cobra.Command, m *mirror.Mirror) error {
-	p := a.progress("fetching")
-	defer p.stop()
-	return m.Fetch(cmd.Context(), p.bytes.Store)
+	return errors.Join(m.Fetch(ctx, p.bytes.Store), m.Close())
 }
 
 func (a *app) discardCommand() *cobra.Command {

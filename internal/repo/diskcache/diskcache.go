@@ -42,24 +42,28 @@ func (c *Cache) path(key string) string {
 	return filepath.Join(c.dir, hex.EncodeToString(sum[:16])+suffix)
 }
 
-// open returns the file of a key, or nil, and notes that it is in use.
-func (c *Cache) open(key string) *os.File {
+// open returns the file of a key with its size, or nil, and notes that it is in use.
+func (c *Cache) open(key string) (*os.File, int64) {
 	if c == nil {
-		return nil
+		return nil, 0
 	}
 	file, err := os.Open(c.path(key))
 	if err != nil {
-		return nil
+		return nil, 0
 	}
-	if info, err := file.Stat(); err == nil && time.Since(info.ModTime()) > touchAge {
+	info, err := file.Stat()
+	if err != nil {
+		return file, 0
+	}
+	if time.Since(info.ModTime()) > touchAge {
 		_ = os.Chtimes(file.Name(), time.Time{}, time.Now())
 	}
-	return file
+	return file, info.Size()
 }
 
 // ReadAt fills p from an offset of an object, and reports whether it could.
 func (c *Cache) ReadAt(key string, p []byte, off int64) bool {
-	file := c.open(key)
+	file, _ := c.open(key)
 	if file == nil {
 		return false
 	}
@@ -70,13 +74,14 @@ func (c *Cache) ReadAt(key string, p []byte, off int64) bool {
 
 // Get returns an object, or nil.
 func (c *Cache) Get(key string) []byte {
-	file := c.open(key)
+	file, size := c.open(key)
 	if file == nil {
 		return nil
 	}
 	defer file.Close()
-	data, _ := io.ReadAll(file)
-	return data
+	data := make([]byte, size)
+	n, _ := io.ReadFull(file, data)
+	return data[:n]
 }
 
 // Has reports whether the cache seems to hold an object.

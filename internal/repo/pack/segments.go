@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 )
 
 // The cache holds a pack's content in segments. A read that misses fetches the aligned window of
@@ -55,6 +57,7 @@ func (p *Packs) uncache(place Place) {
 	first, end := place.segments()
 	for i := first; i < end; i++ {
 		p.cache.Remove(p.segmentKey(segment{place.Pack, i}))
+		recent.Remove(ownedSegment{p, segment{place.Pack, i}})
 	}
 }
 
@@ -62,22 +65,45 @@ func (p *Packs) uncache(place Place) {
 func (p *Packs) readCached(ctx context.Context, place Place, sealed []byte) error {
 	for offset := place.Offset; len(sealed) > 0; {
 		s, within := segment{place.Pack, offset / segmentSize}, offset%segmentSize
-		part, key := sealed[:min(len(sealed), segmentSize-within)], p.segmentKey(s)
+		part := sealed[:min(len(sealed), segmentSize-within)]
 		p.keepAhead(ctx, place, s)
-		if !p.cache.ReadAt(key, part, int64(within)) {
+		if !p.readSegment(s, part, within) {
 			if f := p.missed(ctx, place, s); f != nil {
 				<-f.done
 				if f.err != nil {
 					return f.err
 				}
 			}
-			if !p.cache.ReadAt(key, part, int64(within)) {
+			if !p.readSegment(s, part, within) {
 				return errNotCached
 			}
 		}
 		offset, sealed = offset+len(part), sealed[len(part):]
 	}
 	return nil
+}
+
+type ownedSegment struct {
+	packs *Packs
+	segment
+}
+
+// recent has the segments that the process has just read from, with the bytes of those that it has
+// read from twice. That spares a scan opening a file for each small chunk.
+var recent, _ = lru.New[ownedSegment, []byte](16) // the size is valid
+
+// readSegment fills part from an offset of a segment, if that is cached.
+func (p *Packs) readSegment(s segment, part []byte, offset int) bool {
+	data, again := recent.Get(ownedSegment{p, s})
+	if data == nil && (!again || len(part) > segmentSize/16) {
+		recent.ContainsOrAdd(ownedSegment{p, s}, nil)
+		return p.cache.ReadAt(p.segmentKey(s), part, int64(offset))
+	}
+	if data == nil {
+		data = p.cache.Get(p.segmentKey(s))
+		recent.Add(ownedSegment{p, s}, data)
+	}
+	return copy(part, data[min(offset, len(data)):]) == len(part)
 }
 
 // missed returns the fetch that brings a segment of a chunk, or nil if it has come meanwhile.

@@ -109,7 +109,7 @@ const (
 )
 
 const (
-	tick       = 3 * time.Second // longer than any pause between retries
+	tick       = 4 * time.Second // longer than any pause between retries
 	pauseTicks = 40
 )
 

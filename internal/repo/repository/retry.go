@@ -12,11 +12,12 @@ import (
 	"github.com/vfsmirror/vfsmirror/repo/bucket"
 )
 
-// A request is tried for about three seconds if it fails at once, and twice if it times out.
+// A request is tried for about three seconds if it fails at once, and twice if it times out. The first
+// pause is short, since a connection that the server has dropped is routine.
 const (
-	retries       = 5
-	firstPause    = 50 * time.Millisecond
-	pauseGrowth   = 2.5
+	retries       = 6
+	firstPause    = 4 * time.Millisecond
+	pauseGrowth   = 3.5
 	lastRetryTime = 45 * time.Second
 )
 

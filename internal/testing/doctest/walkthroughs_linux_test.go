@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/vfsmirror/vfsmirror/adapter/fusefs"
+	"github.com/vfsmirror/vfsmirror/internal/testing/s3test"
 	"github.com/vfsmirror/vfsmirror/internal/testing/testenv"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
@@ -90,6 +91,17 @@ var walkthroughs = map[string]func(*desk){
 	},
 
 	"docs/previews.md": followPreviews,
+
+	"docs/repositories.md": func(d *desk) {
+		d.run("mirrorctl publish")
+		d.run("mirrorctl push")
+		require.Equal(d, "hello\n"+mainGo, d.sh("mirrorctl cat there.db /hello.txt /main.go"))
+
+		inS3 := "export VFSMIRROR_CACHE_DIR=cache " + strings.Join(s3test.Env(s3test.Serve(d.T, s3test.Handler())), " ") + "\n"
+		require.Contains(d, d.sh(inS3+d.take("s3://")), "pushed carol")
+		require.Contains(d, d.run("PASSPHRASE"), "cloned app")
+		require.Contains(d, d.run("mirrorctl repo"), "2 clones")
+	},
 
 	"docs/sandbox.md": func(d *desk) { d.replay("mirrorctl sh") },
 

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/repo/replica"
 	"github.com/vfsmirror/vfsmirror/internal/repo/repository"
@@ -26,4 +27,9 @@ func Publish(ctx context.Context, s live.Session, r *repo.Repo, name string, pro
 // Clone is mirror.Clone, but leaves the store closed, and so never reads the template.
 func Clone(ctx context.Context, r *repo.Repo, template, path string) (version uint64, err error) {
 	return replica.Clone(ctx, (*repository.Repository)(r), template, path)
+}
+
+// Resume is mirror.Resume, but leaves the store closed and takes no lease.
+func Resume(ctx context.Context, r *repo.Repo, name, path string, lockWait time.Duration, force bool) error {
+	return replica.Resume(ctx, replica.Config{Repo: (*repository.Repository)(r)}, name, path, lockWait, repository.Lease{}, force)
 }

@@ -1,0 +1,132 @@
+package repository
+
+import (
+	"context"
+	"maps"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/vfsmirror/vfsmirror/internal/repo/pack"
+	"github.com/vfsmirror/vfsmirror/repo/bucket"
+	"github.com/vfsmirror/vfsmirror/sink"
+)
+
+// pushedOnce returns a repository with a template and a session.
+func pushedOnce(t testing.TB) (*memory, *Repository, *modelStore, *Session) {
+	objects := newMemory()
+	r, err := Open(t.Context(), "memory", objects, Options{Create: true})
+	require.NoError(t, err)
+	_, err = r.Publish(t.Context(), templateName, templateTree("text"))
+	require.NoError(t, err)
+	store := newModelStore(r, nil, State{Next: sessionName})
+	session := r.Session(store, Holder{})
+	store.write("b1")
+	require.NoError(t, session.Push(t.Context(), PushOptions{}))
+	return objects, r, store, session
+}
+
+func overwrite(t testing.TB, objects *memory, key string, data []byte) {
+	_, err := objects.Put(t.Context(), key, data, bucket.Condition{})
+	require.NoError(t, err)
+}
+
+func TestNames(t *testing.T) {
+	long := strings.Repeat("X", 100)
+	for _, name := range []string{"a", "My-App_1.2", long, conflictName(long, time.Now(), 12), conflictName(conflictName("a", time.Now(), 1), time.Now(), 1)} {
+		require.NoError(t, CheckName(name))
+		back, ok := unescape(escape(name))
+		assert.True(t, ok && back == name, name)
+		assert.Less(t, len(sessionRecord(name, 1<<40)), 256, "it must fit a file's name")
+	}
+	for _, name := range []string{"", ".", "..", "a/b", "-a", "a.", "a b", "é", "a\n", long + "x"} {
+		assert.Error(t, CheckName(name), name)
+	}
+}
+
+func TestGarbageWaitsForItsGraceThoughTheHeadKeepsChanging(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, r, store, session := pushedOnce(t)
+		rewriteAndCollect := func() Collected {
+			store.write("b2")
+			require.NoError(t, session.Push(t.Context(), PushOptions{}))
+			collected, err := r.Collect(t.Context(), time.Hour, false)
+			require.NoError(t, err)
+			return collected
+		}
+		time.Sleep(2 * time.Hour) // the age of a pack says nothing
+		assert.Zero(t, rewriteAndCollect().Packs)
+		assert.EqualValues(t, 1, rewriteAndCollect().WaitingPacks)
+		time.Sleep(59 * time.Minute)
+		assert.Zero(t, rewriteAndCollect().Packs)
+		time.Sleep(time.Minute)
+		assert.EqualValues(t, 1, rewriteAndCollect().Packs)
+
+		time.Sleep(time.Hour)
+		collected, err := r.Collect(t.Context(), time.Hour, false)
+		require.NoError(t, err)
+		assert.Zero(t, collected.WaitingPacks, "the head has not changed for that long")
+	})
+}
+
+func TestADamagedOrMissingHeadStopsTheCollector(t *testing.T) {
+	objects, r, store, session := pushedOnce(t)
+	require.NoError(t, r.Delete(t.Context(), templateName, false))
+	store.write("c2")
+	require.NoError(t, session.Push(t.Context(), PushOptions{}))
+	overwrite(t, objects, "packs/app/notes.txt", nil)
+	whole, count := objects.objects[headKey(sessionName)].data, len(objects.objects)
+
+	require.NoError(t, objects.Delete(t.Context(), headKey(sessionName)))
+	_, err := r.Collect(t.Context(), 0, false)
+	assert.ErrorIs(t, err, pack.ErrDamaged)
+	overwrite(t, objects, headKey(sessionName), whole[:len(whole)-1])
+	_, err = r.Collect(t.Context(), 0, false)
+	assert.ErrorIs(t, err, pack.ErrDamaged)
+	assert.Len(t, objects.objects, count)
+	entries, err := r.List(t.Context())
+	require.NoError(t, err)
+	assert.ErrorIs(t, entries[0].Err, pack.ErrDamaged)
+
+	assert.ErrorIs(t, r.Delete(t.Context(), sessionName, false), pack.ErrDamaged)
+	require.NoError(t, r.Delete(t.Context(), sessionName, true))
+	collected, err := r.Collect(t.Context(), 0, false)
+	require.NoError(t, err)
+	assert.EqualValues(t, 3, collected.Packs)
+	assert.Contains(t, objects.objects, "packs/app/notes.txt", "it is not ours")
+}
+
+func TestANewerFormatIsNoDamage(t *testing.T) {
+	objects := newMemory()
+	overwrite(t, objects, configKey, plain.SealDocument(configKey, encode(config{Format: format + 1})))
+	_, err := Open(t.Context(), "memory", objects, Options{Create: true})
+	assert.ErrorIs(t, err, sink.ErrNewerFormat)
+}
+
+// FuzzHead gives any text a valid checksum, as whoever can write to a plain bucket could.
+func FuzzHead(f *testing.F) {
+	seeds, _, _, _ := pushedOnce(f)
+	for _, name := range []string{sessionName, templateName} {
+		text, _ := plain.OpenDocument(headKey(name), seeds.objects[headKey(name)].data)
+		f.Add(name == sessionName, text)
+	}
+	f.Fuzz(func(t *testing.T, ofSession bool, text []byte) {
+		ctx, objects, name := context.Background(), &memory{objects: maps.Clone(seeds.objects)}, templateName
+		if ofSession {
+			name = sessionName
+		}
+		overwrite(t, objects, headKey(name), plain.SealDocument(headKey(name), text))
+		r, err := Open(ctx, "memory", objects, Options{})
+		require.NoError(t, err)
+		_, err = r.List(ctx)
+		require.NoError(t, err)
+		require.NoError(t, r.Verify(ctx, func(int64) {}, func(*Checked) error { return nil }))
+		_, _, _ = r.Clone(ctx, name, "")
+		_, _, _ = r.TakeOver(ctx, name, Lease{}, true)
+		_, _ = r.Collect(ctx, 0, false)
+	})
+}
