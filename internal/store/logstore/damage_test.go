@@ -12,7 +12,6 @@ import (
 	"github.com/vfsmirror/vfsmirror/internal/store/storecopy"
 	"github.com/vfsmirror/vfsmirror/internal/store/writeback"
 	"github.com/vfsmirror/vfsmirror/internal/testing/fstesting"
-	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/sink"
 )
 
@@ -23,11 +22,11 @@ func fixtureFile(i int) (name string, data []byte) {
 }
 
 // fixture is an open session with a frame for each file.
-func fixture(t *testing.T) (*disk, *mirror.Mirror) {
+func fixture(t *testing.T) (*disk, *session) {
 	d := newDisk(nil, nil)
 	store, err := Open(&d.files[0], &d.files[1], nil)
 	require.NoError(t, err)
-	m, err := mirror.OpenStore(t.Context(), store, nil)
+	m, err := startSession(store)
 	require.NoError(t, err)
 	for i := range fixtureFiles {
 		name, data := fixtureFile(i)
@@ -42,7 +41,7 @@ func frameOf(d *disk, file int) int {
 	return bytes.Index(d.files[home].data, data) / blockSize * blockSize
 }
 
-func salvaged(t *testing.T, d *disk) *mirror.Mirror {
+func salvaged(t *testing.T, d *disk) *session {
 	t.Helper()
 	target := newDisk(nil, nil)
 	fresh, err := Open(&target.files[0], &target.files[1], nil)

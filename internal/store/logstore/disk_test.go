@@ -3,16 +3,12 @@ package logstore
 import (
 	"bytes"
 	"context"
-	"log/slog"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/vfsmirror/vfsmirror/internal/testing/fstesting"
-	"github.com/vfsmirror/vfsmirror/memvfs"
-	"github.com/vfsmirror/vfsmirror/mirror"
 )
 
 // disk is two files in memory under one quota.
@@ -74,17 +70,15 @@ func (f *memFile) Truncate(size int64) error {
 var noise = fstesting.Noise[uint64]
 
 // open starts a session that writes only when it is flushed, caches nothing and compacts often.
-func (d *disk) open() (*mirror.Mirror, error) {
+func (d *disk) open() (*session, error) {
 	store, err := Open(&d.files[0], &d.files[1], &Options{minWaste: 16 * blockSize})
 	if err != nil {
 		return nil, err
 	}
-	return mirror.OpenStore(context.Background(), store, &mirror.Options{
-		Cache: memvfs.NewCache(0), Logger: slog.New(slog.DiscardHandler), After: func(time.Duration, func()) {},
-	})
+	return startSession(store)
 }
 
-func (d *disk) mustOpen(t *testing.T) *mirror.Mirror {
+func (d *disk) mustOpen(t *testing.T) *session {
 	t.Helper()
 	m, err := d.open()
 	require.NoError(t, err)
@@ -98,16 +92,16 @@ func (d *disk) openDamaged(t *testing.T) *Store {
 	return store
 }
 
-func dump(t *testing.T, m *mirror.Mirror) fstesting.Tree {
+func dump(t *testing.T, m *session) fstesting.Tree {
 	t.Helper()
 	tree, err := fstesting.Dump(m.FS())
 	require.NoError(t, err)
 	return tree
 }
 
-func flush(m *mirror.Mirror) error { return m.FS().Flush(context.Background()) }
+func flush(m *session) error { return m.FS().Flush(context.Background()) }
 
-func save(m *mirror.Mirror, name string, data []byte) error {
+func save(m *session, name string, data []byte) error {
 	if err := m.FS().WriteFile(name, data, 0o644); err != nil {
 		return err
 	}
