@@ -53,7 +53,8 @@ var mayImport = []struct {
 	{"sandbox/", []string{"memvfs", "internal/", "watch", "sandbox", "sandbox/"}},
 	{"adapter/", []string{"memvfs", "internal/"}},
 	{"web/", append(slices.Clone(all), "web/")},
-	{"cmd/", append(slices.Clone(all), "cmd/")},
+	{"server/", append(slices.Clone(all), "server/")},
+	{"cmd/", append(slices.Clone(all), "server/", "cmd/")},
 	{"examples/", all},
 }
 

@@ -70,6 +70,8 @@ type Options struct {
 	MaxBytes int64
 	// MaxEntries caps the number of names with ENOSPC. Default 5 million.
 	MaxEntries int64
+	// MaxStoreBytes caps the store file of [Open], snapshots included, as a full disk would. Default none.
+	MaxStoreBytes int64
 	// MaxDirtyBytes is how much may wait to be stored before writers wait too, or get ENOSPC while
 	// the store is failing. Default 256 MiB.
 	MaxDirtyBytes int64

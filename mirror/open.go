@@ -60,5 +60,5 @@ func openReplica(ctx context.Context, store *boltstore.Store, r *replica.Replica
 func (o *Options) bolt(ctx context.Context) (*boltstore.Options, *replica.Connection) {
 	o = cmp.Or(o, &Options{})
 	conn := replica.NewConnection(ctx, o.connection())
-	return &boltstore.Options{MustExist: o.MustExist, ReadOnly: o.ReadOnly, LockWait: o.LockWait, Connect: conn.Connect}, conn
+	return &boltstore.Options{MustExist: o.MustExist, ReadOnly: o.ReadOnly, LockWait: o.LockWait, MaxBytes: o.MaxStoreBytes, Connect: conn.Connect}, conn
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/vfsmirror/vfsmirror/internal/client"
+	"github.com/vfsmirror/vfsmirror/internal/protocol"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 )
@@ -93,6 +95,20 @@ func (a *app) alone(cmd *cobra.Command, doing string, do func() error) error {
 	return err
 }
 
+// servedOrAlone runs a command through the store's owner, or else with the store to itself.
+func (a *app) servedOrAlone(cmd *cobra.Command, doing, store string, served func(live.Session) error, closed func() error) error {
+	return a.alone(cmd, doing, func() error {
+		owner, err := dial(cmd.Context(), store, false, "")
+		if err == nil {
+			err = served(owner)
+		}
+		if client.IsURL(store) || owner != nil && !client.OwnerGone(err) {
+			return err
+		}
+		return closed()
+	})
+}
+
 func (a *app) verifyCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "verify STORE",
@@ -101,7 +117,10 @@ func (a *app) verifyCommand() *cobra.Command {
 		Args:    operands,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var report *mirror.Report
-			err := a.alone(cmd, "verifying", func() (err error) {
+			err := a.servedOrAlone(cmd, "verifying", args[0], func(s live.Session) (err error) {
+				report, err = s.Verify(cmd.Context())
+				return err
+			}, func() (err error) {
 				report, err = mirror.Verify(cmd.Context(), args[0], a.options(reading))
 				return err
 			})
@@ -174,14 +193,17 @@ func (a *app) compactCommand() *cobra.Command {
 		Args:    operands,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var before, after int64
-			err := a.alone(cmd, "compacting", func() (err error) {
+			err := a.servedOrAlone(cmd, "compacting", args[0], func(s live.Session) (err error) {
+				before, after, err = s.Compact(cmd.Context())
+				return err
+			}, func() (err error) {
 				before, after, err = mirror.Compact(cmd.Context(), args[0], a.options(editing))
 				return err
 			})
 			if err != nil {
 				return err
 			}
-			return a.printer().print(object{"old_store_bytes": before, "store_bytes": after},
+			return a.printer().print(protocol.Compacted{OldStoreBytes: before, StoreBytes: after},
 				"compacted from %s to %s\n", humanBytes(before), humanBytes(after))
 		},
 	}

@@ -178,3 +178,26 @@ type Output struct {
 	Status       *int   `json:"status,omitempty"`
 	Error        *Error `json:"error,omitempty"`
 }
+
+// A Report is a mirror.Report.
+type Report struct {
+	Entries  int64    `json:"entries"`
+	Bytes    int64    `json:"bytes"`
+	Recovery string   `json:"recovery"`
+	Damage   []Damage `json:"damage"`
+	Error    *Error   `json:"error,omitempty" doc:"Set if there is damage"`
+}
+
+// Damage is one fault of a [Report].
+type Damage struct {
+	Path       string `json:"path"`
+	PathBase64 []byte `json:"path_base64,omitempty"`
+	Problem    string `json:"problem"`
+	Snapshot   string `json:"snapshot"`
+}
+
+// Compacted has the sizes of a store's file.
+type Compacted struct {
+	OldStoreBytes int64 `json:"old_store_bytes"`
+	StoreBytes    int64 `json:"store_bytes"`
+}

@@ -42,6 +42,8 @@ var Routes = []Route{
 	{Method: "POST", Name: "restore", Operand: "snapshot", Summary: "Make the session, or some paths, as in a snapshot", Writes: true, Params: []string{"path", "exclude", "dry_run"}, Result: Differences{}},
 	{Method: "GET", Name: "diff", Summary: "Compare a snapshot with the session, or with another", Params: []string{"from", "to", "path", "exclude"}, Result: Differences{}},
 	{Method: "GET", Name: "patch", Summary: "Get a diff as a patch that git apply accepts", Params: []string{"from", "to", "path", "exclude"}, Result: Bytes},
+	{Method: "POST", Name: "verify", Summary: "Check every checksum and reference of the store", Writes: true, Result: Report{}},
+	{Method: "POST", Name: "compact", Summary: "Shrink the store's file", Writes: true, Result: Compacted{}},
 }
 
 // A Param is a parameter in a URL's query.

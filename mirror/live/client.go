@@ -2,6 +2,7 @@ package live
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -56,24 +57,37 @@ func (c *Client) do(ctx context.Context, k call) (_ *http.Response, err error) {
 		}
 	}
 	for left := maxRedirects; ; left-- {
-		response, err := c.send(ctx, k)
-		if err != nil {
-			c.moved.Store(nil)
-			return nil, c.explain(ctx, err)
+		base := c.moved.Load()
+		response, err := c.tryAt(ctx, cmp.Or(base, c.home), k)
+		// Nothing was done, and the session may have moved.
+		elsewhere := errors.Is(err, ErrNotServing) && c.moved.Load() != base
+		if !elsewhere || k.stream != nil || left == 0 {
+			return response, err
 		}
-		if response.StatusCode != http.StatusTemporaryRedirect {
-			return response, check(response)
-		}
+	}
+}
+
+// tryAt makes one attempt, and notes where to make the next.
+func (c *Client) tryAt(ctx context.Context, base *url.URL, k call) (*http.Response, error) {
+	response, err := c.send(ctx, base, k)
+	switch {
+	case err != nil:
+		err = c.explain(ctx, err)
+	case response.StatusCode == http.StatusTemporaryRedirect:
 		response.Body.Close()
 		to, err := response.Location()
 		if err != nil {
 			return nil, errProtocol
 		}
-		c.moved.Store(&url.URL{Scheme: to.Scheme, Host: to.Host, Path: sessionPath(to.Path, k)})
-		if k.stream != nil || left == 0 {
-			return nil, fmt.Errorf("%w: it has moved to %s", ErrNotServing, to.Host)
-		}
+		c.moved.Store(&url.URL{Scheme: to.Scheme, Host: to.Host, Path: strings.TrimSuffix(to.Path, k.path())})
+		return nil, fmt.Errorf("%w: it has moved to %s", ErrNotServing, to.Host)
+	default:
+		err = check(response)
 	}
+	if errors.Is(err, ErrNotServing) || errors.Is(err, ErrDisconnected) {
+		c.moved.CompareAndSwap(base, nil)
+	}
+	return response, err
 }
 
 func (k call) path() string {
@@ -83,13 +97,7 @@ func (k call) path() string {
 	return "/" + k.route + "/" + k.operand
 }
 
-func sessionPath(whole string, k call) string { return strings.TrimSuffix(whole, k.path()) }
-
-func (c *Client) send(ctx context.Context, k call) (*http.Response, error) {
-	base := c.moved.Load()
-	if base == nil {
-		base = c.home
-	}
+func (c *Client) send(ctx context.Context, base *url.URL, k call) (*http.Response, error) {
 	target := base.String() + "/" + k.route
 	if k.operand != "" { // as one segment, which nothing on the way will clean
 		target += "/" + strings.ReplaceAll(url.PathEscape(k.operand), ".", "%2E")

@@ -75,6 +75,7 @@ var answers = map[string]func(*request) error{
 	"GET calls": (*request).readBlocks, "POST calls": (*request).giveInput, "DELETE calls": (*request).cancelCall,
 	"GET snapshots": (*request).snapshots, "POST snapshots": (*request).createSnapshot, "DELETE snapshots": (*request).deleteSnapshot,
 	"POST restore": (*request).restore, "GET diff": (*request).diff, "GET patch": (*request).patch,
+	"POST verify": (*request).verify, "POST compact": (*request).compact,
 }
 
 // ServeHTTP implements [http.Handler].

@@ -78,6 +78,8 @@ type Session interface {
 	WritePatch(ctx context.Context, w io.Writer, from, to string, selection *mirror.Selection) error
 	// Restore gives no result with an error. If only its last flush failed, the error names the backup.
 	Restore(ctx context.Context, name string, opts *mirror.RestoreOptions) (*Restored, error)
+	Verify(ctx context.Context) (*mirror.Report, error)
+	Compact(ctx context.Context) (before, after int64, err error)
 	// Fork writes the new store in the calling process.
 	Fork(ctx context.Context, newPath string, opts *mirror.ForkOptions) error
 }

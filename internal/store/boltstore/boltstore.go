@@ -39,6 +39,8 @@ type Options struct {
 	ReadOnly bool
 	// LockWait is how long to wait for a store that is in use. Default 1 s; negative, not at all.
 	LockWait time.Duration
+	// MaxBytes, if not 0, is the size of the file at which the disk counts as full.
+	MaxBytes int64
 	// Connect follows the link of the store at a path to its repository.
 	Connect func(path string, link schema.Link) (schema.Remote, error)
 

@@ -29,8 +29,14 @@ func (db *database) makeRoom(file *os.File, used, put int64, purpose schema.Purp
 	if info.Size() >= needed {
 		return 0, nil
 	}
-	err = db.opts.device.do("allocate", file.Name(), func() error { return allocate(file, info.Size(), needed) })
-	if !isFull(err) {
+	overQuota := db.opts.MaxBytes > 0 && needed > db.opts.MaxBytes
+	if overQuota {
+		needed = db.opts.MaxBytes / pageSize * pageSize
+	}
+	if needed > info.Size() {
+		err = db.opts.device.do("allocate", file.Name(), func() error { return allocate(file, info.Size(), needed) })
+	}
+	if !overQuota && !isFull(err) {
 		return 0, nil // the write itself will tell
 	}
 	info, err = file.Stat()

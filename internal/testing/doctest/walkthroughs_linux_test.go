@@ -79,6 +79,17 @@ var walkthroughs = map[string]func(*desk){
 		require.Contains(d, d.run("go test"), "TestTortureCrashStates\n")
 	},
 
+	"docs/hosting.md": func(d *desk) {
+		testenv.NeedPrograms(d.T, "curl", "jq")
+		// The page's port may be taken here.
+		server := d.start(strings.Replace(d.take("mirrorctl serve"), "mirrorctl serve repo", "exec mirrorctl serve repo --listen 127.0.0.1:0", 1))
+		server.await("the token is in")
+		turn := d.take("operator()") + d.take("agent()") + d.take("VFSMIRROR_TOKEN")
+		out := d.sh(strings.Replace(turn, "http://127.0.0.1:7420", findAll(`at (http://[\d.:]+)`, server.String())[0], 1))
+		require.Regexp(d, `(?s)"stdout":"2 notes.txt.*\+second draft\n.*"kind":"removed".*\nmain.go\n[^\n]*(node_modules\n)?package.json\n$`, out)
+		require.Equal(d, 0, server.stop(syscall.SIGTERM))
+	},
+
 	"docs/live.md": func(d *desk) {
 		example := d.start(d.take("-follow"))
 		example.await("appending until Ctrl-C")

@@ -1,0 +1,207 @@
+package server
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/vfsmirror/vfsmirror/internal/testing/s3test"
+	"github.com/vfsmirror/vfsmirror/mirror"
+	"github.com/vfsmirror/vfsmirror/mirror/live"
+	_ "github.com/vfsmirror/vfsmirror/repo/s3"
+)
+
+func (h host) awaitOpen(count int) {
+	h.Helper()
+	require.Eventually(h, func() bool { return len(h.pool.all()) == count }, time.Minute, 5*time.Millisecond)
+}
+
+func TestSessionsComeAndGo(t *testing.T) {
+	h := start(t, "", Options{MaxOpen: 2})
+	m, err := mirror.Open(t.Context(), t.TempDir()+"/s.db", nil)
+	require.NoError(t, err)
+	defer m.Close()
+	require.NoError(t, m.FS().WriteFile("/f", []byte("template"), 0o644))
+	_, err = m.Publish(t.Context(), h.stores.repo, "app", nil)
+	require.NoError(t, err)
+
+	h.ask(201, "POST /sessions", `{"name":"a","template":"app"}`)
+	h.ask(200, "POST /sessions/a/files/f", ", a")
+	h.ask(201, "POST /sessions/a/fork", `{"name":"b"}`)
+	h.ask(200, "POST /sessions/b/files/f", ", b")
+	h.create("A", "empty")
+	h.ask(201, "POST /sessions/empty/fork", `{"name":"empty2"}`)
+	require.Equal(t, "template, a", h.ask(200, "GET /sessions/a/files/f", ""))
+	require.Equal(t, "template, a, b", h.ask(200, "GET /sessions/b/files/f", ""))
+	require.Len(t, h.pool.all(), 2)
+	require.Regexp(t, `"name":"b","template":"app".*"templates":\["app"\]`, h.ask(200, "GET /sessions", ""))
+
+	for _, name := range []string{"a", "A", "app"} {
+		h.ask(409, "POST /sessions", `{"name":"`+name+`"}`)
+	}
+	for _, body := range []string{`{"name":"../x"}`, `{"name":"a/b"}`, `{"name":"."}`, `{"nam":"x"}`, `{`} {
+		require.Contains(t, h.ask(400, "POST /sessions", body), `{"error":{"code":"EINVAL"`)
+	}
+	h.ask(400, "GET /sessions/%2E%2E/files/f", "")
+	h.ask(404, "POST /sessions", `{"name":"c","template":"none"}`)
+	h.ask(404, "GET /sessions/c/info", "")
+	h.ask(400, "DELETE /sessions/app", "")
+	h.ask(400, "GET /sessions/app/info", "")
+
+	h.ask(204, "DELETE /sessions/a", "")
+	h.ask(404, "GET /sessions/a/files/f", "")
+	h.create("a")
+	h.ask(404, "GET /sessions/a/files/f", "")
+	require.Equal(t, "template, a, b", h.ask(200, "GET /sessions/b/files/f", ""))
+	require.Contains(t, h.ask(200, "GET /metrics", ""), `vfsmirror_request_seconds_count{route="POST files",status="200"} 2`)
+
+	h.send("GET /sessions/a/events", "")
+	h.send("GET /sessions/b/events", "")
+	h.ask(503, "GET /sessions/empty/info", "")
+	h.ask(204, "DELETE /sessions/a", "")
+	h.ask(200, "GET /sessions/empty/info", "")
+}
+
+func TestIdleSessionsCloseUnlessAJobRuns(t *testing.T) {
+	h := start(t, "", Options{Idle: 20 * time.Millisecond})
+	h.create("idle", "busy")
+	h.ask(200, "POST /sessions/busy/exec", `{"command":"sleep 600 >/dev/null 2>&1 &"}`)
+	h.awaitOpen(1)
+	require.Equal(t, "busy", h.pool.all()[0].name)
+	require.NotContains(t, h.ask(200, "GET /sessions/idle", ""), "server", "its lease has gone")
+}
+
+func TestRequestsMustComeTheRightWay(t *testing.T) {
+	h := start(t, "", Options{Hosts: []string{"Files.example"}, Origins: []string{"https://app.example:443/"}})
+	h.ask(403, "GET /sessions", "", "Host", "other.example")
+	h.ask(200, "GET /sessions", "", "Host", "files.example:8000")
+	h.ask(403, "GET /sessions", "", "Origin", "https://other.example")
+	h.ask(403, "GET /sessions", "", "Origin", "null")
+	preflight := h.as("").send("OPTIONS /sessions/s/files/f", "", "Origin", "https://app.example")
+	require.Equal(t, "https://app.example", preflight.Header.Get("Access-Control-Allow-Origin"))
+
+	for url, status := range map[string]int{"http://localhost/sessions": 403, "https://localhost/sessions": 200} {
+		public := context.WithValue(t.Context(), http.LocalAddrContextKey, &net.TCPAddr{IP: net.IPv4(192, 0, 2, 1)})
+		r, w := httptest.NewRequestWithContext(public, "GET", url, nil), httptest.NewRecorder()
+		r.Header.Set("Authorization", "Bearer "+operator)
+		h.ServeHTTP(w, r)
+		require.Equal(t, status, w.Code, url)
+	}
+}
+
+func TestAFullQuotaCountsSnapshotsAndHeals(t *testing.T) {
+	const quota = 8 << 20
+	h := start(t, "", Options{Quota: quota})
+	h.create("full", "other")
+	data := make([]byte, 1<<20)
+	taken := 0
+	for ; ; taken++ {
+		_, _ = rand.Read(data)
+		if status := h.send("PUT /sessions/full/files/f", string(data)).StatusCode; status != 200 {
+			require.Equal(t, 507, status)
+			break
+		}
+		if status := h.send("POST /sessions/full/snapshots", fmt.Sprintf(`{"name":"s%d"}`, taken)).StatusCode; status != 200 {
+			require.Equal(t, 507, status)
+			break
+		}
+		require.Less(t, taken, 12, "the quota is never reached")
+	}
+	require.Greater(t, taken, 2)
+	info, err := os.Stat(h.stores.path("full"))
+	require.NoError(t, err)
+	require.LessOrEqual(t, info.Size(), int64(quota))
+	h.ask(200, "PUT /sessions/other/files/f", string(data))
+	for i := range taken {
+		h.ask(204, fmt.Sprint("DELETE /sessions/full/snapshots/s", i), "")
+	}
+	h.ask(200, "PUT /sessions/full/files/g", "room again")
+}
+
+func TestDamageAndRunawaysStayInTheirSession(t *testing.T) {
+	h := start(t, "", Options{MaxOpen: 1, CommandLimit: 200 * time.Millisecond, StallLimit: 200 * time.Millisecond})
+	h.create("damaged", "s")
+	require.NoError(t, os.Truncate(h.stores.path("damaged"), 5000))
+	require.Contains(t, h.ask(500, "GET /sessions/damaged/info", ""), `"damaged"]`)
+	h.ask(204, "DELETE /sessions/damaged", "")
+
+	require.Contains(t, h.ask(408, "POST /sessions/s/exec", `{"command":"while :; do :; done"}`), "limit of 200ms")
+	require.Contains(t, h.ask(200, "POST /sessions/s/exec", `{"command":"sleep 60","timeout_ms":1}`), `"status":124`)
+
+	h.ask(200, "POST /sessions/s/exec", `{"command":"truncate -s 1G large"}`)
+	for _, request := range []string{"PUT /sessions/s/files/half HTTP/1.1\r\nContent-Length: 9\r\n", "GET /sessions/s/files/large HTTP/1.1\r\n"} {
+		conn, err := net.Dial("tcp", strings.TrimPrefix(h.url, "http://"))
+		require.NoError(t, err)
+		defer conn.Close()
+		fmt.Fprintf(conn, "%sHost: localhost\r\nAuthorization: Bearer %s\r\n\r\n", request, operator)
+		_, err = io.ReadFull(conn, make([]byte, 1))
+		require.NoError(t, err)
+		require.Eventually(t, func() bool { return !h.pool.inUse(h.pool.all()[0]) }, time.Minute, 5*time.Millisecond)
+	}
+	h.ask(404, "GET /sessions/s/files/half", "")
+}
+
+func TestServersShareABucket(t *testing.T) {
+	var refusing atomic.Bool
+	bucket := s3test.Handler()
+	s3test.Setenv(t, s3test.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if refusing.Load() {
+			w.WriteHeader(http.StatusForbidden)
+			return
+		}
+		bucket.ServeHTTP(w, r)
+	})))
+	location := s3test.Location()
+	a, b := start(t, location, Options{}), start(t, location, Options{})
+	a.create("s", "reused")
+	b.ask(409, "POST /sessions", `{"name":"s"}`)
+	for _, line := range []string{"PUT /sessions/s/files/%2Fa%20b?parents", "POST /sessions/s/fork", "DELETE /sessions/s"} {
+		response := b.send(line, "")
+		require.Equal(t, []any{307, a.url + strings.Fields(line)[1]}, []any{response.StatusCode, response.Header.Get("Location")})
+	}
+	require.Contains(t, b.ask(421, "GET /sessions/s/info", "", redirectHeader, "manual"), `"moved"`)
+
+	client, err := live.DialURL(t.Context(), b.url+"/sessions/s", &live.URLOptions{Token: a.mintToken("s", `{"mode":"danger-full-access"}`)})
+	require.NoError(t, err)
+	large := strings.Repeat("x", 1<<20)
+	require.NoError(t, client.Put(t.Context(), "/large", strings.NewReader(large), 0o644, nil))
+
+	refusing.Store(true)
+	require.Contains(t, a.ask(500, "PUT /sessions/s/files/f", "1"), "not yet in the repository")
+	a.ask(200, "PUT /sessions/s/files/f?durability=device", "2")
+	refusing.Store(false)
+
+	// A store that is left of a deleted session never passes for the next of that name.
+	a.ask(200, "PUT /sessions/reused/files/old", "")
+	open, err := a.pool.acquire(t.Context(), "reused")
+	require.NoError(t, err)
+	a.pool.release(open)
+	require.NoError(t, a.pool.retire(open))
+	b.ask(204, "DELETE /sessions/reused", "")
+	b.create("reused")
+	require.NoError(t, b.pool.retire(b.pool.all()[0]))
+	a.ask(200, "GET /sessions/reused/info", "")
+	a.ask(404, "GET /sessions/reused/files/old", "")
+
+	require.NoError(t, a.Close())
+	a.ask(503, "GET /health", "")
+	a.ask(503, "GET /sessions/s/info", "")
+	require.Equal(t, "2", b.ask(200, "GET /sessions/s/files/f", ""))
+	listing, err := client.List(t.Context(), "/large", live.Query{})
+	require.NoError(t, err)
+	defer listing.Close()
+	data, err := listing.Entries[0].Content.Bytes()
+	require.NoError(t, err)
+	require.True(t, large == string(data))
+}
