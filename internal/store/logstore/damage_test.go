@@ -96,7 +96,7 @@ func TestADeletedSnapshotNeverComesBackUnderItsName(t *testing.T) {
 	for _, d := range []*disk{cut, zeroed} {
 		_, err = d.open()
 		require.ErrorIs(t, err, sink.ErrDamaged)
-		list, err := salvaged(t, d).Snapshots(t.Context())
+		list, err := salvaged(t, d).Snapshots()
 		require.NoError(t, err)
 		require.Len(t, list, 1)
 		require.Equal(t, "lost+found-1-gone", list[0].Name)
