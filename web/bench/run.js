@@ -1,9 +1,9 @@
 // npm run bench -- [--rounds 5] [--peers lightning-fs,ZenFS,memfs] [--run REGEXP]
-// --run picks from "peers" and the scenarios of growth.js.
+// --run picks from "peers", "connect" and the scenarios of growth.js.
 import fs from 'node:fs'
 import { parseArgs } from 'node:util'
 import { gzipSync } from 'node:zlib'
-import { launchWorkers, skip } from '../test/support/browser.js'
+import { bundle, launchWorkers, skip } from '../test/support/browser.js'
 import { sleep } from '../test/support/until.js'
 import { scenarios } from './growth.js'
 import * as report from './report.js'
@@ -47,6 +47,23 @@ async function compare(page) {
   }
 }
 
+/** What a page gets, where each change is durable when it resolves. */
+async function compareConnected(page) {
+  const titles = { write: '2,000 files of 4 KiB, one after another', writeTogether: '2,000 files of 4 KiB, all at once' }
+  report.heading()
+  for (const [step, title] of Object.entries(titles)) {
+    const times = { connect: [], 'lightning-fs': [] }
+    for (let round = 0; round < Number(values.rounds); round++) {
+      for (const side of round % 2 ? Object.keys(times).reverse() : Object.keys(times)) {
+        const worker = await page.worker()
+        times[side].push(await worker.call(step, side, `connected-${side}-${round}`))
+        await worker.terminate()
+      }
+    }
+    report.against(`connect/${title}`, median(times.connect), { 'lightning-fs': median(times['lightning-fs']) }, 'lightning-fs', 2)
+  }
+}
+
 /** One round of each size, after one that lets the browser compile. */
 async function grow(page, name) {
   const { size, unit } = scenarios[name]
@@ -57,10 +74,12 @@ async function grow(page, name) {
   for (const row of Object.keys(usual)) report.growth(`growth/${(10 * size).toLocaleString('en')} ${unit}: ${row}`, tenfold[row], usual[row])
 }
 
-const browser = await launchWorkers(`${import.meta.dirname}/worker.js`, { patience: 600_000 })
+const files = await bundle({ entryPoints: { 'vfsmirror-worker': 'vfsmirror/worker' }, absWorkingDir: import.meta.dirname, outdir: '/' })
+const browser = await launchWorkers(`${import.meta.dirname}/worker.js`, { patience: 600_000, files })
 try {
   const page = await browser.tab()
   if (picked('peers')) await compare(page)
+  if (picked('connect')) await compareConnected(page)
   const names = Object.keys(scenarios).filter(picked)
   if (names.length > 0) report.heading()
   for (const name of names) await grow(page, name)

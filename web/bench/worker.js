@@ -5,19 +5,25 @@ import * as zenfs from '@zenfs/core'
 import { WebAccess } from '@zenfs/dom'
 import { memfs } from 'memfs'
 import { open } from 'vfsmirror'
+import { connect } from 'vfsmirror/connect'
 import { check, timed } from './measure.js'
 
 export { grow } from './growth.js'
 
 const files = 2000, folders = 20, stats = 100_000
 const paths = Array.from({ length: files }, (_, i) => `/d${i % folders}/file${i}`)
-const contents = paths.map((_, i) => new Uint8Array(4096).map((_, at) => i + at))
+const contents = paths.map((_, i) => new Uint8Array(4096).map((_, at) => (at < 2 ? i >> (8 * at) : i + at))) // no two alike, or the store would share them
 const line = new TextEncoder().encode(`${'x'.repeat(199)}\n`)
 
 const sides = {
   async vfsmirror(name) {
     const session = await open({ name })
     return { ...session.fs.promises, statSync: session.fs.statSync, flush: session.flush, close: session.close }
+  },
+
+  async connect(name) {
+    const session = await connect({ name })
+    return { ...session.fs, close: session.close }
   },
 
   async 'lightning-fs'(name) {
@@ -49,6 +55,19 @@ export async function write(side, name) {
     for (let i = 0; i < files; i++) await fs.writeFile(paths[i], contents[i])
     await fs.flush?.()
   })
+}
+
+/** The same, with all calls made at once. */
+export async function writeTogether(side, name) {
+  fs = await sides[side](`${name}-together`)
+  const time = await timed(async () => {
+    for (let i = 0; i < folders; i++) await fs.mkdir(`/d${i}`)
+    await Promise.all(paths.map((path, i) => fs.writeFile(path, contents[i])))
+    await fs.flush?.()
+  })
+  check((await fs.readdir('/d0')).length === files / folders)
+  await fs.close?.()
+  return time
 }
 
 export async function append() {

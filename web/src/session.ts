@@ -12,6 +12,7 @@ import { internals } from './installed.js'
 import { atExit, KeepAlive } from './platform.js'
 import { checkSink, serveSink, subscribe, type SubscribeOptions, type Subscriber, type Subscription, type VfsMutationSink } from './records.js'
 import { Snapshots } from './snapshots.js'
+import { stackCheck } from './stack.js'
 import { isEmpty, type Claim, type Location, type Place } from './storage/storage.js'
 import { claimWhole, createWhole } from './storage/whole.js'
 import { checkPlace } from './stores.js'
@@ -119,7 +120,7 @@ const noStore: Claim = { files: [], release() {}, async discard() {} }
 /** Opens the session with this `name` (in a Worker) or `file` (under Node). With neither, it lives in memory only. */
 export async function open(options: OpenOptions = {}): Promise<Session> {
   const args = argsOf(options)
-  const loading = Promise.all([compile(args.shell ? 'full' : 'core', options.wasm), layersOf(options.images, options.seed)])
+  const loading = Promise.all([compile(args.shell ? 'full' : 'core', options.wasm), layersOf(options.images, options.seed), stackCheck()])
   loading.catch(() => {}) // it goes on while the store is claimed, and its failure counts after that
   const access = { create: !args.mustExist && !args.readOnly, readOnly: args.readOnly }
   const claim = args.stored ? await claimWhole(options as Place, access) : noStore

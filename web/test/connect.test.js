@@ -69,6 +69,8 @@ for (const [name, skip] of Object.entries(skips)) describe(`connect in ${name}`,
 
     await assert.rejects(tab(t, { name: 'values' }), { code: 'ERR_STORE_IN_USE', message: /other options \(shell\)/ })
     await assert.rejects(guest('start', { name: 'other', wasm: '/missing.wasm' }), { code: 'ERR_WASM_NOT_LOADED' })
+    await guest('close')
+    await guest('start', options)
     await owner('close')
     await assert.rejects(owner('call', 'stat', '/'), { code: 'ERR_SESSION_CLOSED' })
     assert.deepEqual(await guest('call', 'readdir', '/to'), ['f'])
@@ -114,6 +116,7 @@ for (const [name, skip] of Object.entries(skips)) describe(`connect in ${name}`,
     await page('flushed')
     await page('call', 'writeFile', '/f', 'old')
     await page('snapshots', 'create', 'before')
+    await assert.rejects(page('exec', 'quit'), { code: 'ERR_INTERRUPTED' }) // and the tab starts another Worker
     await page('call', 'writeFile', '/f', 'new')
     await assert.rejects(page('filesOf', 'kept'), { code: 'ERR_STORE_IN_USE' })
     await page('close')

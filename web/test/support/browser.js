@@ -86,8 +86,8 @@ export const bundlers = {
 }
 
 /** Launches a browser in which each tab() can start Workers that run the exports of a module. */
-export async function launchWorkers(module, { patience = 90_000, bundler = 'esbuild', ...options } = {}) {
-  const browser = await launch(await bundlers[bundler](dispatcher(module)), options)
+export async function launchWorkers(module, { patience = 90_000, bundler = 'esbuild', files, ...options } = {}) {
+  const browser = await launch({ ...files, ...(await bundlers[bundler](dispatcher(module))) }, options)
   async function tab() {
     const page = await browser.context.newPage()
     await page.goto(browser.origin)

@@ -5,7 +5,8 @@ const point = location.search.slice(1)
 const channel = new BroadcastChannel('trap')
 
 serve(async (options) => {
-  const session = await open({ ...options, commands: { hello: ({ stdout }) => void stdout.write('from the Worker\n') } })
+  const commands = { hello: ({ stdout }) => void stdout.write('from the Worker\n'), quit: () => session.close() }
+  const session = await open({ ...options, commands })
   const { flush } = session
   const { prototype } = self.FileSystemSyncAccessHandle
   const { write, flush: flushFile } = prototype
