@@ -1,5 +1,6 @@
 // Keeps a session in a directory of the File System Access API, such as one from showDirectoryPicker().
 // Such a directory has no modes, times or links to set: hard links become copies, and symlinks are left out.
+// It has no moves either, so a rename deletes and then writes: flush before the page may close.
 import { open, type SeedEntry, type Session, type VfsMutation, type WriteMutation } from 'vfsmirror'
 
 /** Opens a session on what the directory holds, and writes every change back to it. */

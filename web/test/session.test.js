@@ -5,6 +5,7 @@ import fs from 'node:fs'
 import { test } from 'node:test'
 import { promisify } from 'node:util'
 import { list, open, remove, salvage, verify } from 'vfsmirror'
+import { mirrorctlPath } from './support/mirrorctl.js'
 import { engineOf, memoryOf, opened, storeIn } from './support/sessions.js'
 import { tempDir } from './support/temp.js'
 import { sleep, until } from './support/until.js'
@@ -201,8 +202,7 @@ test('an import is durable when it resolves', async (t) => {
 
 test('a session moves to mirrorctl and back', async (t) => {
   const dir = tempDir(t)
-  execFileSync('go', ['build', '-o', `${dir}/`, './cmd/mirrorctl'], { cwd: `${import.meta.dirname}/../..` })
-  const mirrorctl = (args, input) => execFileSync(`${dir}/mirrorctl`, args, { cwd: dir, input })
+  const mirrorctl = (args, input) => execFileSync(mirrorctlPath(), args, { cwd: dir, input })
   const [source, target] = [await opened(t), await opened(t)]
   source.fs.writeFileSync('/run', '#!/bin/sh', { mode: 0o755 })
   source.fs.linkSync('/run', '/hard')
