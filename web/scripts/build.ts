@@ -2,6 +2,7 @@
 import { execFileSync } from 'node:child_process'
 import fs from 'node:fs'
 import { createRequire } from 'node:module'
+import esbuild from 'esbuild'
 import { shrink } from './shrink.js'
 
 process.chdir(`${import.meta.dirname}/..`)
@@ -23,3 +24,10 @@ fs.writeFileSync('dist/go.js', `export function loadGo(globalThis, fs, setTimeou
 fs.copyFileSync('../LICENSE', 'LICENSE')
 
 run(process.execPath, createRequire(import.meta.url).resolve('typescript/bin/tsc'))
+
+// Vite's dev server hands the Worker of connect to the browser as it is, so that must import nothing.
+const worker = 'dist/vfsmirror-worker.js'
+const { metafile } = await esbuild.build({ entryPoints: [worker], outfile: worker, allowOverwrite: true, bundle: true, format: 'esm', metafile: true })
+const bundled = new Set(Object.keys(metafile.inputs).flatMap((file) => file.match(/^.*node_modules\/(@[^/]+\/)?[^/]+/)?.[0] ?? []))
+const licenceOf = (dir: string) => fs.readFileSync(`${dir}/${fs.readdirSync(dir).find((name) => /^licen[cs]e/i.test(name))}`, 'utf8')
+fs.writeFileSync(`${worker}.NOTICES`, [...bundled].map((dir) => `==> ${dir.replace(/.*node_modules\//, '')} <==\n${licenceOf(dir)}\n`).join(''))

@@ -102,6 +102,7 @@ function argsOf(options: OpenOptions) {
   ])
   const stored = 'name' in options || 'file' in options // a name that is undefined by mistake must not mean "keep nothing"
   const [mustExist, readOnly, preload, shell] = (['mustExist', 'readOnly', 'preload', 'shell'] as const).map((name) => boolean(name, options[name] ?? false))
+  if (mustExist && !stored) throw badValue('mustExist', 'needs a name or a file', mustExist)
   if ('sink' in options) checkSink(options.sink)
   if (options.sink && stored) throw badValue('sink', 'cannot go with a name or a file; beside a store, use subscribe', options.sink)
   if (options.commands !== undefined) checkCommands(options.commands)

@@ -95,6 +95,20 @@ test('the packed tarball', async (t) => {
       return `${cwd}/dist`
     },
   }
+  await t.test("runs the manual's page from Vite's dev server, with no configuration", { skip }, async (t) => {
+    fs.writeFileSync(`${cwd}/dev.html`, `<script type=module>${page}</script>`)
+    const { createServer } = await import('vite')
+    const options = { root: cwd, configFile: false, logLevel: 'error', optimizeDeps: { entries: 'dev.html' }, server: { host: '127.0.0.1', port: 0 } }
+    const server = await (await createServer(options)).listen()
+    t.after(() => server.close())
+    const browser = await launch({})
+    t.after(() => browser.close())
+    const tab = await browser.context.newPage()
+    const said = tab.waitForEvent('console', (message) => message.text().startsWith('1 /notes.md'))
+    await tab.goto(`${server.resolvedUrls.local[0]}dev.html`)
+    await said
+  })
+
   for (const [bundler, make] of Object.entries(builds)) {
     await t.test(`runs the manual in Chromium, built with ${bundler}`, { skip }, async (t) => {
       const dir = make()

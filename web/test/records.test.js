@@ -122,6 +122,6 @@ test('images are mounted at a path, and seed a store once', async (t) => {
   assert.deepEqual((await opened(t, options)).fs.globSync('**/f'), ['app/lib/f'])
 
   const sink = logger()
-  const mistakes = [{ images: [{ archive }] }, { seed: [{ kind: 'write', path: '/f' }] }, { seed: [{ kind: 'mkdir', path: 'd' }] }, { sink: undefined }, { sink, name: 'x' }]
+  const mistakes = [{ images: [{ archive }] }, { seed: [{ kind: 'write', path: '/f' }] }, { seed: [{ kind: 'mkdir', path: 'd' }] }, { sink: undefined }, { sink, name: 'x' }, { mustExist: true }]
   for (const mistake of mistakes) await assert.rejects(opened(t, mistake), TypeError)
 })
