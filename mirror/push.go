@@ -30,6 +30,8 @@ type PushOptions struct {
 	Repo *repo.Repo
 	// All sends everything again, which repairs a damaged session from its store.
 	All bool
+	// Check asks whether the store still owns its session, even if nothing has changed.
+	Check bool
 	// Progress is told how many bytes of content have been read so far.
 	Progress func(bytes int64)
 }
@@ -46,8 +48,8 @@ func (m *Mirror) Push(ctx context.Context, opts *PushOptions) error {
 	if err != nil {
 		return err
 	}
-	if opts.All || opts.Progress != nil {
-		return r.PushAlone(ctx, repository.PushOptions{All: opts.All, Progress: opts.Progress})
+	if opts.All || opts.Check || opts.Progress != nil {
+		return r.PushAlone(ctx, repository.PushOptions{All: opts.All, Check: opts.Check, Progress: opts.Progress})
 	}
 	return r.Push(ctx)
 }

@@ -22,7 +22,7 @@ type pushRun struct {
 }
 
 func (a *app) pushCommand() *cobra.Command {
-	p := &pushRun{app: a}
+	p := &pushRun{app: a, request: livepush.Request{Check: true}}
 	var follow bool
 	var replication mirror.Replication
 	cmd := &cobra.Command{

@@ -46,9 +46,9 @@ type Request struct {
 	// Repo is the location of a repository that exists. A directory's must be absolute. The owner
 	// opens it with the key or passphrase in one of these files, or else with that of its own variables.
 	Repo, KeyFile, PassphraseFile string
-	// Name and All are those of [mirror.PushOptions].
-	Name string
-	All  bool
+	// Name, All and Check are those of [mirror.PushOptions].
+	Name       string
+	All, Check bool
 	// Follow goes on with [mirror.Mirror.Replicate], even if the bucket is unavailable at first.
 	Follow *mirror.Replication
 }
@@ -103,7 +103,7 @@ func serve(ctx context.Context, call *live.Call) (int, error) {
 	if err := json.NewDecoder(call.Stdin).Decode(&r); err != nil {
 		return 0, err
 	}
-	opts := &mirror.PushOptions{Name: r.Name, All: r.All}
+	opts := &mirror.PushOptions{Name: r.Name, All: r.All, Check: r.Check}
 	if r.Repo != "" {
 		var err error
 		opts.Repo, err = repo.Open(ctx, r.Repo, &repo.Options{MustExist: true, KeyFile: r.KeyFile, PassphraseFile: r.PassphraseFile})

@@ -190,7 +190,8 @@ func listing(t *testing.T, b bucket.Bucket) {
 	assert.Empty(t, sizes("nowhere/"))
 	require.NoError(t, b.Delete(t.Context(), "a/x"))
 	assert.Equal(t, map[string]int64{"a/deep/!y": 0}, sizes("a/"))
-	for range b.List(t.Context(), "") {
+	for _, err := range b.List(t.Context(), "") {
+		assert.NoError(t, err)
 		break // which must not panic
 	}
 }

@@ -73,8 +73,8 @@ func TestRefusesAServerThatIgnoresConditions(t *testing.T) {
 		assert.ErrorIs(t, err, repo.ErrUnsafe)
 		b, err := s3.New(fresh, nil)
 		require.NoError(t, err)
-		for object := range b.List(t.Context(), "") {
-			t.Errorf("it wrote %s", object.Key)
+		for object, err := range b.List(t.Context(), "") {
+			t.Errorf("it wrote %s (%v)", object.Key, err)
 		}
 
 		r, err := repo.Open(t.Context(), old, nil)

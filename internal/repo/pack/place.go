@@ -6,6 +6,7 @@
 package pack
 
 import (
+	"bytes"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/binary"
@@ -98,3 +99,6 @@ type Ref struct {
 	Size  int    `json:"size"` // before compression
 	Place []byte `json:"place"`
 }
+
+// Equal reports whether two references are to one layer.
+func (r Ref) Equal(other Ref) bool { return bytes.Equal(r.Place, other.Place) }

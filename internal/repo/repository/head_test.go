@@ -2,6 +2,7 @@ package repository
 
 import (
 	"context"
+	"io/fs"
 	"maps"
 	"strings"
 	"testing"
@@ -98,6 +99,55 @@ func TestADamagedOrMissingHeadStopsTheCollector(t *testing.T) {
 	require.NoError(t, err)
 	assert.EqualValues(t, 3, collected.Packs)
 	assert.Contains(t, objects.objects, "packs/app/notes.txt", "it is not ours")
+}
+
+func TestARetiredVersionTakesNoRecord(t *testing.T) {
+	_, r, _, _ := pushedOnce(t)
+	ref, _, err := r.Clone(t.Context(), templateName, "first")
+	require.NoError(t, err)
+	head, err := r.readHead(t.Context(), templateName)
+	require.NoError(t, err)
+	head.Versions[0].Retired = true // as a delete that was killed leaves it
+	_, err = r.swap(t.Context(), templateName, head, head)
+	require.NoError(t, err)
+	_, err = r.Record(t.Context(), ref, "second")
+	assert.ErrorIs(t, err, fs.ErrNotExist)
+
+	_, err = r.Collect(t.Context(), 0, false)
+	require.NoError(t, err)
+	_, err = r.Record(t.Context(), ref, "second")
+	assert.NoError(t, err)
+}
+
+// The image of a disk is taken just before the store records its push.
+func TestAStoreThatMissedItsPushGoesOnUnlessACopyHas(t *testing.T) {
+	for _, copyGoesOn := range []bool{false, true} {
+		_, r, store, session := pushedOnce(t)
+		store.write("b2")
+		var image *modelStore
+		store.fails = func() bool {
+			if len(store.state.Pending) > 0 {
+				image = store.copy()
+			}
+			return false
+		}
+		require.NoError(t, session.Push(t.Context(), PushOptions{}))
+		if copyGoesOn {
+			session.SetLease(Lease{Time: time.Hour})
+			require.NoError(t, session.Renew(t.Context()))
+		}
+		collected, err := r.Collect(t.Context(), 0, false)
+		require.NoError(t, err)
+		image.fails = func() bool { return false }
+		image.write("c3")
+		err = r.Session(image, Holder{}).Push(t.Context(), PushOptions{})
+		if copyGoesOn {
+			assert.ErrorIs(t, err, ErrTakenOver)
+		} else {
+			assert.NoError(t, err)
+			assert.Zero(t, collected.Packs)
+		}
+	}
 }
 
 func TestANewerFormatIsNoDamage(t *testing.T) {

@@ -262,8 +262,8 @@ func (c *client) List(ctx context.Context, prefix string) iter.Seq2[bucket.Objec
 				yield(bucket.Object{}, err)
 				return
 			}
-			for object := range objects {
-				if int(object.Size%2) == page && !yield(object, nil) {
+			for object, err := range objects {
+				if int(object.Size%2) == page && !yield(object, err) {
 					return
 				}
 			}

@@ -24,6 +24,8 @@ var ErrNoSession = errors.New("the store has never been pushed, so it needs a re
 type PushOptions struct {
 	// All sends everything again, which repairs a session from its store.
 	All bool
+	// Check reads the head if there is nothing to send.
+	Check bool
 	// Progress is told how many bytes of content have been read so far.
 	Progress func(bytes int64)
 }
@@ -37,16 +39,27 @@ func (s *Session) Push(ctx context.Context, opts PushOptions) error {
 	}
 	state := s.store.State()
 	switch {
-	case state.Lost != "" && (state.Next == "" || state.Origin != ""):
+	case state.Lost != "" && (state.Next == "" || state.makesConflict()):
 		return state.Err()
 	case state.Name == "" && state.Next == "":
 		return ErrNoSession
 	case state.Next == "" && len(state.Pending) == 0 && !opts.All && !s.store.Unsent():
-		return nil
+		if !opts.Check {
+			return nil
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return s.refreshLocked(ctx)
 	}
 	err := s.push(ctx, opts)
-	if errors.Is(err, fs.ErrExist) && state.Name != "" { // the store stays with the session that it has
-		return errors.Join(err, s.change(func(state *State) { state.Next = "" }))
+	if !errors.Is(err, fs.ErrExist) || state.Name == "" {
+		return err
+	}
+	if err := s.change(func(state *State) { state.Next = "" }); err != nil { // it stays with the session that it has
+		return err
+	}
+	if state.Lost != "" && (state.Next == state.Name || state.Next == state.Origin) {
+		return s.store.State().Err()
 	}
 	return err
 }
@@ -186,7 +199,7 @@ func (p *push) upload(ctx context.Context) error {
 // addExtents returns the old rows of the extents that it was to send again, and found damaged. Those
 // fail the files that use them, as they did before, and do not hold up the rest.
 func (p *push) addExtents(ctx context.Context, w *pack.Writer) (damaged layer.Layer, err error) {
-	mustBeWhole := p.founding && p.store.State().Origin == ""
+	mustBeWhole := p.founding && !p.store.State().makesConflict()
 	oldChunks := sync.OnceValues(p.out.Chunks)
 	var data []byte
 	var total int64
@@ -256,7 +269,7 @@ func (p *push) commit(ctx context.Context) error {
 	p.head = head
 	sent := State{Name: p.name, Head: head}
 	sent.Head.Base = nil
-	if state.Origin != "" {
+	if state.makesConflict() {
 		sent.Lost, sent.Origin = state.Lost, state.Origin
 	}
 	if err := p.out.Sent(p.chunks, sent); err != nil {
@@ -283,7 +296,7 @@ func (p *push) swapLocked(ctx context.Context, state State) (Head, error) {
 			break
 		}
 		p.repo.grant(&p.next, p.lease)
-		if state.Origin != "" { // nobody works on a conflict
+		if state.makesConflict() { // nobody works on a conflict
 			p.repo.grant(&p.next, Lease{Holder: p.lease.Holder})
 		}
 		head, err := p.repo.swap(ctx, p.name, old, p.next)

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 	"sync"
 
+	"github.com/vfsmirror/vfsmirror/internal/repo/pack"
 	"github.com/vfsmirror/vfsmirror/internal/store/layer"
 )
 
@@ -23,7 +25,7 @@ type State struct {
 	Pending []string `json:"pending,omitempty"`
 	Next    string   `json:"next,omitempty"`   // the next push makes a new session of this name
 	Lost    string   `json:"lost,omitempty"`   // how the store lost its session
-	Origin  string   `json:"origin,omitempty"` // that session, if Name or Next is a conflict
+	Origin  string   `json:"origin,omitempty"` // that session, once a conflict has been tried
 }
 
 // Err says why the store must take no more writes, or is nil.
@@ -31,10 +33,18 @@ func (s State) Err() error {
 	switch {
 	case s.Lost == "":
 		return nil
-	case s.Origin != "" && s.Next == "":
+	case s.isConflict() && s.Next == "":
 		return fmt.Errorf("%w: %s; what had not been pushed is kept as the session %s", ErrTakenOver, s.Lost, s.Name)
 	}
 	return fmt.Errorf("%w: %s", ErrTakenOver, s.Lost)
+}
+
+// isConflict reports whether the store's session is a conflict that it has made.
+func (s State) isConflict() bool { return s.Origin != "" && s.Name != "" && s.Name != s.Origin }
+
+// makesConflict reports whether the next push is to be one.
+func (s State) makesConflict() bool {
+	return s.Origin != "" && s.Next != s.Origin && strings.Contains(s.Next, conflictMark)
 }
 
 func (s State) owns(head Head) bool {
@@ -82,7 +92,8 @@ type Session struct {
 	mu     sync.Mutex // held while the head or the state is written
 	head   Head       // as last seen in the bucket, which may be ahead of the state's
 	lease  Lease
-	unsure bool // a Sent has failed, and may have happened all the same
+	lost   string // as in State, where it may not have been recorded yet
+	unsure bool   // a Sent has failed, and may have happened all the same
 }
 
 // Session returns the session of a store. It makes no request.
@@ -132,16 +143,14 @@ func (s *Session) Attach(name string) error {
 	}
 	s.pushing.Lock()
 	defer s.pushing.Unlock()
-	state := s.store.State()
-	if state.Next == name || state.Name == name && state.Next == "" && state.Lost == "" {
+	state, next := s.store.State(), name
+	if state.Name == name && (state.Lost == "" || state.isConflict()) {
+		next = ""
+	}
+	if state.Next == next {
 		return nil
 	}
-	return s.change(func(state *State) {
-		state.Next, state.Origin = name, ""
-		if state.Name == name && state.Lost == "" {
-			state.Next = ""
-		}
-	})
+	return s.change(func(state *State) { state.Next = next })
 }
 
 // seeLocked takes note of the session's head. If that is no longer the store's, it returns why.
@@ -150,7 +159,9 @@ func (s *Session) seeLocked(ctx context.Context, head Head) error {
 	if head.Tag == "" {
 		return s.repo.missingHead(ctx, state.Name)
 	}
-	if state.owns(head) {
+	// A head that is ahead keeps the layers that the store builds on, unless a copy of the store has let them go.
+	keepsBase := head.Commit == state.Head.Commit || slices.EqualFunc(head.Base, state.Head.Layers, pack.Ref.Equal)
+	if state.owns(head) && keepsBase {
 		s.head = head
 		return nil
 	}
@@ -162,8 +173,9 @@ func (s *Session) loseLocked(state State, name string, head Head) error {
 	if head.Kind != SessionKind || head.First != state.Head.First && !slices.Contains(state.Pending, head.First) {
 		state.Lost = name + " was deleted"
 	}
+	s.lost = state.Lost
 	if !s.unsure {
-		_ = s.store.SetState(state) // or else the next request finds out again
+		_ = s.store.SetState(state) // or else KeepConflict records it
 	}
 	return state.Err()
 }
@@ -252,6 +264,9 @@ func (s *Session) reclaim(ctx context.Context, name string, head Head, force boo
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	state := s.store.State()
+	if state.Name == name && head.First != state.Head.First && !state.owns(head) { // and the store may be all that is left
+		return false, nameError{"the store's session was deleted, and another is now named " + name, fs.ErrExist}
+	}
 	owns = state.Name == name && state.owns(head)
 	ownLease := owns && head.Holder.Owner == s.lease.Owner // from before a crash
 	if !force && !ownLease && s.repo.isHeld(head) {
@@ -284,12 +299,17 @@ func (s *Session) KeepConflict(ctx context.Context) error {
 	if err := s.resolve(); err != nil {
 		return err
 	}
+	if s.store.State().Lost == "" {
+		if err := s.change(func(state *State) { state.Lost = s.lost }); err != nil {
+			return err
+		}
+	}
 	if diverged, err := s.store.Diverged(); err != nil || !diverged {
 		return err
 	}
 	for n := 1; ; n++ {
 		err := s.change(func(state *State) {
-			if state.Next != "" && state.Origin != "" && n == 1 { // an earlier attempt may have got somewhere
+			if state.makesConflict() && n == 1 { // an earlier attempt may have got somewhere
 				return
 			}
 			if state.Origin == "" {

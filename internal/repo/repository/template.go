@@ -1,7 +1,6 @@
 package repository
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -53,7 +52,7 @@ func (r *Repository) Publish(ctx context.Context, name string, tree Tree) (versi
 		switch {
 		case head.Kind == SessionKind:
 			return r.taken(name, head)
-		case slices.ContainsFunc(head.Versions, func(v Version) bool { return bytes.Equal(v.Layer.Place, version.Layer.Place) }):
+		case slices.ContainsFunc(head.Versions, func(v Version) bool { return v.Layer.Equal(version.Layer) }):
 			return nil
 		case version.Number != head.Seq+1:
 			version, err = r.writeVersion(ctx, name, head.Seq+1, tree)
