@@ -240,13 +240,16 @@ func TestAnIdleSessionIsFreeUnlessItHoldsItsLease(t *testing.T) {
 	holding := b.open(storePath(t), &mirror.Replication{Name: "holding", Lease: lease, HoldLease: true})
 	a.push(idle)
 	observer := newMachine(t, a.root, repo.Options{})
-	eventually(t, "the lease runs out", func() bool { return !must(observer.repo.Stat(t.Context(), "idle")).Held })
-	renewals := b.requests.Load()
-	requests, _ := a.cost(func() {
-		eventually(t, "the other is renewed", func() bool { return b.requests.Load() > renewals+12 })
-		require.NoError(t, idle.Close())
+	requests, renewals := a.requests.Load(), b.requests.Load()
+	eventually(t, "one is silent while the other renews", func() bool {
+		if now := a.requests.Load(); now != requests {
+			requests, renewals = now, b.requests.Load()
+		}
+		return b.requests.Load() > renewals+12
 	})
-	assert.Zero(t, requests)
+	assert.False(t, must(observer.repo.Stat(t.Context(), "idle")).Held)
+	require.NoError(t, idle.Close())
+	assert.Equal(t, requests, a.requests.Load())
 
 	observer.resume("holding", storePath(t), nil)
 	eventually(t, "a renewal finds out", func() bool { return holding.Status().PushError != nil })

@@ -106,7 +106,7 @@ func (c *Connection) open(ctx context.Context, a address) (r *repository.Reposit
 }
 
 func foreign(a address, other *repository.Repository) error {
-	return fmt.Errorf("%w of this store at %s: it belongs to the one that was at %s, and a fork of it would belong to none",
+	return fmt.Errorf("%w of this store at %s: it belongs to the one that was at %s; to take it to another, fork it first",
 		repository.ErrNoRepository, other.Location(), a.Location)
 }
 
