@@ -11,7 +11,6 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/vfsmirror/vfsmirror/internal/protocol"
 	"github.com/vfsmirror/vfsmirror/mirror"
@@ -77,7 +76,7 @@ func (s *Server) newAPI() http.Handler {
 	register(s, api, "POST /sessions/{session}/fork", http.StatusCreated, "Copy a session to a new one", s.fork)
 	register(s, api, "POST /sessions/{session}/tokens", http.StatusCreated, "Mint a token for a session", s.mint)
 	describeSessionRoutes(api.OpenAPI())
-	mux.Handle("GET /metrics", promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{}))
+	mux.Handle("GET /metrics", s.metrics)
 	mux.HandleFunc("GET "+openAPIPath, func(w http.ResponseWriter, _ *http.Request) { protocol.WriteJSON(w, http.StatusOK, api.OpenAPI()) })
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		protocol.WriteError(w, r, protocol.Errorf(syscall.ENOSYS, "there is no route %s %s; see %s", r.Method, r.URL.Path, openAPIPath))

@@ -14,12 +14,17 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
 	"github.com/stretchr/testify/require"
 
 	"github.com/vfsmirror/vfsmirror/internal/testing/s3test"
+	"github.com/vfsmirror/vfsmirror/internal/testing/testenv"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
+	"github.com/vfsmirror/vfsmirror/mirror/liveshell"
 	_ "github.com/vfsmirror/vfsmirror/repo/s3"
+	"github.com/vfsmirror/vfsmirror/sandbox/native"
 )
 
 func (h host) awaitOpen(count int) {
@@ -64,7 +69,6 @@ func TestSessionsComeAndGo(t *testing.T) {
 	h.create("a")
 	h.ask(404, "GET /sessions/a/files/f", "")
 	require.Equal(t, "template, a, b", h.ask(200, "GET /sessions/b/files/f", ""))
-	require.Contains(t, h.ask(200, "GET /metrics", ""), `vfsmirror_request_seconds_count{route="POST files",status="200"} 2`)
 
 	h.send("GET /sessions/a/events", "")
 	h.send("GET /sessions/b/events", "")
@@ -204,4 +208,49 @@ func TestServersShareABucket(t *testing.T) {
 	data, err := listing.Entries[0].Content.Bytes()
 	require.NoError(t, err)
 	require.True(t, large == string(data))
+}
+
+func TestPrometheusReadsTheMetrics(t *testing.T) {
+	h := start(t, "", Options{})
+	h.create("s")
+	parser := expfmt.NewTextParser(model.LegacyValidation)
+	families, err := parser.TextToMetricFamilies(strings.NewReader(h.ask(200, "GET /metrics", "")))
+	require.NoError(t, err)
+	require.EqualValues(t, 1, families["vfsmirror_sessions_open"].Metric[0].Gauge.GetValue())
+	requests := families["vfsmirror_request_seconds"].Metric[0].Histogram
+	require.EqualValues(t, 1, requests.GetSampleCount())
+	require.Len(t, requests.Bucket, len(buckets)+1)
+}
+
+func TestAClientOverTLSAndHTTP2(t *testing.T) {
+	h := start(t, "", Options{StallLimit: time.Second})
+	h.create("s")
+	web := httptest.NewUnstartedServer(h.Server)
+	web.EnableHTTP2 = true
+	web.StartTLS()
+	defer web.Close()
+	client, err := live.DialURL(t.Context(), web.URL+"/sessions/s", &live.URLOptions{Token: operator, Transport: web.Client().Transport})
+	require.NoError(t, err)
+	var out strings.Builder
+	stdio := live.Stdio{Stdin: strings.NewReader(strings.Repeat("x", 1<<20)), Stdout: &out}
+	_, err = liveshell.Run(t.Context(), client, "/", []string{"bash", "-c", "sleep 1.2; cat > f; wc -c < f"}, stdio)
+	require.NoError(t, err)
+	require.Equal(t, "1048576\n", out.String(), "silence is no stall")
+}
+
+func TestNativeProgramsKeepToTheirToken(t *testing.T) {
+	testenv.Need(t, native.Check() == nil, "FUSE, bubblewrap and Landlock")
+	testenv.NeedPrograms(t, "perl")
+	const script = `{"argv":["perl","-e","print mkdir($_) ? 1 : 0 for qw(/w/made /out/made /session/out/made)"]}`
+	plain := start(t, "", Options{})
+	plain.create("s")
+	require.Contains(t, plain.ask(200, "POST /sessions/s/exec", `{"command":"perl -v"}`), `"status":127`)
+
+	h := start(t, "", Options{Native: &native.FallbackOptions{}})
+	h.create("s")
+	h.ask(200, "POST /sessions/s/exec", `{"command":"mkdir w out"}`)
+	require.Contains(t, h.as(h.mintToken("s", `{"mode":"read-only"}`)).ask(200, "POST /sessions/s/exec", script), `"stdout":"000"`)
+	require.Contains(t, h.as(h.mintToken("s", `{"mode":"workspace-write","workspace":"/w"}`)).ask(200, "POST /sessions/s/exec", script), `"stdout":"100"`)
+	h.ask(200, "GET /sessions/s/stat/w/made", "")
+	require.NoError(t, h.Close())
 }

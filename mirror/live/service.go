@@ -46,9 +46,21 @@ type Service struct {
 func NewService(m *mirror.Mirror, opts *Options) *Service {
 	s := &Service{session: newLocal(m, opts), slots: make(chan struct{}, maxCalls)}
 	s.session.opts.StallLimit = cmp.Or(s.session.opts.StallLimit, defaultStallLimit)
-	s.session.background = func(work func(context.Context)) { s.running.Go(func() { work(s.ctx) }) }
+	s.session.background = s.background
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 	return s
+}
+
+func (s *Service) background(work func(context.Context)) {
+	leave, err := s.enter(false)
+	if err != nil { // the context has ended, so the work only cleans up
+		work(s.ctx)
+		return
+	}
+	go func() {
+		defer leave()
+		work(s.ctx)
+	}()
 }
 
 // Session is the session that the service serves, for callers in this process. Their calls must have
