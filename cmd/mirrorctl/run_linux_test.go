@@ -116,7 +116,7 @@ func runBesideOthers(d desk) {
 	require.NoError(d, second.Wait())
 	d.sh("echo mount >>mnt/f; fusermount3 -u mnt")
 	require.NoError(d, mount.Wait())
-	assert.Equal(d, "put\nsh\nmount\n", d.sh("mirrorctl verify --wait 1m s.db >/dev/null; mirrorctl cat s.db /f"))
+	assert.Equal(d, "put\nsh\nmount\n", d.sh(verifyClosed+"mirrorctl cat s.db /f"))
 
 	assert.Equal(d, "16\n", d.sh(`for i in $(seq 8); do
 		mirrorctl run --wait 1m s.db -- sh -c 'echo >>count' & echo | mirrorctl put --wait 1m --append s.db /count &
@@ -142,7 +142,7 @@ func killedRuns(d desk) {
 	_, err := io.ReadAll(output)
 	require.NoError(d, err)
 	require.Error(d, run.Wait())
-	assert.Equal(d, "lock\n", d.sh("mirrorctl verify --wait 1m s.db >/dev/null; mirrorctl ls s.db"))
+	assert.Equal(d, "lock\n", d.sh(verifyClosed+"mirrorctl ls s.db"))
 
 	run, output = d.startWithOutput(serving)
 	client, err := live.Dial(d.Context(), d.dir+"/s.db")
@@ -230,9 +230,12 @@ func runBesideAWatchingSync(d desk) {
 		require.NoError(d, run.Wait())
 		d.sh("rm dir/made dir/stop")
 		require.NoError(d, errors.Join(sync.Process.Signal(syscall.SIGTERM), sync.Wait()))
-		assert.Equal(d, "first\nlock\n", d.sh("mirrorctl verify --wait 1m s.db >/dev/null; mirrorctl ls s.db"))
+		assert.Equal(d, "first\nlock\n", d.sh(verifyClosed+"mirrorctl ls s.db"))
 	}
 }
+
+// verifyClosed waits for the store's owner to leave.
+const verifyClosed = "while test -S s.db-sock; do sleep 0.05; done; mirrorctl verify --wait 1m s.db >/dev/null; "
 
 func shellRunsNativePrograms(d desk) {
 	testenv.NeedPrograms(d, "git")

@@ -34,5 +34,6 @@ func followPreviews(d *desk) {
 	d.until(fmt.Sprint("grep Hello </dev/tcp/127.0.0.1/", port))
 	require.Contains(d, d.run("--native"), "?? index.html\n")
 	server.stop(syscall.SIGINT)
+	d.until("test ! -S session.db-sock")
 	d.sh("mirrorctl verify --wait 1m session.db")
 }
