@@ -80,7 +80,7 @@ export function operationsOf(session: Session, tree: Tree): Operations {
     },
 
     lasting: {
-      exec: (context, request: ExecRequest) => exec(session, context, request),
+      exec: (context, request: ExecRequest) => exec(session, tree, context, request),
 
       async watch({ send, signal }, resumed: boolean, path: string, given: unknown) {
         const all = events(() => tree, path, { ...optionsOf(given), signal, ...(resumed && { throwIfNoEntry: false }) })
@@ -120,10 +120,12 @@ function launcherFor({ mode, workspace }: ExecRequest): string[] {
   return ['landlock-run', '--ro', '/', '--rw', '/dev/null', ...writable, '--']
 }
 
-async function exec(session: Session, { send, input, signal }: StreamContext, request: ExecRequest): Promise<void> {
+async function exec(session: Session, { engine }: Tree, { send, input, signal }: StreamContext, request: ExecRequest): Promise<void> {
   const [file, ...args] = [...launcherFor(request), ...request.argv]
   const { cwd = '/', env, timeout } = request
   const child = session.childProcess.spawn(file, args, { cwd, env, timeout, signal, stdio: [input ? 'pipe' : 'ignore', 'pipe', 'pipe'] })
+  // The script may have ended, and left jobs that hold its output.
+  signal.addEventListener('abort', () => engine.tell('kill', { pid: child.pid ?? 0 }))
   for (const [fd, output] of [[1, child.stdout!], [2, child.stderr!]] as const) {
     output.on('data', (data: Uint8Array) => {
       output.pause()

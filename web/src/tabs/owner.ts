@@ -27,6 +27,20 @@ const lastBreathMs = 500
 
 const sizeOf = ({ args }: Request) => args.reduce((size: number, argument) => size + ((argument as string | undefined)?.length ?? 0), 0)
 
+/** These flush by themselves. Within a batch, they would store a part of it, which the ledger could not vouch for. */
+const goesAlone = (request: Request) => /^(flush|fork|diff)$|Snapshot/.test(request.name) || sizeOf(request) > largestBatch.bytes
+
+function batchLength(queue: Request[]): number {
+  if (goesAlone(queue[0])) return 1
+  let [count, bytes] = [0, 0]
+  for (const request of queue.slice(0, largestBatch.requests)) {
+    if (goesAlone(request) || bytes >= largestBatch.bytes) break
+    count++
+    bytes += sizeOf(request)
+  }
+  return count
+}
+
 async function replyTo({ id }: Request, answer: () => unknown): Promise<Reply> {
   try {
     return { id, value: pack(await answer()) }
@@ -91,9 +105,7 @@ export class Owner {
   async #work(): Promise<void> {
     while (this.#queue.length > 0 && !this.#closing) {
       await new Promise<void>(nextTask) // for the requests that have come meanwhile
-      let [count, bytes] = [0, 0]
-      for (; count < Math.min(this.#queue.length, largestBatch.requests) && bytes < largestBatch.bytes; count++) bytes += sizeOf(this.#queue[count])
-      const batch = this.#queue.splice(0, count)
+      const batch = this.#queue.splice(0, batchLength(this.#queue))
       const replies = await this.#answer(batch)
       if ([...replies.values()].some(({ error }) => error && endings.includes(codeOf(unpack(error))))) await new Promise((resolve) => setTimeout(resolve, lastBreathMs))
       for (const tab of new Set(batch.map(({ tab }) => tab))) this.#reply(tab, batch.flatMap((request) => (request.tab === tab && replies.get(request)) || []))

@@ -34,11 +34,18 @@ export const saved = () => until(() => session.status().pendingBytes === 0)
 export const lastError = () => session.status().lastError?.code
 export const absent = () => runInNewContext('1')
 
-export function save(path, size) {
-  fs.writeFileSync(path, Buffer.alloc(size, path), { flush: true })
+/** No two of its blocks are alike, so the store can share none. */
+function contentOf(path, size) {
+  const data = Buffer.alloc(size, path)
+  for (let at = 0; at + 4 <= size; at += 4096) data.writeUInt32LE(at, at)
+  return data
 }
 
-export const holds = (path, size) => fs.readFileSync(path).equals(Buffer.alloc(size, path))
+export function save(path, size) {
+  fs.writeFileSync(path, contentOf(path, size), { flush: true })
+}
+
+export const holds = (path, size) => fs.readFileSync(path).equals(contentOf(path, size))
 
 export async function copyByStreams(from, to) {
   await pipeline(fs.createReadStream(from), fs.createWriteStream(to))

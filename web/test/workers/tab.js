@@ -74,11 +74,11 @@ export async function streamAround(size) {
   return [new Set([await digest(data), await digest(read), stdout.slice(0, 64)]).size, progress.at(-1), failed, await fs.readdir('/')]
 }
 
-/** Stops a flood of output that nobody takes. */
+/** Stops a flood of output from a job that has outlived its script. */
 export async function stopFlood() {
   const controller = new AbortController()
-  const error = await failure(session.exec('yes; touch /after', { signal: controller.signal, onOutput: () => controller.abort() }))
-  return [error.name, (await session.exec('sleep 0.05; ls /after')).status]
+  const error = await failure(session.exec('{ sleep 0.02; while :; do echo y; touch /after; done; } &', { signal: controller.signal, onOutput: () => controller.abort() }))
+  return [error.name, (await session.exec('rm -f /after; sleep 0.05; ls /after')).status]
 }
 
 const seen = []
@@ -126,7 +126,7 @@ const later = []
 
 /** Starts calls whose outcomes the test takes later. */
 export function begin(...calls) {
-  later.push(...calls.map(([name, ...args]) => (name === 'exec' ? exec(...args) : call(name, ...args)).then((value) => value ?? 'done', ({ code }) => code)))
+  later.push(...calls.map(([name, ...args]) => (session[name] ?? fs[name])(...args).then((value) => value ?? 'done', ({ code }) => code)))
 }
 
 export const outcomes = () => Promise.all(later)
