@@ -20,7 +20,7 @@ import (
 // block it gets [ErrReleased], and starts again on the file's newer content.
 //
 // A block whose bytes were stored already becomes a twin: it takes the id of the original, and
-// counts as one of the original's files until the same rule lets it go.
+// keeps the original until the same rule lets it go.
 //
 // A tree with no store has a nil Keeper. The methods that the tree and its readers call accept that.
 type Keeper struct {
@@ -35,6 +35,7 @@ type Keeper struct {
 
 	mu       sync.Mutex
 	blocks   idmap.Map[Block] // the stored blocks that memory knows of, by id
+	twins    map[*Block]int   // how many each original has, if any
 	held     IDSet            // by snapshots, and by a push that is under way
 	garbage  blockSet         // what may have lost its last reference since the last Collect
 	unread   []uint64         // the same, for blocks of deleted snapshots that memory never knew
@@ -53,6 +54,7 @@ func NewKeeper(source Source, cache *Cache, base *Keeper) *Keeper {
 		base:    base,
 		cache:   cmp.Or(cache, defaultCache),
 		blocks:  make(idmap.Map[Block]),
+		twins:   make(map[*Block]int),
 		garbage: make(blockSet),
 		pins:    make(map[*Pin]struct{}),
 	}
@@ -138,7 +140,7 @@ func (k *Keeper) Collect(written uint64, unfolded map[*Block]bool) (ids []uint64
 			ids = append(ids, id)
 			k.blocks.Delete(id)
 		} else if original != nil { // nil if it is the template's
-			original.addFiles(-1)
+			k.dropTwinLocked(original)
 			candidates = append(candidates, original)
 		}
 	}
@@ -156,7 +158,7 @@ func (k *Keeper) releaseLocked(b *Block, written uint64, unfolded bool, pins act
 	case b.released || b.rows > 0:
 	case k.finished:
 		return true
-	case b.files > 0:
+	case b.files > 0 || k.twins[b] > 0:
 	case b.dropped > written || unfolded:
 		k.garbage[b] = struct{}{}
 	case !pins.keepLocked(b):

@@ -82,7 +82,7 @@ func (k *Keeper) Stored(b *Block, id uint64, twin bool) {
 	if !twin {
 		k.blocks.Set(id, b)
 	} else if !k.inherits(id) {
-		k.blockLocked(id, b.Size()).addFiles(1)
+		k.twins[k.blockLocked(id, b.Size())]++
 	}
 	b.mu.Lock()
 	b.id = id
@@ -92,6 +92,13 @@ func (k *Keeper) Stored(b *Block, id uint64, twin bool) {
 		k.garbage[b] = struct{}{}
 	}
 	k.cache.add(b, data)
+}
+
+func (k *Keeper) dropTwinLocked(original *Block) {
+	k.twins[original]--
+	if k.twins[original] == 0 {
+		delete(k.twins, original)
+	}
 }
 
 // AddRows notes that the store's rows have so many more references to a stored block, or fewer.
@@ -131,12 +138,6 @@ func (b *Block) Files() int {
 	return int(b.files)
 }
 
-func (b *Block) addFiles(count int32) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.files += count
-}
-
 // InTree reports whether a file or a row of the tree uses the block that is stored under id.
 func (k *Keeper) InTree(id uint64) bool {
 	k.mu.Lock()
@@ -147,5 +148,5 @@ func (k *Keeper) InTree(id uint64) bool {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.files > 0 || b.rows > 0
+	return b.files > 0 || b.rows > 0 || k.twins[b] > 0
 }
