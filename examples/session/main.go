@@ -11,8 +11,8 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -47,7 +47,7 @@ func run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = cmp.Or(err, m.Close()) }() // Close flushes, and says if it could not
+	defer func() { err = errors.Join(err, m.Close()) }() // Close flushes, and says if it could not
 	fsys := m.FS()
 
 	// Each step is safe to repeat, so a run that was killed halfway needs no repair.
