@@ -14,7 +14,8 @@ import (
 const module = "github.com/vfsmirror/vfsmirror/"
 
 var (
-	stores = []string{"memvfs", "internal/", "watch", "sink", "sink/", "hydrate", "repo", "repo/bucket"}
+	core   = []string{"memvfs", "sink", "internal/content", "internal/plumbing/"}
+	stores = []string{"memvfs", "internal/", "watch", "sink", "hydrate", "repo", "repo/bucket"}
 	all    = slices.Concat(stores, []string{"mirror", "mirror/", "sandbox", "sandbox/", "adapter/", "repo/"})
 )
 
@@ -34,13 +35,18 @@ var mayImport = []struct {
 	{"repo/bucket", nil},
 	{"repo", []string{"internal/repo/", "repo/bucket"}},
 	{"repo/", []string{"repo/bucket"}},
-	{"internal/repo/", []string{"memvfs", "sink", "internal/", "repo/bucket"}},
+	{"internal/repo/", append(slices.Clone(core), "internal/repo/", "internal/store/", "internal/host/filelock", "repo/bucket")},
+	{"internal/store/layer", nil},
+	{"internal/store/schema", append(slices.Clone(core), "internal/store/batch", "internal/store/journal", "internal/store/layer")},
+	{"internal/store/", append(slices.Clone(core), "internal/store/", "internal/host/filelock", "internal/host/homedir", "internal/transfer/filecopy")},
+	{"internal/host/", append(slices.Clone(core), "internal/host/", "internal/transfer/filecopy", "internal/transfer/ignore", "internal/store/writeback")},
+	{"internal/transfer/", append(slices.Clone(core), "internal/transfer/", "internal/host/", "internal/store/writeback")},
 	{"internal/protocol", append(slices.Clone(stores), "mirror", "mirror/dirsync")},
-	{"internal/", []string{"memvfs", "sink", "internal/"}},
-	{"watch", []string{"memvfs", "internal/"}},
+	{"internal/testing/", []string{"memvfs", "sink", "internal/"}},
+	{"internal/", core},
+	{"watch", []string{"memvfs", "internal/plumbing/", "internal/transfer/ignore"}},
 	{"sink/sinktest", stores},
-	{"sink/", []string{"memvfs", "internal/", "sink"}},
-	{"hydrate", []string{"memvfs", "internal/", "sink"}},
+	{"hydrate", []string{"memvfs", "internal/host/hostdir", "internal/transfer/"}},
 	{"mirror/dirsync", stores},
 	{"mirror", append(slices.Clone(stores), "mirror/dirsync")},
 	{"mirror/live", append(slices.Clone(stores), "mirror", "mirror/dirsync", "sandbox")},
@@ -51,7 +57,7 @@ var mayImport = []struct {
 	{"sandbox", []string{"memvfs", "internal/", "watch", "sandbox/internal/"}},
 	{"sandbox/native", []string{"memvfs", "internal/", "sandbox", "sandbox/", "adapter/fusefs"}},
 	{"sandbox/", []string{"memvfs", "internal/", "watch", "sandbox", "sandbox/"}},
-	{"adapter/", []string{"memvfs", "internal/"}},
+	{"adapter/", append(slices.Clone(core), "internal/host/mountpoint", "internal/posix")},
 	{"web/", append(slices.Clone(all), "web/")},
 	{"server/", append(slices.Clone(all), "server/")},
 	{"cmd/", append(slices.Clone(all), "server/", "cmd/")},
