@@ -35,10 +35,9 @@ func (m *Mirror) forkShared(ctx context.Context, newPath string, opts *ForkOptio
 	if err != nil {
 		return err
 	}
-	progress := func(bytes int64) {
-		if opts.Progress != nil {
-			opts.Progress(0, bytes)
-		}
+	progress := opts.Progress
+	if progress == nil {
+		progress = func(_, _ int64) {}
 	}
 	err = boltstore.Create(ctx, newPath, func(fresh *boltstore.Store) error {
 		return store.ForkInto(ctx, fresh.Store, opts.At, link, progress)

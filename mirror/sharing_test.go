@@ -112,7 +112,10 @@ func TestAForkOfACloneSharesItsTemplateOnlyIfAsked(t *testing.T) {
 	var forks []string
 	for at, want := range map[string]fstesting.Tree{"": now, "one": then} {
 		path := storePath(t)
-		require.NoError(t, clone.Fork(t.Context(), path, &mirror.ForkOptions{At: at, Shared: true}))
+		var entries int64
+		progress := func(soFar, _ int64) { entries = soFar }
+		require.NoError(t, clone.Fork(t.Context(), path, &mirror.ForkOptions{At: at, Shared: true, Progress: progress}))
+		assert.Equal(t, map[string]int64{"one": 2, "": 4}[at], entries)
 		fork := openSession(t, path, mirror.Options{})
 		assert.Equal(t, want, dumpTree(t, fork.FS()))
 		assert.Less(t, fork.Info().StoreBytes, int64(256<<10))

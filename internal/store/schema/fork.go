@@ -15,7 +15,8 @@ const forkStep = 8 << 20
 
 // ForkInto makes fresh, a new store, a clone of the same template with the same changes: those of a
 // snapshot, or with "" all that have been written. As after Adopt, fresh is closed next.
-func (s *Store) ForkInto(ctx context.Context, fresh *Store, snapshot string, link Link, progress func(bytes int64)) error {
+// progress is told how many names differ from the template's, and the bytes so far.
+func (s *Store) ForkInto(ctx context.Context, fresh *Store, snapshot string, link Link, progress func(entries, bytes int64)) error {
 	pin := s.keeper.Pin()
 	defer pin.Release()
 	rows, extents, err := s.changes(snapshot)
@@ -26,7 +27,9 @@ func (s *Store) ForkInto(ctx context.Context, fresh *Store, snapshot string, lin
 	if err := fresh.Adopt(rows, link); err != nil {
 		return err
 	}
+	entries := int64(len(rows.Under([]byte{entryPrefix})))
 	var copied int64
+	progress(entries, copied)
 	for len(extents) > 0 {
 		err := fresh.update(Grow, func(tx *txn) error {
 			tx.header.open = false
@@ -37,7 +40,7 @@ func (s *Store) ForkInto(ctx context.Context, fresh *Store, snapshot string, lin
 		if err != nil {
 			return err
 		}
-		progress(copied)
+		progress(entries, copied)
 	}
 	return fresh.settleClosed()
 }
