@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict'
+import { randomBytes } from 'node:crypto'
 import { Readable } from 'node:stream'
 import { pipeline } from 'node:stream/promises'
 import { test } from 'node:test'
@@ -8,8 +9,13 @@ import { sleep } from './support/until.js'
 
 const size = 300e6
 
+/** No two of their blocks are alike, so the store can share none. */
 function* pieces() {
-  for (let i = 0; i < 300; i++) yield Buffer.alloc(size / 300, `${i},`)
+  for (let i = 0; i < 300; i++) {
+    const piece = Buffer.alloc(size / 300, `${i},`)
+    for (let at = 0; at < piece.length; at += 4096) piece.writeUInt32LE(at, at)
+    yield piece
+  }
 }
 
 async function sumOf(source) {
@@ -34,16 +40,20 @@ test('a large file streams in, through an archive to another session, and out, i
   for (const totals of Object.values(progress)) assert.deepEqual([new Set(totals).size > 10, totals.at(-1)], [true, size])
 })
 
-test('so does one that is written with no pause, or in one call', async (t) => {
+test('so does one that is written with no pause', async (t) => {
   const session = await opened(t, { file: storeIn(t) })
   const { fs } = session
   for (const piece of pieces()) fs.appendFileSync('/appended', piece)
-  const whole = fs.readFileSync('/appended')
-  fs.writeFileSync('/whole', whole)
-  fs.writeSync(fs.openSync('/appended', 'w'), whole)
-  const want = await sumOf(pieces())
-  assert.deepEqual(['/whole', '/appended'].map((path) => crc32(fs.readFileSync(path))), [want, want])
+  assert.equal(crc32(fs.readFileSync('/appended')), await sumOf(pieces()))
   assertBounded(session)
+})
+
+test('a write that the engine takes in pieces is whole', async (t) => {
+  const { fs } = await opened(t, { file: storeIn(t) })
+  const data = randomBytes(13e6)
+  fs.writeFileSync('/by-path', data)
+  fs.writeSync(fs.openSync('/by-descriptor', 'w'), data)
+  assert.deepEqual(['/by-path', '/by-descriptor'].map((path) => crc32(fs.readFileSync(path))), [crc32(data), crc32(data)])
 })
 
 test('an archive that fails, stalls or is given up changes nothing and holds nothing', async (t) => {
