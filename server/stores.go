@@ -118,6 +118,7 @@ func (s *stores) removeLocal(ctx context.Context, name string) error {
 
 // barrier returns what a write waits for once it is on the device. A directory has one server, so there that is enough.
 func (s *stores) barrier(m *mirror.Mirror) func(context.Context) error {
+	const notPushed = "the change is made, but is not yet in the repository: %v"
 	inDirectory := filepath.IsAbs(s.repo.Location())
 	return func(ctx context.Context) error {
 		var err error
@@ -131,8 +132,10 @@ func (s *stores) barrier(m *mirror.Mirror) func(context.Context) error {
 		switch {
 		case errors.Is(err, repo.ErrTakenOver):
 			return protocol.Errorf(live.ErrDisconnected, "%v", err)
+		case errors.Is(err, context.DeadlineExceeded) || errors.Is(err, repo.ErrUnavailable):
+			return protocol.Errorf(live.ErrDisconnected, notPushed, err)
 		case err != nil && !errors.Is(err, syscall.ENOSPC):
-			return protocol.Errorf(syscall.EIO, "the change is made, but is not yet in the repository: %v", err)
+			return protocol.Errorf(syscall.EIO, notPushed, err)
 		}
 		return err
 	}

@@ -83,7 +83,7 @@ func (f *fileWriter) WriteHeader(status int) { f.status = status }
 func (f *fileWriter) ReadAt(buf []byte, off int64) (int, error) {
 	_ = f.lease.Renew() // content that is still in the tree stays readable after it lapses
 	n, err := f.file.ReadAt(buf, off)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		f.err = &fs.PathError{Op: "read", Path: f.request.operand, Err: err}
 	}
 	return n, err
@@ -233,7 +233,7 @@ func (q *request) uploadedChanges(stage Stage) filecopy.Changes {
 		for {
 			kind, payload, err := frames.next()
 			switch {
-			case err == io.EOF:
+			case errors.Is(err, io.EOF):
 				return nil
 			case errors.Is(err, io.ErrUnexpectedEOF):
 				return errProtocol
