@@ -150,6 +150,18 @@ func TestAStoreThatMissedItsPushGoesOnUnlessACopyHas(t *testing.T) {
 	}
 }
 
+func TestAStoreThatCannotRecordItsLossStaysFenced(t *testing.T) {
+	_, r, store, session := pushedOnce(t)
+	_, _, err := r.TakeOver(t.Context(), sessionName, Lease{}, false)
+	require.NoError(t, err)
+	store.write("b2")
+	store.fails = func() bool { return true }
+	require.ErrorIs(t, session.Renew(t.Context()), ErrTakenOver)
+	store.fails = func() bool { return false }
+	require.NoError(t, session.KeepConflict(t.Context()))
+	assert.ErrorIs(t, r.Session(store, Holder{}).Push(t.Context(), PushOptions{}), ErrTakenOver)
+}
+
 func TestANewerFormatIsNoDamage(t *testing.T) {
 	objects := newMemory()
 	overwrite(t, objects, configKey, plain.SealDocument(configKey, encode(config{Format: format + 1})))

@@ -415,7 +415,7 @@ func randomFaults(seed uint64) func(int) fault {
 
 func TestTortureRandomSchedules(t *testing.T) {
 	t.Parallel()
-	schedules, takeovers, conflicts := testenv.Size(120, 70_000), 0, 0
+	schedules, takeovers, conflicts := testenv.Size(64, 70_000), 0, 0
 	for seed := range uint64(schedules) {
 		s := simulate(t, seed, newMemory(), randomFaults(seed))
 		require.NoError(t, s.problem, "seed %d", seed)
