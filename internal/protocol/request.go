@@ -18,12 +18,14 @@ type Edits struct {
 
 // An Edit is a live.Edit.
 type Edit struct {
-	Op         string `json:"op" enum:"mkdir,mkdir-all,remove,remove-all,rename,chmod"`
-	Path       string `json:"path"`
-	PathBase64 []byte `json:"path_base64,omitempty"`
-	To         string `json:"to,omitempty" doc:"For rename"`
-	ToBase64   []byte `json:"to_base64,omitempty"`
-	Mode       string `json:"mode,omitempty" doc:"In octal. The default for a directory is 0755"`
+	Op         string    `json:"op" enum:"mkdir,mkdir-all,remove,remove-all,rename,chmod,unlink,rmdir,symlink,link,truncate,chtimes,lchtimes,copy,copy-new"`
+	Path       string    `json:"path"`
+	PathBase64 []byte    `json:"path_base64,omitempty"`
+	To         string    `json:"to,omitempty" doc:"The new name for rename, link and the copies, or where a symlink leads"`
+	ToBase64   []byte    `json:"to_base64,omitempty"`
+	Mode       string    `json:"mode,omitempty" doc:"In octal. The default for a directory is 0755"`
+	Size       *int64    `json:"size,omitempty" doc:"For truncate"`
+	Mtime      time.Time `json:"mtime,omitzero" doc:"For chtimes and lchtimes"`
 }
 
 // A ChangeSet is one commit: all of it is made, or none.

@@ -23,7 +23,7 @@ var Routes = []Route{
 	{Method: "POST", Name: "files", Operand: "path", Summary: "Append to a file, with If-Match if need be", Writes: true, Params: []string{"mode", "parents"}, Request: Bytes, Result: Written{}},
 	{Method: "PATCH", Name: "files", Operand: "path", Summary: "Replace text in a file, with If-Match if need be", Writes: true, Request: Replacement{}, Result: Written{}},
 	{Method: "DELETE", Name: "files", Operand: "path", Summary: "Remove an entry, with If-Match if need be", Writes: true, Params: []string{"recursive"}},
-	{Method: "POST", Name: "edits", Summary: "Make directories, remove, rename and chmod", Writes: true, Request: Edits{}, Result: Edited{}},
+	{Method: "POST", Name: "edits", Summary: "Make directories, remove, rename, link, copy, truncate, and set modes and times", Writes: true, Request: Edits{}, Result: Edited{}},
 	{Method: "POST", Name: "changes", Operand: "path", Summary: "Make many changes beneath a directory as one commit", Writes: true, Request: ChangeSet{}},
 	{Method: "POST", Name: "flush", Summary: "Wait until all earlier changes are durable", Writes: true},
 	{Method: "GET", Name: "archive", Operand: "path", Summary: "Export a tar archive", Params: []string{"at", "gzip"}, Result: Bytes},

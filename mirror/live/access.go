@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/internal/protocol"
@@ -14,7 +15,7 @@ import (
 
 // Access says what a caller may change. Every caller reads all of the session and its snapshots.
 //
-// In sandbox.WorkspaceWrite it changes only the workspace, and through the shell /tmp. It can take
+// In sandbox.WorkspaceWrite it changes only the workspace, and what the shell shows as /tmp. It can take
 // snapshots and restore its workspace from them, but cannot delete them.
 type Access struct {
 	Mode      sandbox.Mode
@@ -65,11 +66,14 @@ func (l *local) confine(access Access) (*local, error) {
 }
 
 func (a Access) guard(access memvfs.Access, name string) error {
-	if access == memvfs.Write && a.Mode == sandbox.WorkspaceWrite && !memvfs.Within(name, a.Workspace) {
+	if access == memvfs.Write && a.Mode == sandbox.WorkspaceWrite && !memvfs.Within(name, a.Workspace) && !isTemporary(name) {
 		return syscall.EACCES
 	}
 	return nil
 }
+
+// isTemporary reports whether a name is in what the shell shows as /tmp.
+func isTemporary(name string) bool { return strings.HasPrefix(name, "/dsh/tmp/") }
 
 // workspace is that of the last limit that has one, or "".
 func (l *local) workspace() string {

@@ -152,7 +152,10 @@ func decodeInfo(w *protocol.Info) Info {
 
 // The names of the operations, by their values.
 var (
-	editOps   = []string{Mkdir: "mkdir", MkdirAll: "mkdir-all", Remove: "remove", RemoveAll: "remove-all", Rename: "rename", Chmod: "chmod"}
+	editOps = []string{
+		Mkdir: "mkdir", MkdirAll: "mkdir-all", Remove: "remove", RemoveAll: "remove-all", Rename: "rename", Chmod: "chmod", Unlink: "unlink",
+		Rmdir: "rmdir", Symlink: "symlink", Link: "link", Truncate: "truncate", Chtimes: "chtimes", Lchtimes: "lchtimes", Copy: "copy", CopyNew: "copy-new",
+	}
 	changeOps = []string{
 		memvfs.PutFile: "file", memvfs.PutDir: "directory", memvfs.PutSymlink: "symlink", memvfs.PutLink: "link",
 		memvfs.SetMeta: "meta", memvfs.Move: "move", memvfs.Delete: "delete",
@@ -161,6 +164,7 @@ var (
 
 func encodeEdit(e Edit) protocol.Edit {
 	w := protocol.Edit{Path: e.Path, PathBase64: protocol.Exact(e.Path), To: e.To, ToBase64: protocol.Exact(e.To), Mode: posix.ModeOctal(e.Mode)}
+	w.Size, w.Mtime = &e.Size, e.Mtime
 	if int(e.Op) < len(editOps) {
 		w.Op = editOps[e.Op]
 	}
@@ -174,9 +178,15 @@ func decodeEdit(w protocol.Edit) (Edit, error) {
 		return Edit{}, protocol.Invalid("there is no edit %q; there are %q", w.Op, editOps[1:])
 	case EditOp(op) == Chmod && w.Mode == "":
 		return Edit{}, protocol.Invalid("chmod needs a mode")
+	case EditOp(op) == Truncate && w.Size == nil:
+		return Edit{}, protocol.Invalid("truncate needs a size")
 	}
 	mode, err := protocol.ParseMode("", w.Mode, 0o755)
-	return Edit{Op: EditOp(op), Path: protocol.Text(w.Path, w.PathBase64), To: protocol.Text(w.To, w.ToBase64), Mode: mode}, err
+	e := Edit{Op: EditOp(op), Path: protocol.Text(w.Path, w.PathBase64), To: protocol.Text(w.To, w.ToBase64), Mode: mode, Mtime: w.Mtime}
+	if w.Size != nil {
+		e.Size = *w.Size
+	}
+	return e, err
 }
 
 // decodeChange takes what w leaves out from the entry that is there, which may be nil.

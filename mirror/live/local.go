@@ -181,6 +181,22 @@ func (e Edit) apply(fsys *memvfs.FS) error {
 		return fsys.Rename(e.Path, e.To)
 	case Chmod:
 		return fsys.Chmod(e.Path, e.Mode)
+	case Unlink:
+		return fsys.Unlink(e.Path)
+	case Rmdir:
+		return fsys.Rmdir(e.Path)
+	case Symlink:
+		return fsys.Symlink(e.To, e.Path)
+	case Link:
+		return fsys.Link(e.Path, e.To)
+	case Truncate:
+		return fsys.Truncate(e.Path, e.Size)
+	case Chtimes:
+		return fsys.Chtimes(e.Path, e.Mtime, e.Mtime)
+	case Lchtimes:
+		return fsys.Lchtimes(e.Path, e.Mtime, e.Mtime)
+	case Copy, CopyNew:
+		return copyFile(fsys, e.Path, e.To, e.Op == CopyNew)
 	}
 	return fmt.Errorf("unknown edit %d: %w", e.Op, syscall.EINVAL)
 }

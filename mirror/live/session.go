@@ -132,14 +132,25 @@ const (
 	RemoveAll
 	Rename
 	Chmod
+	Unlink
+	Rmdir
+	Symlink // at Path, which leads to To
+	Link    // makes To another name of Path
+	Truncate
+	Chtimes
+	Lchtimes
+	Copy    // gives To the content and mode of the file at Path
+	CopyNew // likewise, but fails with EEXIST if To exists
 )
 
 // An Edit is one small change.
 type Edit struct {
-	Op   EditOp
-	Path string
-	To   string      // for Rename
-	Mode fs.FileMode // for Mkdir, MkdirAll and Chmod
+	Op    EditOp
+	Path  string
+	To    string      // for Rename, the links and the copies
+	Mode  fs.FileMode // for Mkdir, MkdirAll and Chmod
+	Size  int64       // for Truncate
+	Mtime time.Time   // for Chtimes and Lchtimes
 }
 
 // PutOptions configure [Session.Put].
@@ -153,7 +164,8 @@ type PutOptions struct {
 	Written *memvfs.Version
 }
 
-// A Replacement is the argument of [Session.Replace].
+// A Replacement is the argument of [Session.Replace]. Unless Old has a CR or the file a NUL, an LF
+// also stands for a CRLF, and the file keeps its line endings.
 type Replacement struct {
 	Old, New string
 	All      bool            // Old may occur more than once

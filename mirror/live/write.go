@@ -1,7 +1,6 @@
 package live
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -67,7 +66,6 @@ func (l *local) replaceOnce(name string, r Replacement) (memvfs.Version, error) 
 }
 
 func (r Replacement) apply(e *memvfs.Entry) ([]byte, error) {
-	tooLarge := protocol.Errorf(syscall.EFBIG, "text is replaced only in files of up to %d MiB", protocol.MaxEdited>>20)
 	switch {
 	case r.If != nil && *r.If != versionOf(e):
 		return nil, memvfs.ErrChanged
@@ -76,23 +74,37 @@ func (r Replacement) apply(e *memvfs.Entry) ([]byte, error) {
 	case r.Old == "":
 		return nil, protocol.Invalid("the old text is empty")
 	case e.Size() > protocol.MaxEdited:
-		return nil, tooLarge
+		return nil, errTooLargeToEdit
 	}
 	data, err := e.Content.Bytes()
 	if err != nil {
 		return nil, err
 	}
-	old := []byte(r.Old)
-	first := bytes.Index(data, old)
-	switch {
-	case first < 0:
-		return nil, protocol.Invalid("the old text is not in the file")
-	case !r.All && bytes.Contains(data[first+1:], old):
-		return nil, protocol.Invalid("the old text is in the file more than once; give more of what is around it, or replace all")
-	case int64(len(data))+int64(bytes.Count(data, old))*int64(len(r.New)-len(r.Old)) > protocol.MaxEdited:
-		return nil, tooLarge
+	return r.replaceIn(data)
+}
+
+// copyFile shares the content.
+func copyFile(fsys *memvfs.FS, from, to string, exclusive bool) error {
+	defer fsys.Pin()()
+	source, err := fsys.Lookup(from)
+	if err != nil {
+		return err
 	}
-	return bytes.ReplaceAll(data, old, []byte(r.New)), nil
+	if source.Mode.IsDir() {
+		return &fs.PathError{Op: "copy", Path: from, Err: syscall.EISDIR}
+	}
+	var expected *memvfs.Version
+	if exclusive {
+		expected = new(memvfs.Version)
+	}
+	_, err = plumbing.Of(fsys).Put(to, source.Content, source.Mode, false, expected)
+	if errors.Is(err, memvfs.ErrChanged) {
+		return &fs.PathError{Op: "copy", Path: to, Err: syscall.EEXIST}
+	}
+	if err != nil {
+		return err
+	}
+	return fsys.Chmod(to, source.Mode)
 }
 
 // remove is Remove or RemoveAll of an entry that has a version, if one is given.
