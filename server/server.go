@@ -27,6 +27,7 @@ import (
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 	"github.com/vfsmirror/vfsmirror/repo"
 	"github.com/vfsmirror/vfsmirror/sandbox/native"
+	"github.com/vfsmirror/vfsmirror/server/mcp"
 )
 
 // Options configure a server. Dir and Token are required; the zero value of any other is its default.
@@ -64,8 +65,6 @@ type Options struct {
 
 	// Native, if not nil, has the shell run the commands that it lacks as native programs.
 	Native *native.FallbackOptions
-	// MCP, if not nil, answers at /sessions/NAME/mcp. It finds its session with [SessionOf].
-	MCP http.Handler
 	// Logger is told of failures and, at the debug level, of each request. Default slog.Default().
 	Logger *slog.Logger
 }
@@ -203,15 +202,11 @@ func (s *Server) serveSession(w http.ResponseWriter, r *http.Request, name, rout
 	}
 	defer unreserve()
 
-	if route == "mcp" && s.opts.MCP != nil {
-		confined, err := open.service.Session().Confine(access)
-		if err != nil {
-			return err
-		}
-		ctx, cancel := context.WithCancel(context.WithValue(r.Context(), sessionKey{}, confined))
+	if route == "mcp" {
+		ctx, cancel := context.WithCancel(r.Context())
 		defer cancel()
 		defer context.AfterFunc(open.life, cancel)()
-		s.opts.MCP.ServeHTTP(w, r.WithContext(ctx))
+		mcp.ServeHTTP(w, r.WithContext(ctx), open.service.Session(), mcp.Options{Mode: access.Mode, Workspace: access.Workspace})
 		return nil
 	}
 	r = r.WithContext(live.WithAccess(r.Context(), access))
@@ -220,14 +215,4 @@ func (s *Server) serveSession(w http.ResponseWriter, r *http.Request, name, rout
 	return nil
 }
 
-type (
-	sessionKey struct{}
-	requestKey struct{}
-)
-
-// SessionOf returns the session of a request to [Options].MCP, as far as the request's token allows. It
-// may be used until that request returns. For any other context it is nil.
-func SessionOf(ctx context.Context) live.Session {
-	session, _ := ctx.Value(sessionKey{}).(live.Session)
-	return session
-}
+type requestKey struct{}

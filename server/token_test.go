@@ -3,7 +3,6 @@ package server
 import (
 	"encoding/json"
 	"maps"
-	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -31,12 +30,14 @@ const (
 	onlyOperator
 )
 
+var mcpHeader = []string{"Accept", "application/json, text/event-stream", "Content-Type", "application/json"}
+
+func toolCall(call string) string {
+	return `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":` + call + `}}`
+}
+
 func TestEveryRouteWithEveryKindOfToken(t *testing.T) {
-	h := start(t, "", Options{MCP: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if SessionOf(r.Context()).Put(r.Context(), "/out/mcp", r.Body, 0o644, nil) != nil {
-			w.WriteHeader(http.StatusForbidden)
-		}
-	})})
+	h := start(t, "", Options{})
 	h.create("s", "other", "doomed")
 	h.ask(204, "POST /sessions/s/changes", `{"changes":[{"op":"file","path":"w/f","data":"x"},{"op":"file","path":"out/f","data":"x"}]}`)
 	h.ask(200, "POST /sessions/s/snapshots", `{"name":"first"}`)
@@ -68,14 +69,14 @@ func TestEveryRouteWithEveryKindOfToken(t *testing.T) {
 	}{
 		{"GET /health", "", anyone}, {"GET /openapi.json", "", anyToken}, {"GET /metrics", "", onlyOperator},
 		{"GET /sessions", "", onlyOperator}, {"POST /sessions", "", onlyOperator}, {"GET" + s, "", onlyOperator}, {"DELETE /sessions/doomed", "", onlyOperator},
-		{"POST" + s + "/fork", "", onlyOperator}, {"POST" + s + "/tokens", `{"mode":"read-only"}`, onlyOperator}, {"POST" + s + "/mcp", "", fullAccess},
+		{"POST" + s + "/fork", "", onlyOperator}, {"POST" + s + "/tokens", `{"mode":"read-only"}`, onlyOperator},
 
 		{"GET" + s + "/info", "", reader}, {"GET" + s + "/stat/out", "", reader}, {"GET" + s + "/list/", "", reader}, {"GET" + s + "/files/out/f", "", reader},
 		{"GET" + s + "/archive/", "", reader}, {"GET" + s + "/events/?once", "", reader}, {"GET" + s + "/follow/out/f", "", reader},
 		{"GET" + s + "/snapshots", "", reader}, {"GET" + s + "/diff?from=first", "", reader}, {"GET" + s + "/patch?from=first", "", reader},
 		{"POST" + s + "/exec", `{"command":"ls"}`, reader}, {"POST" + s + "/run/shell", `{"args":["","/","true"]}`, reader},
 		{"GET" + s + "/calls/x", "", reader}, {"POST" + s + "/calls/x", "", reader}, {"DELETE" + s + "/calls/x", "", reader},
-		{"POST" + s + "/restore/first?dry_run", "", reader},
+		{"POST" + s + "/restore/first?dry_run", "", reader}, {"POST" + s + "/mcp", toolCall(`"read","arguments":{"path":"/"}`), reader},
 
 		{"PUT" + s + "/files/w/f", "x", workspaceWriter}, {"PUT" + s + "/files/out/f", "x", fullAccess},
 		{"POST" + s + "/files/w/f", "y", workspaceWriter}, {"POST" + s + "/files/out/f", "y", fullAccess},
@@ -94,7 +95,7 @@ func TestEveryRouteWithEveryKindOfToken(t *testing.T) {
 	}
 	for _, r := range requests {
 		for _, kind := range kinds {
-			response := h.as(kind.token).send(r.line, r.body)
+			response := h.as(kind.token).send(r.line, r.body, mcpHeader...)
 			response.Body.Close()
 			status := response.StatusCode
 			switch {
@@ -127,6 +128,10 @@ func TestEveryRouteWithEveryKindOfToken(t *testing.T) {
 		for dir, needs := range map[string]level{"/w": workspaceWriter, "/tmp": workspaceWriter, "/out": fullAccess} {
 			answer := h.as(kind.token).ask(200, "POST"+s+"/exec", `{"command":"echo $A > `+dir+`/made && cat `+dir+`/made","env":{"A":"b"}}`)
 			assert.Equal(t, kind.level >= needs, answer == `{"stdout":"b\n","status":0}`+"\n", "%s in %s: %s", kind.name, dir, answer)
+			answer = h.as(kind.token).ask(200, "POST"+s+"/mcp", toolCall(`"bash","arguments":{"command":"touch `+dir+`/made"}`), mcpHeader...)
+			assert.Equal(t, kind.level >= needs, strings.Contains(answer, "[exit status 0]"), "%s in %s: %s", kind.name, dir, answer)
+			answer = h.as(kind.token).ask(200, "POST"+s+"/mcp", toolCall(`"write","arguments":{"content":"","path":"`+dir+`/made"}`), mcpHeader...)
+			assert.Equal(t, kind.level >= needs, strings.Contains(answer, "Wrote"), "%s in %s: %s", kind.name, dir, answer)
 		}
 		if kind.level > reader {
 			answer := h.as(kind.token).ask(200, "POST"+s+"/edits", `{"edits":[{"op":"chmod","path":"/out","mode":"700"}]}`)

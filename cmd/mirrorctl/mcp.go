@@ -90,6 +90,9 @@ func adoptLimits(ctx context.Context, s live.Session, opts *mcp.Options) error {
 	if info.Workspace != "" && opts.Workspace == "/" {
 		opts.Workspace = info.Workspace
 	}
+	if info.Workspace != "" && opts.Mode == sandbox.FullAccess {
+		opts.Mode = sandbox.WorkspaceWrite
+	}
 	listing, err := s.List(ctx, opts.Workspace, live.Query{Follow: true, NoContent: true})
 	if err != nil {
 		return fmt.Errorf("the workspace: %w", err)
