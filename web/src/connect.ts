@@ -1,8 +1,9 @@
 // For pages. It loads no engine: that runs in a Worker, and only in one tab at a time.
 import { badValue, boolean, callable, checkKeys, string } from './checks.js'
 import { coded } from './errors.js'
+import type { Address } from './http/wire.js'
 import { connectionOver, type Connection } from './remote/connection.js'
-import type { OpenOptions } from './session.js'
+import type { OpenOptions, Session } from './session.js'
 import { standAsOwner } from './tabs/candidate.js'
 import { Link } from './tabs/link.js'
 import { names } from './tabs/protocol.js'
@@ -28,7 +29,7 @@ const defaultLockWait = 15_000
 const usualWorker = () => new Worker(new URL('./vfsmirror-worker.js', import.meta.url), { type: 'module' })
 
 /** Opens the session with this name, or joins the tab that has it open. */
-export async function connect(given: ConnectOptions): Promise<Connection> {
+export async function connect(given: ConnectOptions): Promise<Connection & Pick<Session, 'push' | 'pull'>> {
   checkKeys(given, ['name', 'shell', 'roots', 'cacheBytes', 'maxBytes', 'maxEntries', 'lockWait', 'wasm', 'worker'])
   const { worker = usualWorker, lockWait = defaultLockWait, wasm, shell = false, ...rest } = given
   if (string('name', given.name) === '') throw badValue('name', 'must not be empty', given.name)
@@ -57,7 +58,7 @@ export async function connect(given: ConnectOptions): Promise<Connection> {
     throw error
   })
   flushWhenHidden(link, life.signal)
-  return connectionOver({
+  const connection = connectionOver({
     call: (name, ...args) => link.call(name, ...args),
     stream: (name, args, how) => link.stream(name, args, how),
     close() {
@@ -65,7 +66,12 @@ export async function connect(given: ConnectOptions): Promise<Connection> {
       return closing
     },
   })
+  const sync = (direction: string) => async (address: Address, options?: unknown) => link.call<never>(direction, await portable(address), options)
+  return { ...connection, push: sync('push'), pull: sync('pull') }
 }
+
+/** Neither a URL nor a function can go to a Worker. */
+const portable = async ({ url, token }: Address) => ({ url: String(url), token: typeof token === 'function' ? await token() : token })
 
 /** Resolves once it has the lock, which it keeps until the signal aborts or the page goes. */
 function holdLock(name: string, signal: AbortSignal): Promise<void> {

@@ -30,6 +30,8 @@ export type CodedError = NodeJS.ErrnoException
 
 export const codeOf = (error: unknown) => (error as CodedError | undefined)?.code
 
+export const errnoOf = (code?: string) => Number(Object.entries(errnos).find(([, [name]]) => name === code)?.[0] ?? 0)
+
 export function coded(code: string, message: string, Kind: ErrorConstructor = Error): CodedError {
   const error = Object.assign(new Kind(message), { code })
   return Object.defineProperty(error, 'toString', { value: withCode, writable: true, configurable: true })

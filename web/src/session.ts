@@ -7,6 +7,7 @@ import { errorOf, type Outcome } from './errors.js'
 import { treeOf } from './fs/args.js'
 import { chdir, cwd, umask } from './fs/cwd.js'
 import { createFs, type FileSystem } from './fs/index.js'
+import type { Address } from './http/wire.js'
 import { concat, layersOf, type Image, type Seed } from './images.js'
 import { internals } from './installed.js'
 import { atExit, KeepAlive } from './platform.js'
@@ -16,6 +17,7 @@ import { stackCheck } from './stack.js'
 import { isEmpty, type Claim, type Location, type Place } from './storage/storage.js'
 import { claimWhole, createWhole } from './storage/whole.js'
 import { checkPlace } from './stores.js'
+import { sync, type Synced, type SyncOptions } from './sync/sync.js'
 import { compile, type WasmSource } from './wasm.js'
 
 export type OpenOptions = Partial<Location> & {
@@ -88,6 +90,13 @@ export interface Session extends AsyncDisposable {
    * It appears whole or not at all, and is durable when this resolves.
    */
   fork(place: Place, options?: { at?: string }): Promise<void>
+  /**
+   * Sends what has changed since the last push or pull to a session of a `mirrorctl serve`. If that has
+   * changed too, it rejects with ERR_CONFLICT, whose `paths` say where, and overwrites nothing.
+   */
+  push(to: Address, options?: SyncOptions): Promise<Synced>
+  /** The same, the other way. */
+  pull(from: Address, options?: SyncOptions): Promise<Synced>
   /** Flushes and lets go of the store. It always lets go, and rejects if changes were lost. */
   close(): Promise<void>
 }
@@ -182,6 +191,8 @@ function sessionOver(engine: Engine, shell: boolean, found: Pick<Session, 'creat
     umask: (mask) => umask(parts.tree, mask),
     flush,
     subscribe: (subscriber, options) => subscribe(parts.tree, subscriber, options),
+    push: (to, options = {}) => sync(session, 'push', to, options),
+    pull: (from, options = {}) => sync(session, 'pull', from, options),
     exportTar: async (path, options) => concat(piecesOf(session.exportTarStream(path, options))),
     exportTarStream: (path = '/', options = {}) => exportTar(parts.tree, path, options),
 

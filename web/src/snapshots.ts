@@ -28,6 +28,12 @@ export interface Selection {
   exclude?: string[]
 }
 
+export interface PruneOptions {
+  keepLast?: number
+  keepWithinMs?: number
+  dryRun?: boolean
+}
+
 const longestAgeMs = 9e12 // about what Go's Duration holds
 
 /** The snapshots of a stored session. They share its content, and each change to them is durable when it resolves. */
@@ -53,14 +59,8 @@ export class Snapshots {
   }
 
   /** Deletes those that neither rule keeps, and resolves to them. */
-  async prune(options: { keepLast?: number; keepWithinMs?: number; dryRun?: boolean }): Promise<Snapshot[]> {
-    checkKeys(options, ['keepLast', 'keepWithinMs', 'dryRun'])
-    const { keepLast = 0, keepWithinMs = 0, dryRun = false } = options
-    return this.#engine.call('pruneSnapshots', {
-      keepLast: integer('options.keepLast', keepLast),
-      keepWithinMs: integer('options.keepWithinMs', keepWithinMs, 0, longestAgeMs),
-      dryRun: boolean('options.dryRun', dryRun),
-    })
+  async prune(options: PruneOptions): Promise<Snapshot[]> {
+    return this.#engine.call('pruneSnapshots', pruneArgs(options))
   }
 
   /** A snapshot as a read-only node:fs. The store reuses no space until it is closed. */
@@ -79,15 +79,33 @@ export class Snapshots {
 
   /** What differs between two snapshots or, without `to`, since one. */
   async diff(from: string, options: Selection & { to?: string } = {}): Promise<Difference[]> {
-    checkKeys(options, ['to', 'paths', 'exclude'])
-    return this.#engine.call('diff', { ...listsOf(options), from: string('from', from), to: string('to', options.to ?? '') })
+    return this.#engine.call('diff', diffArgs(from, options))
   }
 
   /** Goes back to a snapshot in one commit. `backup` names a new snapshot of what that replaced. */
   async restore(name: string, options: Selection & { dryRun?: boolean } = {}): Promise<{ differences: Difference[]; backup: string }> {
-    checkKeys(options, ['paths', 'exclude', 'dryRun'])
-    return this.#engine.call('restoreSnapshot', { ...listsOf(options), name: string('name', name), dryRun: boolean('options.dryRun', options.dryRun ?? false) })
+    return this.#engine.call('restoreSnapshot', restoreArgs(name, options))
   }
+}
+
+export function pruneArgs(options: PruneOptions) {
+  checkKeys(options, ['keepLast', 'keepWithinMs', 'dryRun'])
+  const { keepLast = 0, keepWithinMs = 0, dryRun = false } = options
+  return {
+    keepLast: integer('options.keepLast', keepLast),
+    keepWithinMs: integer('options.keepWithinMs', keepWithinMs, 0, longestAgeMs),
+    dryRun: boolean('options.dryRun', dryRun),
+  }
+}
+
+export function diffArgs(from: string, options: Selection & { to?: string }) {
+  checkKeys(options, ['to', 'paths', 'exclude'])
+  return { ...listsOf(options), from: string('from', from), to: string('to', options.to ?? '') }
+}
+
+export function restoreArgs(name: string, options: Selection & { dryRun?: boolean }) {
+  checkKeys(options, ['paths', 'exclude', 'dryRun'])
+  return { ...listsOf(options), name: string('name', name), dryRun: boolean('options.dryRun', options.dryRun ?? false) }
 }
 
 function listsOf({ paths, exclude }: Selection) {

@@ -1,6 +1,6 @@
 // Node's rules for the arguments of node:fs.
 import { Buffer } from 'buffer'
-import { abortSignal, badType, badValue, integer, maxInt32, maxUint32 } from '../checks.js'
+import { abortSignal, badType, badValue, boolean, integer, maxInt32, maxUint32, object } from '../checks.js'
 import { utf8, type Engine, type Name } from '../engine.js'
 import { coded } from '../errors.js'
 import { constants } from './constants.js'
@@ -78,6 +78,21 @@ export function modeOf(mode: unknown, argument = 'mode'): number {
 export function modeBitsOf(mode: unknown): number {
   if (typeof mode === 'number' && Number.isFinite(mode)) return integer('mode', Math.trunc(mode), 0, 7)
   return integer('mode', mode ?? 0, 0, 7)
+}
+
+/** The options of rm and rmdir. Nothing here fails for a while only, so no retry is ever due. */
+export function removalOptions(given: unknown = {}) {
+  const options = { recursive: false, force: false, retryDelay: 100, maxRetries: 0, ...object('options', given) }
+  boolean('options.recursive', options.recursive)
+  integer('options.retryDelay', options.retryDelay, 0, maxInt32)
+  integer('options.maxRetries', options.maxRetries, 0, maxUint32)
+  return options
+}
+
+export function mkdirOptions(given: unknown) {
+  if (typeof given === 'number' || typeof given === 'string') return { recursive: false, mode: modeOf(given) }
+  const { recursive = false, mode = 0o777 } = (given || {}) as Options
+  return { recursive: boolean('options.recursive', recursive), mode: modeOf(mode, 'options.mode') }
 }
 
 export function checkOwner(uid: unknown, gid: unknown): void {

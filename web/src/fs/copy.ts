@@ -22,12 +22,16 @@ const errnos = { CP_EEXIST: EEXIST, CP_NON_DIR_TO_DIR: ENOTDIR, CP_DIR_TO_NON_DI
 
 const isWithin = (inner: string, outer: string) => `${inner}/`.startsWith(path.join(outer, '/'))
 
-/** fs.cp. It yields what the filter returns and is sent back its value, so that a filter may be async. */
+function* result<T>(step: T): Generator<unknown, T, unknown> {
+  return (yield step) as T
+}
+
+/** fs.cp. It yields what each step returns and is sent back its value, so that the filter and the calls may be async. */
 function* copy(fs: Calls, from: string, to: string, options: CopyOptions): Generator<unknown, void, unknown> {
   if (options.filter && !(yield options.filter(from, to))) return
   const look = options.dereference ? fs.stat : fs.lstat
-  const source = look(from)!
-  const old = look(to, { throwIfNoEntry: false })
+  const source = (yield* result(look(from)))!
+  const old = yield* result(look(to, { throwIfNoEntry: false }))
   const refuse = (code: keyof typeof errnos, problem: string) =>
     refusal(code, errnos[code], 'cp', code === 'EISDIR' ? from : to, problem)
 
@@ -36,28 +40,30 @@ function* copy(fs: Calls, from: string, to: string, options: CopyOptions): Gener
   if (old?.isDirectory() && !source.isDirectory()) throw refuse('CP_NON_DIR_TO_DIR', `cannot overwrite directory ${to} with non-directory ${from}`)
   if (source.isDirectory()) {
     let above = absolute(fs, to)
-    while (!fs.exists(above)) above = path.dirname(above)
-    if (isWithin(String(fs.realpath(above)), String(fs.realpath(from)))) throw refuse('CP_EINVAL', `cannot copy ${from} into itself, to ${to}`)
+    while (!(yield fs.exists(above))) above = path.dirname(above)
+    if (isWithin(String(yield fs.realpath(above)), String(yield fs.realpath(from)))) throw refuse('CP_EINVAL', `cannot copy ${from} into itself, to ${to}`)
     if (!options.recursive) throw refuse('EISDIR', `${from} is a directory, which needs the recursive option`)
   }
 
-  if (!fs.exists(path.dirname(to))) fs.mkdir(path.dirname(to), { recursive: true })
+  if (!(yield fs.exists(path.dirname(to)))) yield fs.mkdir(path.dirname(to), { recursive: true })
   if (source.isDirectory()) {
-    if (!old) fs.mkdir(to)
-    for (const name of fs.readdir(from) as string[]) yield* copy(fs, path.join(from, name), path.join(to, name), options)
-    if (!old) fs.chmod(to, source.mode)
+    if (!old) yield fs.mkdir(to)
+    for (const name of (yield fs.readdir(from)) as string[]) yield* copy(fs, path.join(from, name), path.join(to, name), options)
+    if (!old) yield fs.chmod(to, source.mode)
   } else if (source.isSymbolicLink()) {
-    const leadsTo = (link: string) => absolute(fs, path.dirname(link), String(fs.readlink(link)))
-    if (old?.isSymbolicLink() && fs.stat(from, { throwIfNoEntry: false })?.isDirectory()) {
-      if (isWithin(leadsTo(to), leadsTo(from))) throw refuse('CP_EINVAL', `one of the symlinks ${from} and ${to} leads into the other`)
-      if (isWithin(leadsTo(from), leadsTo(to))) throw refuse('CP_SYMLINK_TO_SUBDIRECTORY', `one of the symlinks ${from} and ${to} leads into the other`)
+    const target = String(yield fs.readlink(from))
+    const leadsTo = absolute(fs, path.dirname(from), target)
+    if (old?.isSymbolicLink() && (yield* result(fs.stat(from, { throwIfNoEntry: false })))?.isDirectory()) {
+      const ledTo = absolute(fs, path.dirname(to), String(yield fs.readlink(to)))
+      if (isWithin(ledTo, leadsTo)) throw refuse('CP_EINVAL', `one of the symlinks ${from} and ${to} leads into the other`)
+      if (isWithin(leadsTo, ledTo)) throw refuse('CP_SYMLINK_TO_SUBDIRECTORY', `one of the symlinks ${from} and ${to} leads into the other`)
     }
-    if (old?.isSymbolicLink()) fs.unlink(to)
-    fs.symlink(options.verbatimSymlinks ? fs.readlink(from) : leadsTo(from), to)
+    if (old?.isSymbolicLink()) yield fs.unlink(to)
+    yield fs.symlink(options.verbatimSymlinks ? target : leadsTo, to)
   } else if (!old || options.force) {
-    if (old) fs.unlink(to)
-    fs.copyFile(from, to, options.mode)
-    if (options.preserveTimestamps) fs.utimes(to, 0, new Date(Math.round(Number(source.mtimeMs))))
+    if (old) yield fs.unlink(to)
+    yield fs.copyFile(from, to, options.mode)
+    if (options.preserveTimestamps) yield fs.utimes(to, 0, new Date(Math.round(Number(source.mtimeMs))))
   } else if (options.errorOnExist) {
     throw refuse('CP_EEXIST', `${to} already exists`)
   }
@@ -80,7 +86,7 @@ export function copyAsync(fs: Calls, from: unknown, to: unknown, options?: unkno
   const steps = stepsOf(fs, from, to, options)
   async function run() {
     let step = steps.next()
-    while (!step.done) step = steps.next(await step.value)
+    while (!step.done) step = steps.next(Object(step.value).then ? await step.value : step.value)
   }
   return run()
 }

@@ -1,16 +1,17 @@
 // The synchronous calls on paths.
 import { Buffer } from 'buffer'
 import path from 'path-browserify'
-import { boolean, integer, maxInt32, maxUint32, object, oneOf } from '../checks.js'
+import { boolean, integer, maxUint32, oneOf } from '../checks.js'
 import type { Exports, Name } from '../engine.js'
 import { checkSignal, coded, EACCES, EEXIST, EFBIG, EISDIR, ENOENT, ENOTDIR, systemError } from '../errors.js'
 import {
-  checkOwner, decode, decodeName, encode, lengthOf, modeBitsOf, modeOf, mtimeOf, nameOf, optionsOf, refusal, textOf, type Options, type Tree,
+  checkOwner, decode, decodeName, encode, lengthOf, mkdirOptions, modeBitsOf, modeOf, mtimeOf, nameOf, optionsOf, refusal, removalOptions, textOf,
+  type Options, type Tree,
 } from './args.js'
 import { constants } from './constants.js'
 import { descriptorCalls } from './descriptors.js'
 import { Dir } from './dir.js'
-import { Dirent, statsOf } from './stats.js'
+import { Dirent, statfsOf, statsOf } from './stats.js'
 
 export type Calls = ReturnType<typeof syncCalls>
 
@@ -19,27 +20,12 @@ export function absolute(fs: { realpath(target: string): unknown }, ...names: st
   return names.some(path.isAbsolute) ? path.resolve(...names) : path.resolve(String(fs.realpath('.')), ...names)
 }
 
-/** The options of rm and rmdir. Nothing here fails for a while only, so no retry is ever due. */
-function removalOptions(given: unknown = {}) {
-  const options = { recursive: false, force: false, retryDelay: 100, maxRetries: 0, ...object('options', given) }
-  boolean('options.recursive', options.recursive)
-  integer('options.retryDelay', options.retryDelay, 0, maxInt32)
-  integer('options.maxRetries', options.maxRetries, 0, maxUint32)
-  return options
-}
-
 let warned = false
 
 function warnOfRecursiveRmdir(): void {
   const text = 'In future versions of Node.js, fs.rmdir(path, { recursive: true }) will be removed. Use fs.rm(path, { recursive: true }) instead'
   if (!warned) globalThis.process?.emitWarning?.(text, 'DeprecationWarning', 'DEP0147')
   warned = true
-}
-
-function mkdirOptions(given: unknown) {
-  if (typeof given === 'number' || typeof given === 'string') return { recursive: false, mode: modeOf(given) }
-  const { recursive = false, mode = 0o777 } = (given || {}) as Options
-  return { recursive: boolean('options.recursive', recursive), mode: modeOf(mode, 'options.mode') }
 }
 
 const parentAt = (parentPath: string) => ({ parentPath, path: parentPath })
@@ -302,11 +288,7 @@ export function syncCalls(tree: () => Tree) {
 
     statfs(target: unknown, options?: unknown) {
       onPath('statfs', 'statfs', target)
-      const [bytes, maxBytes, used, files] = tree().engine.numbers
-      const free = Math.max(0, maxBytes - bytes) / 4096
-      const fields = { type: 0, bsize: 4096, frsize: 4096, blocks: maxBytes / 4096, bfree: free, bavail: free, files, ffree: Math.max(0, files - used) }
-      const convert = (options as Options | undefined)?.bigint === true ? BigInt : Number
-      return Object.fromEntries(Object.entries(fields).map(([name, value]) => [name, convert(Math.floor(value))]))
+      return statfsOf(tree().engine.numbers, (options as Options | undefined)?.bigint)
     },
   }
 }

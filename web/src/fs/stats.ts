@@ -104,3 +104,10 @@ export class BigIntStats extends Dated<bigint> {
 }
 
 export const statsOf = (fields: Fields, bigint?: unknown) => (bigint === true ? new BigIntStats(fields) : plainStats(fields))
+
+export function statfsOf([bytes, maxBytes, used, files]: Iterable<number>, bigint?: unknown) {
+  const free = Math.max(0, maxBytes - bytes) / 4096
+  const fields = { type: 0, bsize: 4096, frsize: 4096, blocks: maxBytes / 4096, bfree: free, bavail: free, files, ffree: Math.max(0, files - used) }
+  const convert = bigint === true ? BigInt : Number
+  return Object.fromEntries(Object.entries(fields).map(([name, value]) => [name, convert(Math.floor(value))]))
+}

@@ -73,6 +73,8 @@ export function operationsOf(session: Session, tree: Tree): Operations {
         return holds
       },
       fork: session.fork,
+      push: session.push,
+      pull: session.pull,
       createSnapshot: (name) => snapshots.create(name),
       deleteSnapshot: (name) => snapshots.delete(name),
       pruneSnapshots: (options) => snapshots.prune(options),

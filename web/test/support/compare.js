@@ -32,21 +32,22 @@ async function record(fs, dir, scenario) {
       note(String(call), 'threw', error)
     }
   }
-  fs.mkdirSync(`${dir}/d/sub`, { recursive: true })
-  fs.writeFileSync(`${dir}/f`, '0123456789')
-  fs.writeFileSync(`${dir}/d/g`, 'gg')
-  fs.symlinkSync('f', `${dir}/link`)
-  fs.symlinkSync('nowhere', `${dir}/dangling`)
-  fs.symlinkSync('loop', `${dir}/loop`)
+  const { mkdir, writeFile, symlink } = fs.promises
+  await mkdir(`${dir}/d/sub`, { recursive: true })
+  await writeFile(`${dir}/f`, '0123456789')
+  await writeFile(`${dir}/d/g`, 'gg')
+  await symlink('f', `${dir}/link`)
+  await symlink('nowhere', `${dir}/dangling`)
+  await symlink('loop', `${dir}/loop`)
   await scenario({ fs, at: (name) => `${dir}/${name}`, note, attempt })
   return notes
 }
 
 /** The scenario starts in a directory with f, d/g, d/sub/, link, dangling and loop. */
-export function compare(name, scenario) {
+export function compare(name, scenario, start = open) {
   test(name, { skip: process.platform !== 'linux' && 'the oracle is Node on Linux' }, async (t) => {
     const dir = tempDir(t)
-    const session = await open()
+    const session = await start()
     t.after(() => session.close())
     const want = await record(real, dir, scenario)
     const got = await record(session.fs, dir, scenario)
