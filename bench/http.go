@@ -119,31 +119,10 @@ func referenceService(r *Round) fileService {
 		r.Command("", "npm", "install", "--ignore-scripts", "--prefix", installed, pkg+"@2026.8.31")
 	}
 	dir := r.DiskDir()
-	in, out := talkTo(r, "node", program, dir)
-	type object = map[string]any
-	id := 0
-	ask := func(method string, params object) string {
-		id++
-		r.Check(in.Encode(object{"jsonrpc": "2.0", "id": id, "method": method, "params": params}))
-		var answer struct {
-			Error  any
-			Result struct {
-				IsError bool
-				Content []struct{ Text string }
-			}
-		}
-		r.Check(out.Decode(&answer))
-		require.True(r, answer.Error == nil && !answer.Result.IsError, "%v", answer)
-		if len(answer.Result.Content) == 0 {
-			return ""
-		}
-		return answer.Result.Content[0].Text
-	}
-	ask("initialize", object{"protocolVersion": "2025-06-18", "capabilities": object{}, "clientInfo": object{"name": "bench", "version": "1"}})
-	r.Check(in.Encode(object{"jsonrpc": "2.0", "method": "notifications/initialized"}))
+	call := mcpClient(r, "node", program, dir)
 	tool := func(tool, name string, args object) string {
 		args["path"] = filepath.Join(dir, name)
-		return ask("tools/call", object{"name": tool, "arguments": args})
+		return call(tool, args)
 	}
 	return fileService{
 		read:  func(name string) string { return tool("read_text_file", name, object{}) },
