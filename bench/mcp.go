@@ -60,5 +60,7 @@ func mcpClient(r *Round, program string, args ...string) func(tool string, args 
 	}
 	ask("initialize", object{"protocolVersion": "2025-06-18", "capabilities": object{}, "clientInfo": object{"name": "bench", "version": "1"}})
 	r.Check(in.Encode(object{"jsonrpc": "2.0", "method": "notifications/initialized"}))
-	return func(tool string, args object) string { return ask("tools/call", object{"name": tool, "arguments": args}) }
+	return func(tool string, args object) string {
+		return ask("tools/call", object{"name": tool, "arguments": args})
+	}
 }

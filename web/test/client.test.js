@@ -166,7 +166,7 @@ describe('the client', () => {
 })
 
 describe('push and pull', () => {
-  const describeTree = String.raw`find / -mindepth 1 ! -path '/dsh*' -printf '%p %y %m %l\n' | sort; find / -type f ! -path '/dsh*' | sort | xargs -r sha256sum`
+  const describeTree = String.raw`find / -mindepth 1 ! -path '/dsh*' -printf '%p %y %m %l\n' | sort; find / -type f ! -path '/dsh*' -exec sha256sum {} + | sort`
 
   async function pair(t) {
     const [here, there] = [await opened(t, { file: storeIn(t), shell: true }), await fresh()]

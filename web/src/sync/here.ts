@@ -12,7 +12,8 @@ function itemAt(fs: FileSystem, name: string): Item | undefined {
   const type = stats.isDirectory() ? 'directory' : stats.isSymbolicLink() ? 'symlink' : 'file'
   const target = type === 'symlink' ? fs.readlinkSync(name) : undefined
   if (target?.includes('\ufffd') && !fs.readlinkSync(name, 'buffer').includes('\ufffd')) throw notText(name)
-  return { type, target, mode: Number(stats.mode) & 0o7777, size: Number(stats.size), mtimeMs: Number(stats.mtimeMs), version: `${stats.ino}-${stats.ctimeNs}` }
+  const [mode, size, links, mtimeMs] = [stats.mode & 0o7777n, stats.size, stats.nlink, stats.mtimeMs].map(Number)
+  return { type, target, mode, size, links, mtimeMs, version: `${stats.ino}-${stats.ctimeNs}` }
 }
 
 function stateOf({ fs, close }: { fs: FileSystem; close(): void }): State {
@@ -32,7 +33,7 @@ export function here({ fs, snapshots, flush }: Session): Side {
 
   function putFile({ path: name, item, old }: Step, data: Uint8Array) {
     const mtime = new Date(item!.mtimeMs)
-    if (old && fs.lstatSync(name).nlink > 1) fs.unlinkSync(name) // its other names keep what they have
+    if (old && old.links > 1) fs.unlinkSync(name) // its other names keep what they have
     fs.writeFileSync(name, data, { mode: item!.mode })
     fs.chmodSync(name, item!.mode)
     fs.utimesSync(name, mtime, mtime)

@@ -6,6 +6,7 @@ export interface Item {
   type: 'file' | 'directory' | 'symlink'
   mode: number
   size: number
+  links: number
   mtimeMs: number
   target?: string
   /** Changes whenever the entry does. */

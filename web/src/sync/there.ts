@@ -9,8 +9,8 @@ const batchBytes = 4 << 20
 
 function itemOf(entry: Entry): Item {
   if (entry.name_base64 || entry.target_base64) throw notText(entry.path)
-  const { type, size, target, version } = entry
-  return { type, size, target, version, mode: parseInt(entry.mode, 8), mtimeMs: Date.parse(entry.mtime) }
+  const { type, size, links, target, version } = entry
+  return { type, size, links, target, version, mode: parseInt(entry.mode, 8), mtimeMs: Date.parse(entry.mtime) }
 }
 
 const metaOf = (item: Item) => ({ mode: item.mode.toString(8), mtime: timeText(item.mtimeMs / 1000) })
@@ -25,6 +25,10 @@ export function there(session: Endpoint): Side {
   }
 
   async function putLarge(step: Step, source: State): Promise<void> {
+    if (step.old && step.old.links > 1) { // its other names keep what they have
+      await commit([{ op: 'delete', path: `.${step.path}` }], [step])
+      return putLarge({ ...step, old: undefined }, source)
+    }
     const headers: Record<string, string> = step.old ? { 'If-Match': `"${step.old.version}"` } : { 'If-None-Match': '*' }
     const request = { operand: step.path, body: await source.read(step.path), headers, query: { mode: metaOf(step.item!).mode } }
     const { version } = await session.json<{ version: string }>('PUT', 'files', request).catch(unlessChanged([step]))
