@@ -85,6 +85,23 @@ func TestProgramsAreToldWhatStopsThem(t *testing.T) {
 	}
 }
 
+func TestAwkSaysWhereItFailed(t *testing.T) {
+	for script, message := range map[string]string{
+		`awk 'BEGIN {␤ x = 1) }'`:                     "syntax error at source line 2: extra ) that closes nothing",
+		`awk 'function f() {␤function g() {}'`:        "syntax error at source line 2: illegal nested function; a } may be missing before it",
+		`printf '\n\n]' >b; awk -e '1␤2' -f b`:        "syntax error at source line 3 of file b: unexpected ']'",
+		`awk 'NR == 2 {␤ x /= 0 }' fruit.txt`:         "source line 2, record 2 of fruit.txt: division by zero in /=",
+		`awk 'END {␤ while (1.5 % (1 - i))␤ i++ }'`:   "source line 2: division by zero in %",
+		`awk 'function f() { return }␤END { 1/f() }'`: "source line 2: division by zero in /",
+		`awk 'BEGIN { a[1] }␤a' fruit.txt`:            "source line 2, record 1 of fruit.txt: attempt to use an array as a scalar",
+		`awk 'BEGIN {␤ x = log(-1) }'`:                "warning: source line 2: log argument out of domain: -1",
+		`awk '{ x++ }' fruit.txt none`:                "cannot open 'none': No such file or directory",
+	} {
+		got := run(t, newTree(t, nil), "bash", "-c", strings.ReplaceAll(script, "␤", "\n"))
+		assert.Equal(t, "awk: "+message+"\n", got.stderr, script)
+	}
+}
+
 func TestProgramsSeeNoHostEnvironment(t *testing.T) {
 	t.Setenv("HOST_ONLY", "1")
 	got := run(t, newTree(t, nil), "bash", "-c", `awk 'BEGIN { for (k in ENVIRON) print k; system("env") }'; jq -n 'env, $ENV'`)

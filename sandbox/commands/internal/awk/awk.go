@@ -5,8 +5,8 @@
 package awk
 
 import (
-	"bytes"
 	"errors"
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -20,11 +20,8 @@ import (
 var Utility = tool.Utility{Run: run, Usage: "PROGRAM [FILE | NAME=VALUE]...", Ordered: true, Trouble: 2,
 	Flags: "F|field-separator= v|assign= f|file= e|source= i|include= b|characters-as-bytes k|csv r|re-interval"}
 
-const (
-	maxSource = 4 << 20
-	// statusSyntax is the exit status for a program that does not compile.
-	statusSyntax = 1
-)
+// statusSyntax is the exit status for a program that does not compile.
+const statusSyntax = 1
 
 // machine is the state of a running program.
 type machine struct {
@@ -33,6 +30,9 @@ type machine struct {
 	program *program
 	csv     bool
 	status  int
+
+	source     source
+	sourceLine int // of the statement that is running, or 0
 
 	globals map[string]*cell
 	specials
@@ -76,14 +76,14 @@ func run(c *tool.Call) error {
 		return err
 	}
 	c.Bytes = c.Bytes || c.Has("b")
-	m := &machine{call: c, csv: c.Has("k"), stdout: &stream{reader: reader{name: "standard output"}, out: c.Out},
+	m := &machine{call: c, source: source, csv: c.Has("k"), stdout: &stream{reader: reader{name: "standard output"}, out: c.Out},
 		globals: map[string]*cell{}, streams: map[streamID]*stream{}, patterns: map[string]*pattern{}}
 	defer m.closeAll()
 	defer m.abandonFile()
 
 	var main, end func()
 	err = m.Run(c, func() error {
-		m.program = parse(&m.Meter, source)
+		m.program = parse(&m.Meter, source.text())
 		m.setSpecials()
 		main, end = m.compile()
 		return m.applyOptions()
@@ -92,49 +92,20 @@ func run(c *tool.Call) error {
 		c.Trouble = statusSyntax
 	}
 	if err != nil {
-		return err
+		return m.locate(err)
 	}
 	for _, phase := range []func(){main, m.endEditing, end, m.endEditing} {
 		err := m.Run(c, func() error {
+			m.sourceLine = 0
 			phase()
 			return nil
 		})
 		if err != nil && !errors.Is(err, errExit) {
-			return err
+			return m.locate(err)
 		}
 	}
 	c.Status = m.status
 	return nil
-}
-
-func readSource(c *tool.Call) (string, error) {
-	var parts []string
-	for _, given := range c.Given {
-		switch given.Name {
-		case "e":
-			parts = append(parts, given.Value)
-		case "f":
-			source, err := c.ReadAll(given.Value, maxSource)
-			if err != nil {
-				return "", err
-			}
-			if !bytes.Contains(source, []byte("\n")) { // its lines may end in CR alone
-				source = bytes.ReplaceAll(source, []byte("\r"), []byte("\n"))
-			}
-			parts = append(parts, strings.TrimPrefix(string(source), byteOrderMark))
-		}
-	}
-	if parts == nil {
-		if len(c.Operands) == 0 {
-			return "", errors.New("missing program")
-		}
-		parts, c.Operands = c.Operands[:1], c.Operands[1:]
-	}
-	source := strings.Join(parts, "\n")
-	if len(source) > maxSource {
-		return "", tool.TooLarge("the program", maxSource)
-	}
-	return source, nil
 }
 
 func (m *machine) setSpecials() {
@@ -172,7 +143,7 @@ func (m *machine) applyOptions() error {
 		case given.Name == "F":
 			m.fs.value = text(unescape(given.Value))
 		case given.Name == "v" && !m.assignArgument(given.Value):
-			return tool.Problem("%s is not of the form NAME=VALUE", given.Value)
+			return fmt.Errorf("invalid -v option argument: %s is not of the form NAME=VALUE", given.Value)
 		case given.Name == "i" && given.Value != "inplace":
 			return tool.Problem("-i takes only inplace; use -f for %s", given.Value)
 		}
@@ -234,6 +205,7 @@ func (m *machine) compile() (main, end func()) {
 
 func (m *machine) eachRecord(rules statement) {
 	for {
+		m.sourceLine = 0
 		record, ok := m.nextRecord()
 		if !ok {
 			return

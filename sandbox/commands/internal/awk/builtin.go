@@ -2,6 +2,7 @@ package awk
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"strconv"
@@ -29,11 +30,11 @@ func init() { // as they refer to the compiler, which refers to them
 	builtins = map[string]builtin{
 		"atan2": {2, 2, eager(func(_ *machine, v []value) value { return number(math.Atan2(v[0].num(), v[1].num())) })},
 		"cos":   {1, 1, mathematical(math.Cos)},
-		"exp":   {1, 1, mathematical(math.Exp)},
+		"exp":   {1, 1, partial(math.Exp, "exp result out of range")},
 		"int":   {1, 1, mathematical(math.Trunc)},
-		"log":   {1, 1, mathematical(math.Log)},
+		"log":   {1, 1, partial(math.Log, "log argument out of domain")},
 		"sin":   {1, 1, mathematical(math.Sin)},
-		"sqrt":  {1, 1, mathematical(math.Sqrt)},
+		"sqrt":  {1, 1, partial(math.Sqrt, "sqrt argument out of domain")},
 		"rand":  {0, 0, eager(func(m *machine, _ []value) value { return number(m.random.Float64()) })},
 		"srand": {0, 1, eager(srand)},
 
@@ -73,8 +74,11 @@ func init() { // as they refer to the compiler, which refers to them
 }
 
 func (c *compiler) builtinCall(n *node, b builtin) func() value {
-	if len(n.args) < b.least || len(n.args) > b.most {
-		c.fail(n, "%s cannot take %d arguments", n.text, len(n.args))
+	if len(n.args) < b.least {
+		c.fail(n, "the function has too few arguments: %s takes at least %d", n.text, b.least)
+	}
+	if len(n.args) > b.most {
+		c.fail(n, "the function has too many arguments: %s takes at most %d", n.text, b.most)
 	}
 	args := n.args
 	for b.most != anyNumber && len(args) < b.most {
@@ -103,6 +107,21 @@ func mathematical(f func(float64) float64) func(*compiler, []*node) func() value
 	return func(c *compiler, args []*node) func() value {
 		operand := c.number(args[0])
 		return func() value { return number(f(operand())) }
+	}
+}
+
+// partial is mathematical for a function that has no result for some numbers. It warns of those, as gawk does.
+func partial(f func(float64) float64, warning string) func(*compiler, []*node) func() value {
+	return func(c *compiler, args []*node) func() value {
+		m, operand := c.machine, c.number(args[0])
+		return func() value {
+			x := operand()
+			result := f(x)
+			if math.IsNaN(result) && !math.IsNaN(x) || math.IsInf(result, 1) && !math.IsInf(x, 1) {
+				m.call.Note("warning: %v", m.locate(fmt.Errorf("%s: %g", warning, x)))
+			}
+			return number(result)
+		}
 	}
 }
 

@@ -1,7 +1,7 @@
 package awk
 
 import (
-	"errors"
+	"fmt"
 	"math"
 	"slices"
 
@@ -33,7 +33,7 @@ func isFieldCount(n *node) bool { return n.kind == tName && n.text == "NF" }
 func (c *compiler) ungrouped(n *node) *node {
 	for n.kind == nGroup {
 		if len(n.args) > 1 {
-			c.fail(n, "syntax error: a list in parentheses needs \"in\" behind it")
+			c.fail(n, "a list in parentheses needs \"in\" behind it")
 		}
 		n = n.args[0]
 	}
@@ -161,27 +161,37 @@ func arithmetic(operator string, left, right func() float64) func() float64 {
 	case "*":
 		return func() float64 { return left() * right() }
 	}
-	operate := operations[operator]
+	operate := operation(operator)
 	return func() float64 { return operate(left(), right()) }
 }
 
-var operations = map[string]func(x, y float64) float64{
-	"+": func(x, y float64) float64 { return x + y },
-	"-": func(x, y float64) float64 { return x - y },
-	"*": func(x, y float64) float64 { return x * y },
-	"/": func(x, y float64) float64 { return x / divisor(y) },
-	"%": func(x, y float64) float64 {
-		if x >= 0 && x < 1<<53 && y >= 1 && y < 1<<53 && x == float64(int64(x)) && y == float64(int64(y)) {
-			return float64(int64(x) % int64(y)) // many times faster
-		}
-		return math.Mod(x, divisor(y))
-	},
-	"^": math.Pow,
+// operation returns the arithmetic of an operator such as + or +=.
+func operation(operator string) func(x, y float64) float64 {
+	switch operator[0] {
+	case '+':
+		return func(x, y float64) float64 { return x + y }
+	case '-':
+		return func(x, y float64) float64 { return x - y }
+	case '*':
+		return func(x, y float64) float64 { return x * y }
+	case '/':
+		return func(x, y float64) float64 { return x / divisor(y, operator) }
+	case '%':
+		return func(x, y float64) float64 { return remainder(x, divisor(y, operator)) }
+	}
+	return math.Pow
 }
 
-func divisor(y float64) float64 {
+func remainder(x, y float64) float64 {
+	if x >= 0 && x < 1<<53 && y >= 1 && y < 1<<53 && x == float64(int64(x)) && y == float64(int64(y)) {
+		return float64(int64(x) % int64(y)) // many times faster
+	}
+	return math.Mod(x, y)
+}
+
+func divisor(y float64, operator string) float64 {
 	if y == 0 {
-		meter.Halt(errors.New("division by zero"))
+		meter.Halt(fmt.Errorf("division by zero in %s", operator))
 	}
 	return y
 }

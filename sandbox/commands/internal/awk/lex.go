@@ -49,13 +49,6 @@ func (l *lexer) fail(format string, args ...any) {
 	meter.Halt(&syntaxError{l.line, fmt.Sprintf(format, args...)})
 }
 
-type syntaxError struct {
-	line    int
-	message string
-}
-
-func (e *syntaxError) Error() string { return fmt.Sprintf("line %d: %s", e.line, e.message) }
-
 // advance moves to the next token.
 func (l *lexer) advance() {
 	if l.kind == tNewline {
@@ -145,7 +138,7 @@ func (l *lexer) scanOperator(rest string) {
 		l.fail("@include, @load, @namespace, @/.../ and indirect calls are not supported")
 	}
 	r, _ := utf8.DecodeRuneInString(rest)
-	l.fail("syntax error: unexpected character %q", r)
+	l.fail("unexpected character %q", r)
 }
 
 func (l *lexer) scanString() {
@@ -160,7 +153,7 @@ func (l *lexer) scanString() {
 			return
 		}
 	}
-	l.fail("syntax error: unterminated string")
+	l.fail("non-terminated string")
 }
 
 // scanRegexp reads again a token that starts with a slash, where only the parser can know that it
@@ -173,7 +166,7 @@ func (l *lexer) scanRegexp() {
 		case '[':
 			length := bracketLength(l.source[i:])
 			if length == 0 {
-				l.fail("syntax error: unmatched [ in a regular expression")
+				l.fail("unmatched [ in a regular expression")
 			}
 			i += length - 1
 		case '/':
@@ -183,7 +176,7 @@ func (l *lexer) scanRegexp() {
 			return
 		}
 	}
-	l.fail("syntax error: unterminated regular expression")
+	l.fail("non-terminated regular expression")
 }
 
 // bracketLength measures the bracket expression that starts text. It returns 0 if that is not closed.

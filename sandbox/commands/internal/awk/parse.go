@@ -86,7 +86,7 @@ func (p *parser) unexpected(hint string) {
 	if !p.at(tEnd, tNewline) {
 		found = "'" + p.source[p.start:min(p.end, p.start+40)] + "'"
 	}
-	p.fail("syntax error: unexpected %s%s", found, hint)
+	p.fail("unexpected %s%s", found, hint)
 }
 
 // node makes a node of the current token, and moves past that.
@@ -134,8 +134,11 @@ func (p *parser) function(prog *program) {
 			p.skip(tNewline)
 		}
 		param := p.expect(tName).text
-		if _, taken := f.params[param]; taken || param == name {
-			p.fail("function %s cannot have a parameter named %s again", name, param)
+		if _, taken := f.params[param]; taken {
+			p.fail("duplicate argument %s in the definition of %s", param, name)
+		}
+		if param == name {
+			p.fail("function %s cannot have an argument of its own name", name)
 		}
 		f.params[param] = len(f.params)
 		p.skip(tNewline)
@@ -196,6 +199,8 @@ func (p *parser) statement() (n *node) {
 	case ";":
 		p.advance()
 		return &node{kind: nBlock}
+	case "function":
+		p.fail("illegal nested function; a } may be missing before it")
 	case "if":
 		n = p.node().add(p.condition(), p.body(), nil)
 		p.skip(tNewline, ";")
@@ -224,6 +229,9 @@ func (p *parser) statement() (n *node) {
 		}
 	default:
 		n = p.simpleStatement()
+	}
+	if p.at(")", "]") {
+		p.fail("extra %s that closes nothing", p.kind)
 	}
 	if !p.atStatementEnd() {
 		p.unexpected("")

@@ -133,13 +133,13 @@ func (p *parser) primary() *node {
 	case "++", "--":
 		n := p.node().add(p.nested(p.primary))
 		if !isAssignable(n.args[0]) {
-			p.fail("syntax error: %s needs a variable", n.kind)
+			p.fail("%s needs a variable", n.kind)
 		}
 		return n
 	case "(":
 		n := &node{kind: nGroup, line: p.line, args: p.enclosed("(", ")")}
 		if len(n.args) == 0 {
-			p.fail("syntax error: empty parentheses")
+			p.fail("empty parentheses")
 		}
 		return n
 	case tCall:
@@ -171,7 +171,7 @@ func (p *parser) variable() *node {
 		n = &node{kind: nIndex, text: n.text, line: p.line, args: []*node{n}}
 		n.add(p.enclosed("[", "]")...)
 		if len(n.args) == 1 {
-			p.fail("syntax error: empty subscript")
+			p.fail("empty subscript")
 		}
 	}
 	return n

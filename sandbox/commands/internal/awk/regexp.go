@@ -62,7 +62,7 @@ func (p *pattern) release() {
 func (m *machine) compilePattern(into **posixre.Regexp, source string, ignoreCase bool) (err error) {
 	*into, err = m.call.Regexp(posixre.Options{Syntax: posixre.Awk, IgnoreCase: ignoreCase}, source)
 	if err != nil {
-		return fmt.Errorf("/%.100s/: %w", source, err)
+		return fmt.Errorf("regular expression /%.100s/: %w", source, err)
 	}
 	return nil
 }

@@ -58,12 +58,14 @@ func (c *compiler) statement(n *node) statement {
 		return nothing
 	}
 	defer c.descend(n)()
+	m, line := c.machine, n.line
 	switch n.kind {
 	case nBlock:
 		return sequence(each(n.args, c.statement))
 	case "if":
 		test, then, otherwise := c.test(n.args[0]), c.statement(n.args[1]), c.statement(n.args[2])
 		return func() jump {
+			m.sourceLine = line
 			if test() {
 				return then()
 			}
@@ -72,31 +74,41 @@ func (c *compiler) statement(n *node) statement {
 	case "while", "do", "for":
 		return c.loop(n)
 	case nForIn:
-		return c.forIn(n)
+		return c.onLine(line, c.forIn(n))
 	case "switch":
-		return c.switchCases(n)
+		return c.onLine(line, c.switchCases(n))
 	case "break", "continue", "next", "nextfile":
 		return c.jump(n)
 	case "exit":
-		return c.exit(n.args[0])
+		return c.onLine(line, c.exit(n.args[0]))
 	case "return":
 		return c.leave(n)
 	case "delete":
-		return c.delete(n.args[0])
+		return c.onLine(line, c.delete(n.args[0]))
 	case "print", "printf":
 		return c.print(n)
 	}
 	if isNumeric(n) {
 		effect := c.number(n)
 		return func() jump {
+			m.sourceLine = line
 			effect()
 			return jumpNone
 		}
 	}
 	effect := c.value(n)
 	return func() jump {
+		m.sourceLine = line
 		effect()
 		return jumpNone
+	}
+}
+
+// onLine makes a statement note its line for messages. The most frequent ones do so themselves, to save a call.
+func (m *machine) onLine(line int, s statement) statement {
+	return func() jump {
+		m.sourceLine = line
+		return s()
 	}
 }
 
@@ -143,11 +155,13 @@ func (c *compiler) loop(n *node) statement {
 	m, bodyFirst := c.machine, n.kind == "do"
 	start, test, step, body := c.statement(n.args[0]), c.test(n.args[1]), c.statement(n.args[2]), c.loopBody(n.args[3])
 	return func() jump {
+		m.sourceLine = n.line
 		start()
 		for more := bodyFirst || test(); more; more = test() {
 			if j := body(); j.leavesLoop() {
 				return j.outside()
 			}
+			m.sourceLine = n.line
 			m.Step()
 			step()
 		}
@@ -218,16 +232,17 @@ func (c *compiler) jump(n *node) statement {
 	j := map[string]jump{"break": jumpBreak, "continue": jumpContinue, "next": jumpNext, "nextfile": jumpNextFile}[n.kind]
 	switch {
 	case j == jumpBreak && c.loops+c.switches == 0, j == jumpContinue && c.loops == 0:
-		c.fail(n, "%s is not allowed outside a loop", n.kind)
+		c.fail(n, "%s illegal outside a loop", n.kind)
 	case j < jumpNext, j == jumpNextFile && c.section == "BEGINFILE":
 	case c.section != "":
-		c.fail(n, "%s is not allowed in %s", n.kind, c.section)
+		c.fail(n, "illegal use of %s from %s, which has no record to skip", n.kind, c.section)
 	case c.function != nil:
 		m := c.machine
 		m.farJumps = true
 		return func() jump {
 			if !m.inRules {
-				meter.Halt(fmt.Errorf("%s is not allowed in a function that BEGIN or END has called", n.kind))
+				m.sourceLine = n.line
+				meter.Halt(fmt.Errorf("%s is illegal inside a function that BEGIN or END has called", n.kind))
 			}
 			panic(j)
 		}
@@ -268,13 +283,14 @@ func (c *compiler) exit(status *node) statement {
 
 func (c *compiler) leave(n *node) statement {
 	if c.function == nil {
-		c.fail(n, "return is not allowed outside a function")
+		c.fail(n, "return not in function body")
 	}
 	m, result := c.machine, func() value { return value{} }
 	if n.args[0] != nil {
 		result = c.value(n.args[0])
 	}
 	return func() jump {
+		m.sourceLine = n.line
 		m.result = result()
 		return jumpReturn
 	}
@@ -310,6 +326,7 @@ func (c *compiler) print(n *node) statement {
 		target = func() *stream { return m.output(mode, name()) }
 	}
 	return func() jump {
+		m.sourceLine = n.line
 		base := m.push(values)
 		write(target(), m.stack[base:])
 		m.pop(base)
@@ -341,12 +358,13 @@ func (c *compiler) rule(r rule) statement {
 	if r.from == nil {
 		return c.statement(r.action)
 	}
-	test := c.test(r.from)
+	m, line, test := c.machine, r.from.line, c.test(r.from)
 	if r.to != nil {
 		test = between(test, c.test(r.to))
 	}
 	action := c.statement(r.action)
 	return func() jump {
+		m.sourceLine = line
 		if test() {
 			return action()
 		}

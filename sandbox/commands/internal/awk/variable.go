@@ -37,6 +37,9 @@ func (c *compiler) global(n *node) *cell {
 	if _, isLocal := c.local(n); isLocal || n.kind != tName || isFieldCount(n) {
 		return nil
 	}
+	if c.program.functions[n.text] != nil {
+		c.fail(n, "%s is a function, not an array or a variable", n.text)
+	}
 	return c.variable(n.text)
 }
 
@@ -192,7 +195,7 @@ func (c *compiler) increment(n *node) func() float64 {
 
 // update compiles an assignment such as +=.
 func (c *compiler) update(n *node) func() float64 {
-	m, place, source, operate := c.machine, c.reference(n.args[0]), c.number(n.args[1]), operations[n.kind[:1]]
+	m, place, source, operate := c.machine, c.reference(n.args[0]), c.number(n.args[1]), operation(n.kind)
 	return func() float64 {
 		operand := source()
 		target := place()
@@ -217,12 +220,12 @@ func (c *compiler) userCall(n *node) func() value {
 	}
 	if f == nil {
 		return func() value { // an error only if it comes to that
-			c.fail(n, "function %s is not defined", n.text)
+			meter.Halt(fmt.Errorf("calling undefined function %s", n.text))
 			return value{}
 		}
 	}
 	if len(n.args) > len(f.params) {
-		c.fail(n, "function %s is called with more arguments than it takes", n.text)
+		c.fail(n, "this call of %s has too many arguments: it takes %d", n.text, len(f.params))
 	}
 	args := each(n.args, c.argument)
 	return func() value {
@@ -259,14 +262,14 @@ func (m *machine) newFrame(f *function) []cell {
 }
 
 func (m *machine) invoke(f *function, frame []cell) (result value) {
-	caller := m.frame
+	caller, line := m.frame, m.sourceLine
 	m.frame = frame
 	m.Enter(f.levels)
 	if f.body() == jumpReturn {
 		result = m.result
 	}
 	m.Leave(f.levels)
-	m.frame = caller
+	m.frame, m.sourceLine = caller, line
 	clear(frame)
 	f.frames = append(f.frames, frame)
 	return result
