@@ -109,6 +109,8 @@ func TestWhatIsNotSupportedIsNamed(t *testing.T) {
 		"sed 1e empty": "command e", "sed s/a/b/e empty": "flag e", `grep -P \X`: `\X`, "grep -P (?Ra)": "(?R",
 		"grep -P a**": "stacked", "grep -P (?<=a*)b": "lookbehind", "grep -E a{1001}": "1000", "sort -k1R": "'R'",
 		"tar cJf a src": "'-J'", "cp --preserve=xattr empty a": "xattr", "date -d noon": "'noon'", "head -n": "argument",
+		"env TAR_OPTIONS=--exclude=x tar c src": "TAR_OPTIONS", "env VERSION_CONTROL=numbered patch": "VERSION_CONTROL",
+		"env RIPGREP_CONFIG_PATH=rc rg a": "RIPGREP_CONFIG_PATH", "env GREP_COLORS=ne grep --color=always a": "GREP_COLORS",
 	}
 	for name := range commands.Table() {
 		if name == "expr" { // to which that is a string

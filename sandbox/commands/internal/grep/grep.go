@@ -3,7 +3,6 @@ package grep
 
 import (
 	"cmp"
-	"errors"
 	"io/fs"
 	"math"
 	"path"
@@ -83,8 +82,8 @@ func (g *grepper) configure() (err error) {
 	g.only, g.offsets, g.nullAfterNames = g.Has("o"), g.Has("b"), g.Has("Z")
 	g.separated = g.Has("A", "B", "C") && !g.Has("no-group-separator")
 	g.colored, err = g.Colored()
-	if g.colored && g.Getenv("GREP_COLORS")+g.Getenv("GREP_COLOR") != "" {
-		return errors.New("GREP_COLORS and GREP_COLOR are not supported")
+	if g.colored {
+		return g.RefuseVariables("GREP_COLORS", "GREP_COLOR")
 	}
 	return err
 }

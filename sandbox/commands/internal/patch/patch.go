@@ -41,6 +41,9 @@ func run(c *tool.Call) error {
 	if err := c.Expect(0, 2); err != nil {
 		return err
 	}
+	if err := c.RefuseVariables("SIMPLE_BACKUP_SUFFIX", "VERSION_CONTROL", "PATCH_VERSION_CONTROL"); err != nil {
+		return err
+	}
 	if c.Has("d") {
 		if err := c.Chdir(c.Value("d", "")); err != nil {
 			return tool.While(err, "cannot change to directory %s", c.Value("d", ""))

@@ -59,8 +59,8 @@ type query struct {
 }
 
 func run(c *tool.Call) error {
-	if c.Getenv("RIPGREP_CONFIG_PATH") != "" && !c.Has("no-config") {
-		return errors.New("RIPGREP_CONFIG_PATH is not supported")
+	if err := c.RefuseVariables("RIPGREP_CONFIG_PATH"); err != nil && !c.Has("no-config") {
+		return err
 	}
 	files, err := newLister(c)
 	switch {

@@ -42,6 +42,9 @@ func expandTarKey(args []string) (expanded []string) {
 }
 
 func runTar(c *tool.Call) error {
+	if err := c.RefuseVariables("TAR_OPTIONS"); err != nil {
+		return err
+	}
 	mode := c.Last("c", "t", "x").Name
 	if mode == "" || c.Has(strings.Split(strings.Replace("ctx", mode, "", 1), "")...) {
 		return errors.New("you must specify exactly one of -c, -t and -x")

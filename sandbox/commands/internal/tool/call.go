@@ -220,6 +220,16 @@ func (c *Call) writeTo(file io.Writer, name string, write func() error) error {
 	return err
 }
 
+// RefuseVariables fails if the environment sets one of these, which the real tool obeys and ours does not.
+func (c *Call) RefuseVariables(names ...string) error {
+	for _, name := range names {
+		if c.Getenv(name) != "" {
+			return fmt.Errorf("the variable %s is not supported", name)
+		}
+	}
+	return nil
+}
+
 // Verbose prints a line about files if -v was given.
 func (c *Call) Verbose(format string, names ...string) {
 	if c.Has("v") {
