@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/vfsmirror/vfsmirror/internal/chardev"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/job"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/message"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/stream"
@@ -161,7 +162,7 @@ func (c *Cmd) prepare() (run func(), err error) {
 }
 
 func (c *Cmd) connect(ctx context.Context, p *Process) {
-	p.Stdin = stream.Null{}
+	p.Stdin = chardev.Null{}
 	if c.Stdin != nil {
 		p.Stdin = stream.Input(c.Stdin)
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/vfsmirror/vfsmirror/internal/chardev"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/stream"
 )
@@ -16,7 +17,7 @@ import (
 const DevNull = "/dev/null"
 
 // sources are the devices that discard writes, by what they read as.
-var sources = map[string]io.Reader{DevNull: stream.Null{}, "/dev/zero": zeros{}, "/dev/urandom": rand.Reader}
+var sources = map[string]io.Reader{DevNull: chardev.Null{}, "/dev/zero": zeros{}, "/dev/urandom": rand.Reader}
 
 type zeros struct{}
 

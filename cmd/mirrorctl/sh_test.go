@@ -52,6 +52,7 @@ func TestShellCommands(t *testing.T) {
 			{"pwd\nread x\nline\necho $x > g; cat g", []string{"sh", "--workspace", "/w"}, "0|/w\nline\n|"},
 			{"", []string{"sh", "--workspace", "w", "-c", "touch /tmp/t /x"}, "1||touch: EACCES: permission denied, open '/x'\n"},
 			{"", []string{"sh", "--mode", "read-only", "--workspace", "/w", "-c", "cat f; : > f"}, "1|piped\n|bash: EACCES: permission denied, open 'f'\n"},
+			{"from a pipe\n", []string{"sh", "--workspace", "/w", "-c", "rg pipe"}, "0|from a pipe\n|"},
 			{"echo unread", []string{"sh", "-c", ""}, "0||"},
 			{"", []string{"sh", "-c", "f() { f; }; f"}, "137||sandbox: limit exceeded: commands or expressions nested more than 4000 deep\n"},
 			{"", []string{"landlock-run", "--probe"}, "0|landlock: fully enforced\n|"},
@@ -65,6 +66,9 @@ func TestShellCommands(t *testing.T) {
 			args := append([]string{step.args[0], store}, step.args[1:]...)
 			assert.Equal(t, step.want, shellOutcome(t, step.stdin, args...), args)
 		}
+		noInput := launch(t, patiently("sh", store, "--workspace", "/w", "-c", "rg pipe"))
+		assert.Zero(t, noInput.wait())
+		assert.Equal(t, "f:piped\n", noInput.stdout.String())
 		assert.Regexp(t, `^2\|\|.*needs a workspace`, shellOutcome(t, "", "sh", store, "--mode", "workspace-write"))
 		assert.Regexp(t, `^1\|\|.*/none: no such file`, shellOutcome(t, "", "sh", store, "--workspace", "/none"))
 	})

@@ -62,6 +62,7 @@ type Exec struct {
 type Run struct {
 	Args       []string `json:"args,omitempty"`
 	ArgsBase64 [][]byte `json:"args_base64,omitempty"`
+	Device     bool     `json:"device,omitempty" doc:"The input is a terminal or nothing, so rg does not search it unasked"`
 }
 
 // A SnapshotName names the snapshot to take.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/vfsmirror/vfsmirror/internal/chardev"
 	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/internal/protocol"
 )
@@ -20,7 +21,8 @@ func (c *Client) Run(ctx context.Context, name string, args []string, stdio Stdi
 	connected, hangUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer hangUp()
 	detach := context.AfterFunc(ctx, hangUp)
-	body := protocol.Run{Args: args, ArgsBase64: protocol.ExactAll(args)}
+	stdio = stdio.filled()
+	body := protocol.Run{Args: args, ArgsBase64: protocol.ExactAll(args), Device: chardev.Is(stdio.Stdin)}
 	response, err := c.do(connected, call{method: http.MethodPost, route: "run", operand: name, json: body})
 	detach()
 	if err != nil {
@@ -31,7 +33,6 @@ func (c *Client) Run(ctx context.Context, name string, args []string, stdio Stdi
 	// Cancelling without hanging up lets the handler finish, and its changes be flushed, before Run returns.
 	defer context.AfterFunc(ctx, func() { c.tell(connected, call{method: http.MethodDelete, route: "calls", operand: id}, hangUp) })()
 
-	stdio = stdio.filled()
 	frames := newFrameReader(response.Body)
 	for {
 		kind, payload, err := frames.next()

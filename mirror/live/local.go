@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/vfsmirror/vfsmirror/internal/chardev"
 	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/memvfs"
@@ -271,7 +272,7 @@ func (l *local) run(ctx context.Context, name string, call *Call) (int, error) {
 
 func (s Stdio) filled() Stdio {
 	if s.Stdin == nil {
-		s.Stdin = strings.NewReader("")
+		s.Stdin = chardev.Null{}
 	}
 	if s.Stdout == nil {
 		s.Stdout = io.Discard

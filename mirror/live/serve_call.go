@@ -10,6 +10,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/vfsmirror/vfsmirror/internal/chardev"
 	"github.com/vfsmirror/vfsmirror/internal/content"
 	"github.com/vfsmirror/vfsmirror/internal/protocol"
 )
@@ -95,8 +96,12 @@ func (q *request) run() error {
 	if err := q.sendHeader(); err != nil {
 		return err
 	}
+	var stdin io.Reader = &input{ctx: ctx, request: q, parts: call.input}
+	if body.Device {
+		stdin = chardev.Remote{Reader: stdin}
+	}
 	status, err := q.callHandler(ctx, q.operand, protocol.TextAll(body.Args, body.ArgsBase64), Stdio{
-		Stdin:  &input{ctx: ctx, request: q, parts: call.input},
+		Stdin:  stdin,
 		Stdout: output(func(data []byte) error { return q.sendFrame(frameData, data) }),
 		Stderr: output(func(data []byte) error { return q.sendFrame(frameStderr, data) }),
 	})

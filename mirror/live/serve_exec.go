@@ -50,7 +50,10 @@ func (q *request) exec() error {
 			return err
 		}
 	}
-	stdio := Stdio{Stdin: strings.NewReader(protocol.Text(body.Stdin, body.StdinBase64)), Stdout: stdout, Stderr: stderr}
+	stdio := Stdio{Stdout: stdout, Stderr: stderr}
+	if text := protocol.Text(body.Stdin, body.StdinBase64); text != "" {
+		stdio.Stdin = strings.NewReader(text)
+	}
 	status, err := q.callHandler(ctx, protocol.ShellHandler, append([]string{"", dir}, argv...), stdio)
 	if errors.Is(err, errTimedOut) {
 		status, err = statusTimedOut, nil

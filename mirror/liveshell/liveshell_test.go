@@ -1,6 +1,7 @@
 package liveshell_test
 
 import (
+	"io"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -40,4 +41,29 @@ func TestBackgroundJobs(t *testing.T) {
 	require.NoError(t, err)
 	run(client, `{ until [ -e go ]; do sleep 0.001; done; : > went; sleep 1d; } &>log & echo $! > pid; sleep 1d &>log &`)
 	run(client, `: > go; until [ -e went ]; do sleep 0.001; done; kill $(<pid)`)
+}
+
+func TestRgSearchesItsInputOnlyIfThatIsData(t *testing.T) {
+	store := filepath.Join(t.TempDir(), "s.db")
+	m, err := mirror.Open(t.Context(), store, nil)
+	require.NoError(t, err)
+	defer m.Close()
+	require.NoError(t, m.FS().WriteFile("/f", []byte("stored\n"), 0o644))
+	server, err := live.Serve(m, liveshell.Options(nil))
+	require.NoError(t, err)
+	defer server.Close()
+	client, err := live.Dial(t.Context(), store)
+	require.NoError(t, err)
+
+	for _, s := range []live.Session{live.Local(m, liveshell.Options(nil)), client} {
+		run := func(stdin io.Reader, argv ...string) string {
+			var out strings.Builder
+			_, err := liveshell.Run(t.Context(), s, "/", argv, live.Stdio{Stdin: stdin, Stdout: &out})
+			require.NoError(t, err)
+			return out.String()
+		}
+		assert.Equal(t, "f:stored\n", run(nil, "rg", "ed"))
+		assert.Equal(t, "piped\n", run(io.MultiReader(strings.NewReader("piped\n")), "rg", "ed"))
+		assert.Equal(t, "f:stored\n", run(strings.NewReader("rg ed\n"), "bash", "-i"))
+	}
 }

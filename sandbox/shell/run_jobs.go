@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/vfsmirror/vfsmirror/internal/chardev"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/job"
-	"github.com/vfsmirror/vfsmirror/sandbox/internal/stream"
 	"github.com/vfsmirror/vfsmirror/sandbox/shell/internal/syntax"
 )
 
@@ -27,7 +27,7 @@ const maxJobs = 4096
 func (sh *shell) startJob(command syntax.Command) {
 	sub := sh.fork(sh.background, true)
 	if sub.fds[0] != nil && sub.fds[0].close == nil { // the caller's input stays with the foreground
-		sub.replaceStream(0, newStream(stream.Null{}, nil))
+		sub.replaceStream(0, newStream(chardev.Null{}, nil))
 	}
 	sh.detach(sub, command, func() { sub.finishWith(command) })
 	sh.status = 0

@@ -5,12 +5,13 @@ import (
 	"bytes"
 	"context"
 	"io"
-	"io/fs"
 	"reflect"
 	"strings"
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/vfsmirror/vfsmirror/internal/chardev"
 )
 
 // pipeCapacity is what a pipe holds before its writer waits, as on Linux.
@@ -188,7 +189,7 @@ type input struct {
 // Input returns r for the processes of one Cmd to read from.
 func Input(r io.Reader) io.Reader {
 	switch r.(type) {
-	case pipeReader:
+	case pipeReader, chardev.Null:
 		return r
 	case *bytes.Reader, *bytes.Buffer, *strings.Reader: // these never wait
 		return &input{r: r}
@@ -277,21 +278,13 @@ func (in *slowInput) fill() {
 	in.idle <- struct{}{}
 }
 
-// Null is the input of a process that was given none.
-type Null struct{}
-
-func (Null) Read([]byte) (int, error) { return 0, io.EOF }
-
-// IsData reports whether an input is a pipe, a file or a text. A caller's reader that may block
-// and cannot say what it is could be a terminal, so it is not.
+// IsData reports whether an input is a pipe, a file or a text, and not a terminal or nothing.
 func IsData(r io.Reader) bool {
-	slow, isSlow := r.(slowReader)
-	if isSlow {
-		r = slow.r
+	switch r := r.(type) {
+	case Uninterrupted:
+		return false
+	case slowReader:
+		return !chardev.Is(r.r)
 	}
-	if file, ok := r.(interface{ Stat() (fs.FileInfo, error) }); ok {
-		info, err := file.Stat()
-		return err == nil && info.Mode()&fs.ModeCharDevice == 0
-	}
-	return !isSlow && r != Null{}
+	return !chardev.Is(r)
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// Uninterrupted is a reader that [Until] leaves as it is.
+// Uninterrupted is the terminal of an interactive shell, which [Until] leaves as it is.
 type Uninterrupted struct{ io.Reader }
 
 // Unread puts data, which was the last that r gave, back in front of what it has yet to give.
