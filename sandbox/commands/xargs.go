@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/vfsmirror/vfsmirror/internal/chardev"
 	"github.com/vfsmirror/vfsmirror/sandbox"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
@@ -133,7 +134,7 @@ func (l *launcher) launch(argv []string) {
 	}
 	child := l.Child(argv...)
 	if !l.Has("a") {
-		child.Stdin = strings.NewReader("")
+		child.Stdin = chardev.Null{}
 	}
 	run := func() error {
 		_, notFound := child.LookPath(argv[0])
