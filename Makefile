@@ -48,7 +48,7 @@ torture-stores:
 		grep --line-buffered -Ev '^=== |^ +--- PASS|^PASS$$|no test'
 
 torture-models:
-	go test -timeout 3h ./memvfs ./watch ./mirror ./mirror/dirsync ./internal/host/dirstore ./adapter/fusefs
+	go test -timeout 3h ./memvfs ./watch ./mirror ./mirror/dirsync ./internal/host/dirstore ./adapter/fusefs ./sandbox/...
 
 torture-web: web/node_modules
 	cd web && npm run build && node --test test/browser.test.js

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/vfsmirror/vfsmirror/internal/testing/testenv"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sandbox"
 	"github.com/vfsmirror/vfsmirror/sandbox/shell"
@@ -223,7 +224,8 @@ func TestRunawayScriptsEndAtALimit(t *testing.T) {
 		"echo $((" + nested("(", ")", 500_000) + "))": nesting, "x='" + nested("(", ")", 500_000) + "'; ((x))": nesting,
 		"((" + nested("1**", "", 50_000) + "))": nesting, "echo " + nested("{a,", "}", 5000): nesting,
 
-		"echo {1..9999999999}": memory, big + "echo \"$x\"{a,b}{a,b}{a,b}{a,b}{a,b}": memory, "x=a; while :; do x=$x$x; done": memory,
+		"echo {1..9999999999}" + strings.Repeat("x", testenv.Size(1000, 0)): memory,
+		big + "echo \"$x\"{a,b}{a,b}{a,b}{a,b}{a,b}":                        memory, "x=a; while :; do x=$x$x; done": memory,
 		big + "y=${x//?/$x}": memory, big + "while :; do a+=(\"$x\"); done": memory, big + "f() { f \"$x\"; }; f": memory,
 		big + "while :; do set -- \"$@\" \"$x\"; done": memory, big + "while :; do exec {fd}<<< $x; done": memory,
 		"x=$(yes)": memory, "printf %999999999999s": memory, big + "export x; f() { sh -c f; }; export -f f; f": memory,

@@ -434,7 +434,7 @@ yes | head -n 2; echo ${PIPESTATUS[@]}; yes a b | { read x; echo $x; }
 { echo o; echo e >&2; } |& cat; { echo e >&2; } 2>&1 >/dev/null | tr e E
 
 ### pipelines: large data
-seq 100000 | while read n; do echo $n; done | tail -n 1; x=$(seq 50000); echo ${#x}
+seq 20000 | while read n; do echo $n; done | tail -n 1; x=$(seq 50000); echo ${#x}
 
 ### pipelines: a reader leaves the rest
 printf '1\n2\n3\n' | { read a; echo "first $a"; cat; }

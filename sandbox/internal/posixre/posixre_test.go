@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/vfsmirror/vfsmirror/internal/testing/testenv"
 )
 
 func spans(ctx context.Context, re *Regexp, subject string) (all [][2]int, err error) {
@@ -70,7 +71,7 @@ func TestAutomatonAgreesWithRegexp(t *testing.T) {
 		}
 		return text
 	}
-	for range 700 {
+	for range testenv.Size(100, 700) {
 		pattern := pick(6, "a", "ab", "B", "(b*?)", "B*", ".", "[^a]", "(a|b )+", "^", "$", `\b`, `\B`, `\w{2}`, "(.*)", "(a*|B)*", "(a|ab)(b?)", "|", "\xe9", "—", "[^—]")
 		flag := func() bool { return random.IntN(3) == 0 }
 		re, err := Compile([]string{pattern}, Options{
