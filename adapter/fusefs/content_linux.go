@@ -28,11 +28,13 @@ func (f *fileSystem) Flush(<-chan struct{}, *fuse.FlushIn) fuse.Status { return 
 
 func (f *fileSystem) Read(_ <-chan struct{}, in *fuse.ReadIn, buf []byte) (result fuse.ReadResult, code fuse.Status) {
 	code = f.with(in.NodeId, func(n *node) error {
-		size, err := n.view.readAt(buf, int64(in.Offset), in.Pid)
+		answered := n.view.beginRead(in.Pid)
+		size, err := n.view.readAt(buf, int64(in.Offset))
 		if err != nil {
+			close(answered)
 			return err // with no result, which go-fuse would send in place of the error
 		}
-		result = fuse.ReadResultData(buf[:size])
+		result = answer{buf[:size], answered}
 		return nil
 	})
 	return result, code

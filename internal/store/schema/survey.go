@@ -101,7 +101,7 @@ func (s *Store) Survey() (*Survey, error) {
 		v.Snapshots = append(v.Snapshots, SurveyedSnapshot{
 			Snapshot: row.Snapshot,
 			Entries:  func(lost func(string, error)) ([]memvfs.Entry, error) { return s.listSnapshot(row, lost) },
-			Pieces:   func() ([]content.Piece, error) { return s.heldPieces(row) },
+			Pieces:   func() ([]content.Piece, error) { return s.surveyedPieces(row) },
 		})
 	}
 	for _, section := range []section{unsentRows, chunkRows} {
@@ -131,6 +131,20 @@ func (s *Store) Survey() (*Survey, error) {
 		v.Quarantine()
 	}
 	return &v.Survey, nil
+}
+
+// surveyedPieces adds, for the newest snapshot, what only the journal has taken out of the tree.
+func (s *Store) surveyedPieces(row *snapshot) ([]content.Piece, error) {
+	held, err := s.heldPieces(row)
+	if err != nil || row != s.catalog.newest() || !s.pending.ChangesTree() {
+		return held, err
+	}
+	rows, err := s.readSection(treeRows)
+	if err != nil {
+		return nil, err
+	}
+	inRows, err := s.piecesOf(rows)
+	return append(held, inRows...), err
 }
 
 // Quarantine moves every entry under LostAndFound, for when any of them may be out of date.

@@ -42,6 +42,7 @@ func (w *world) firstLife(seed uint64) *life {
 		return w.newLife("a new store", NewDisk(nil), []*state{nil}, seed)
 	}
 	l := w.newLife("a given store", NewDisk(w.first.image.Clone()), []*state{w.first.state}, seed)
+	l.passed = []*state{w.first.state}
 	l.snapshots = snapshots{sure: w.first.snapshots}.clone()
 	return l
 }
