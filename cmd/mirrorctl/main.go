@@ -29,6 +29,7 @@ type app struct {
 	snapshot                string                  // to take before running something
 	at                      string                  // the snapshot that a reading command looks at
 	fallback                *native.FallbackOptions // of a shell that may run native programs
+	leavesJobs              bool                    // a script's jobs go on after it, until the command ends
 	wait                    time.Duration
 	maxBytes, maxEntries    int64
 	keyFile, passphraseFile string

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -16,6 +17,9 @@ import (
 	"github.com/vfsmirror/vfsmirror/sandbox"
 	"github.com/vfsmirror/vfsmirror/server/mcp"
 )
+
+// heapFloor is never touched, and only makes the collector wait longer.
+const heapFloor = 24 << 20
 
 func init() { register(groupShell, (*app).mcpCommand) }
 
@@ -52,6 +56,10 @@ With neither --mode nor --workspace the whole session is writable, and a missing
 }
 
 func (a *app) serveMCP(ctx context.Context, store string, opts mcp.Options) error {
+	// The SDK drops some 100 KiB of buffers a call, so on a small heap half the time went on collecting.
+	ballast := make([]byte, heapFloor)
+	defer runtime.KeepAlive(ballast)
+	a.leavesJobs = true
 	need, handler := editing, "" // even for a model that only reads, or it would keep all writers out
 	if opts.Mode == sandbox.FullAccess {
 		need = creating

@@ -26,7 +26,11 @@ func (a *app) serve(m *mirror.Mirror, mount native.Mount, do func(live.Session) 
 	if err != nil {
 		a.warnf("other commands cannot reach the store meanwhile: %v", err)
 	}
-	err = do(live.Local(m, opts))
+	session := live.Local(m, opts)
+	if server != nil && a.leavesJobs {
+		session = server.Session()
+	}
+	err = do(session)
 	if server != nil {
 		server.Close()
 	}

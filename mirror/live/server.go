@@ -48,6 +48,9 @@ func Serve(m *mirror.Mirror, opts *Options) (*Server, error) {
 	return s, nil
 }
 
+// Session is [Service.Session]. Unlike in a [Local] one, a script's jobs outlast its call.
+func (s *Server) Session() Session { return s.service.Session() }
+
 // Close removes the socket, cancels the calls under way and waits for them. Closing twice is fine.
 func (s *Server) Close() error { return s.close() }
 

@@ -9,6 +9,7 @@ package mcp
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"runtime/debug"
@@ -48,10 +49,10 @@ func Serve(ctx context.Context, source Source, opts Options, in io.Reader, out i
 	}
 	transport := &sdk.IOTransport{Reader: io.NopCloser(in), Writer: keptOpen{out}, MaxLineLength: protocol.MaxJSON}
 	err := newServer(opts.readOnly()).Run(withCaller(ctx, source, opts), transport)
-	if ctx.Err() != nil || errors.Is(err, io.EOF) {
+	if err == nil || ctx.Err() != nil || errors.Is(err, io.EOF) {
 		return nil
 	}
-	return err
+	return fmt.Errorf("talking to the MCP client: %w", err)
 }
 
 type keptOpen struct{ io.Writer }

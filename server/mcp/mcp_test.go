@@ -230,6 +230,9 @@ func TestSearch(t *testing.T) {
 		assert.Equal(m, "/app/a.js:2:Needle(\n", m.use("grep", args{"pattern": "needle(", "literal": true, "ignore_case": true}))
 		assert.Equal(m, "/app/src/b.ts:1:needle\n/app/src/b.ts-2-next\n", m.use("grep", args{"pattern": "dle", "glob": "src/*.ts", "context": 1}))
 		assert.Equal(m, "/app/src/b.ts\n", m.use("grep", args{"pattern": `dle\nne`, "multiline": true, "names_only": true}))
+		for _, glob := range []string{"**/*", "*.{ts,js}"} {
+			assert.Equal(m, "/app/src/b.ts:1:needle\n", m.use("grep", args{"pattern": "needle", "glob": glob}))
+		}
 		m.refused("grep", args{"pattern": "("}, "rg: ")
 		m.refused("grep", args{"pattern": "a", "path": "missing"}, "No such file")
 	})

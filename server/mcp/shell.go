@@ -148,14 +148,26 @@ func (c *call) grep(args grepArgs) ([]sdk.Content, error) {
 		"--context=" + strconv.Itoa(int(args.Context)), "--regexp", args.Pattern,
 	}
 	for flag, wanted := range map[string]bool{
-		"--glob=" + args.Glob: args.Glob != "", "--fixed-strings": args.Literal, "--ignore-case": args.IgnoreCase,
+		"--fixed-strings": args.Literal, "--ignore-case": args.IgnoreCase,
 		"--multiline": args.Multiline, "--files-with-matches": args.NamesOnly,
 	} {
 		if wanted {
 			flags = append(flags, flag)
 		}
 	}
-	return c.search(args.scope, p, p, flags...)
+	return c.search(args.scope, p, p, append(flags, globFlags(args.Glob)...)...)
+}
+
+// globFlags makes a file type of a glob where it can, since one such as * would bring back all that is ignored.
+func globFlags(glob string) []string {
+	name := strings.TrimPrefix(glob, "**/")
+	switch {
+	case glob == "":
+		return nil
+	case strings.ContainsAny(name, "/:!"):
+		return []string{"--glob=" + glob}
+	}
+	return []string{"--type-add=chosen:" + name, "--type=chosen"}
 }
 
 // search runs rg until it ends, or out has filled the page.

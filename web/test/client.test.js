@@ -286,6 +286,7 @@ describe('the official MCP client', () => {
     const owner = await agent(t, transport)
     const guest = await agent(t, onStdio(store))
     await turn(guest)
+    assert.equal(await owner('bash', { command: 'sleep 1000 &>/dev/null &', timeout_seconds: 60 }), '[exit status 0]')
     await owner('write', { path: 'last', content: 'acknowledged' })
     const ended = new Promise((resolve) => (owner.client.onclose = resolve))
     process.kill(transport.pid, 'SIGKILL')
