@@ -114,10 +114,10 @@ func New(r *repo.Repo, opts *Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(o.Dir, 0o700); err != nil {
+	s.stores = newStores(r, &s.opts)
+	if err := os.MkdirAll(s.stores.dir(), 0o700); err != nil {
 		return nil, err
 	}
-	s.stores = newStores(r, &s.opts)
 	s.pool = newPool(&s.opts, s.stores)
 	s.metrics = newMetrics(s.pool)
 	s.api = s.newAPI()

@@ -34,9 +34,12 @@ func newStores(r *repo.Repo, opts *Options) *stores {
 	return &stores{repo: r, opts: opts, cache: memvfs.NewCache(opts.Memory / cacheShare), owner: host + ":" + opts.Dir}
 }
 
+// dir is the repository's own, so that a store of another is never taken for a leftover and removed.
+func (s *stores) dir() string { return filepath.Join(s.opts.Dir, s.repo.ID()) }
+
 // path has a checksum, so that names which differ only in case have stores of their own on any file system.
 func (s *stores) path(name string) string {
-	return filepath.Join(s.opts.Dir, fmt.Sprintf("%s-%08x.db", name, crc32.ChecksumIEEE([]byte(name))))
+	return filepath.Join(s.dir(), fmt.Sprintf("%s-%08x.db", name, crc32.ChecksumIEEE([]byte(name))))
 }
 
 func (s *stores) options(name string) *mirror.Options {
@@ -50,6 +53,12 @@ func (s *stores) options(name string) *mirror.Options {
 func (s *stores) resume(ctx context.Context, name string) (*mirror.Mirror, error) {
 	opts := &mirror.ResumeOptions{Options: *s.options(name)}
 	m, err := mirror.Resume(ctx, s.repo, name, s.path(name), opts)
+	if errors.Is(err, fs.ErrExist) { // the store is left of an earlier session of this name, which was deleted elsewhere
+		if err := s.removeLocal(ctx, name); err != nil {
+			return nil, err
+		}
+		m, err = mirror.Resume(ctx, s.repo, name, s.path(name), opts)
+	}
 	if held, ok := errors.AsType[*repo.HeldError](err); ok && held.Owner == s.owner { // from before this server lost its disk
 		opts.Force = true
 		return mirror.Resume(ctx, s.repo, name, s.path(name), opts)
