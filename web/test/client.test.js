@@ -180,7 +180,7 @@ describe('push and pull', () => {
       const { here, there, to, run, assertSame } = await pair(t)
       for (const script of [
         'mkdir -p /a/b/c /e /x; echo 1 >/a/b/c/f; echo 2 >/g; ln /g /h; ln -s a /l; head -c 4300000 /dev/urandom >/big; touch "/a b%" /x/y',
-        'mv /a /moved; chmod 700 /e /g; ln -sfn e /l; echo more >>/big',
+        'mkdir -p /many/{1..20}; touch /many/{1..20}/f; mv /a /moved; chmod 700 /e /g; ln -sfn e /l; echo more >>/big',
         'rm -r /moved /l /h /x; echo file >/moved; mkdir -p /l/m; ln -s g /x; rm /big',
       ]) {
         await run[side](script)

@@ -1,11 +1,14 @@
 // The session on the server. Each request names the versions that it expects, and is one commit.
 import path from 'path-browserify'
+import { codeOf } from '../errors.js'
 import { snapshotsOf } from '../http/snapshots.js'
 import { field, hasCause, list, timeText, type Endpoint, type Entry } from '../http/wire.js'
 import { changedMeanwhile, notText, type Item, type Side, type State, type Step } from './side.js'
 
 /** A batch of twice this size still fits a request in base64. A larger file goes by itself. */
 const batchBytes = 4 << 20
+/** After so many of a snapshot's directories, one listing of all of it is cheaper. */
+const fewListings = 16
 
 function itemOf(entry: Entry): Item {
   if (entry.name_base64 || entry.target_base64) throw notText(entry.path)
@@ -14,6 +17,46 @@ function itemOf(entry: Entry): Item {
 }
 
 const metaOf = (item: Item) => ({ mode: item.mode.toString(8), mtime: timeText(item.mtimeMs / 1000) })
+
+/** The server loads all of a snapshot for each request to it, so this makes few of those. */
+function stateOf(session: Endpoint, at?: string): State {
+  const versions = new Map<string, string>()
+  let listings = 0
+  let whole: Promise<Map<string, Entry[]> | undefined> | undefined
+
+  async function listAll() {
+    const byParent = new Map<string, Entry[]>()
+    for (const entry of (await list(session, '/', { at, depth: -1 })).slice(1)) {
+      const siblings = byParent.get(path.dirname(entry.path)) ?? []
+      siblings.push(entry)
+      byParent.set(path.dirname(entry.path), siblings)
+    }
+    return byParent
+  }
+
+  async function entriesOf(dir: string): Promise<Entry[]> {
+    listings++
+    if (at !== undefined && listings > fewListings) whole ??= listAll().catch((error) => (codeOf(error) === 'E2BIG' ? undefined : Promise.reject(error)))
+    const all = await whole
+    return all ? (all.get(dir) ?? []) : (await list(session, dir, { at })).slice(1)
+  }
+
+  return {
+    async list(dir) {
+      const entries = await entriesOf(dir)
+      for (const entry of entries) versions.set(entry.path, entry.version)
+      return new Map(entries.map((entry) => [entry.name, itemOf(entry)]))
+    },
+
+    async read(file) {
+      const fromSnapshot = () => session.send('GET', 'files', { operand: file, query: { at } })
+      const ifUnchanged = session.send('GET', 'files', { operand: file, headers: { 'If-Match': `"${versions.get(file)}"` } })
+      return session.bytes(await ifUnchanged.catch(fromSnapshot))
+    },
+
+    close() {},
+  }
+}
 
 export function there(session: Endpoint): Side {
   const unlessChanged = (steps: Step[]) => (error: unknown) => Promise.reject(hasCause(error, 'changed') ? changedMeanwhile(steps.map(({ path }) => path)) : error)
@@ -47,11 +90,7 @@ export function there(session: Endpoint): Side {
   return {
     snapshots: snapshotsOf(session),
 
-    open: async (at) => ({
-      list: async (dir) => new Map((await list(session, dir, { at })).slice(1).map((entry) => [entry.name, itemOf(entry)])),
-      read: async (file) => session.bytes(await session.send('GET', 'files', { operand: file, query: { at } })),
-      close() {},
-    }),
+    open: async (at) => stateOf(session, at),
 
     remove(steps) {
       const all = new Set(steps.map((step) => step.path))
