@@ -41,7 +41,7 @@ type tree struct {
 	exclusive    chan struct{} // while one view alone may change the tree; closed when that ends
 	exemptOrigin any           // if not nil, so may every view with this origin
 	subscribers  subscribers
-	fragmented map[*node]struct{} // files for Defragment
+	fragmented   map[*node]struct{} // files for Defragment
 	counters
 	commit
 }

@@ -28,13 +28,11 @@ func (f *fileSystem) Flush(<-chan struct{}, *fuse.FlushIn) fuse.Status { return 
 
 func (f *fileSystem) Read(_ <-chan struct{}, in *fuse.ReadIn, buf []byte) (result fuse.ReadResult, code fuse.Status) {
 	code = f.with(in.NodeId, func(n *node) error {
-		answered := n.view.beginRead(in.Pid)
-		size, err := n.view.readAt(buf, int64(in.Offset))
+		size, err := n.view.readAt(buf, int64(in.Offset), in.Pid)
 		if err != nil {
-			close(answered)
 			return err // with no result, which go-fuse would send in place of the error
 		}
-		result = answer{buf[:size], answered}
+		result = fuse.ReadResultData(buf[:size])
 		return nil
 	})
 	return result, code

@@ -12,6 +12,9 @@ import (
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
+// readerGrace is how long after a read was asked for the kernel is taken to have finished it.
+const readerGrace = 5 * time.Millisecond
+
 var (
 	pageSize   = int64(os.Getpagesize())
 	everything = memvfs.Range{Len: math.MaxInt64}
@@ -51,11 +54,12 @@ func (f *fileSystem) dropUnlocked(n *node, pages memvfs.Range) {
 }
 
 // dropDuringWrite drops a file's pages from off to the end of a write that is being handled.
+// fetchedAt is when a read last asked for the write's last page.
 //
 // The kernel keeps that page locked until the reply, but only if it has no valid content, and then
 // it need not be dropped. Nothing tells whether it does, so this returns once that drop has either
-// ended or gone to sleep on a lock, which by then no read of older bytes can be holding.
-func (f *fileSystem) dropDuringWrite(n *node, off int64, written memvfs.Range) {
+// ended or gone to sleep on a lock, which by then no read can be holding.
+func (f *fileSystem) dropDuringWrite(n *node, off int64, written memvfs.Range, fetchedAt time.Time) {
 	last := (written.End() - 1) / pageSize * pageSize
 	if off < last {
 		f.drop(n.ino, memvfs.Range{Off: off, Len: last - off})
@@ -69,14 +73,14 @@ func (f *fileSystem) dropDuringWrite(n *node, off int64, written memvfs.Range) {
 		close(done)
 	}()
 	id := <-threads
-	for deadline := time.Now().Add(maxPreemption); time.Now().Before(deadline); {
+	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); {
 		select {
 		case <-done:
 			n.view.droppedInTime()
 			return
 		default:
 		}
-		if stateOf(id) == waitingForLock {
+		if time.Since(fetchedAt) > readerGrace && stateOf(id) == waitingForLock {
 			return
 		}
 		pause()

@@ -39,12 +39,12 @@ type view struct {
 	padded  bool           // the last page may have bytes of cut
 
 	readers recentReaders
-	asked   bool // for pages, since the readers were last awaited
 
 	// Since the last write through the mount; see mayBeRefetchedLocked:
-	fetched  memvfs.Range
-	dropped  bool
-	dropping int
+	fetched   memvfs.Range
+	fetchedAt time.Time
+	dropped   bool
+	dropping  int
 }
 
 // stat returns the inode, and the size that the kernel is to see. If the view is behind, the
@@ -76,13 +76,14 @@ func (v *view) stat(wait bool) (inode memvfs.Inode, size int64, behind bool) {
 
 // readAt fails with EINTR, and the program tries again, if it has no bytes for a part of the file
 // that the kernel still believes in.
-func (v *view) readAt(buf []byte, off int64) (int, error) {
+func (v *view) readAt(buf []byte, off int64, thread uint32) (int, error) {
 	asked := memvfs.Range{Off: off, Len: int64(len(buf))}
 	v.mu.Lock()
 	content, cut, expected := v.content, v.cut, min(asked.End(), max(v.size, v.oldSize))
 	pad := cut.Size() > content.Size() && asked.End() > content.Size()
 	v.padded = v.padded || pad
-	v.fetched = span(v.fetched, asked)
+	v.fetched, v.fetchedAt = span(v.fetched, asked), time.Now()
+	v.readers.add(thread, v.fetchedAt)
 	v.mu.Unlock()
 
 	n, err := content.ReadAt(buf, off)
@@ -190,28 +191,15 @@ func (v *view) isCut() bool {
 // beforeGrowth runs drop, which clears the pages that the file is about to grow into, so that no
 // read that is under way goes on with one of them.
 func (v *view) beforeGrowth(drop func()) {
-	v.awaitReaders()
+	v.recentReaders().await()
 	drop()
+	v.recentReaders().await()
 }
 
-// beginRead notes a request for pages. The result is closed once the kernel has the answer.
-func (v *view) beginRead(thread uint32) (answered chan struct{}) {
+func (v *view) recentReaders() recentReaders {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.asked = true
-	return v.readers.add(thread, time.Now())
-}
-
-// awaitReaders returns once the pages that have been asked for so far are no longer being read.
-// A thread may wait for a page that another has asked for, so all recent readers count.
-func (v *view) awaitReaders() {
-	var readers recentReaders
-	v.mu.Lock()
-	if v.asked {
-		readers, v.asked = slices.Clone(v.readers), false
-	}
-	v.mu.Unlock()
-	readers.await()
+	return slices.Clone(v.readers)
 }
 
 // whileDropping runs step, which drops pages without the inode's lock.

@@ -3,6 +3,7 @@ package fusefs
 import (
 	"os"
 	"slices"
+	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
@@ -53,14 +54,16 @@ func (f *fileSystem) wrote(n *node, written memvfs.Range, misplaced bool) {
 		v.beginResizeLocked()
 	}
 	refetched := v.mayBeRefetchedLocked(written)
+	var fetchedAt time.Time
+	if refetched {
+		fetchedAt = v.fetchedAt
+	}
 	v.fetched, v.dropped = memvfs.Range{}, false
 	v.mu.Unlock()
 
 	skipped := written.Off > oldSize && oldSize%pageSize != 0
 	if misplaced || refetched || skipped && (padded || !zerosToPageEnd(content, oldSize, written.Off)) {
-		v.beforeGrowth(func() { f.dropDuringWrite(n, min(oldSize, written.Off), written) })
-	} else if written.End() > oldSize {
-		v.awaitReaders() // one may still have a last page that has been dropped since
+		v.beforeGrowth(func() { f.dropDuringWrite(n, min(oldSize, written.Off), written, fetchedAt) })
 	}
 	if misplaced || pastEnd {
 		f.notifier.addInode(n.ino, staleInode{lock: pastEnd})
