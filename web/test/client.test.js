@@ -3,6 +3,7 @@ import { Client as McpClient, StreamableHTTPClientTransport } from '@modelcontex
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio'
 import assert from 'node:assert/strict'
 import { randomBytes } from 'node:crypto'
+import { readFileSync } from 'node:fs'
 import { after, before, describe, test } from 'node:test'
 import { fileURLToPath } from 'node:url'
 import { promisify } from 'node:util'
@@ -250,6 +251,17 @@ describe('push and pull', () => {
       }
     })
   }
+})
+
+test('the guide runs', async (t) => {
+  const guide = readFileSync(`${import.meta.dirname}/../../docs/agents.md`, 'utf8')
+  const snippets = [...guide.matchAll(/^```js\r?\n(.*?)^```/gms)].map(([, code]) => code.replace(/^import .*/, ''))
+  const code = snippets.join('').replace('http://127.0.0.1:7420', address.url).replace("template: 'app'", "template: 'starter'")
+    .replace(/^for await (.*) console.log\(filename\)/m, "const timer = setInterval(fs.appendFile, 20, '/app/run.sh', '#')\nfor await $1 { seen = filename; break }\nclearInterval(timer)")
+  const run = new (async () => {}).constructor('Server', 'connect', 'operatorToken', 'session', `let seen\n${code}\nawait fs.stat('/')\nreturn [status, stdout, seen]`)
+  const session = await opened(t, { file: storeIn(t) })
+  assert.deepEqual(await run(Server, connect, address.token, session), [0, '2 notes.txt\n', 'run.sh'])
+  assert.deepEqual(session.fs.readdirSync('/app'), ['run.sh'])
 })
 
 describe('the official MCP client', () => {

@@ -24,8 +24,9 @@ const typed = `
     void session.close()
   })`
 
+/** client.test.js runs those of agents.md, which need a server. */
 function snippets() {
-  const pages = ['../README.md', 'README.md', ...fs.readdirSync(`${web}/../docs`).filter((name) => name.endsWith('.md')).map((name) => `../docs/${name}`)]
+  const pages = ['../README.md', 'README.md', ...fs.readdirSync(`${web}/../docs`).filter((name) => name.endsWith('.md') && name !== 'agents.md').map((name) => `../docs/${name}`)]
   return pages.flatMap((page) => [...fs.readFileSync(`${web}/${page}`, 'utf8').matchAll(/^```[jt]s\r?\n(.*?)^```/gms)].map(([, code]) => code))
 }
 
