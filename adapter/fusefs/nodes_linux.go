@@ -195,6 +195,9 @@ func (f *fileSystem) setName(ino uint64, at name) {
 	}
 }
 
+// inTransit is the name of a directory while the kernel may have it in either of two places.
+var inTransit = name{}
+
 // errMoving hides a directory under its new name until the notifier has moved it in the kernel. A
 // lookup would move it too, but gives ESTALE whenever the locks for that are taken.
 var errMoving = errors.New("the directory is being moved")
@@ -210,9 +213,13 @@ func (f *fileSystem) enter(at name, file *memvfs.File, inode memvfs.Inode, out *
 		f.notifier.locate(n.ino)
 		return errMoving
 	}
+	f.introduce(n, out)
+	return nil
+}
+
+func (f *fileSystem) introduce(n *node, out *fuse.EntryOut) {
 	out.NodeId, out.EntryValid = n.ino, cacheSeconds
 	out.AttrValid = f.describe(n, true, &out.Attr)
-	return nil
 }
 
 // find looks a name up for the kernel.

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io/fs"
 
+	"github.com/vfsmirror/vfsmirror/memvfs"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -63,23 +65,25 @@ func scripted(err error) error {
 
 // locate looks up the path of a directory, which gives it that path in the kernel.
 func (r *replayer) locate(ino uint64) {
+	var entry memvfs.Entry
 	for range attempts {
 		n := r.node(ino)
 		if n == nil {
 			return
 		}
-		entry, err := n.dir.Lookup(".")
+		var err error
+		entry, err = n.dir.Lookup(".")
 		if err != nil || entry.Links == 0 {
 			return
 		}
 		err = r.do(func() error {
 			return r.inDir(location{name: name{parent: ino}}, func(int) error { return nil })
 		})
-		r.setName(ino, nameOf(&entry)) // whatever came of it, lookups must find it from now on
-		if !errors.Is(err, unix.ESTALE) {
+		if err == nil {
 			return
 		}
 	}
+	r.setName(ino, nameOf(&entry)) // lookups must find it all the same
 }
 
 func (r *replayer) create(e event) error {
@@ -133,6 +137,7 @@ func (r *replayer) move(e event) error {
 				source = r.movedDir(e, oldDir)
 			}
 			r.script.set(map[name]*scriptedEntry{e.from.name: source, e.at.name: target}, nil)
+			r.setName(source.ino, inTransit) // if this fails, it is located afterwards
 			if err := unix.Renameat(oldDir, e.from.base, newDir, e.at.base); err != nil {
 				return scripted(err)
 			}

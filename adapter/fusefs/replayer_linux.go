@@ -2,6 +2,7 @@ package fusefs
 
 import (
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
@@ -59,19 +60,60 @@ func (r *replayer) leave() {
 	}
 }
 
-// openAt opens a name as a place only, if it is on this mount and leads to ino. Zero is any inode.
+// openAt opens a name as a place only, if it is on this mount and leads to ino.
 func (r *replayer) openAt(dir int, base string, ino uint64) (int, error) {
-	fd, err := unix.Openat(dir, base, unix.O_PATH|unix.O_NOFOLLOW, 0)
-	if err != nil {
-		return -1, err
-	}
-	var stat unix.Statx_t
-	err = unix.Statx(fd, "", unix.AT_EMPTY_PATH|unix.AT_STATX_DONT_SYNC, unix.STATX_INO, &stat)
-	if err != nil || unix.Mkdev(stat.Dev_major, stat.Dev_minor) != r.device || ino != 0 && stat.Ino != ino {
+	fd, found, err := r.openAny(dir, base)
+	if err == nil && found != ino {
 		unix.Close(fd)
 		return -1, unix.ESTALE
 	}
-	return fd, nil
+	return fd, err
+}
+
+// openChild opens whatever has a name in the directory dir, and notes that the kernel has it there.
+func (r *replayer) openChild(dir int, at name) (fd int, ino uint64, err error) {
+	r.beginTransit(at)
+	fd, ino, err = r.openAny(dir, at.base)
+	if err == nil {
+		r.setName(ino, at)
+	}
+	return fd, ino, err
+}
+
+// beginTransit comes before the kernel moves a directory to a name. It waits for the lookups that
+// have found it in its old place, since each would move it back.
+func (r *replayer) beginTransit(at name) {
+	parent := r.node(at.parent)
+	if parent == nil || parent.dir == nil {
+		return
+	}
+	entry, err := parent.dir.Lookup(at.base)
+	n := r.node(entry.Ino)
+	if err != nil || n == nil || n.dir == nil {
+		return
+	}
+	old := r.nameOf(n)
+	if old == at || old == inTransit {
+		return
+	}
+	r.setName(n.ino, inTransit)
+	var notice sync.WaitGroup                                               // not on this thread, which has descriptors of its own
+	notice.Go(func() { r.kernel.EntryNotify(old.parent, hiddenName.base) }) // it takes the parent's lock
+	notice.Wait()
+}
+
+func (r *replayer) openAny(dir int, base string) (fd int, ino uint64, err error) {
+	fd, err = unix.Openat(dir, base, unix.O_PATH|unix.O_NOFOLLOW, 0)
+	if err != nil {
+		return -1, 0, err
+	}
+	var stat unix.Statx_t
+	err = unix.Statx(fd, "", unix.AT_EMPTY_PATH|unix.AT_STATX_DONT_SYNC, unix.STATX_INO, &stat)
+	if err != nil || unix.Mkdev(stat.Dev_major, stat.Dev_minor) != r.device {
+		unix.Close(fd)
+		return -1, 0, unix.ESTALE
+	}
+	return fd, stat.Ino, nil
 }
 
 // openHidden opens an inode that the kernel knows, with or without a name. closeHidden undoes it.
@@ -112,12 +154,13 @@ func (r *replayer) openDir(ino uint64, path string) (int, error) {
 		path = entry.Path
 	}
 	fd, err := unix.Dup(r.root)
+	reached := uint64(fuse.FUSE_ROOT_ID)
 	for base := range strings.FieldsFuncSeq(path, func(c rune) bool { return c == '/' }) {
 		if err != nil {
 			return -1, err
 		}
 		parent := fd
-		fd, err = r.openAt(parent, base, 0)
+		fd, reached, err = r.openChild(parent, name{reached, base})
 		unix.Close(parent)
 	}
 	if err != nil {

@@ -107,8 +107,15 @@ func (r *replayer) findAndMove(parent *node, base string, out *fuse.EntryOut) er
 		return err
 	}
 	at := name{parent.ino, base}
-	r.setName(file.Inode().Ino, at)
-	return r.enter(at, file, file.Inode(), out)
+	n := r.remember(at, file, file.Inode())
+	if n == nil {
+		return syscall.ENOTCONN
+	}
+	if n.dir != nil && r.nameOf(n) != at { // the move can still fail; openChild knows when it has not
+		r.setName(n.ino, inTransit)
+	}
+	r.introduce(n, out)
+	return nil
 }
 
 func (r *replayer) SetAttr(cancel <-chan struct{}, in *fuse.SetAttrIn, out *fuse.AttrOut) fuse.Status {
