@@ -156,9 +156,15 @@ snapshots. This is the safe way to back up a running session.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, p := cmd.Context(), a.progress("forking")
 			defer p.stop()
-			err := a.read(ctx, args[0], func(s live.Session, _ printer) error {
+			fork := func(s live.Session) error {
 				return s.Fork(ctx, args[1], &mirror.ForkOptions{At: a.at, Shared: shared, Progress: p.set})
-			})
+			}
+			var err error
+			if shared { // it copies rows, so a crashed store's journal must be folded in
+				err = a.session(ctx, args[0], editing, fork)
+			} else {
+				err = a.read(ctx, args[0], func(s live.Session, _ printer) error { return fork(s) })
+			}
 			p.stop()
 			if err != nil {
 				return err

@@ -1,9 +1,11 @@
 package doctest
 
 import (
+	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -22,12 +24,12 @@ import (
 // blocks, and check that each did what the page says.
 var walkthroughs = map[string]func(*desk){
 	"README.md": func(d *desk) {
+		require.NoError(d, os.CopyFS(filepath.Join(d.dir, "docs"), os.DirFS(filepath.Join(clone, "docs"))))
+		require.Contains(d, d.run("mirrorctl import"), "removed /workspace/docs/adapters.md")
+		d.sh("diff -r docs out/docs")
+
 		require.Contains(d, d.run("go run ./examples/session"), "created session.db")
 		require.Contains(d, d.sh("go run ./examples/session"), "resumed session.db")
-
-		require.NoError(d, os.CopyFS(filepath.Join(d.dir, "docs"), os.DirFS(filepath.Join(clone, "docs"))))
-		require.Contains(d, d.run("mirrorctl import"), "removed /workspace/docs/architecture.md")
-		d.sh("diff -r docs out/docs")
 	},
 
 	"docs/adapters.md": func(d *desk) {
@@ -58,6 +60,25 @@ var walkthroughs = map[string]func(*desk){
 	"docs/commands.md": func(d *desk) {
 		d.run("mirrorctl sh")
 		require.Equal(d, "package main // DONE\n", d.sh("mirrorctl cat session.db /src/main.go"))
+
+		inShell := func(setUp, part, then string) string {
+			require.NoError(d, os.WriteFile(filepath.Join(d.dir, "script"), []byte("set -e; "+setUp+"\n"+d.take(part)+then), 0o644))
+			return d.sh(`mirrorctl sh session.db -c "$(cat script)"`)
+		}
+		require.Contains(d, inShell(`printf 'useEffect(f)\ncatch (e) {\n}\n' > src/a.ts`, "rg -n", ""), "src/a.ts:1:useEffect(f)\n")
+		require.Equal(d, "Oslo 5\n", inShell(`printf 'name,n,city\na,2,Oslo\nb,3,Oslo\n' > people.csv`, "awk", ""))
+		require.Equal(d, "vitest\n", inShell("cd src", "jq", "jq -r .scripts.test package.json"))
+		require.Contains(d, inShell(`echo old > f; printf '%s\n' '--- a/f' '+++ b/f' '@@ -1 +1 @@' -old +new > fix.diff`, "patch", "cat f"), "new\n")
+	},
+
+	// web/test/client.test.js runs the JavaScript.
+	"docs/agents.md": func(d *desk) {
+		d.run("mirrorctl import")
+		d.sh("mirrorctl cat session.db /app/main.go | cmp project/main.go")
+		for _, server := range []string{`"command"`, `"url"`} {
+			require.True(d, json.Valid([]byte(d.take(server))))
+		}
+		d.left = slices.DeleteFunc(d.left, func(b block) bool { return b.language == "js" })
 	},
 
 	"docs/directories.md": func(d *desk) {
