@@ -4,13 +4,18 @@ GOTESTFLAGS ?=
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64
 BINARIES := $(PLATFORMS:%=dist/mirrorctl-%)
 
-.PHONY: test test-go test-web test-wine lint torture torture-stores torture-models torture-web bench bench-go bench-web demo dist dist-web $(BINARIES) clean
+.PHONY: test test-go test-race test-web test-wine lint torture torture-stores torture-models torture-web bench bench-go bench-web demo dist dist-web $(BINARIES) clean
 
 test: test-go test-web
 
 # The test of examples/preview skips until `make examples/preview/testdata/node_modules`.
 test-go:
 	go test $(GOTESTFLAGS) ./...
+
+# The packages that goroutines share. The simulations are left out: the detector makes them ten times slower.
+test-race:
+	go test -race -p 3 -skip 'Torture' ./memvfs ./watch ./mirror ./mirror/live... ./server/... ./sandbox ./adapter/... \
+		./repo ./internal/content ./internal/repo/... ./internal/store/writeback ./internal/host/dirstore
 
 test-web:
 ifeq ($(shell command -v npm)$(CI),)
