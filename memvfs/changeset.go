@@ -121,7 +121,7 @@ func (a *applier) run() error {
 	for name, want := range a.Expect {
 		var got Version
 		if a.find(&p, a.absolute(name), asEntry) == nil {
-			got = Version{Ino: p.node.Ino, Ctime: p.node.Ctime}
+			got = p.version()
 		}
 		if got != want {
 			return pathError("apply", name, ErrChanged)

@@ -15,6 +15,7 @@ import (
 	"io"
 	"io/fs"
 	"iter"
+	"maps"
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/heldcall"
@@ -269,4 +270,17 @@ type Options struct {
 	// Barrier is called once a client's change is on the device, to take it further before the client is
 	// answered, as [mirror.Mirror.Push] does. Its error is the call's.
 	Barrier func(context.Context) error
+}
+
+// WithHandler returns a copy of o, which may be nil, that also offers handler. If o has a handler
+// of that name, that one stays.
+func (o *Options) WithHandler(name string, handler Handler) *Options {
+	var offered Options
+	if o != nil {
+		offered = *o
+	}
+	handlers := map[string]Handler{name: handler}
+	maps.Copy(handlers, offered.Handlers)
+	offered.Handlers = handlers
+	return &offered
 }

@@ -13,7 +13,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"path/filepath"
 	"sync"
 	"syscall"
@@ -31,14 +30,7 @@ const progressEvery = 50 * time.Millisecond
 
 // Offer returns a copy of opts, which may be nil, that also allows [Push].
 func Offer(opts *live.Options) *live.Options {
-	var offered live.Options
-	if opts != nil {
-		offered = *opts
-	}
-	handlers := map[string]live.Handler{Handler: serve}
-	maps.Copy(handlers, offered.Handlers)
-	offered.Handlers = handlers
-	return &offered
+	return opts.WithHandler(Handler, serve)
 }
 
 // A Request says what to push. The zero value pushes once, to where the store last did.

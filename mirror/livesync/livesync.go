@@ -13,7 +13,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"path/filepath"
 	"sync"
 	"syscall"
@@ -33,14 +32,7 @@ var ErrIncomplete = errors.New("some entries were not synced")
 
 // Offer returns a copy of opts, which may be nil, that also allows [Sync] and [Watch].
 func Offer(opts *live.Options) *live.Options {
-	var offered live.Options
-	if opts != nil {
-		offered = *opts
-	}
-	handlers := map[string]live.Handler{Handler: serve}
-	maps.Copy(handlers, offered.Handlers)
-	offered.Handlers = handlers
-	return &offered
+	return opts.WithHandler(Handler, serve)
 }
 
 // Sync is dirsync.Open and one call of Sync, by the session's owner. Nil options are the defaults.

@@ -34,9 +34,8 @@ func tac(c *tool.Call) error {
 	})
 }
 
-var revUtility = tool.Utility{Run: rev, Usage: "[FILE]..."}
-
-func rev(c *tool.Call) error {
+// eachWholeLine passes each line of each input to use, with its newline if it has one.
+func eachWholeLine(c *tool.Call, use func(line []byte)) error {
 	return c.EachInput(func(in *tool.Input) error {
 		lines := c.NewLineReader(in, '\n')
 		defer lines.Release()
@@ -45,17 +44,25 @@ func rev(c *tool.Call) error {
 			if err != nil {
 				return tool.UnlessEOF(err)
 			}
-			text := tool.WithoutEnd(line, '\n')
-			for end := len(text); end > 0; {
-				size := 1
-				if !c.Bytes {
-					_, size = utf8.DecodeLastRune(text[:end])
-				}
-				c.PrintBytes(text[end-size : end])
-				end -= size
-			}
-			c.PrintBytes(line[len(text):])
+			use(line)
 		}
+	})
+}
+
+var revUtility = tool.Utility{Run: rev, Usage: "[FILE]..."}
+
+func rev(c *tool.Call) error {
+	return eachWholeLine(c, func(line []byte) {
+		text := tool.WithoutEnd(line, '\n')
+		for end := len(text); end > 0; {
+			size := 1
+			if !c.Bytes {
+				_, size = utf8.DecodeLastRune(text[:end])
+			}
+			c.PrintBytes(text[end-size : end])
+			end -= size
+		}
+		c.PrintBytes(line[len(text):])
 	})
 }
 
@@ -90,21 +97,13 @@ func fold(c *tool.Call) error {
 		}
 		return len(line)
 	}
-	return c.EachInput(func(in *tool.Input) error {
-		lines := c.NewLineReader(in, '\n')
-		defer lines.Release()
-		for {
-			line, err := lines.Next()
-			if err != nil {
-				return tool.UnlessEOF(err)
-			}
-			for n := fits(line); n < len(line); n = fits(line) {
-				c.PrintBytes(line[:n])
-				c.PrintByte('\n')
-				line = line[n:]
-			}
-			c.PrintBytes(line)
+	return eachWholeLine(c, func(line []byte) {
+		for n := fits(line); n < len(line); n = fits(line) {
+			c.PrintBytes(line[:n])
+			c.PrintByte('\n')
+			line = line[n:]
 		}
+		c.PrintBytes(line)
 	})
 }
 
