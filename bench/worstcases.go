@@ -17,6 +17,7 @@ const (
 	bulkBytes      = 1 << 30
 	syncInterval   = 2 * time.Millisecond
 	scatteredBytes = 64 << 20
+	largeRenames   = 1000
 )
 
 func init() {
@@ -53,7 +54,7 @@ func init() {
 			{Name: ours, Run: func(r *Round) { listOverwritten(r, 1_000_000) }},
 			{Name: "written whole", Run: func(r *Round) { listOverwritten(r, 0) }},
 		}},
-		Row{Name: "worst/rename a directory of 500,000 entries", Target: AtMost(1.2), Sides: []Side{
+		Row{Name: "worst/rename a directory of 500,000 entries, stat in it", Ops: largeRenames, Target: AtMost(1.2), Sides: []Side{
 			{Name: ours, Run: func(r *Round) { renameLarge(r, 500_000) }},
 			{Name: "one of 5,000", Run: func(r *Round) { renameLarge(r, 5000) }},
 		}},
@@ -144,7 +145,13 @@ func renameLarge(r *Round, entries int) {
 		r.Check(s.FS().WriteFile(fmt.Sprintf("/top/%d/%d/%d", i/1000, i/10, i), nil, 0o644))
 	}
 	r.Check(s.FS().Flush(r.Context()))
-	r.Time(func() { r.Check(s.FS().Rename("/top", "/moved")) })
-	_, err := s.FS().Stat("/moved/0/0/1")
-	r.Check(err)
+	names := [2]string{"/top", "/moved"}
+	r.Time(func() {
+		for i := range largeRenames {
+			from, to := names[i%2], names[1-i%2]
+			r.Check(s.FS().Rename(from, to))
+			_, err := s.FS().Stat(to + "/0/0/1") // so that work that a rename puts off counts too
+			r.Check(err)
+		}
+	})
 }

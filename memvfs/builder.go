@@ -86,7 +86,7 @@ func (b *Builder) attach(dir *node, name string, ino uint64) error {
 		return fmt.Errorf("entry %q has no inode or no directory", name)
 	case !isName(name) || dir.dir.child(name) != nil:
 		return fmt.Errorf("entry %q is not a valid, unique name", name)
-	case n.dir != nil && (n.names != nil || n.Ino == rootIno || n.dir.path != ""):
+	case n.dir != nil && (n.names != nil || n.Ino == rootIno):
 		return fmt.Errorf("entry %q is a second name for a directory", name)
 	}
 	n.newLink(dir, name).insert()
@@ -109,6 +109,7 @@ func (b *Builder) Graft(at string, ino uint64) error {
 	if at == "/" {
 		n.dir.load()
 		t.setTop(n)
+		n.recount()
 		return nil
 	}
 	if err := b.fsys.MkdirAll(path.Dir(at), 0o755); err != nil {
@@ -117,8 +118,8 @@ func (b *Builder) Graft(at string, ino uint64) error {
 	if err := b.attach(t.dirAt(path.Dir(at)), path.Base(at), ino); err != nil {
 		return err
 	}
-	t.pathBytes += int64(len(at))
-	t.index(n, at)
+	n.recount()
+	n.names.count(1)
 	return nil
 }
 

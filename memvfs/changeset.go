@@ -179,7 +179,7 @@ func (a *applier) locate(p *place, name string, makeParents bool) error {
 }
 
 func (a *applier) confine(resolved string) error {
-	if !Within(resolved, a.start.dir.path) {
+	if !Within(resolved, a.start.dir.path()) {
 		return ErrEscapes
 	}
 	for _, kept := range a.keep {

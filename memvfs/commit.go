@@ -45,7 +45,6 @@ func (fsys *FS) lock() {
 		<-released
 		t.mu.Lock()
 	}
-	t.listLoaded()
 	t.changing = true
 }
 

@@ -108,10 +108,10 @@ func (fsys *FS) mayAdd(p *place) error {
 	if p.dir.Links == 0 {
 		return syscall.ENOENT
 	}
-	if len(p.name) > MaxNameLen || len(p.dir.dir.path)+1+len(p.name) > MaxPathLen {
+	if len(p.name) > MaxNameLen || len(p.dir.dir.path())+1+len(p.name) > MaxPathLen {
 		return syscall.ENAMETOOLONG
 	}
-	if err := fsys.mayChange(p.dir.dir.path); err != nil || fsys.tree.checkName == nil {
+	if err := fsys.mayChange(p.dir.dir.path()); err != nil || fsys.tree.checkName == nil {
 		return err
 	}
 	return fsys.tree.checkName(p.name)
@@ -157,7 +157,7 @@ func (fsys *FS) link(from, to *place) error {
 		return syscall.EPERM
 	}
 	// Otherwise a link in a writable directory would make a read-only file writable.
-	if err := fsys.mayChange(from.dir.dir.path); err != nil {
+	if err := fsys.mayChange(from.dir.dir.path()); err != nil {
 		return err
 	}
 	if err := fsys.mayChange(from.path()); err != nil {

@@ -71,7 +71,6 @@ func (t *tree) replaceRun(n *node, run content.Run, joined Content) error {
 	if err := t.account(&n.Content, &c, changed); err != nil {
 		return err
 	}
-	t.loadNames(n)
 	n.Content = c
 	t.seq++
 	t.sink.Record(Commit{Seq: t.seq, Time: t.time(), Records: []Record{{Entry: n.names.entry(), Kind: KindWrite, Changed: changed}}})

@@ -77,9 +77,9 @@ func (f *File) place() *place {
 	if l == nil || l.prev == nil {
 		l = f.node.names
 	}
-	if l != nil && (l != f.at.link || l.parent.dir.path != f.dirPath) {
+	if l != nil && (l != f.at.link || l.parent.dir.path() != f.dirPath) {
 		f.at = place{dir: l.parent, name: l.name, link: l, node: f.node, known: l.path()}
-		f.dirPath = l.parent.dir.path
+		f.dirPath = l.parent.dir.path()
 	}
 	return &f.at
 }

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/vfsmirror/vfsmirror/internal/plumbing/idmap"
 )
@@ -22,20 +21,17 @@ type template struct {
 //
 // A directory that is not loaded has just what the template has there, all the way down. So before
 // an inode changes, every directory that names it is loaded. Readers load too, under the tree's
-// read lock and mu. They cannot add to tree.dirs, so the next caller does that first.
+// read lock and mu.
 //
 // Even a loaded directory borrows the template's link and node for a file that has no other name,
 // until the file is opened or a change comes upon it. Such a link has the template's parent.
 type inheritance struct {
 	*template
-	tree     *tree
-	mustList atomic.Bool // unlisted is not empty
 
 	mu sync.Mutex
 	// copies has, by the template's node, the directories that are not loaded and the files of
 	// which some names may not be.
-	copies   map[*node]*node
-	unlisted []*node // loaded, and not yet in tree.dirs
+	copies map[*node]*node
 }
 
 // A source is where a directory that is not loaded has its entries.
@@ -66,23 +62,13 @@ func (s *source) load() {
 	if d.source.Load() == nil { // another reader was first
 		return
 	}
-	d.children, d.nameBytes = maps.Clone(s.from.dir.children), s.from.dir.nameBytes
-	if d.path != "" { // otherwise the tree is being built, and paths come with the graft
-		s.tree.pathBytes += d.pathsLen()
-	}
+	d.children = maps.Clone(s.from.dir.children)
 	for _, l := range s.from.dir.list() {
-		if l.node.Links == 1 {
-			continue
-		}
-		n := s.copyLocked(l.node)
-		l.replaceIn(s.to, n)
-		if n.dir != nil && d.path != "" {
-			n.dir.path = d.join(l.name)
+		if l.node.Links != 1 {
+			l.replaceIn(s.to, s.copyLocked(l.node))
 		}
 	}
 	delete(s.copies, s.from)
-	s.unlisted = append(s.unlisted, s.to)
-	s.mustList.Store(true)
 	d.source.Store(nil)
 }
 
@@ -129,6 +115,7 @@ func (h *inheritance) copyLocked(from *node) *node {
 	n.Links = from.Links
 	if n.dir != nil {
 		n.dir.source.Store(&source{h, from, n})
+		n.dir.beneath = from.dir.beneath
 	}
 	if n.dir != nil || linked {
 		h.copies[from] = n
@@ -167,35 +154,10 @@ func (h *inheritance) reach(dir *node) {
 	}
 }
 
-// rlock locks the tree for reading.
-func (t *tree) rlock() {
-	if t.inherits != nil && t.inherits.mustList.Load() {
-		t.mu.Lock()
-		t.listLoaded()
-		t.mu.Unlock()
-	}
-	t.mu.RLock()
-}
-
-// listLoaded adds the directories that were loaded to t.dirs. It needs the tree to itself.
-func (t *tree) listLoaded() {
-	h := t.inherits
-	if h == nil || !h.mustList.Load() {
-		return
-	}
-	for _, n := range h.unlisted {
-		if n.Links > 0 && n.dir.path != "" {
-			t.dirs[n.dir.path] = n
-		}
-	}
-	h.unlisted = nil
-	h.mustList.Store(false)
-}
-
 // inherit starts the tree as a copy of a template, whose roots are yet to be grafted.
 func (b *Builder) inherit(from *template) {
 	t := b.fsys.tree
-	t.inherits = &inheritance{template: from, tree: t, copies: make(map[*node]*node)}
+	t.inherits = &inheritance{template: from, copies: make(map[*node]*node)}
 	t.bytes, t.entries, t.nextIno = from.bytes, from.entries, max(t.nextIno, from.nextIno)
 	for _, root := range from.roots {
 		n := t.inherits.copyLocked(root)

@@ -92,9 +92,9 @@ func (b builderInternals) Template() any {
 	t := b.fsys.tree
 	from := &template{nodes: b.nodes, counters: counters{bytes: t.bytes}}
 	for _, at := range b.grafted {
-		root := t.dirs[at]
+		root := t.dirAt(at)
 		from.roots = append(from.roots, root)
-		from.entries += int64(root.count(-1))
+		from.entries += root.dir.beneath.entries
 	}
 	return from
 }
@@ -106,10 +106,12 @@ func (b builderInternals) Check() error {
 		}
 		b.nodes.Delete(n.Ino)
 	}
+	grafted := make(map[*node]bool)
+	b.fsys.tree.top.eachDir(func(dir *node) { grafted[dir] = true })
 	for _, n := range b.nodes.All {
-		reached := n.dir != nil && n.dir.path != ""
+		reached := n.dir != nil && grafted[n]
 		for l := n.names; l != nil && !reached; l = l.next {
-			reached = l.parent.dir.path != ""
+			reached = grafted[l.parent]
 		}
 		if !reached {
 			return fmt.Errorf("inode %d has no name", n.Ino)

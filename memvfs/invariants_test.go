@@ -2,7 +2,6 @@ package memvfs
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/vfsmirror/vfsmirror/internal/content"
@@ -17,14 +16,15 @@ func (fsys *FS) CheckInvariants(open ...*File) error {
 		return fmt.Errorf("a change is left open")
 	}
 	t.top.walk(func(*link) {}) // loads what is inherited
-	t.listLoaded()
 	names := map[*node][]*link{t.top: nil}
 	dirs := make(map[string]*node)
 	if err := checkDirectory(t.top, "/", names, dirs); err != nil {
 		return err
 	}
-	if !maps.Equal(dirs, t.dirs) {
-		return fmt.Errorf("the index has %q, not %q", slices.Sorted(maps.Keys(t.dirs)), slices.Sorted(maps.Keys(dirs)))
+	for path, n := range t.dirs {
+		if dirs[path] != n {
+			return fmt.Errorf("the index has the wrong directory at %q", path)
+		}
 	}
 	var want counters
 	var pathBytes int64
@@ -53,8 +53,8 @@ func (fsys *FS) CheckInvariants(open ...*File) error {
 		return err
 	}
 	want.nextIno = t.nextIno
-	if want != t.counters || pathBytes != t.pathBytes {
-		return fmt.Errorf("the counters are %+v and %d, not %+v and %d", t.counters, t.pathBytes, want, pathBytes)
+	if want != t.counters || pathBytes != t.top.dir.beneath.pathBytes {
+		return fmt.Errorf("the counters are %+v and %d, not %+v and %d", t.counters, t.top.dir.beneath.pathBytes, want, pathBytes)
 	}
 	return nil
 }
@@ -62,11 +62,13 @@ func (fsys *FS) CheckInvariants(open ...*File) error {
 func checkDirectory(n *node, path string, names map[*node][]*link, dirs map[string]*node) error {
 	dirs[path] = n
 	links := uint32(2)
+	var beneath tally
 	for _, l := range n.dir.list() {
 		if l != n.dir.children[l.name] || l.parent != n || l.node.dir != nil && l.node.dir.parent != n {
 			return fmt.Errorf("%q in %q is misplaced", l.name, path)
 		}
 		names[l.node] = append(names[l.node], l)
+		beneath.add(l.tally(), 1)
 		if l.node.dir != nil {
 			links++
 			if err := checkDirectory(l.node, n.dir.join(l.name), names, dirs); err != nil {
@@ -74,8 +76,11 @@ func checkDirectory(n *node, path string, names map[*node][]*link, dirs map[stri
 			}
 		}
 	}
-	if n.dir.path != path || n.Links != links || len(n.dir.list()) != len(n.dir.children) || !slices.IsSortedFunc(n.dir.list(), byName) {
-		return fmt.Errorf("%q has the path %q, %d links for %d, or a stale listing", path, n.dir.path, n.Links, links)
+	if has := n.dir.beneath; has.entries != beneath.entries || has.pathBytes != beneath.pathBytes || has.longest < beneath.longest {
+		return fmt.Errorf("%q has the tally %+v, not %+v", path, has, beneath)
+	}
+	if n.dir.path() != path || n.Links != links || len(n.dir.list()) != len(n.dir.children) || !slices.IsSortedFunc(n.dir.list(), byName) {
+		return fmt.Errorf("%q has the path %q, %d links for %d, or a stale listing", path, n.dir.path(), n.Links, links)
 	}
 	return nil
 }

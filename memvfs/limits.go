@@ -29,7 +29,7 @@ var errLongPaths = fmt.Errorf("the session's paths would take more than 64 MiB a
 
 // mayGrowPaths says whether paths may take so many more bytes, with so many more entries.
 func (t *tree) mayGrowPaths(bytes, entries int64) error {
-	if bytes > entries*pathBytesPerEntry && t.pathBytes+bytes > sparePathBytes+(t.entries+entries)*pathBytesPerEntry {
+	if bytes > entries*pathBytesPerEntry && t.top.dir.beneath.pathBytes+bytes > sparePathBytes+(t.entries+entries)*pathBytesPerEntry {
 		return errLongPaths
 	}
 	return nil

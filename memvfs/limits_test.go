@@ -53,3 +53,27 @@ func TestPortableNotADirectoryIsNotAMissingFile(t *testing.T) {
 		require.Equal(t, syscall.ENOTDIR, errno)
 	}
 }
+
+func TestAPathThatIsGoneNoLongerStopsAMove(t *testing.T) {
+	long := strings.Repeat("n", 250)
+	deep := "/a" + strings.Repeat("/"+long, 16)
+	fsys := newTree(t, nil, deep+"/")
+	require.ErrorIs(t, fsys.Rename("/a", "/"+long), syscall.ENAMETOOLONG)
+	require.NoError(t, fsys.Remove(deep))
+	require.NoError(t, fsys.Rename("/a", "/"+long))
+}
+
+func TestMovingADirectoryCostsTheSameHoweverMuchIsBeneathIt(t *testing.T) {
+	allocations := func(dirs int) float64 {
+		fsys := newTree(t, nil)
+		for i := range dirs {
+			require.NoError(t, fsys.MkdirAll(fmt.Sprint("/top/", i, "/sub"), 0o755))
+		}
+		return testing.AllocsPerRun(10, func() {
+			require.NoError(t, fsys.Rename("/top", "/moved"))
+			require.NoError(t, failure(fsys.Stat("/moved/0/sub")))
+			require.NoError(t, fsys.Rename("/moved", "/top"))
+		})
+	}
+	require.Less(t, allocations(1000), 2*allocations(1))
+}

@@ -17,13 +17,14 @@ type node struct {
 }
 
 type directory struct {
-	path      string
-	parent    *node
-	children  map[string]*link        // none until it is loaded
-	source    atomic.Pointer[source]  // nil unless it is inherited and not loaded
-	nameBytes int64                   // of the children
-	sorted    atomic.Pointer[listing] // made on demand by readers
-	datedAt   int64                   // the commit that gave it an explicit mtime, which then stands
+	children map[string]*link // none until it is loaded
+	known    atomic.Pointer[knownPath]
+	parent   *node
+	name     string                  // in parent
+	source   atomic.Pointer[source]  // nil unless it is inherited and not loaded
+	sorted   atomic.Pointer[listing] // made on demand by readers
+	datedAt  int64                   // the commit that gave it an explicit mtime, which then stands
+	beneath  tally
 }
 
 // A listing is a directory's links by name.
@@ -62,24 +63,6 @@ func makeNode(inode Inode) *node {
 	}
 	return n
 }
-
-func (d *directory) join(name string) string {
-	if len(d.path) == 1 {
-		return "/" + name
-	}
-	return d.path + "/" + name
-}
-
-// pathLen is the length of what join would return.
-func (d *directory) pathLen(name string) int64 {
-	if len(d.path) == 1 {
-		return int64(1 + len(name))
-	}
-	return int64(len(d.path) + 1 + len(name))
-}
-
-// pathsLen is the length of the paths of all the children.
-func (d *directory) pathsLen() int64 { return int64(len(d.children))*d.pathLen("") + d.nameBytes }
 
 // child returns the link of that name, or nil.
 func (d *directory) child(name string) *link {
@@ -131,7 +114,7 @@ func (n *node) newLink(parent *node, name string) *link {
 
 func (l *link) path() string {
 	if l.node.dir != nil {
-		return l.node.dir.path
+		return l.node.dir.path()
 	}
 	return l.parent.dir.join(l.name)
 }
@@ -143,7 +126,6 @@ func (l *link) insert() {
 		d.children = make(map[string]*link)
 	}
 	d.children[l.name] = l
-	d.nameBytes += int64(len(l.name))
 	d.relist(l)
 	l.join()
 }
@@ -154,15 +136,15 @@ func (l *link) join() {
 	if l.next != nil {
 		l.next.prev = &l.next
 	}
-	if l.node.dir != nil {
-		l.node.dir.parent = l.parent
+	if d := l.node.dir; d != nil {
+		d.parent, d.name = l.parent, l.name
+		d.known.Store(nil)
 	}
 }
 
 func (l *link) erase() {
 	d := l.parent.dir
 	delete(d.children, l.name)
-	d.nameBytes -= int64(len(l.name))
 	if len(d.children) == 0 {
 		d.children = nil // a map never shrinks
 	}

@@ -86,7 +86,7 @@ func (f *File) findAlone(find func(*place) error) error {
 
 // hold ties the handle to the node at its place.
 func (f *File) hold() {
-	f.node, f.dirPath = f.at.node, f.at.dir.dir.path
+	f.node, f.dirPath = f.at.node, f.at.dir.dir.path()
 	f.node.handles.Add(1)
 }
 

@@ -71,7 +71,7 @@ func (fsys *FS) removeTree(p *place) error {
 
 // mayRemove says whether the name at p can be taken away.
 func (fsys *FS) mayRemove(p *place) error {
-	if err := fsys.mayChange(p.dir.dir.path); err != nil {
+	if err := fsys.mayChange(p.dir.dir.path()); err != nil {
 		return err
 	}
 	if fsys.tree.holdsRoot(p.node) {
@@ -85,7 +85,7 @@ func (fsys *FS) mayChangeBeneath(n *node, path string) (err error) {
 	if fsys.guard != nil {
 		n.walk(func(l *link) {
 			if err == nil {
-				err = fsys.guard(Write, path+l.path()[len(n.dir.path):])
+				err = fsys.guard(Write, path+l.path()[len(n.dir.path()):])
 			}
 		})
 	}

@@ -36,15 +36,15 @@ func (fsys *FS) rename(from, to *place) error {
 		return to.missing()
 	case from.node.dir == nil && (from.slash || to.slash):
 		return syscall.ENOTDIR
-	case from.node.dir != nil && Within(to.dir.dir.path, from.node.dir.path):
+	case from.node.dir != nil && Within(to.dir.dir.path(), from.node.dir.path()):
 		return syscall.EINVAL
-	case to.node != nil && to.node.dir != nil && Within(from.dir.dir.path, to.node.dir.path):
+	case to.node != nil && to.node.dir != nil && Within(from.dir.dir.path(), to.node.dir.path()):
 		return syscall.ENOTEMPTY
 	}
 	if err := fsys.mayAdd(to); err != nil {
 		return err
 	}
-	if err := fsys.mayChange(from.dir.dir.path); err != nil || from.node == to.node {
+	if err := fsys.mayChange(from.dir.dir.path()); err != nil || from.node == to.node {
 		return err
 	}
 	if err := fsys.mayMove(from.node, to); err != nil {
@@ -70,7 +70,7 @@ func (fsys *FS) mayMove(n *node, to *place) error {
 	case old != nil && !old.dir.isEmpty():
 		return syscall.ENOTEMPTY
 	}
-	if err := fsys.mayChangeBeneath(n, n.dir.path); err != nil {
+	if err := fsys.mayChangeBeneath(n, n.dir.path()); err != nil {
 		return err
 	}
 	return fsys.mayChangeBeneath(n, to.path())
@@ -83,31 +83,20 @@ func (t *tree) mayLengthen(from, to *place) error {
 	if growth <= 0 {
 		return nil
 	}
-	beneath, longest := from.node.measure(pathBytesPerEntry - newLen)
-	if newLen+longest > MaxPathLen {
-		return syscall.ENAMETOOLONG
+	check := func(beneath tally) error {
+		if newLen+beneath.longest > MaxPathLen {
+			return syscall.ENAMETOOLONG
+		}
+		if newLen+beneath.longest <= pathBytesPerEntry { // a tree that is over the limit may still be tidied
+			return nil
+		}
+		return t.mayGrowPaths(growth*(1+beneath.entries), 0)
 	}
-	if newLen+longest <= pathBytesPerEntry { // a tree that is over the limit may still be tidied
+	if check(from.node.beneath()) == nil {
 		return nil
 	}
-	return t.mayGrowPaths(growth*(1+beneath), 0)
-}
-
-// measure counts the entries beneath n, and finds the most bytes that one adds to n's path. If that
-// is at most enough, the result may be any number up to enough.
-func (n *node) measure(enough int64) (entries, longest int64) {
-	n.eachDir(func(below *node) {
-		below.dir.load()
-		entries += int64(len(below.dir.children))
-		depth := int64(len(below.dir.path) - len(n.dir.path))
-		if depth+1+MaxNameLen <= enough {
-			return
-		}
-		for name := range below.dir.children {
-			longest = max(longest, depth+1+int64(len(name)))
-		}
-	})
-	return entries, longest
+	from.node.recount() // its longest path may be gone
+	return check(from.node.beneath())
 }
 
 func (t *tree) move(from, to *place) {

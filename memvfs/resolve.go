@@ -33,7 +33,7 @@ func (p *place) path() string {
 	switch {
 	case p.known != "":
 	case p.node != nil && p.node.dir != nil:
-		p.known = p.node.dir.path
+		p.known = p.node.dir.path()
 	default:
 		p.known = p.dir.dir.join(p.name)
 	}
@@ -74,6 +74,9 @@ func (fsys *FS) resolve(p *place, name string, last lastName) error {
 			return err
 		}
 		err = fsys.walkPath(p, name, last)
+		if err == nil && name[0] == '/' {
+			fsys.tree.walkedTo(p.dir)
+		}
 	}
 	if fsys.tree.changing {
 		p.own()
@@ -139,24 +142,6 @@ func (t *tree) lookup(p *place, name string, last lastName) bool {
 	return last <= noFollow || l.node.Mode&fs.ModeSymlink == 0
 }
 
-// dirAt returns the directory at a clean absolute path with no symlink, loaded, or nil.
-func (t *tree) dirAt(path string) *node {
-	dir := t.dirs[path]
-	if dir != nil || t.inherits == nil {
-		return dir
-	}
-	dir = t.top
-	for name := range strings.SplitSeq(strings.TrimPrefix(path, "/"), "/") {
-		l := dir.dir.child(name)
-		if l == nil || l.node.dir == nil {
-			return nil
-		}
-		dir = l.node
-	}
-	dir.dir.load()
-	return dir
-}
-
 // isName reports whether an entry can have this name.
 func isName(name string) bool {
 	return name != "" && name != "." && name != ".." && len(name) <= MaxNameLen &&
@@ -188,7 +173,7 @@ func (fsys *FS) walkPath(p *place, rest string, last lastName) error {
 			p.node = dir
 		case "..":
 			// Passing through a directory would show that it exists.
-			if err := fsys.allow(Read, dir.dir.path); err != nil && dir != top && dir != fsys.start {
+			if err := fsys.allow(Read, dir.dir.path()); err != nil && dir != top && dir != fsys.start {
 				p.node = dir
 				return err
 			}

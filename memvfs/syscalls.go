@@ -80,7 +80,7 @@ func (fsys internals) LinkFile(f *File, newname string) error {
 			if f.node.Links == 0 {
 				return syscall.ENOENT
 			}
-			from, err := f.placeThat(func(p *place) error { return fsys.mayChange(p.dir.dir.path) })
+			from, err := f.placeThat(func(p *place) error { return fsys.mayChange(p.dir.dir.path()) })
 			if err != nil {
 				return err
 			}

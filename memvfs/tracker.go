@@ -142,7 +142,7 @@ func (fsys *FS) turns(name string) map[string]bool {
 		case p.node.dir == nil:
 			return turns
 		case step == "..":
-			turns[p.dir.dir.path] = true
+			turns[p.dir.dir.path()] = true
 			fallthrough
 		default:
 			walker.start = p.node

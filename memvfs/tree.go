@@ -34,14 +34,13 @@ type tree struct {
 
 	mu           sync.RWMutex
 	top          *node
-	dirs         map[string]*node // loaded directories by their paths, so that most lookups skip the walk
-	pathBytes    int64            // of the paths of all their entries
 	roots        []string
 	sealed       bool
 	exclusive    chan struct{} // while one view alone may change the tree; closed when that ends
 	exemptOrigin any           // if not nil, so may every view with this origin
 	subscribers  subscribers
 	fragmented   map[*node]struct{} // files for Defragment
+	dirIndex
 	counters
 	commit
 }
@@ -66,8 +65,7 @@ func newTree() *tree {
 
 func (t *tree) setTop(top *node) {
 	t.top, top.dir.parent = top, top
-	t.dirs, t.pathBytes = make(map[string]*node), 0
-	t.index(top, "/")
+	t.forgetPaths()
 }
 
 func (t *tree) newNode(mode fs.FileMode, root int32) *node {
@@ -87,9 +85,9 @@ func (t *tree) keeperOf(n *node) *content.Keeper {
 
 func (t *tree) attach(l *link) {
 	l.insert()
-	t.pathBytes += l.parent.dir.pathLen(l.name)
+	l.count(1)
 	if l.node.dir != nil {
-		t.index(l.node, l.parent.dir.join(l.name))
+		t.index(l.node)
 	}
 	if t.undoable {
 		t.undo = append(t.undo, func() { t.detach(l) })
@@ -98,34 +96,13 @@ func (t *tree) attach(l *link) {
 
 func (t *tree) detach(l *link) {
 	l.erase()
-	t.pathBytes -= l.parent.dir.pathLen(l.name)
+	l.count(-1)
 	if l.node.dir != nil {
-		t.unindex(l.node)
+		t.unindex(l.node.dir)
 	}
 	if t.undoable {
 		t.undo = append(t.undo, func() { t.attach(l) })
 	}
-}
-
-// index gives the directory top a path, and all beneath it theirs.
-func (t *tree) index(top *node, path string) {
-	top.dir.path = path
-	top.eachDir(func(n *node) {
-		if n != top {
-			n.dir.path = n.names.parent.dir.join(n.names.name)
-		}
-		if n.dir.source.Load() == nil {
-			t.dirs[n.dir.path] = n
-		}
-		t.pathBytes += n.dir.pathsLen()
-	})
-}
-
-func (t *tree) unindex(top *node) {
-	top.eachDir(func(n *node) {
-		delete(t.dirs, n.dir.path)
-		t.pathBytes -= n.dir.pathsLen()
-	})
 }
 
 // account tells the caps and the keeper that the change in progress turns a file's content from
@@ -165,7 +142,7 @@ func (t *tree) freeUnnamed(n *node) {
 
 // holdsRoot reports whether n is a root or above one.
 func (t *tree) holdsRoot(n *node) bool {
-	return n.dir != nil && slices.ContainsFunc(t.roots, func(root string) bool { return Within(root, n.dir.path) })
+	return n.dir != nil && slices.ContainsFunc(t.roots, func(root string) bool { return Within(root, n.dir.path()) })
 }
 
 // Within reports whether path is dir or lies beneath it. Both must be clean and absolute.

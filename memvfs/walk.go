@@ -81,23 +81,13 @@ func (n *node) eachDir(visit func(*node)) {
 }
 
 // count is the number of entries that eachEntry would visit, if the depth is 0, 1 or unlimited.
-func (n *node) count(depth int) (count int) {
-	if n.dir == nil || depth == 0 {
+func (n *node) count(depth int) int {
+	switch {
+	case n.dir == nil || depth == 0:
 		return 0
+	case depth > 0:
+		return len(n.dir.peek().children)
+	default:
+		return int(n.dir.beneath.entries)
 	}
-	stack := []*node{n}
-	for len(stack) > 0 {
-		n, stack = stack[len(stack)-1], stack[:len(stack)-1]
-		dir := n.dir.peek()
-		count += len(dir.children)
-		if depth > 0 || n.Links == 2 {
-			continue
-		}
-		for _, l := range dir.list() {
-			if l.node.dir != nil {
-				stack = append(stack, l.node)
-			}
-		}
-	}
-	return count
 }
