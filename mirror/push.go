@@ -86,11 +86,14 @@ func (m *Mirror) Replicate(ctx context.Context, opts *Replication) error {
 }
 
 func (m *Mirror) follow(ctx context.Context, opts *Replication) (*replica.Follower, error) {
-	if opts.Lease < 0 {
+	if opts.Interval < 0 {
+		return nil, fmt.Errorf("an interval of %v: %w", opts.Interval, fs.ErrInvalid)
+	}
+	if opts.Lease != 0 && opts.Lease < time.Millisecond { // its renewals would never pause
 		return nil, fmt.Errorf("a lease of %v: %w", opts.Lease, fs.ErrInvalid)
 	}
 	name := opts.Name
-	if m.Info().Session != "" {
+	if !m.Info().Pushed.IsZero() {
 		name = ""
 	}
 	r, err := m.attach(ctx, nil, name)

@@ -415,3 +415,39 @@ func TestAnEncryptedRepositoryShowsNoNameAndNoContent(t *testing.T) {
 		assert.ErrorIs(t, err, repo.ErrWrongKey)
 	}
 }
+
+func TestResumingACopyOfAStoreFencesTheOriginal(t *testing.T) {
+	a, b := twoMachines(t)
+	original := a.start("work", "/f", "pushed")
+	duplicate := b.resume("work", copyAsKilled(t, original.Path()), nil)
+	writeFiles(t, original.FS(), "/f", "original")
+	assert.ErrorIs(t, original.Push(t.Context(), nil), repo.ErrTakenOver)
+	writeFiles(t, duplicate.FS(), "/f", "duplicate")
+	b.push(duplicate)
+	requireFile(t, a.resume("work", storePath(t), nil).FS(), "/f", "duplicate")
+}
+
+func TestARepositoryFromABackupCostsNoStoreItsWork(t *testing.T) {
+	a, b := twoMachines(t)
+	m := a.start("work", "/f", "in the backup")
+	head := filepath.Join(a.root, "heads", "work")
+	backup := must(os.ReadFile(head))
+	writeFiles(t, m.FS(), "/f", "pushed since")
+	a.push(m)
+	require.NoError(t, m.Close())
+	require.NoError(t, os.WriteFile(head, backup, 0o600))
+
+	requireFile(t, a.resume("work", m.Path(), nil).FS(), "/f", "in the backup")
+	names := namesIn(t, a.repo)
+	require.Len(t, names, 2)
+	requireFile(t, b.resume(names[1], storePath(t), nil).FS(), "/f", "pushed since")
+}
+
+func TestAStoreWhoseNameWasTakenCanFollowAnother(t *testing.T) {
+	a, _ := twoMachines(t)
+	a.start("taken")
+	m := a.open(storePath(t), &mirror.Replication{Name: "taken"})
+	require.ErrorIs(t, m.Close(), fs.ErrExist)
+	a.push(a.open(m.Path(), &mirror.Replication{Name: "free"}))
+	assert.Equal(t, []string{"free", "taken"}, namesIn(t, a.repo))
+}

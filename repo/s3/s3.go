@@ -39,6 +39,9 @@ type s3Bucket struct {
 	timeout time.Duration
 }
 
+// String names the server, so that a proof of its conditional writes counts for no other.
+func (b *s3Bucket) String() string { return b.client.EndpointURL().String() }
+
 // bound limits the time of a request that moves size bytes.
 func (b *s3Bucket) bound(ctx context.Context, size int) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(ctx, b.timeout+time.Duration(size/slowestRate)*time.Second)

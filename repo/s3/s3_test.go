@@ -1,6 +1,7 @@
 package s3_test
 
 import (
+	"crypto/rand"
 	"io/fs"
 	"net/http"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/vfsmirror/vfsmirror/internal/testing/s3test"
+	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/repo"
 	"github.com/vfsmirror/vfsmirror/repo/bucket"
 	"github.com/vfsmirror/vfsmirror/repo/buckettest"
@@ -82,6 +84,46 @@ func TestRefusesAServerThatIgnoresConditions(t *testing.T) {
 		_, err = r.GC(t.Context(), nil)
 		assert.ErrorIs(t, err, repo.ErrUnsafe)
 	}
+}
+
+// pushEdit is a process that changes a store and pushes it.
+func pushEdit(t *testing.T, path string, opts *mirror.PushOptions) error {
+	m, err := mirror.Open(t.Context(), path, nil)
+	require.NoError(t, err)
+	defer m.Close()
+	require.NoError(t, m.FS().WriteFile("/f", []byte(rand.Text()), 0o644))
+	return m.Push(t.Context(), opts)
+}
+
+func startSession(t *testing.T, location string) (path string) {
+	r, err := repo.Open(t.Context(), location, nil)
+	require.NoError(t, err)
+	path = filepath.Join(t.TempDir(), "s.db")
+	require.NoError(t, pushEdit(t, path, &mirror.PushOptions{Repo: r, Name: "work"}))
+	return path
+}
+
+func TestAnOwnerRefusesAnotherServerThatIgnoresConditions(t *testing.T) {
+	fake := s3test.Handler()
+	s3test.Setenv(t, s3test.Serve(t, fake))
+	path := startSession(t, s3test.Location())
+	t.Setenv("AWS_ENDPOINT_URL_S3", s3test.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.Header.Del("If-Match")
+		fake.ServeHTTP(w, r)
+	})))
+	assert.ErrorIs(t, pushEdit(t, path, nil), repo.ErrUnsafe)
+}
+
+// MinIO takes any tag for an object that is missing.
+func TestAPushDoesNotPassOverAMissingHead(t *testing.T) {
+	s3test.OnEach(t, func(t *testing.T) {
+		location := s3test.Location()
+		path := startSession(t, location)
+		b, err := s3.New(location, nil)
+		require.NoError(t, err)
+		require.NoError(t, b.Delete(t.Context(), "heads/work"))
+		assert.ErrorIs(t, pushEdit(t, path, nil), repo.ErrDamaged)
+	})
 }
 
 func TestRetriesWhatMayPass(t *testing.T) {

@@ -161,7 +161,7 @@ func reclaim(ctx context.Context, store linked, name string, lease repository.Le
 	if err != nil {
 		return false, err
 	}
-	if l.repo.ID != r.ID() || l.state.Name != name && l.state.Origin != name {
+	if l.repo.ID != r.ID() || !l.state.Knows(name) {
 		return false, fmt.Errorf("%s is no copy of the session %s in %s: %w", store.Path(), name, r.Location(), fs.ErrExist)
 	}
 	if err := store.Load(memvfs.NewBuilder(nil)); err != nil {

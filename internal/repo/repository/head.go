@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -138,6 +139,9 @@ func (r *Repository) taken(name string, head Head) error {
 func (r *Repository) swap(ctx context.Context, name string, old, next Head) (Head, error) {
 	next.Nonce, next.Time, next.Tag = rand.Text(), r.now().UTC(), ""
 	data := r.key.SealDocument(headKey(name), encode(next))
+	if len(data) > bucket.MaxGet {
+		return Head{}, fmt.Errorf("the head of %s would be too large to read; if it is a template, gc drops its unused versions: %w", name, syscall.EFBIG)
+	}
 	var err error
 	next.Tag, err = r.bucket.Put(ctx, headKey(name), data, bucket.Condition{Absent: old.Tag == "", Tag: old.Tag})
 	if !errors.Is(err, bucket.ErrCondition) && !errors.Is(err, fs.ErrNotExist) {
@@ -174,6 +178,9 @@ func again(name string, step func() error) error {
 
 // each calls do for 0 up to n, a few at a time, until one fails.
 func (r *Repository) each(ctx context.Context, n int, do func(ctx context.Context, i int) error) error {
+	if n == 1 {
+		return do(ctx, 0)
+	}
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(r.parallel)
 	for i := 0; i < n && groupCtx.Err() == nil; i++ {

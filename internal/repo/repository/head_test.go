@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"maps"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -148,6 +149,48 @@ func TestAStoreThatMissedItsPushGoesOnUnlessACopyHas(t *testing.T) {
 			assert.Zero(t, collected.Packs)
 		}
 	}
+}
+
+// The second time, the name is that of the store's own session, which was deleted and collected.
+func TestAStoreThatMissedTheStartOfItsSessionResumesIt(t *testing.T) {
+	for _, name := range []string{"other", sessionName} {
+		_, r, store, session := pushedOnce(t)
+		require.NoError(t, r.Delete(t.Context(), sessionName, false))
+		_, err := r.Collect(t.Context(), 0, false)
+		require.NoError(t, err)
+		require.ErrorIs(t, session.Push(t.Context(), PushOptions{Check: true}), ErrTakenOver)
+		require.NoError(t, session.Attach(name))
+		var image *modelStore
+		store.fails = func() bool {
+			if len(store.state.Pending) > 0 {
+				image = store.copy()
+			}
+			return false
+		}
+		require.NoError(t, session.Push(t.Context(), PushOptions{}))
+
+		image.fails = func() bool { return false }
+		require.True(t, image.state.Knows(name))
+		session = r.Session(image, Holder{})
+		owns, err := session.Reclaim(t.Context(), name, false)
+		require.NoError(t, err)
+		require.True(t, owns)
+		image.write("c2")
+		require.NoError(t, session.Push(t.Context(), PushOptions{}))
+		_, err = r.Collect(t.Context(), 0, false)
+		require.NoError(t, err)
+		head, err := r.Head(t.Context(), name, SessionKind)
+		require.NoError(t, err)
+		history, err := (&checker{repo: r}).readTree(name, head.Layers, nil)
+		require.NoError(t, err)
+		assert.Equal(t, "b1 c2 ", history)
+	}
+}
+
+func TestAHeadIsNeverTooLargeToRead(t *testing.T) {
+	_, r, _, _ := pushedOnce(t)
+	_, _, err := r.TakeOver(t.Context(), sessionName, Lease{Holder: Holder{Owner: strings.Repeat("x", bucket.MaxGet)}}, false)
+	assert.ErrorIs(t, err, syscall.EFBIG)
 }
 
 func TestAStoreThatCannotRecordItsLossStaysFenced(t *testing.T) {

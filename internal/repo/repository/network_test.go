@@ -3,11 +3,10 @@ package repository
 import (
 	"context"
 	"crypto/sha256"
-	"fmt"
+	"encoding/hex"
 	"io"
 	"io/fs"
 	"iter"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -68,18 +67,23 @@ func (m *memory) Put(_ context.Context, key string, data []byte, when bucket.Con
 		return "", bucket.ErrCondition
 	}
 	sum := sha256.Sum256(data)
-	m.objects[key] = stored{slices.Clone(data), fmt.Sprintf("%x", sum[:8]), time.Now()}
+	m.objects[key] = stored{slices.Clone(data), hex.EncodeToString(sum[:8]), time.Now()}
 	return m.objects[key].tag, nil
 }
 
 func (m *memory) List(_ context.Context, prefix string) iter.Seq2[bucket.Object, error] {
 	m.mu.Lock()
-	objects := maps.Clone(m.objects)
-	m.mu.Unlock()
+	defer m.mu.Unlock()
+	var objects []bucket.Object
+	for key, o := range m.objects {
+		if strings.HasPrefix(key, prefix) {
+			objects = append(objects, bucket.Object{Key: key, Size: int64(len(o.data)), Written: o.written})
+		}
+	}
+	slices.SortFunc(objects, func(a, b bucket.Object) int { return strings.Compare(a.Key, b.Key) })
 	return func(yield func(bucket.Object, error) bool) {
-		for _, key := range slices.Sorted(maps.Keys(objects)) {
-			o := objects[key]
-			if strings.HasPrefix(key, prefix) && !yield(bucket.Object{Key: key, Size: int64(len(o.data)), Written: o.written}, nil) {
+		for _, object := range objects {
+			if !yield(object, nil) {
 				return
 			}
 		}
@@ -118,7 +122,7 @@ type network struct {
 	*memory
 	random  *rand.Rand
 	faultOf func(request int) fault
-	changed func() // called after each request that may have changed the bucket
+	changed func(key string) // called after each request that may have changed the bucket
 
 	mu       sync.Mutex
 	waiting  []*request
@@ -129,7 +133,7 @@ type network struct {
 type request struct {
 	from      *client
 	notBefore int
-	writes    bool
+	writes    string // the key, unless it only reads
 	do        func() error
 	answer    chan error // nil if nobody waits
 	decided   bool       // it has had its fault
@@ -142,7 +146,7 @@ type client struct {
 	outage int // requests that are still to fail
 }
 
-func (c *client) send(writes bool, do func() error) error {
+func (c *client) send(writes string, do func() error) error {
 	r := &request{from: c, writes: writes, do: do, answer: make(chan error, 1)}
 	c.net.queue(r)
 	return <-r.answer
@@ -193,8 +197,8 @@ func (n *network) handle(r *request) {
 	var err error
 	if f != failed && f != late {
 		err = r.do()
-		if r.writes {
-			n.changed()
+		if r.writes != "" {
+			n.changed(r.writes)
 		}
 	}
 	switch f {
@@ -204,7 +208,7 @@ func (n *network) handle(r *request) {
 	case cutOff:
 		r.from.outage = retries + 2
 	case late, repeated:
-		if r.writes {
+		if r.writes != "" {
 			n.queue(again)
 		}
 	}
@@ -217,7 +221,7 @@ func (n *network) handle(r *request) {
 }
 
 func (c *client) Get(ctx context.Context, key string) (data []byte, tag string, err error) {
-	err = c.send(false, func() (err error) {
+	err = c.send("", func() (err error) {
 		data, tag, err = c.net.Get(ctx, key)
 		return err
 	})
@@ -225,7 +229,7 @@ func (c *client) Get(ctx context.Context, key string) (data []byte, tag string, 
 }
 
 func (c *client) ReadAt(ctx context.Context, key string, p []byte, off int64) (n int, err error) {
-	err = c.send(false, func() (err error) {
+	err = c.send("", func() (err error) {
 		n, err = c.net.ReadAt(ctx, key, p, off)
 		return err
 	})
@@ -234,7 +238,7 @@ func (c *client) ReadAt(ctx context.Context, key string, p []byte, off int64) (n
 
 func (c *client) Put(ctx context.Context, key string, data []byte, when bucket.Condition) (string, error) {
 	tags := make(chan string, 2) // it may arrive twice
-	err := c.send(true, func() error {
+	err := c.send(key, func() error {
 		tag, err := c.net.Put(ctx, key, data, when)
 		tags <- tag
 		return err
@@ -246,7 +250,7 @@ func (c *client) Put(ctx context.Context, key string, data []byte, when bucket.C
 }
 
 func (c *client) Delete(ctx context.Context, key string) error {
-	return c.send(true, func() error { return c.net.Delete(ctx, key) })
+	return c.send(key, func() error { return c.net.Delete(ctx, key) })
 }
 
 // List takes two requests, so that it sees no single moment.
@@ -254,7 +258,7 @@ func (c *client) List(ctx context.Context, prefix string) iter.Seq2[bucket.Objec
 	return func(yield func(bucket.Object, error) bool) {
 		for page := range 2 {
 			var objects iter.Seq2[bucket.Object, error]
-			err := c.send(false, func() error {
+			err := c.send("", func() error {
 				objects = c.net.List(ctx, prefix)
 				return nil
 			})

@@ -13,10 +13,6 @@ import (
 	"github.com/vfsmirror/vfsmirror/sink"
 )
 
-// maxPending bounds [State.Pending]. Forgetting a commit can only make a store think that it was
-// taken over, which loses nothing.
-const maxPending = 16
-
 // ErrNoSession fails the push of a store that has no name to push to.
 var ErrNoSession = errors.New("the store has never been pushed, so it needs a repository and a name")
 
@@ -118,17 +114,15 @@ func (p *push) run(ctx context.Context) (err error) {
 	return p.commit(ctx)
 }
 
-// findHead makes no request, unless an earlier push may have moved the head.
+// findHead makes no request, unless this is the first push or an earlier one may have moved the head.
 func (p *push) findHead(ctx context.Context) error {
-	if err := p.repo.beforeWriting(ctx); err != nil {
-		return err
-	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.store.State().Pending) > 0 {
-		if err := p.refreshLocked(ctx); err != nil {
-			return err
-		}
+		p.seen = false
+	}
+	if err := p.prepareLocked(ctx); err != nil {
+		return err
 	}
 	p.old, p.next = p.head, p.head
 	return nil
@@ -164,8 +158,7 @@ func (p *push) findName(ctx context.Context) (err error) {
 // upload writes the packs, and sets the layers of the next head.
 func (p *push) upload(ctx context.Context) error {
 	rows, whole := p.out.Rows()
-	state := p.store.State()
-	base := state.Head.Layers
+	base := p.store.State().Head.Layers
 	p.frees = whole
 	if !whole {
 		if err := p.repack(rows); err != nil {
@@ -190,7 +183,7 @@ func (p *push) upload(ctx context.Context) error {
 	}
 	ref, err := w.Finish(encoded)
 	p.next.Layers = append(slices.Clone(kept), ref)
-	if p.name == state.Name {
+	if !p.founding {
 		p.next.Base, p.merged = base, base[len(kept):]
 	}
 	return err
@@ -253,11 +246,7 @@ func (p *push) commit(ctx context.Context) error {
 	if state.Lost != "" && !p.founding {
 		return state.Err()
 	}
-	state.Pending = append(slices.Clone(state.Pending), p.next.Commit)
-	if len(state.Pending) > maxPending {
-		oldest := slices.IndexFunc(state.Pending, func(commit string) bool { return commit != p.old.Commit && commit != p.old.First })
-		state.Pending = slices.Delete(state.Pending, oldest, oldest+1)
-	}
+	state = state.trying(p.next.Commit, p.old)
 	if err := p.store.SetState(state); err != nil {
 		return err
 	}
@@ -266,7 +255,7 @@ func (p *push) commit(ctx context.Context) error {
 		return err
 	}
 
-	p.head = head
+	p.head, p.seen = head, true
 	sent := State{Name: p.name, Head: head}
 	sent.Head.Base = nil
 	if state.makesConflict() {
@@ -279,8 +268,8 @@ func (p *push) commit(ctx context.Context) error {
 	for _, ref := range p.merged {
 		p.repo.Packs(p.name).ForgetLayer(ref)
 	}
-	if p.frees && len(head.Base) > 0 && p.renewLocked(ctx) == nil { // which drops the base; if not, the next push does
-		_ = p.rememberTagLocked()
+	if p.frees && len(head.Base) > 0 {
+		_ = p.renewLocked(ctx) // which drops the base; if it fails, the next push does
 	}
 	return nil
 }

@@ -18,6 +18,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -64,6 +65,7 @@ type Options struct {
 // A Repository is safe for concurrent use, and needs no closing.
 type Repository struct {
 	location string
+	server   string // the bucket's own name for where it is, if it has one
 	bucket   bucket.Bucket
 	cache    *diskcache.Cache
 	config   []byte
@@ -91,6 +93,9 @@ func Open(ctx context.Context, location string, b bucket.Bucket, opts Options) (
 	r := &Repository{
 		location: location, bucket: retrying{b, location}, cache: opts.Cache,
 		now: time.Now, parallel: parallelRequests, proven: make(map[bucket.Condition]bool),
+	}
+	if named, ok := b.(fmt.Stringer); ok {
+		r.server = named.String()
 	}
 	c, err := r.findConfig(ctx, opts)
 	if err != nil {
@@ -250,7 +255,24 @@ func (r *Repository) beforeWriting(ctx context.Context, conditions ...bucket.Con
 			return err
 		}
 	}
-	return r.prove(ctx, configKey, r.config, conditions...)
+	if err := r.prove(ctx, configKey, r.config, conditions...); err != nil {
+		return err
+	}
+	if slices.Contains(conditions, ifWrongTag) && !r.cache.Has(r.proofKey()) {
+		r.cache.Put(r.proofKey(), nil)
+	}
+	return nil
+}
+
+func (r *Repository) proofKey() string { return r.id + "/proven/" + r.server + "/" + r.location }
+
+// proveOnce is the proof for a session's owner, who pushes too often to pay for one in each process:
+// it is made once for each server that this machine reaches.
+func (r *Repository) proveOnce(ctx context.Context) error {
+	if r.cache == nil || r.cache.Has(r.proofKey()) {
+		return nil
+	}
+	return r.beforeWriting(ctx, ifWrongTag)
 }
 
 // Confirm asks the bucket whether it still holds this repository.

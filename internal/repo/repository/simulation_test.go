@@ -1,24 +1,24 @@
 package repository
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"math/rand/v2"
+	"runtime"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/cryptotest"
 	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/vfsmirror/vfsmirror/internal/repo/pack"
 	"github.com/vfsmirror/vfsmirror/internal/store/layer"
 	"github.com/vfsmirror/vfsmirror/internal/testing/testenv"
 	"github.com/vfsmirror/vfsmirror/repo/bucket"
@@ -36,18 +36,17 @@ const (
 type simulation struct {
 	seed    uint64
 	net     *network
-	direct  *Repository // no fault reaches it
+	checker *checker
 	clients int
 	calm    atomic.Bool // faults have ended
 
 	mu        sync.Mutex
 	problem   error
 	stores    []*modelStore
-	tenures   map[string]string // by write
 	clones    map[string]TemplateRef
 	head      Head // as last checked
 	history   string
-	tenure    string
+	tenure    string // the commit of the last takeover
 	takeovers int
 	conflicts int
 }
@@ -85,7 +84,7 @@ func (s *simulation) newProcess() *process {
 	p.client = &client{net: s.net, number: s.clients}
 	skew := time.Duration(p.random.IntN(5)-2) * leaseTime
 	p.repo = &Repository{
-		location: "sim", bucket: retrying{p.client, "sim"}, config: s.direct.config, id: s.direct.id, parallel: 1,
+		location: "sim", bucket: retrying{p.client, "sim"}, config: s.checker.repo.config, id: s.checker.repo.id, parallel: 1,
 		now: func() time.Time { return time.Now().Add(skew) }, proven: make(map[bucket.Condition]bool),
 	}
 	return p
@@ -129,10 +128,9 @@ func (p *process) contend(ctx context.Context, store *modelStore) {
 			store = nil
 		case dice == 1: // after a crash
 			session = p.open(store)
-		case dice == 2 && store.state.Name != "": // after a crash, by resuming
+		case dice == 2 && store.state.Knows(sessionName): // after a crash, by resuming
 			session = p.open(store)
-			_, err := session.Reclaim(ctx, sessionName, false)
-			p.expect("reclaim", err, sink.ErrInUse, ErrTakenOver, fs.ErrNotExist)
+			p.reclaim(ctx, session)
 		case dice == 3:
 			p.keep(store.copy())
 		case dice == 4:
@@ -147,10 +145,23 @@ func (p *process) contend(ctx context.Context, store *modelStore) {
 	}
 }
 
+func (p *process) reclaim(ctx context.Context, session *Session) {
+	takeovers := func() int {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return p.takeovers
+	}
+	before := takeovers()
+	owns, err := session.Reclaim(ctx, sessionName, p.random.IntN(2) == 0)
+	p.expect("reclaim", err, sink.ErrInUse, ErrTakenOver, fs.ErrNotExist, fs.ErrExist)
+	if owns && takeovers() == before {
+		p.failf("%s has resumed the session, and fenced nobody", p.name)
+	}
+}
+
 func (p *process) write(store *modelStore, write string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.tenures[write] = store.tenure
 	store.write(write)
 }
 
@@ -217,101 +228,6 @@ func (p *process) useTemplate(ctx context.Context) {
 	}
 }
 
-// readTree returns the history of a list of layers, once it has checked that they hold exactly its tree.
-func (s *simulation) readTree(name string, refs []pack.Ref, mayLack func(extent uint64) bool) (string, error) {
-	ctx, packs := context.Background(), s.direct.Packs(name)
-	rows, err := s.direct.readLayers(ctx, packs, refs)
-	if err != nil {
-		return "", err
-	}
-	rows = rows.Present()
-	history, _ := rows.Get([]byte(historyKey))
-	writes := strings.Fields(string(history))
-	extents := files(writes)
-	if len(writes) > 0 && len(rows) != 1+2*len(extents) {
-		return "", fmt.Errorf("%q has %d rows for %d files", history, len(rows), len(extents))
-	}
-	for file, extent := range extents {
-		write := writes[extent-1]
-		value, _ := rows.Get([]byte(file))
-		chunk, _ := rows.Get(layer.ChunkKey(extent))
-		data, err := packs.AppendChunk(ctx, nil, layer.DecodeChunk(chunk))
-		if err != nil && mayLack != nil && mayLack(extent) {
-			continue
-		}
-		if err != nil || !bytes.Equal(value, padding(write)) || !bytes.Equal(data, contentOf(write)) {
-			return "", fmt.Errorf("%s of %q is wrong: %w", file, history, err)
-		}
-	}
-	return string(history), nil
-}
-
-func (s *simulation) check() {
-	s.mu.Lock()
-	err := errors.Join(s.checkSessionLocked(), s.checkTemplateLocked())
-	s.mu.Unlock()
-	if err != nil {
-		s.failf("%w", err)
-	}
-}
-
-func (s *simulation) checkSessionLocked() error {
-	head, err := s.direct.readHead(context.Background(), sessionName)
-	if err != nil || head.Kind == Free {
-		return err
-	}
-	history, err := s.readTree(sessionName, head.Layers, nil)
-	if err != nil {
-		return err
-	}
-	if _, err := s.readTree(sessionName, head.Base, nil); err != nil {
-		return fmt.Errorf("the base: %w", err)
-	}
-	added, isPrefix := strings.CutPrefix(history, s.history)
-	if !isPrefix || head.Seq < s.head.Seq {
-		return fmt.Errorf("the head went from %q to %q", s.history, history)
-	}
-	if s.head.Kind != Free && head.Commit != s.head.Commit && bytes.Equal(encode(head.Layers), encode(s.head.Layers)) {
-		s.tenure = head.Commit
-		s.takeovers++
-	}
-	for _, write := range strings.Fields(added) {
-		if s.tenures[write] != s.tenure {
-			return fmt.Errorf("the fenced write %s is in the head", write)
-		}
-	}
-	s.head, s.history = head, history
-	return nil
-}
-
-func (s *simulation) checkTemplateLocked() error {
-	ctx, packs := context.Background(), s.direct.Packs(templateName)
-	head, err := s.direct.readHead(ctx, templateName)
-	if err != nil {
-		return err
-	}
-	clones := maps.Clone(s.clones)
-	if s.head.Template != nil {
-		clones[sessionName] = *s.head.Template
-	}
-	for _, ref := range clones {
-		if _, ok := head.version(ref.Version); !ok {
-			return fmt.Errorf("version %d has the clone %s, and is gone", ref.Version, ref.Record)
-		}
-	}
-	for _, v := range head.Versions {
-		rows, err := packs.Layer(ctx, v.Layer)
-		if err != nil {
-			return err
-		}
-		chunk, _ := rows.Get(layer.ChunkKey(1))
-		if _, err := packs.AppendChunk(ctx, nil, layer.DecodeChunk(chunk)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // settle lets each store finish without faults. What it holds must then be in the session or a conflict.
 func (p *process) settle(ctx context.Context, store *modelStore) {
 	session := p.open(store)
@@ -329,8 +245,8 @@ func (p *process) settle(ctx context.Context, store *modelStore) {
 		p.failf("settle: %w", err)
 		return
 	}
-	head, _ := p.direct.readHead(ctx, store.state.Name)
-	history, err := p.readTree(store.state.Name, head.Layers, func(extent uint64) bool { return store.state.Origin != "" && store.local[extent] == nil })
+	head, _ := p.checker.head(store.state.Name)
+	history, err := p.checker.readTree(store.state.Name, head.Layers, func(extent uint64) bool { return store.state.Origin != "" && store.local[extent] == nil })
 	if err != nil || !strings.HasPrefix(history, store.history()) {
 		p.failf("%s has %q, but its store has %q: %w", store.state.Name, history, store.history(), err)
 	}
@@ -356,9 +272,12 @@ func (s *simulation) together(runs ...func()) {
 func simulate(t *testing.T, seed uint64, objects *memory, faultOf func(request int) fault) (s *simulation) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx := t.Context()
-		direct, err := Open(ctx, "sim", objects, Options{Create: true})
+		cryptotest.SetGlobalRandom(t, seed) // so that a seed gives the same names, and the same schedule
+		checker := &checker{memory: objects}
+		direct, err := Open(ctx, "sim", checker, Options{Create: true})
 		require.NoError(t, err)
-		s = &simulation{seed: seed, direct: direct, tenures: make(map[string]string), clones: make(map[string]TemplateRef)}
+		checker.repo, direct.parallel = direct, 1
+		s = &simulation{seed: seed, checker: checker, clones: make(map[string]TemplateRef)}
 		s.net = &network{memory: objects, random: rand.New(rand.NewPCG(seed, 0)), faultOf: faultOf, changed: s.check}
 		_, err = direct.Publish(ctx, templateName, templateTree("first"))
 		require.NoError(t, err)
@@ -413,8 +332,17 @@ func randomFaults(seed uint64) func(int) fault {
 	}
 }
 
+// runAlone suits the runtime to a test whose goroutines take turns, and keep almost nothing.
+func runAlone(t *testing.T) {
+	procs, percent := runtime.GOMAXPROCS(1), debug.SetGCPercent(400)
+	t.Cleanup(func() {
+		runtime.GOMAXPROCS(procs)
+		debug.SetGCPercent(percent)
+	})
+}
+
 func TestTortureRandomSchedules(t *testing.T) {
-	t.Parallel()
+	runAlone(t)
 	schedules, takeovers, conflicts := testenv.Size(64, 70_000), 0, 0
 	for seed := range uint64(schedules) {
 		s := simulate(t, seed, newMemory(), randomFaults(seed))
@@ -428,7 +356,7 @@ func TestTortureRandomSchedules(t *testing.T) {
 }
 
 func TestTortureEachRequestInTurn(t *testing.T) {
-	t.Parallel()
+	runAlone(t)
 	wanted, stride, schedules := testenv.Size(1, 30_000), testenv.Size(9, 1), 0
 	for seed := uint64(0); schedules < wanted; seed++ {
 		requests := simulate(t, seed, newMemory(), func(int) fault { return noFault }).net.requests

@@ -24,14 +24,14 @@ type modelStore struct {
 	local    map[uint64][]byte // the extents that were written here
 	state    State
 	template *TemplateRef
-	tenure   string      // the commit that gave it the session
+	tenures  []string    // the commit that gave it the session, and those that it has tried to write
 	fails    func() bool // whether the disk does, now
 }
 
 func newModelStore(r *Repository, rows layer.Layer, state State) *modelStore {
 	s := &modelStore{
 		repo: r, rows: make(map[string][]byte), changed: make(map[string]bool), local: make(map[uint64][]byte),
-		state: state, template: state.Head.Template, tenure: state.Head.Commit, fails: func() bool { return false },
+		state: state, template: state.Head.Template, tenures: []string{state.Head.Commit}, fails: func() bool { return false },
 	}
 	for _, row := range rows {
 		s.rows[string(row.Key)] = row.Value
@@ -110,7 +110,14 @@ func (s *modelStore) commit(change func()) error {
 	return nil
 }
 
-func (s *modelStore) SetState(state State) error { return s.commit(func() { s.state = state }) }
+func (s *modelStore) SetState(state State) error {
+	return s.commit(func() {
+		if len(state.Pending) > 0 {
+			s.tenures = append(slices.Clip(s.tenures), state.Pending[len(state.Pending)-1])
+		}
+		s.state = state
+	})
+}
 
 func (s *modelStore) layer(keys iter.Seq[string]) layer.Layer {
 	var rows []layer.Row
