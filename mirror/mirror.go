@@ -143,7 +143,7 @@ func openStore(ctx context.Context, store sink.Store, remote remote, upkeep upke
 	}
 	m.logger = logger
 	m.sink = writeback.New(store, &writeback.Options{
-		MaxDirtyBytes: opts.MaxDirtyBytes, Logger: logger, After: opts.After, Replica: remote, Stored: upkeep.stored,
+		MaxDirtyBytes: opts.MaxDirtyBytes, Logger: logger, After: opts.After, Stored: m.stored, Flushed: m.flushed,
 	})
 	m.close = sync.OnceValue(m.closeOnce)
 	if err := m.hydrate(ctx, opts); err != nil {

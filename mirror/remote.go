@@ -3,14 +3,12 @@ package mirror
 import (
 	"context"
 	"time"
-
-	"github.com/vfsmirror/vfsmirror/internal/store/writeback"
 )
 
 // Replication has a session pushed behind its back. The zero value of each field is its default.
 type Replication struct {
 	// Name is what the session is to be called in [Options].Repo, or in the repository of its
-	// template. It counts only for a store that has no session yet.
+	// template. It counts only for a store that has never been pushed.
 	Name string
 	// Interval is the least time from one push to the next. Default 500 ms.
 	Interval time.Duration
@@ -31,7 +29,8 @@ type Replication struct {
 // A remote is the side of a session that lies in a repository. Only [Open] gives it one, so none of
 // that code is linked on js.
 type remote interface {
-	writeback.Replica
+	Stored()                       // after each write to the store; it must not wait
+	Flushed(context.Context) error // ends each flush, once the store has all of it
 	Describe(*Info)
 	Report(*Status)
 	CatchUp(context.Context) error // pushes, if the session is replicated
@@ -39,11 +38,26 @@ type remote interface {
 	Close()                        // after
 }
 
-// storeChanged follows a change that went to the store directly, as a flush does one of the tree.
-func (m *Mirror) storeChanged(ctx context.Context) error {
+// stored follows each write to the store.
+func (m *Mirror) stored() {
+	m.upkeep.stored()
+	if m.remote != nil {
+		m.remote.Stored()
+	}
+}
+
+// flushed ends each flush.
+func (m *Mirror) flushed(ctx context.Context) error {
 	if m.remote == nil {
 		return nil
 	}
-	m.remote.Stored()
 	return m.remote.Flushed(ctx)
+}
+
+// storeChanged follows a change that went to the store directly, as a flush does one of the tree.
+func (m *Mirror) storeChanged(ctx context.Context) error {
+	if m.remote != nil {
+		m.remote.Stored()
+	}
+	return m.flushed(ctx)
 }

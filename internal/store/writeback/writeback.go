@@ -41,18 +41,10 @@ type Options struct {
 	After func(d time.Duration, f func())
 	// Unpaced holds no writer back for the sake of flushes, for a test that decides where batches end.
 	Unpaced bool
-	// Replica, if not nil, is a second home of what is stored.
-	Replica Replica
 	// Stored, if not nil, is called after each write to the store. It must not wait.
 	Stored func()
-}
-
-// A Replica follows a store.
-type Replica interface {
-	// Stored is called after each write to the store. It must not wait.
-	Stored()
-	// Flushed ends each flush of the tree, once the store has all of it.
-	Flushed(context.Context) error
+	// Flushed, if not nil, ends each flush of the tree, once the store has all of it.
+	Flushed func(context.Context) error
 }
 
 // Sink is a [memvfs.VfsMutationSink] and a [memvfs.Throttle] over a store.
@@ -296,9 +288,6 @@ func (s *Sink) run(d *drain) {
 	case d.err == nil && before != nil:
 		logs.Log(s.opts.Logger, slog.LevelInfo, "vfsmirror: writing to the store again")
 	}
-	if d.err == nil && s.opts.Replica != nil {
-		s.opts.Replica.Stored()
-	}
 	if d.err == nil && s.opts.Stored != nil {
 		s.opts.Stored()
 	}
@@ -307,13 +296,13 @@ func (s *Sink) run(d *drain) {
 
 // Flush implements [memvfs.VfsMutationSink].
 func (s *Sink) Flush(ctx context.Context) error {
-	if err := s.FlushStore(ctx); err != nil || s.opts.Replica == nil {
+	if err := s.FlushStore(ctx); err != nil || s.opts.Flushed == nil {
 		return err
 	}
-	return s.opts.Replica.Flushed(ctx)
+	return s.opts.Flushed(ctx)
 }
 
-// FlushStore is Flush without the replica. While the store is failing, it tries once, at once.
+// FlushStore is Flush without [Options].Flushed. While the store is failing, it tries once, at once.
 func (s *Sink) FlushStore(ctx context.Context) error {
 	s.mu.Lock()
 	wanted, earlier := s.changes, s.drains
