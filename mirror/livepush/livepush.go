@@ -7,17 +7,13 @@
 package livepush
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
-	"sync"
 	"syscall"
-	"time"
 
+	"github.com/vfsmirror/vfsmirror/internal/client/relay"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 	"github.com/vfsmirror/vfsmirror/repo"
@@ -25,8 +21,6 @@ import (
 
 // Handler is the name that [live.Info] lists if the owner offers pushing.
 const Handler = "push"
-
-const progressEvery = 50 * time.Millisecond
 
 // Offer returns a copy of opts, which may be nil, that also allows [Push].
 func Offer(opts *live.Options) *live.Options {
@@ -57,63 +51,38 @@ func Push(ctx context.Context, s live.Session, r Request, progress func(bytes in
 	if err != nil {
 		return err
 	}
-	request, err := json.Marshal(r)
-	if err != nil {
-		return err
-	}
-	totals, stdout := io.Pipe()
-	var passing sync.WaitGroup
-	passing.Go(func() { totals.CloseWithError(passOn(totals, progress)) })
-	defer passing.Wait()
-	defer stdout.Close()
-	_, err = s.Run(ctx, Handler, nil, live.Stdio{Stdin: bytes.NewReader(request), Stdout: stdout})
-	return err
-}
-
-func passOn(totals io.Reader, progress func(int64)) error {
-	decoder := json.NewDecoder(totals)
-	for {
-		var total int64
-		if err := decoder.Decode(&total); err != nil {
-			return err
-		}
+	_, err = relay.Call(ctx, s, Handler, r, func(total int64) {
 		if progress != nil {
 			progress(total)
 		}
-	}
+	})
+	return err
 }
 
-// serve reads a request from its standard input, and writes totals to its standard output.
+// serve reports the bytes that have been read so far.
 func serve(ctx context.Context, call *live.Call) (int, error) {
-	if err := call.CheckHostAccess(); err != nil {
+	var r Request
+	out, err := relay.Accept(call, &r)
+	if err != nil {
 		return 0, err
 	}
 	if call.ReadOnly {
 		return 0, fmt.Errorf("the session is served read-only: %w", syscall.EROFS)
 	}
-	var r Request
-	if err := json.NewDecoder(call.Stdin).Decode(&r); err != nil {
-		return 0, err
-	}
 	opts := &mirror.PushOptions{Name: r.Name, All: r.All, Check: r.Check}
 	if r.Repo != "" {
-		var err error
 		opts.Repo, err = repo.Open(ctx, r.Repo, &repo.Options{MustExist: true, KeyFile: r.KeyFile, PassphraseFile: r.PassphraseFile})
 		if err != nil {
 			return 0, err
 		}
 	}
 	var total int64
-	var reported time.Time
 	opts.Progress = func(bytes int64) {
 		total = bytes
-		if time.Since(reported) > progressEvery {
-			reported = time.Now()
-			fmt.Fprintln(call.Stdout, total)
-		}
+		out.Progress(total)
 	}
-	err := call.Mirror.Push(ctx, opts)
-	fmt.Fprintln(call.Stdout, total)
+	err = call.Mirror.Push(ctx, opts)
+	out.Send(total)
 	if r.Follow == nil || err != nil && !errors.Is(err, repo.ErrUnavailable) {
 		return 0, err
 	}

@@ -6,18 +6,15 @@
 package livesync
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
-	"sync"
 	"syscall"
 	"time"
 
+	"github.com/vfsmirror/vfsmirror/internal/client/relay"
 	"github.com/vfsmirror/vfsmirror/internal/host/hostdir"
 	"github.com/vfsmirror/vfsmirror/internal/protocol"
 	"github.com/vfsmirror/vfsmirror/mirror/dirsync"
@@ -46,8 +43,7 @@ func Watch(ctx context.Context, s live.Session, dir string, opts *dirsync.Option
 	return call(ctx, s, dir, true, opts)
 }
 
-// The handler reads a request from its standard input, and writes reports to its standard output. Both
-// are JSON, with names as bytes, since they need not be UTF-8.
+// A request and its reports have names as bytes, since JSON keeps only UTF-8.
 type (
 	request struct {
 		Dir, Path, TempDir                                      []byte
@@ -65,10 +61,7 @@ type (
 	}
 )
 
-const (
-	statusIncomplete = 1
-	progressEvery    = 50 * time.Millisecond
-)
+const statusIncomplete = 1
 
 func newRequest(dir string, watch bool, o *dirsync.Options) request {
 	r := request{
@@ -94,16 +87,7 @@ func call(ctx context.Context, s live.Session, dir string, watch bool, opts *dir
 	if err != nil {
 		return err
 	}
-	var stdin bytes.Buffer
-	if err := json.NewEncoder(&stdin).Encode(newRequest(dir, watch, opts)); err != nil {
-		return err
-	}
-	reports, stdout := io.Pipe()
-	var passing sync.WaitGroup
-	passing.Go(func() { reports.CloseWithError(passOn(reports, opts)) })
-	status, err := s.Run(ctx, Handler, nil, live.Stdio{Stdin: &stdin, Stdout: stdout})
-	stdout.Close()
-	passing.Wait()
+	status, err := relay.Call(ctx, s, Handler, newRequest(dir, watch, opts), func(r report) { r.passOn(opts) })
 	if status == statusIncomplete {
 		return incomplete{err}
 	}
@@ -114,33 +98,24 @@ type incomplete struct{ error }
 
 func (e incomplete) Unwrap() []error { return []error{ErrIncomplete, e.error} }
 
-// passOn gives each report to the functions of opts.
-func passOn(reports io.Reader, opts *dirsync.Options) error {
-	decoder := json.NewDecoder(reports)
-	for {
-		var r report
-		if err := decoder.Decode(&r); err != nil {
-			return err
+// passOn gives a report to the functions of opts.
+func (r *report) passOn(opts *dirsync.Options) {
+	switch {
+	case r.Kind != "" && opts.Report != nil:
+		e := dirsync.Event{Kind: r.Kind, Side: r.Side, Path: string(r.Path), From: string(r.From), Aside: string(r.Aside)}
+		if r.Err != nil {
+			e.Err = r.Err
 		}
-		switch {
-		case r.Kind != "" && opts.Report != nil:
-			e := dirsync.Event{Kind: r.Kind, Side: r.Side, Path: string(r.Path), From: string(r.From), Aside: string(r.Aside)}
-			if r.Err != nil {
-				e.Err = r.Err
-			}
-			opts.Report(e)
-		case r.Kind == "" && opts.Progress != nil:
-			opts.Progress(r.Entries, r.Bytes)
-		}
+		opts.Report(e)
+	case r.Kind == "" && opts.Progress != nil:
+		opts.Progress(r.Entries, r.Bytes)
 	}
 }
 
 func serve(ctx context.Context, call *live.Call) (int, error) {
-	if err := call.CheckHostAccess(); err != nil {
-		return 0, err
-	}
 	var r request
-	if err := json.NewDecoder(call.Stdin).Decode(&r); err != nil {
+	out, err := relay.Accept(call, &r)
+	if err != nil {
 		return 0, err
 	}
 	dir, opts := string(r.Dir), r.options()
@@ -153,8 +128,10 @@ func serve(ctx context.Context, call *live.Call) (int, error) {
 	if hostdir.OnSession(dir) {
 		return 0, fmt.Errorf("%s is in a mounted session, so a sync could copy the session into itself; sync with a directory elsewhere", dir)
 	}
-	out := &reporter{encoder: json.NewEncoder(call.Stdout)}
-	opts.Report, opts.Progress = out.event, out.progress
+	opts.Report = func(e dirsync.Event) {
+		out.Send(report{Kind: e.Kind, Side: e.Side, Path: []byte(e.Path), From: []byte(e.From), Aside: []byte(e.Aside), Err: protocol.NewError(e.Err)})
+	}
+	opts.Progress = func(entries, bytes int64) { out.Progress(report{Entries: entries, Bytes: bytes}) }
 	syncer, err := dirsync.Open(ctx, call.Mirror, dir, opts)
 	if err != nil {
 		return 0, err
@@ -168,27 +145,4 @@ func serve(ctx context.Context, call *live.Call) (int, error) {
 		return statusIncomplete, err
 	}
 	return 0, err
-}
-
-// A reporter writes reports. It ignores a failure, since the call's context ends with its client.
-type reporter struct {
-	mu           sync.Mutex
-	encoder      *json.Encoder
-	lastProgress time.Time
-}
-
-func (r *reporter) event(e dirsync.Event) {
-	sent := report{Kind: e.Kind, Side: e.Side, Path: []byte(e.Path), From: []byte(e.From), Aside: []byte(e.Aside), Err: protocol.NewError(e.Err)}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	_ = r.encoder.Encode(sent)
-}
-
-func (r *reporter) progress(entries, bytes int64) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if time.Since(r.lastProgress) >= progressEvery {
-		r.lastProgress = time.Now()
-		_ = r.encoder.Encode(report{Entries: entries, Bytes: bytes})
-	}
 }
