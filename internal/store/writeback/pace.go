@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	pacedBytes  = 1 << 20
+	pacedBytes  = 3 << 20 // less leaves the writer mostly the fixed cost of a checkpoint, and more is felt by a flush
 	pacedWindow = int64(time.Second)
 )
 
@@ -16,16 +16,34 @@ const (
 // while someone flushes regularly, whoever fills the dirty batch past pacedBytes waits for a drain.
 // The tree does not say who that is. The next caller pays, who is mostly the busiest writer.
 type pace struct {
-	flushes [2]int64 // the times of the last two, the older first; guarded by Sink.mu
-	owed    atomic.Bool
+	owed atomic.Bool
+
+	// Guarded by Sink.mu.
+	flushing int   // flushes that are under way
+	ended    int64 // when the last one ended
+	regular  bool  // the last one began soon after another
 }
 
-func (p *pace) flushedLocked(now int64) { p.flushes = [2]int64{p.flushes[1], now} }
+// recentLocked counts a slow flush until its end. If the pace lapsed meanwhile, the backlog would
+// grow, and make every later flush slow too.
+func (p *pace) recentLocked(now int64) bool { return p.flushing > 0 || now-p.ended < pacedWindow }
 
 func (p *pace) grewLocked(dirtyBytes, now int64) {
-	if dirtyBytes > pacedBytes && now-p.flushes[0] < pacedWindow {
+	if dirtyBytes > pacedBytes && p.regular && p.recentLocked(now) {
 		p.owed.Store(true)
 	}
+}
+
+func (s *Sink) flushBeginsLocked() {
+	s.pace.regular = s.pace.recentLocked(time.Now().UnixNano())
+	s.pace.flushing++
+}
+
+func (s *Sink) flushEnds() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pace.flushing--
+	s.pace.ended = time.Now().UnixNano()
 }
 
 // Admit implements [memvfs.Throttle].

@@ -149,23 +149,28 @@ func (s *Sink) Stage(c memvfs.Content) (memvfs.Content, error) {
 		return c, nil
 	}
 	staged, err := s.keeper.Stage(content.Rope(c))
-	c = memvfs.Content(staged)
-	if err == nil {
-		err = s.makeRoom(s.Status().LastError != nil)
-	}
 	if err != nil {
 		return memvfs.Content{}, err
 	}
+	for p := range staged.All() { // one by one, so that pacing can end a batch inside c
+		if err := s.makeRoom(s.Status().LastError != nil); err != nil {
+			return memvfs.Content{}, err
+		}
+		s.stagePiece(p)
+	}
+	return memvfs.Content(staged), nil
+}
+
+func (s *Sink) stagePiece(p content.Piece) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.shouldCutLocked() {
 		s.ahead = s.cutLocked()
 	}
-	s.dirty.Stage(c)
+	s.dirty.Stage(memvfs.Content(content.Rope{}.WithPiece(p)))
 	now := time.Now().UnixNano()
 	s.dirtyLocked(now)
 	s.pace.grewLocked(s.dirty.Bytes, now)
-	return c, nil
 }
 
 func (s *Sink) changedLocked(now int64) {
@@ -307,7 +312,8 @@ func (s *Sink) FlushStore(ctx context.Context) error {
 	s.mu.Lock()
 	wanted, earlier := s.changes, s.drains
 	if s.durable < wanted && !s.opts.Unpaced {
-		s.pace.flushedLocked(time.Now().UnixNano())
+		s.flushBeginsLocked()
+		defer s.flushEnds()
 	}
 	for yielded := false; s.durable < wanted; s.mu.Lock() {
 		d := s.running

@@ -311,7 +311,34 @@ func TestABulkWriterIsHeldBackOnlyWhileSomeoneFlushes(t *testing.T) {
 				require.NoError(t, f.AppendFile("/bulk", make([]byte, 256<<10), 0o644))
 				most = max(most, f.sink.Status().PendingBytes)
 			}
-			assert.Equal(t, flushing, most < 3<<20, "%d bytes were waiting", most)
+			assert.Equal(t, flushing, most < 4<<20, "%d bytes were waiting", most)
 		})
 	}
+}
+
+func TestABulkWriterIsHeldBackOnAStoreThatTakesSecondsToFlush(t *testing.T) {
+	inBubble(t, 0, 2*time.Second, func(t *testing.T, f fixture) {
+		done := make(chan struct{})
+		var logger sync.WaitGroup
+		logger.Go(func() {
+			for {
+				assert.NoError(t, errors.Join(f.AppendFile("/log", []byte("x"), 0o644), f.Flush(t.Context())))
+				select {
+				case <-done:
+					return
+				case <-time.After(2 * time.Millisecond):
+				}
+			}
+		})
+		time.Sleep(5 * time.Second)
+		var most int64
+		for range 200 {
+			assert.NoError(t, f.AppendFile("/bulk", make([]byte, 256<<10), 0o644))
+			most = max(most, f.sink.Status().PendingBytes)
+			time.Sleep(time.Millisecond)
+		}
+		close(done)
+		logger.Wait()
+		assert.Less(t, most, int64(12<<20))
+	})
 }
