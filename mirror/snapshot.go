@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
 	"slices"
 	"strings"
 	"syscall"
@@ -160,4 +161,53 @@ func (m *Mirror) OpenSnapshot(ctx context.Context, name string) (*memvfs.Frozen,
 		return nil, err
 	}
 	return plumbing.NewFrozen(entries, unpin)
+}
+
+// ListSnapshot is [memvfs.FS.List] in a snapshot, whose content stays readable until release is
+// called. Unlike [Mirror.OpenSnapshot], it reads little more than it returns.
+func (m *Mirror) ListSnapshot(ctx context.Context, snapshot, name string, depth int) (entries []memvfs.Entry, release func(), err error) {
+	if err := needName(snapshot); err != nil {
+		return nil, nil, err
+	}
+	pin := plumbing.Of(m.fsys).Keeper().Pin()
+	defer pin.Seal()
+	entries, err = m.listAround(ctx, snapshot, name, depth)
+	if err != nil {
+		pin.Release()
+		return nil, nil, err
+	}
+	part, err := plumbing.NewFrozen(entries, pin.Release)
+	if err != nil {
+		return nil, nil, err
+	}
+	entries, err = part.List(name, depth)
+	if err != nil {
+		pin.Release()
+		return nil, nil, err
+	}
+	return entries, pin.Release, nil
+}
+
+// listAround returns enough of a snapshot to list a name in it. That is all of it if the name may lead elsewhere.
+func (m *Mirror) listAround(ctx context.Context, snapshot, name string, depth int) ([]memvfs.Entry, error) {
+	store, err := m.snapshotStore(ctx)
+	if err != nil {
+		return nil, err
+	}
+	top := path.Join("/", name)
+	if slices.Contains(strings.Split(name, "/"), "..") || top == "/" && depth < 0 {
+		return store.ReadSnapshot(snapshot)
+	}
+	entries, err := store.ReadSnapshotPart(snapshot, func(other string) bool {
+		if !memvfs.Within(other, top) {
+			return memvfs.Within(top, other)
+		}
+		above := strings.Count(other[len(strings.TrimSuffix(top, "/")):], "/") - 1
+		return depth < 0 || above <= depth // one more level, which gives a directory its count of links
+	})
+	isDetour := func(e memvfs.Entry) bool { return e.Target != "" && memvfs.Within(top, e.Path) }
+	if errors.Is(err, schema.ErrCompareWhole) || slices.ContainsFunc(entries, isDetour) {
+		return store.ReadSnapshot(snapshot)
+	}
+	return entries, err
 }

@@ -50,7 +50,27 @@ func dumpSnapshot(t *testing.T, m *mirror.Mirror, name string) fstesting.Tree {
 	frozen, err := m.OpenSnapshot(t.Context(), name)
 	require.NoError(t, err)
 	defer frozen.Close()
+	requireListsInPart(t, m, name, frozen)
 	return dumpTree(t, frozen.FS)
+}
+
+// requireListsInPart checks ListSnapshot against the whole snapshot, at some of its names.
+func requireListsInPart(t *testing.T, m *mirror.Mirror, snapshot string, whole *memvfs.Frozen) {
+	all, err := whole.List("/", -1)
+	require.NoError(t, err)
+	for i := 0; i < len(all); i += len(all)/12 + 1 {
+		name, depth := all[i].Path+[]string{"", "", "/", "/a", "/../b"}[i%5], i%4-1
+		want, wantErr := whole.List(name, depth)
+		got, release, err := m.ListSnapshot(t.Context(), snapshot, name, depth)
+		require.Equal(t, wantErr, err, name)
+		require.Len(t, got, len(want), name)
+		for i, e := range want {
+			require.Equal(t, []any{e.Path, e.Meta(), e.Links, e.Size(), e.Target}, []any{got[i].Path, got[i].Meta(), got[i].Links, got[i].Size(), got[i].Target})
+		}
+		if err == nil {
+			release()
+		}
+	}
 }
 
 // restorable is what a restore brings back: all but ctimes, and inode numbers only as far as they

@@ -37,7 +37,7 @@ func AtSnapshot(s live.Session, name string) (_ live.Session, release func()) {
 	return at, at.close
 }
 
-// Each listing has the session load all of the snapshot, so from the second on they come from one copy.
+// A listing may have the session load all of the snapshot, so from the second on they come from one copy.
 type atSnapshot struct {
 	live.Session
 	name   string

@@ -17,6 +17,17 @@ var ErrCompareWhole = errors.New("the states have no layers between them")
 // both, unless they hold one of the paths. Where it lists one name of a file it lists all. An empty
 // name is the tree as it has been written so far. Its cost follows what has changed since the older.
 func (s *Store) Compare(from, to string, paths []string) (old, new []memvfs.Entry, err error) {
+	return s.compare(from, to, func(path string) bool { return plumbing.AboveAny(path, paths) })
+}
+
+// ReadSnapshotPart is ReadSnapshot, but may leave out each path that is not wanted, with all beneath
+// it. Where it lists one name of a file it lists all. Like Compare, it may fail with ErrCompareWhole.
+func (s *Store) ReadSnapshotPart(name string, wanted func(path string) bool) ([]memvfs.Entry, error) {
+	entries, _, err := s.compare(name, name, wanted)
+	return entries, err
+}
+
+func (s *Store) compare(from, to string, wanted func(path string) bool) (old, new []memvfs.Entry, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	rows, err := s.comparable(from, to)
@@ -36,15 +47,20 @@ func (s *Store) Compare(from, to string, paths []string) (old, new []memvfs.Entr
 	}
 	var listings [][]memvfs.Entry
 	err = s.kv.View(func(r Reader) (err error) {
-		listings, err = m.list([]*state{s.newState(r, rows[0], over[0]), s.newState(r, rows[1], over[1])}, paths)
+		states := []*state{s.newState(r, rows[0], over[0])}
+		if from != to {
+			states = append(states, s.newState(r, rows[1], over[1]))
+		}
+		listings, err = m.list(states, wanted)
 		return err
 	})
 	if err != nil {
 		return nil, nil, err
 	}
-	s.lend(listings[0])
-	s.lend(listings[1])
-	return listings[0], listings[1], nil
+	for _, listing := range listings {
+		s.lend(listing)
+	}
+	return listings[0], listings[len(listings)-1], nil
 }
 
 // comparable finds two snapshots that have layers and the same roots. Nil stands for the tree.
@@ -158,14 +174,14 @@ func (m *marks) mark(ino uint64) {
 	}
 }
 
-// list lists two states where they are marked. It starts again if it meets a file that may have
+// list lists one or two states where they are marked or wanted. It starts again if it meets a file that may have
 // names which it has passed over.
-func (m *marks) list(states []*state, paths []string) ([][]memvfs.Entry, error) {
+func (m *marks) list(states []*state, wanted func(path string) bool) ([][]memvfs.Entry, error) {
 	skip := func(p *place) bool {
 		if states[0].above[p.ino[0]] != nil {
 			return false
 		}
-		return p.ino[0] == p.ino[1] && !m.set[p.ino[0]] && !plumbing.AboveAny(p.path, paths)
+		return p.ino[0] == p.ino[len(states)-1] && !m.set[p.ino[0]] && !wanted(p.path)
 	}
 	for {
 		listings, err := list(states, skip)

@@ -17,6 +17,7 @@ type SnapshotStore interface {
 	DeleteSnapshot(name string) error
 	Snapshots() ([]Snapshot, error)
 	ReadSnapshot(name string) ([]memvfs.Entry, error)
+	ReadSnapshotPart(name string, wanted func(path string) bool) ([]memvfs.Entry, error)
 	Compare(from, to string, paths []string) (old, new []memvfs.Entry, err error)
 }
 
