@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path"
 	"runtime"
 	"syscall"
 
@@ -24,8 +23,7 @@ const heapFloor = 24 << 20
 func init() { register(groupShell, (*app).mcpCommand) }
 
 func (a *app) mcpCommand() *cobra.Command {
-	var modeName, workspace string
-	var host hostFlags
+	var flags shellFlags
 	cmd := &cobra.Command{
 		Use:   "mcp STORE",
 		Short: "Give a session to an agent, as an MCP server on stdio",
@@ -37,21 +35,14 @@ With neither --mode nor --workspace the whole session is writable, and a missing
 		Example: "  mirrorctl mcp session.db --workspace /app",
 		Args:    operands,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			mode, err := chooseMode(modeName, workspace)
-			if err != nil {
-				return usageError{err}
-			}
-			a.fallback, err = host.forShell()
+			mode, dir, err := a.chooseShell(&flags)
 			if err != nil {
 				return err
 			}
-			return a.serveMCP(cmd.Context(), args[0], mcp.Options{Mode: mode, Workspace: path.Join("/", workspace)})
+			return a.serveMCP(cmd.Context(), args[0], mcp.Options{Mode: mode, Workspace: dir})
 		},
 	}
-	cmd.Flags().StringVar(&modeName, "mode", "", "read-only, workspace-write or danger-full-access")
-	cmd.Flags().StringVar(&workspace, "workspace", "", "the `path` in the session where relative paths start; implies workspace-write")
-	cmd.Flags().BoolVar(&host.native, "native", false, "let bash run the commands that it lacks, such as git and node, as mirrorctl run would (Linux)")
-	host.register(cmd)
+	flags.register(cmd)
 	return a.withSnapshotFirst(cmd)
 }
 

@@ -28,6 +28,11 @@ func (h *hostFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&h.Network, "net", false, "let native programs use the host's network")
 }
 
+func (h *hostFlags) registerForShell(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&h.native, "native", false, "run the commands that the shell lacks, such as git and node, as mirrorctl run would (Linux)")
+	h.register(cmd)
+}
+
 func addHostPath(to *[]string) func(string) error {
 	return func(name string) error {
 		if name == "" { // an unset variable must not stand for the working directory

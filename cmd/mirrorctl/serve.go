@@ -67,8 +67,7 @@ bearer token; the operator's is made at the first start. A signal pushes each se
 	flags.DurationVar(&f.CommandLimit, "command-limit", 0, "how long a command may run (default 10m)")
 	flags.DurationVar(&f.Lease, "lease", 0, "how long the sessions of a dead server wait (default 30s)")
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "log each request")
-	flags.BoolVar(&host.native, "native", false, "run the commands that the shell lacks as mirrorctl run would (Linux)")
-	host.register(cmd)
+	host.registerForShell(cmd)
 	return cmd
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 
 	"github.com/spf13/cobra"
 
@@ -19,8 +18,8 @@ const groupShell = "Confined shell"
 func init() { register(groupShell, (*app).shCommand, (*app).landlockRunCommand) }
 
 func (a *app) shCommand() *cobra.Command {
-	var script, modeName, workspace string
-	var host hostFlags
+	var script string
+	var flags shellFlags
 	cmd := &cobra.Command{
 		Use:   "sh STORE",
 		Short: "Run a shell inside a session",
@@ -34,15 +33,11 @@ The status is the script's, unless the last flush fails.`,
   mirrorctl sh session.db --workspace /src < fix.sh`,
 		Args: operands,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			mode, err := chooseMode(modeName, workspace)
-			if err != nil {
-				return usageError{err}
-			}
-			a.fallback, err = host.forShell()
+			mode, dir, err := a.chooseShell(&flags)
 			if err != nil {
 				return err
 			}
-			ctx, dir, need := cmd.Context(), path.Join("/", workspace), editing
+			ctx, need := cmd.Context(), editing
 			if mode == sandbox.FullAccess {
 				need = creating
 			}
@@ -56,10 +51,7 @@ The status is the script's, unless the last flush fails.`,
 		},
 	}
 	cmd.Flags().StringVarP(&script, "command", "c", "", "the `script` to run")
-	cmd.Flags().StringVar(&modeName, "mode", "", "read-only, workspace-write or danger-full-access")
-	cmd.Flags().StringVar(&workspace, "workspace", "", "the `path` in the session where the shell starts; implies workspace-write")
-	cmd.Flags().BoolVar(&host.native, "native", false, "run the commands that the shell lacks, such as git and node, as mirrorctl run would (Linux)")
-	host.register(cmd)
+	flags.register(cmd)
 	return a.withSnapshotFirst(cmd)
 }
 
