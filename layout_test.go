@@ -42,6 +42,7 @@ var mayImport = []struct {
 	{"internal/host/", append(slices.Clone(core), "internal/host/", "internal/transfer/filecopy", "internal/transfer/ignore", "internal/store/writeback")},
 	{"internal/transfer/", append(slices.Clone(core), "internal/transfer/", "internal/host/", "internal/store/writeback")},
 	{"internal/protocol", append(slices.Clone(stores), "mirror", "mirror/dirsync")},
+	{"internal/fault", []string{"sink", "repo/bucket"}},
 	{"internal/testing/", []string{"memvfs", "sink", "internal/"}},
 	{"internal/", core},
 	{"watch", []string{"memvfs", "internal/plumbing/", "internal/transfer/ignore"}},

@@ -55,7 +55,7 @@ func (s *Sandbox) Command(ctx context.Context, argv ...string) *Cmd {
 }
 
 func (s *Sandbox) newProcess(ctx context.Context) *Process {
-	top := Process{Dir: "/", Umask: 0o022, FS: &s.top, sandbox: s, job: job.Of(ctx), buffered: new(atomic.Int64)}
+	top := Process{Dir: "/", Umask: 0o022, FS: &s.top, sandbox: s, job: job.Of(ctx), buffered: job.Of(ctx).NewAccount()}
 	return top.Child()
 }
 
@@ -120,7 +120,7 @@ func (c *Cmd) prepare() (run func(), err error) {
 	}
 	c.done = make(chan struct{})
 	started := job.Start(c.ctx, &c.sandbox.opts.Jobs.table, c.sandbox.opts.MaxProcesses)
-	started.Commands = c.sandbox.names
+	started.Commands, started.Charge = c.sandbox.names, c.sandbox.opts.Charge
 	c.job.Store(started)
 	ctx := started.Context
 	finish := func(status int, err error) {

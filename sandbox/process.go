@@ -47,7 +47,7 @@ type Process struct {
 
 	sandbox  *Sandbox
 	job      *job.Job
-	buffered *atomic.Int64 // what all the processes of the job have reserved
+	buffered *job.Account // what all the processes of the job have reserved
 	reserved int64
 }
 

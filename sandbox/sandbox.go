@@ -46,6 +46,9 @@ type Options struct {
 	// MaxBuffered caps the input that the processes of one [Cmd] together hold in memory, as sort
 	// does. Default 1 GiB.
 	MaxBuffered int64
+	// Charge is for a budget that many commands share. It is told, in whole MiB, of each change in what a
+	// [Cmd] holds of input and shell variables. An error ends that Cmd, which later gives back all that it was charged.
+	Charge func(bytes int64) error
 	// Yield is for js, where nothing interrupts a busy goroutine. Processes call it at each step
 	// and write, and it may park them to give the event loop a turn. The default only lets other
 	// goroutines and Go's timers run.

@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/sandbox"
@@ -20,7 +19,7 @@ import (
 
 // inheritance is what a shell hands to the shells that it starts as programs.
 type inheritance struct {
-	memory  *atomic.Int64
+	memory  *job.Account
 	nesting int
 	fds     map[int]*openFile
 	// inbox is that of a job that is nothing but the program in child. A shell that is in turn that
@@ -44,7 +43,7 @@ type inheritanceKey struct{}
 func start(ctx context.Context, p *sandbox.Process, body func(*shell)) (status int) {
 	from, ok := ctx.Value(inheritanceKey{}).(inheritance)
 	if !ok {
-		from.memory = new(atomic.Int64)
+		from.memory = job.Of(ctx).NewAccount()
 	}
 	sh := &shell{
 		family: &family{root: ctx, job: job.Of(ctx), memory: from.memory, inbox: from.inbox},

@@ -76,7 +76,7 @@ type family struct {
 	killJobs   context.CancelFunc
 	hasJobs    atomic.Bool
 	inbox      *job.Inbox // $$
-	memory     *atomic.Int64
+	memory     *job.Account
 	invokedAs  string // "c" for bash -c, and "s" for a script on the standard input
 	startFile  string // from BASH_ENV or --rcfile
 	standalone bool   // a builtin run as a program

@@ -23,7 +23,10 @@ type Job struct {
 	Commands iter.Seq[string]
 	// Interrupt is what Ctrl-C does, if an interactive shell has said.
 	Interrupt atomic.Pointer[context.CancelFunc]
+	// Charge, if not nil, is sandbox.Options.Charge.
+	Charge func(bytes int64) error
 
+	held         atomic.Int64 // in all accounts, if there is a Charge
 	maxProcesses int
 	running      atomic.Int64
 	users        atomic.Int64 // the command, and each piece of work in the background
@@ -59,6 +62,7 @@ func (j *Job) Release() {
 	if left == 0 {
 		j.err = context.Cause(j.Context)
 		j.Abort(nil)
+		j.hold(-j.held.Load())
 		close(j.done)
 	}
 }

@@ -12,13 +12,15 @@ import (
 	"syscall"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/vfsmirror/vfsmirror/internal/fault"
 )
 
 // ErrNotExecutable is for a file without its x bit. It is no denial: no grant would help.
 var ErrNotExecutable = errors.New("permission denied")
 
 // Describe words a denial as "EACCES: permission denied, OP 'PATH'", and any other errno as GNU
-// tools do, without the path.
+// tools do, without the path. Of the storage behind the tree it tells only the kind of failure.
 func Describe(err error) string {
 	if errors.Is(err, syscall.EACCES) {
 		const denied = "EACCES: permission denied"
@@ -32,7 +34,10 @@ func Describe(err error) string {
 	}
 	err = Cause(err)
 	text := err.Error()
-	if _, ok := err.(syscall.Errno); ok || err == ErrNotExecutable { //nolint:errorlint // a wrapper has its own words
+	if fault.OfStorage(err) {
+		text = fault.Brief(err)
+	}
+	if _, ok := err.(syscall.Errno); ok || err == ErrNotExecutable || fault.OfStorage(err) { //nolint:errorlint // a wrapper has its own words
 		return strings.ToUpper(text[:1]) + text[1:]
 	}
 	return text
