@@ -47,6 +47,7 @@ const (
 // An Entry is a template or a session.
 type Entry struct {
 	Name string
+	ID   string // of a session: unlike its name, it is never used again
 	Kind Kind
 	Time time.Time // of the last publication or push
 
@@ -65,7 +66,7 @@ type Entry struct {
 
 func entryOf(e repository.Entry) Entry {
 	entry := Entry{
-		Name: e.Name, Kind: Kind(e.Kind), Time: e.Pushed, Clones: e.Clones,
+		Name: e.Name, ID: e.First, Kind: Kind(e.Kind), Time: e.Pushed, Clones: e.Clones,
 		Owner: e.Holder.Owner, Address: e.Holder.Address, Held: time.Now().Before(e.Expires),
 	}
 	switch {

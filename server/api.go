@@ -197,11 +197,12 @@ func (s *Server) mint(ctx context.Context, in *tokenInput) (*result[mintedToken]
 	if err := access.Check(); err != nil {
 		return nil, err
 	}
-	if _, err := s.stores.stat(ctx, in.Session); err != nil {
+	entry, err := s.stores.stat(ctx, in.Session)
+	if err != nil {
 		return nil, err
 	}
 	ttl := cmp.Or(time.Duration(in.Body.TTLSeconds)*time.Second, time.Hour)
 	expires := time.Now().Add(ttl + time.Second).Truncate(time.Second).UTC() // a token counts whole seconds
-	token, err := s.tokens.mint(caller{in.Session, access, expires})
+	token, err := s.tokens.mint(caller{in.Session, entry.ID, access, expires})
 	return &result[mintedToken]{mintedToken{token, expires}}, err
 }

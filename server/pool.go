@@ -42,9 +42,9 @@ type pool struct {
 	opens     atomic.Int64
 	unflushed atomic.Int64 // as of the last sweep
 
-	mu        sync.Mutex
-	sessions  map[string]*session
-	bodyBytes int64
+	mu       sync.Mutex
+	sessions map[string]*session
+	charged  int64 // for all sessions
 }
 
 func newPool(opts *Options, stores *stores) *pool {
@@ -263,6 +263,7 @@ func (p *pool) closeAll() error {
 	}
 	_ = closing.Wait() // errs has them all
 	p.running.Wait()
+	p.stores.peers.leave()
 	return errors.Join(errs...)
 }
 

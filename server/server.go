@@ -17,7 +17,6 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
-	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -114,8 +113,8 @@ func New(r *repo.Repo, opts *Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.stores = newStores(r, &s.opts)
-	if err := os.MkdirAll(s.stores.dir(), 0o700); err != nil {
+	s.stores, err = newStores(r, &s.opts)
+	if err != nil {
 		return nil, err
 	}
 	s.pool = newPool(&s.opts, s.stores)
@@ -176,7 +175,7 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request, name, route strin
 	case !forSession:
 		return protocol.Errorf(syscall.EACCES, "that needs the operator's token")
 	case caller.session != name:
-		return protocol.Errorf(syscall.EACCES, "the token is for another session")
+		return errOtherSession
 	}
 	if !forSession {
 		s.api.ServeHTTP(w, r)
@@ -187,31 +186,41 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request, name, route strin
 		defer cancel()
 		r = r.WithContext(ctx)
 	}
-	return s.serveSession(w, r, name, route, caller.access)
+	return s.serveSession(w, r, name, route, caller)
 }
 
-func (s *Server) serveSession(w http.ResponseWriter, r *http.Request, name, route string, access live.Access) error {
+var errOtherSession = protocol.Errorf(syscall.EACCES, "the token is for another session")
+
+func (s *Server) serveSession(w http.ResponseWriter, r *http.Request, name, route string, who caller) error {
 	open, err := s.pool.acquire(r.Context(), name)
+	if err != nil && who.session != "" {
+		return s.stores.concealOpening(name, err)
+	}
 	if err != nil {
 		return err
 	}
 	defer s.pool.release(open)
-	unreserve, err := s.pool.reserve(open, r)
+	if who.session != "" && who.id != open.id {
+		return errOtherSession
+	}
+	unreserve, err := s.pool.reserve(open, r, route)
 	if err != nil {
 		return err
 	}
 	defer unreserve()
 
-	if route == "mcp" {
-		ctx, cancel := context.WithCancel(r.Context())
-		defer cancel()
-		defer context.AfterFunc(open.life, cancel)()
-		mcp.ServeHTTP(w, r.WithContext(ctx), open.service.Session(), mcp.Options{Mode: access.Mode, Workspace: access.Workspace})
+	r = r.WithContext(live.WithAccess(r.Context(), who.access))
+	r.URL = &url.URL{Path: strings.TrimPrefix(r.URL.Path, "/sessions/"+name), RawQuery: r.URL.RawQuery}
+	if route != "mcp" {
+		open.service.ServeHTTP(w, r)
 		return nil
 	}
-	r = r.WithContext(live.WithAccess(r.Context(), access))
-	r.URL = &url.URL{Path: strings.TrimPrefix(r.URL.Path, "/sessions/"+name), RawQuery: r.URL.RawQuery}
-	open.service.ServeHTTP(w, r)
+	open.service.ServeWith(w, r, func(w http.ResponseWriter, r *http.Request, session live.Session) {
+		source := func(_ context.Context, use func(live.Session) error) error {
+			return s.stores.conceal(name, use(session))
+		}
+		mcp.ServeHTTP(w, r, source, mcp.Options{Mode: who.access.Mode, Workspace: who.access.Workspace})
+	})
 	return nil
 }
 

@@ -254,3 +254,21 @@ func TestNativeProgramsKeepToTheirToken(t *testing.T) {
 	h.ask(200, "GET /sessions/s/stat/w/made", "")
 	require.NoError(t, h.Close())
 }
+
+func TestServersOfOneDirectoryPushBeforeTheyAnswer(t *testing.T) {
+	a := start(t, "", Options{})
+	_, err := New(a.stores.repo, &a.opts)
+	require.ErrorContains(t, err, "a directory of its own")
+	require.True(t, a.stores.peers.alone())
+
+	b := start(t, a.stores.repo.Location(), Options{})
+	for name, h := range map[string]host{"a": a, "b": b} {
+		h.create(name)
+		for range 3 {
+			h.ask(200, "POST /sessions/"+name+"/files/f", "x")
+			require.NotContains(t, h.ask(200, "GET /sessions/"+name+"/info", ""), "unpushed")
+		}
+	}
+	require.NoError(t, b.Close())
+	require.True(t, a.stores.peers.alone())
+}

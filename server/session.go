@@ -18,10 +18,11 @@ import (
 // A session is a name that the pool holds. It opens, is used, and closes.
 type session struct {
 	name   string
-	opened chan struct{} // closed once err, or else the next five, are set
+	opened chan struct{} // closed once err, or else the next six, are set
 	closed chan struct{} // closed once it has left the pool
 	err    error
 
+	id      string // which a later session of this name will not have
 	mirror  *mirror.Mirror
 	service *live.Service
 	runner  *native.Runner  // nil unless native programs are allowed
@@ -31,10 +32,10 @@ type session struct {
 	using sync.WaitGroup // counts users
 
 	// These are guarded by pool.mu.
-	users     int
-	lastUsed  time.Time
-	closing   bool
-	bodyBytes int64 // reserved for requests
+	users    int
+	lastUsed time.Time
+	closing  bool
+	charged  int64 // the memory that its requests and commands hold
 }
 
 func (s *session) isOpen() bool {
@@ -48,20 +49,22 @@ func (s *session) isOpen() bool {
 
 // start serves m.
 func (p *pool) start(s *session, m *mirror.Mirror) {
-	shell := sandbox.Options{MaxBuffered: p.opts.Memory / commandShare}
+	charge := func(bytes int64) error { return p.charge(s, bytes) }
+	shell := sandbox.Options{MaxBuffered: p.opts.Memory / workShare, Charge: charge}
 	if p.opts.Native != nil {
 		s.runner = native.New(m.FS(), &native.Options{Store: m.Path()})
 		shell.Fallback = s.runner.Fallback(p.opts.Native)
 	}
 	opts := liveshell.Options(&shell)
-	opts.StallLimit, opts.Barrier = p.opts.StallLimit, p.stores.barrier(m)
+	opts.StallLimit, opts.Barrier = p.opts.StallLimit, p.stores.barrier(s.name, m)
+	opts.Charge, opts.Conceal = charge, func(err error) error { return p.stores.conceal(s.name, err) }
 	if s.runner != nil {
 		opts.Refresh = s.runner.Refresh
 	}
 	for name, handler := range opts.Handlers {
 		opts.Handlers[name] = p.limited(s, handler)
 	}
-	s.mirror, s.service = m, live.NewService(m, opts)
+	s.id, s.mirror, s.service = m.Info().SessionID, m, live.NewService(m, opts)
 	s.life, s.end = context.WithCancel(context.Background())
 }
 

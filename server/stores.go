@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/vfsmirror/vfsmirror/internal/fault"
 	"github.com/vfsmirror/vfsmirror/internal/protocol"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
@@ -27,12 +28,22 @@ type stores struct {
 	opts  *Options
 	cache *memvfs.Cache
 	owner string // of the leases
+	peers *peers
 }
 
-func newStores(r *repo.Repo, opts *Options) *stores {
+func newStores(r *repo.Repo, opts *Options) (_ *stores, err error) {
 	host, _ := os.Hostname() // the directory alone will do
-	return &stores{repo: r, opts: opts, cache: memvfs.NewCache(opts.Memory / cacheShare), owner: host + ":" + opts.Dir}
+	s := &stores{repo: r, opts: opts, cache: memvfs.NewCache(opts.Memory / cacheShare), owner: host + ":" + opts.Dir}
+	if err := os.MkdirAll(s.dir(), 0o700); err != nil {
+		return nil, err
+	}
+	s.peers, err = joinPeers(s.dir(), r)
+	return s, err
 }
+
+// holds reports whether a lease is this server's, from now or before it was started again. The address
+// counts, since two containers may well have the same host name and directory.
+func (s *stores) holds(owner, address string) bool { return owner == s.owner && address == s.opts.URL }
 
 // dir is the repository's own, so that a store of another is never taken for a leftover and removed.
 func (s *stores) dir() string { return filepath.Join(s.opts.Dir, s.repo.ID()) }
@@ -59,7 +70,7 @@ func (s *stores) resume(ctx context.Context, name string) (*mirror.Mirror, error
 		}
 		m, err = mirror.Resume(ctx, s.repo, name, s.path(name), opts)
 	}
-	if held, ok := errors.AsType[*repo.HeldError](err); ok && held.Owner == s.owner { // from before this server lost its disk
+	if held, ok := errors.AsType[*repo.HeldError](err); ok && s.holds(held.Owner, held.Address) { // from before this server lost its disk
 		opts.Force = true
 		return mirror.Resume(ctx, s.repo, name, s.path(name), opts)
 	}
@@ -112,7 +123,7 @@ func (s *stores) delete(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if err := s.repo.Delete(ctx, name, &repo.DeleteOptions{Force: entry.Owner == s.owner}); err != nil {
+	if err := s.repo.Delete(ctx, name, &repo.DeleteOptions{Force: s.holds(entry.Owner, entry.Address)}); err != nil {
 		return err
 	}
 	return s.removeLocal(ctx, name)
@@ -125,28 +136,30 @@ func (s *stores) removeLocal(ctx context.Context, name string) error {
 	return mirror.Remove(ctx, s.path(name), &mirror.Options{Repo: s.repo})
 }
 
-// barrier returns what a write waits for once it is on the device. A directory has one server, so there that is enough.
-func (s *stores) barrier(m *mirror.Mirror) func(context.Context) error {
-	const notPushed = "the change is made, but is not yet in the repository: %v"
-	inDirectory := filepath.IsAbs(s.repo.Location())
+// barrier returns what a write waits for once it is on the device. For the one server of a directory, that is enough.
+func (s *stores) barrier(name string, m *mirror.Mirror) func(context.Context) error {
 	return func(ctx context.Context) error {
 		var err error
-		if !inDirectory {
+		if !s.peers.alone() {
 			ctx, cancel := context.WithTimeout(ctx, pushLimit)
 			defer cancel()
 			err = m.Push(ctx, nil)
 		} else if takenOver(m) {
 			err = m.Status().PushError
 		}
+		if err == nil {
+			return nil
+		}
+		text := "the change is made, but is not yet in the repository: " + fault.Brief(err) // the session has logged the rest
 		switch {
 		case errors.Is(err, repo.ErrTakenOver):
-			return protocol.Errorf(live.ErrDisconnected, "%v", err)
+			return errTakenOver(name, live.ErrDisconnected)
 		case errors.Is(err, context.DeadlineExceeded) || errors.Is(err, repo.ErrUnavailable):
-			return protocol.Errorf(live.ErrDisconnected, notPushed, err)
-		case err != nil && !errors.Is(err, syscall.ENOSPC):
-			return protocol.Errorf(syscall.EIO, notPushed, err)
+			return concealed{text, live.ErrDisconnected}
+		case errors.Is(err, syscall.ENOSPC):
+			return concealed{text, syscall.ENOSPC}
 		}
-		return err
+		return concealed{text, syscall.EIO}
 	}
 }
 

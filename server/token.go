@@ -71,12 +71,14 @@ type tokens struct{ operator string }
 // A caller is what a token allows.
 type caller struct {
 	session string // empty for the operator
+	id      string // of the session, so that a token is of no use for a later one of that name
 	access  live.Access
 	expires time.Time
 }
 
 type claims struct {
 	jwt.RegisteredClaims
+	SessionID string       `json:"sid"`
 	Mode      sandbox.Mode `json:"mode"`
 	Workspace string       `json:"workspace,omitempty"`
 }
@@ -84,7 +86,7 @@ type claims struct {
 var tokenParser = jwt.NewParser(jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Name}), jwt.WithExpirationRequired())
 
 func (t tokens) mint(c caller) (string, error) {
-	signed := claims{jwt.RegisteredClaims{Subject: c.session, ExpiresAt: jwt.NewNumericDate(c.expires)}, c.access.Mode, c.access.Workspace}
+	signed := claims{jwt.RegisteredClaims{Subject: c.session, ExpiresAt: jwt.NewNumericDate(c.expires)}, c.id, c.access.Mode, c.access.Workspace}
 	return jwt.NewWithClaims(jwt.SigningMethodHS256, signed).SignedString([]byte(t.operator))
 }
 
@@ -104,5 +106,5 @@ func (t tokens) identify(r *http.Request) (caller, error) {
 	case err != nil || c.Subject == "":
 		return caller{}, protocol.Errorf(protocol.ErrUnauthorized, "the token is not one of this server's")
 	}
-	return caller{c.Subject, live.Access{Mode: c.Mode, Workspace: c.Workspace}, c.ExpiresAt.Time}, nil
+	return caller{c.Subject, c.SessionID, live.Access{Mode: c.Mode, Workspace: c.Workspace}, c.ExpiresAt.Time}, nil
 }

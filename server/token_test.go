@@ -38,13 +38,16 @@ func toolCall(call string) string {
 
 func TestEveryRouteWithEveryKindOfToken(t *testing.T) {
 	h := start(t, "", Options{})
+	h.create("s")
+	ofEarlier := h.mintToken("s", `{"mode":"danger-full-access"}`)
+	h.ask(204, "DELETE /sessions/s", "")
 	h.create("s", "other", "doomed")
 	h.ask(204, "POST /sessions/s/changes", `{"changes":[{"op":"file","path":"w/f","data":"x"},{"op":"file","path":"out/f","data":"x"}]}`)
 	h.ask(200, "POST /sessions/s/snapshots", `{"name":"first"}`)
 	h.ask(200, "POST /sessions/s/snapshots", `{"name":"spare"}`)
 	archive := h.ask(200, "GET /sessions/s/archive/w", "")
 
-	full := caller{"s", live.Access{Mode: sandbox.FullAccess}, time.Now().Add(time.Hour)}
+	full := caller{"s", "", live.Access{Mode: sandbox.FullAccess}, time.Now().Add(time.Hour)}
 	foreign, err := tokens{operator + "2"}.mint(full)
 	require.NoError(t, err)
 	full.expires = time.Now().Add(-time.Second)
@@ -56,6 +59,7 @@ func TestEveryRouteWithEveryKindOfToken(t *testing.T) {
 	}{
 		{"none", "", anyone}, {"wrong", operator + "x", anyone}, {"expired", expired, anyone}, {"another server's", foreign, anyone},
 		{"another session's", h.mintToken("other", `{"mode":"danger-full-access"}`), anyToken},
+		{"an earlier session's of this name", ofEarlier, anyToken},
 		{"read-only", h.mintToken("s", `{"mode":"read-only"}`), reader},
 		{"workspace", h.mintToken("s", `{"mode":"workspace-write","workspace":"/w"}`), workspaceWriter},
 		{"full", h.mintToken("s", `{"mode":"danger-full-access"}`), fullAccess},
@@ -124,13 +128,13 @@ func TestEveryRouteWithEveryKindOfToken(t *testing.T) {
 	}
 
 	// Commands and edits answer 200 and say inside what they were refused.
-	for _, kind := range slices.Delete(kinds, 0, 5) {
+	for _, kind := range slices.Delete(kinds, 0, 6) {
 		for dir, needs := range map[string]level{"/w": workspaceWriter, "/tmp": workspaceWriter, "/out": fullAccess} {
 			answer := h.as(kind.token).ask(200, "POST"+s+"/exec", `{"command":"echo $A > `+dir+`/made && cat `+dir+`/made","env":{"A":"b"}}`)
 			assert.Equal(t, kind.level >= needs, answer == `{"stdout":"b\n","status":0}`+"\n", "%s in %s: %s", kind.name, dir, answer)
 			answer = h.as(kind.token).ask(200, "POST"+s+"/mcp", toolCall(`"bash","arguments":{"command":"touch `+dir+`/made"}`), mcpHeader...)
 			assert.Equal(t, kind.level >= needs, strings.Contains(answer, "[exit status 0]"), "%s in %s: %s", kind.name, dir, answer)
-			answer = h.as(kind.token).ask(200, "POST"+s+"/mcp", toolCall(`"write","arguments":{"content":"","path":"`+dir+`/made"}`), mcpHeader...)
+			answer = h.as(kind.token).ask(200, "POST"+s+"/mcp", toolCall(`"write","arguments":{"content":"","path":"`+dir+`/`+kind.name+`/made"}`), mcpHeader...)
 			assert.Equal(t, kind.level >= needs, strings.Contains(answer, "Wrote"), "%s in %s: %s", kind.name, dir, answer)
 		}
 		if kind.level > reader {
@@ -153,4 +157,14 @@ func TestTheOperatorsTokenIsMadeOnceAndKeptPrivate(t *testing.T) {
 		_, err = LoadToken(path)
 		require.ErrorContains(t, err, "0600")
 	}
+}
+
+func TestAToolWritesTheFirstTemporaryFile(t *testing.T) {
+	h := start(t, "", Options{})
+	h.create("s")
+	h.ask(200, "PUT /sessions/s/files/w/f?parents", "")
+	h = h.as(h.mintToken("s", `{"mode":"workspace-write","workspace":"/w"}`))
+	require.Contains(t, h.ask(200, "POST /sessions/s/mcp", toolCall(`"write","arguments":{"content":"x","path":"/tmp/f"}`), mcpHeader...), "Wrote")
+	require.Contains(t, h.ask(200, "POST /sessions/s/exec", `{"command":"cat /tmp/f"}`), `"stdout":"x"`)
+	h.ask(403, "DELETE /sessions/s/files/dsh/tmp?recursive", "")
 }

@@ -47,7 +47,8 @@ type Info struct {
 	Template        string    // the name of the template that the store is a clone of
 	TemplateVersion uint64    // its version
 	Session         string    // the name that the store is pushed under
-	Pushed          time.Time // when it last was
+	SessionID       string    // unlike the name, never that of another session; empty before the first push
+	Pushed          time.Time // when it last was pushed
 	Unpushed        bool      // it has changed since
 }
 

@@ -6,11 +6,7 @@
 package protocol
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"strconv"
 	"strings"
@@ -46,6 +42,7 @@ const ShellHandler = "shell"
 // Limits.
 const (
 	MaxJSON       = 16 << 20 // bytes in a request
+	MaxValues     = 500_000  // in its JSON, since each takes far more memory than bytes
 	MaxListed     = 100_000  // entries in a listing that is JSON
 	MaxEdited     = 16 << 20 // bytes in a file in which text is replaced
 	MaxExecOutput = 4 << 20  // bytes kept of each stream, unless they are streamed
@@ -160,19 +157,3 @@ type explained struct {
 
 func (e explained) Error() string { return e.text }
 func (e explained) Unwrap() error { return e.cause }
-
-// Unmarshal decodes a request. It refuses what a lenient decoder would drop or mangle.
-func Unmarshal(data []byte, into any) error {
-	if !utf8.Valid(data) {
-		return Invalid("the request's JSON is not UTF-8; send such bytes as KEY_base64")
-	}
-	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff"))))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(into); err != nil {
-		return Invalid("the request's JSON: %v", err)
-	}
-	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
-		return Invalid("the request has more than one JSON value")
-	}
-	return nil
-}

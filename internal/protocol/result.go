@@ -161,6 +161,7 @@ type Info struct {
 	Template        string    `json:"template,omitempty"`
 	TemplateVersion uint64    `json:"template_version,omitempty"`
 	Session         string    `json:"session,omitempty"`
+	SessionID       string    `json:"session_id,omitempty"`
 	Pushed          time.Time `json:"pushed,omitzero"`
 	Unpushed        bool      `json:"unpushed,omitempty"`
 	PushLagMs       float64   `json:"push_lag_ms,omitempty"`

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/internal/protocol"
@@ -52,7 +51,8 @@ func (l *local) confine(access Access) (*local, error) {
 	if err := access.Check(); err != nil {
 		return nil, err
 	}
-	if access.Mode == sandbox.FullAccess {
+	isLast := len(l.limits) > 0 && l.limits[len(l.limits)-1] == access
+	if access.Mode == sandbox.FullAccess || isLast {
 		return l, nil
 	}
 	narrow := *l
@@ -73,7 +73,7 @@ func (a Access) guard(access memvfs.Access, name string) error {
 }
 
 // isTemporary reports whether a name is in what the shell shows as /tmp.
-func isTemporary(name string) bool { return strings.HasPrefix(name, "/dsh/tmp/") }
+func isTemporary(name string) bool { return memvfs.Within(name, "/dsh/tmp") }
 
 // workspace is that of the last limit that has one, or "".
 func (l *local) workspace() string {

@@ -137,7 +137,7 @@ func (c *Client) Edit(ctx context.Context, edits ...Edit) (refused []error, _ er
 		// JSON takes up to six bytes for one, and the exact bytes may come beside them.
 		for size := 0; len(edits) > 0 && size < protocol.MaxJSON/8; edits = edits[1:] {
 			body.Edits = append(body.Edits, encodeEdit(edits[0]))
-			size += len(edits[0].Path) + len(edits[0].To) + 16
+			size += len(edits[0].Path) + len(edits[0].To) + 64
 		}
 		var result protocol.Edited
 		err := c.ask(ctx, call{method: http.MethodPost, route: "edits", json: body}, &result)

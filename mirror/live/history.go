@@ -76,6 +76,9 @@ func (l *local) Restore(ctx context.Context, name string, opts *mirror.RestoreOp
 		}
 	}
 	restored, err := l.m.Restore(ctx, name, &o)
+	if err != nil && restored != nil && l.opts.Conceal != nil { // which would hide the name of the backup
+		return nil, fmt.Errorf("restored, with what it replaced in the snapshot %q, but that is not durable: %w", restored.Backup, l.conceal(err))
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -41,5 +41,8 @@ func (c *Client) ImportDir(ctx context.Context, dir, path string, opts *mirror.I
 }
 
 func (c *Client) recordImport(ctx context.Context, root string, state []byte) error {
+	if c.Owner.Workspace != "" { // it would be refused, and so would the sync that it is for
+		return nil
+	}
 	return c.ask(ctx, call{method: http.MethodPut, route: "imported", operand: root, data: state}, nil)
 }

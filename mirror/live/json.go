@@ -133,7 +133,7 @@ func encodeInfo(i Info) protocol.Info {
 		PID: i.PID, ReadOnly: i.ReadOnly, Workspace: i.Workspace, Handlers: append([]string{}, i.Handlers...),
 		PendingBytes: i.PendingBytes, LagMs: milliseconds(i.Lag), LastError: i.LastError,
 		Repo: i.Repo, Template: i.Template, TemplateVersion: i.TemplateVersion, Session: i.Session, Pushed: i.Pushed, Unpushed: i.Unpushed,
-		PushLagMs: milliseconds(i.PushLag), PushError: i.PushError,
+		PushLagMs: milliseconds(i.PushLag), PushError: i.PushError, SessionID: i.SessionID,
 	}
 }
 
@@ -143,6 +143,7 @@ func decodeInfo(w *protocol.Info) Info {
 			ID: w.ID, Format: w.Format, Generation: w.Generation, Roots: protocol.TextAll(w.Roots, w.RootsBase64),
 			StoreBytes: w.StoreBytes, Recovery: w.Recovery,
 			Repo: w.Repo, Template: w.Template, TemplateVersion: w.TemplateVersion, Session: w.Session, Pushed: w.Pushed, Unpushed: w.Unpushed,
+			SessionID: w.SessionID,
 		},
 		Usage: memvfs.Usage{Entries: w.Entries, MaxEntries: w.MaxEntries, Bytes: w.Bytes, MaxBytes: w.MaxBytes},
 		PID:   w.PID, ReadOnly: w.ReadOnly, Workspace: w.Workspace, Handlers: w.Handlers,

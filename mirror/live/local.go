@@ -16,6 +16,7 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/internal/chardev"
 	"github.com/vfsmirror/vfsmirror/internal/content"
+	"github.com/vfsmirror/vfsmirror/internal/fault"
 	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
@@ -72,26 +73,56 @@ func (l *local) Info(context.Context) (Info, error) {
 		Info: l.m.Info(), Usage: l.m.FS().Usage(), PendingBytes: status.PendingBytes, Lag: status.Lag, PushLag: status.PushLag,
 		PID: os.Getpid(), ReadOnly: l.opts.ReadOnly, Workspace: l.workspace(), Handlers: slices.Sorted(maps.Keys(l.opts.Handlers)),
 	}
+	describe := error.Error
+	if l.opts.Conceal != nil {
+		info.Repo, describe = "", fault.Brief
+	}
 	if status.LastError != nil {
-		info.LastError = status.LastError.Error()
+		info.LastError = describe(status.LastError)
 	}
 	if status.PushError != nil {
-		info.PushError = status.PushError.Error()
+		info.PushError = describe(status.PushError)
 	}
 	return info, nil
 }
 
 func (l *local) List(ctx context.Context, name string, q Query) (*Listing, error) {
-	if q.At != "" {
-		snapshot, err := l.m.OpenSnapshot(ctx, q.At)
-		if err != nil {
-			return nil, err
-		}
-		return listHeld(snapshot.FS, name, q, func() { snapshot.Close() })
+	listing, err := l.list(ctx, name, q)
+	if err != nil {
+		return nil, err
 	}
-	pin := plumbing.Of(l.m.FS()).Keeper().Pin()
-	defer pin.Seal()
-	return listHeld(l.m.FS(), name, q, pin.Release)
+	uncharge, err := l.charge(int64(len(listing.Entries)) * entryCost)
+	if err != nil {
+		listing.Close()
+		return nil, err
+	}
+	release := listing.close
+	listing.close = sync.OnceFunc(func() {
+		release()
+		uncharge()
+	})
+	return listing, nil
+}
+
+func (l *local) list(ctx context.Context, name string, q Query) (*Listing, error) {
+	if q.At == "" {
+		pin := plumbing.Of(l.m.FS()).Keeper().Pin()
+		defer pin.Seal()
+		return listHeld(l.m.FS(), name, q, pin.Release)
+	}
+	entries, release, err := l.m.ListSnapshot(ctx, q.At, name, q.Depth)
+	if err != nil {
+		return nil, err
+	}
+	if !q.Follow || entries[0].Target == "" {
+		return &Listing{Entries: entries, close: release}, nil
+	}
+	release()
+	snapshot, err := l.m.OpenSnapshot(ctx, q.At)
+	if err != nil {
+		return nil, err
+	}
+	return listHeld(snapshot.FS, name, q, func() { snapshot.Close() })
 }
 
 // listHeld lists a tree whose content is kept until release is called.
@@ -108,7 +139,7 @@ func listHeld(fsys *memvfs.FS, name string, q Query, release func()) (*Listing, 
 		release()
 		return nil, err
 	}
-	return &Listing{Entries: entries, close: sync.OnceFunc(release)}, nil
+	return &Listing{Entries: entries, close: release}, nil
 }
 
 func (l *local) writable() error {
@@ -133,7 +164,7 @@ func (l *local) commit(ctx context.Context, change func() error) error {
 func (l *local) flush(ctx context.Context) error {
 	if l.durability != inMemory {
 		if err := l.m.FS().Flush(context.WithoutCancel(ctx)); err != nil {
-			return fmt.Errorf("the change is not durable: %w", err)
+			return fmt.Errorf("the change is not durable: %w", l.conceal(err))
 		}
 	}
 	l.refresh(ctx)
@@ -246,6 +277,9 @@ func (l *local) Run(ctx context.Context, name string, args []string, stdio Stdio
 
 func (l *local) run(ctx context.Context, name string, call *Call) (int, error) {
 	handler := l.opts.Handlers[name]
+	if name == forkHandler {
+		handler = forkShared
+	}
 	if handler == nil {
 		return 0, fmt.Errorf("%s: %w", name, ErrNoHandler)
 	}

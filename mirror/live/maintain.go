@@ -28,9 +28,10 @@ func (q *request) verify() error {
 	if report == nil {
 		return err
 	}
-	result := protocol.Report{Entries: report.Entries, Bytes: report.Bytes, Recovery: report.Recovery, Damage: []protocol.Damage{}, Error: protocol.NewError(err)}
+	result := protocol.Report{Entries: report.Entries, Bytes: report.Bytes, Recovery: report.Recovery, Damage: []protocol.Damage{}, Error: protocol.NewError(q.explain(err))}
 	for _, d := range report.Damage {
-		result.Damage = append(result.Damage, protocol.Damage{Path: d.Path, PathBase64: protocol.Exact(d.Path), Problem: d.Problem, Snapshot: d.Snapshot})
+		problem := q.explain(protocol.Errorf(mirror.ErrDamaged, "%s", d.Problem)).Error()
+		result.Damage = append(result.Damage, protocol.Damage{Path: d.Path, PathBase64: protocol.Exact(d.Path), Problem: problem, Snapshot: d.Snapshot})
 	}
 	return q.reply(result)
 }

@@ -3,16 +3,13 @@ package live
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"io"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
-	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/internal/protocol"
 	"github.com/vfsmirror/vfsmirror/memvfs"
@@ -38,13 +35,6 @@ type request struct {
 
 // parse checks all but the body, so that nothing is done for a request with a mistake in it.
 func (q *request) parse() (err error) {
-	if theirs := q.Header.Get(protocol.VersionHeader); theirs != "" && theirs != protocol.Version {
-		return protocol.Errorf(ErrVersion, "the owner speaks version %s of the protocol, not %s", protocol.Version, theirs)
-	}
-	q.route, q.operand, err = findRoute(q.Method, q.URL)
-	if err != nil {
-		return err
-	}
 	q.query, err = url.ParseQuery(q.URL.RawQuery)
 	if err != nil {
 		return protocol.Invalid("the query: %v", err)
@@ -145,25 +135,12 @@ func (q *request) Read(buf []byte) (int, error) {
 		return 0, err
 	}
 	n, err := q.Body.Read(buf)
-	switch {
-	case err == nil || err == io.EOF:
-		return n, err
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return n, protocol.Errorf(syscall.ETIMEDOUT, "the request's body stalled")
-	}
-	// It must not match io.ErrUnexpectedEOF, which a reader of archives may take for the end.
-	return n, protocol.Invalid("the request's body: %v", err)
+	return n, protocol.BodyError(err)
 }
 
 // readAll refuses a body of more than limit bytes.
 func (q *request) readAll(limit int64) ([]byte, error) {
-	if q.ContentLength <= limit {
-		data, err := io.ReadAll(io.LimitReader(q, limit+1))
-		if int64(len(data)) <= limit {
-			return data, err
-		}
-	}
-	return nil, protocol.Errorf(syscall.E2BIG, "the request's body is over its limit of %d bytes", limit)
+	return protocol.ReadAll(q.Body, q.ContentLength, limit)
 }
 
 // decode reads the body as JSON, whatever its Content-Type. An empty one is {}.

@@ -188,7 +188,7 @@ func (q *request) edit() (err error) {
 	}
 	result := protocol.Edited{Refused: make([]*protocol.Error, len(refused))}
 	for i, err := range refused {
-		result.Refused[i] = protocol.NewError(err)
+		result.Refused[i] = protocol.NewError(q.explain(err))
 	}
 	return q.reply(result)
 }
@@ -297,7 +297,16 @@ func (q *request) exportTar() error {
 
 func (q *request) recordImport() error {
 	const perEntry, spare = 1 << 10, 1 << 20
-	state, err := q.readAll(q.session.m.FS().Usage().Entries*perEntry + spare)
+	limit := q.session.m.FS().Usage().Entries*perEntry + spare
+	if q.ContentLength >= 0 {
+		limit = min(limit, q.ContentLength)
+	}
+	uncharge, err := q.session.charge(limit)
+	if err != nil {
+		return err
+	}
+	defer uncharge()
+	state, err := q.readAll(limit)
 	if err != nil {
 		return err
 	}

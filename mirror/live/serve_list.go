@@ -111,6 +111,11 @@ func (q *request) replyListing(entries []memvfs.Entry) error {
 	if len(entries) > protocol.MaxListed {
 		return protocol.Errorf(syscall.E2BIG, "%d entries are more than the %d that one listing holds; ask for less depth", len(entries), protocol.MaxListed)
 	}
+	uncharge, err := q.session.charge(int64(len(entries)) * jsonEntryCost)
+	if err != nil {
+		return err
+	}
+	defer uncharge()
 	result := protocol.Listing{Entries: make([]protocol.Entry, len(entries))}
 	for i := range entries {
 		result.Entries[i] = protocol.NewEntry(&entries[i])
@@ -129,7 +134,7 @@ func (q *request) sendListing(entries []memvfs.Entry, lease *transfer.Lease) err
 		stalled := lease.Renew() // content that is still in the tree stays readable after it lapses
 		parts, _, err := (*offered)[first-1:].payload(buf)
 		if err != nil && stalled != nil {
-			err = fmt.Errorf("%w: %w", stalled, err)
+			err = fmt.Errorf("%w: %w", stalled, q.session.conceal(err))
 		}
 		return parts, err
 	}})

@@ -96,7 +96,30 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header.Set(protocol.VersionHeader, protocol.Version)
 	header.Set("Cache-Control", "no-store")
 	header.Set("X-Content-Type-Options", "nosniff")
-	q := &request{Request: r, service: s, w: w, control: http.NewResponseController(w)}
+	route, operand, err := findRoute(r.Method, r.URL)
+	if theirs := r.Header.Get(protocol.VersionHeader); theirs != "" && theirs != protocol.Version {
+		err = protocol.Errorf(ErrVersion, "the owner speaks version %s of the protocol, not %s", protocol.Version, theirs)
+	}
+	if err != nil {
+		protocol.WriteError(w, r, err)
+		return
+	}
+	s.serve(w, r, route, operand, answers[route.Method+" "+route.Name])
+}
+
+// ServeWith has handle answer a request of another protocol, such as MCP. Like any other, that is
+// confined, counted among the calls under way, and cut off by Close. The session lasts until handle returns.
+func (s *Service) ServeWith(w http.ResponseWriter, r *http.Request, handle func(http.ResponseWriter, *http.Request, Session)) {
+	route := &protocol.Route{Method: r.Method, Name: strings.TrimPrefix(r.URL.Path, "/")}
+	s.serve(w, r, route, "", func(q *request) error {
+		q.started = true
+		handle(w, r.WithContext(q.ctx), q.session)
+		return nil
+	})
+}
+
+func (s *Service) serve(w http.ResponseWriter, r *http.Request, route *protocol.Route, operand string, answer func(*request) error) {
+	q := &request{Request: r, service: s, route: route, operand: operand, w: w, control: http.NewResponseController(w)}
 	if err := q.parse(); err != nil {
 		protocol.WriteError(w, r, err)
 		return
@@ -123,7 +146,7 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			<-interrupted // the controller is of no use after the handler
 		}
 	}()
-	q.finish(q.answerSafely())
+	q.finish(q.safely(answer))
 }
 
 func (s *Service) enter(takeSlot bool) (leave func(), _ error) {
@@ -165,10 +188,10 @@ func findRoute(method string, u *url.URL) (route *protocol.Route, operand string
 	return nil, "", protocol.Errorf(syscall.ENOSYS, "a session has no route %s %s", method, u.Path)
 }
 
-// answerSafely keeps a faulty handler from taking the owner down.
-func (q *request) answerSafely() (err error) {
+// safely keeps a faulty handler from taking the owner down.
+func (q *request) safely(answer func(*request) error) (err error) {
 	defer q.recoverInto(&err)
-	return answers[q.route.Method+" "+q.route.Name](q)
+	return answer(q)
 }
 
 func (q *request) recoverInto(err *error) {
@@ -178,11 +201,11 @@ func (q *request) recoverInto(err *error) {
 	}
 }
 
-// explain tells a client that a call ended because the service did.
+// explain returns an error, which may be nil, as it is sent. It tells if a call ended because the service did.
 func (q *request) explain(err error) error {
 	cutShort := errors.Is(err, context.Canceled) || errors.Is(err, syscall.ETIMEDOUT)
 	if cutShort && q.service.ctx.Err() != nil {
 		return ErrDisconnected
 	}
-	return err
+	return q.session.conceal(err)
 }

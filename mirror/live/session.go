@@ -81,7 +81,8 @@ type Session interface {
 	Restore(ctx context.Context, name string, opts *mirror.RestoreOptions) (*Restored, error)
 	Verify(ctx context.Context) (*mirror.Report, error)
 	Compact(ctx context.Context) (before, after int64, err error)
-	// Fork writes the new store in the calling process.
+	// Fork writes the new store in the calling process. A shared one is written by the owner, for a
+	// client that passes [Call.CheckHostAccess].
 	Fork(ctx context.Context, newPath string, opts *mirror.ForkOptions) error
 }
 
@@ -270,6 +271,15 @@ type Options struct {
 	// Barrier is called once a client's change is on the device, to take it further before the client is
 	// answered, as [mirror.Mirror.Push] does. Its error is the call's.
 	Barrier func(context.Context) error
+
+	// These two are for an owner whose clients are strangers.
+
+	// Charge counts the memory that a large call is about to hold, and with a negative number takes it off
+	// again. Its error refuses the call, which is then taken off too.
+	Charge func(bytes int64) error
+	// Conceal rewrites each error that is sent to a client. With it, [Info] names neither the repository nor
+	// the details of a failure.
+	Conceal func(error) error
 }
 
 // WithHandler returns a copy of o, which may be nil, that also offers handler. If o has a handler

@@ -12,6 +12,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -20,10 +21,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/vfsmirror/vfsmirror/internal/content"
+	"github.com/vfsmirror/vfsmirror/internal/testing/testenv"
 	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
 	"github.com/vfsmirror/vfsmirror/mirror/dirsync"
+	"github.com/vfsmirror/vfsmirror/repo"
+	"github.com/vfsmirror/vfsmirror/sandbox"
 	"github.com/vfsmirror/vfsmirror/watch"
 )
 
@@ -296,6 +300,30 @@ func TestAForkSharesWhatTheSessionDoes(t *testing.T) {
 		require.Less(t, report.Bytes, int64(len(data))*3/2)
 		require.True(t, string(data)+"/b" == contentOf(t, openAt(t, path, nil), "/b"))
 	})
+}
+
+func TestASharedForkKeepsTheTemplate(t *testing.T) {
+	testenv.Need(t, runtime.GOOS == "linux" || runtime.GOOS == "darwin", "a system that tells who is on a socket")
+	r, err := repo.Open(t.Context(), t.TempDir(), nil)
+	require.NoError(t, err)
+	_, err = open(t, nil).Publish(t.Context(), r, "app", nil)
+	require.NoError(t, err)
+	m, err := mirror.Clone(t.Context(), r, "app", t.TempDir()+"/s.db", nil)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, m.Close()) })
+	require.NoError(t, m.FS().WriteFile("/f", []byte("own"), 0o644))
+	_, client := serve(t, m, nil)
+
+	t.Chdir(t.TempDir())
+	var copied [2]int64
+	opts := &mirror.ForkOptions{Shared: true, Progress: func(entries, bytes int64) { copied = [2]int64{entries, bytes} }}
+	confined, err := client.Confine(Access{Mode: sandbox.WorkspaceWrite, Workspace: "/w"})
+	require.NoError(t, err)
+	require.ErrorIs(t, confined.Fork(t.Context(), "fork.db", opts), fs.ErrPermission)
+	require.NoError(t, client.Fork(t.Context(), "fork.db", opts))
+	require.Equal(t, [2]int64{1, 3}, copied)
+	fork := openAt(t, "fork.db", nil)
+	require.Equal(t, []string{"app", "own"}, []string{fork.Info().Template, contentOf(t, fork, "/f")})
 }
 
 func TestAListingWithNoContentHasItsSizes(t *testing.T) {

@@ -58,6 +58,11 @@ func (l *local) replaceOnce(name string, r Replacement) (memvfs.Version, error) 
 	if err != nil {
 		return memvfs.Version{}, err
 	}
+	uncharge, err := l.charge(3 * min(e.Size(), protocol.MaxEdited))
+	if err != nil {
+		return memvfs.Version{}, err
+	}
+	defer uncharge()
 	data, err := r.apply(&e)
 	if err != nil {
 		return memvfs.Version{}, &fs.PathError{Op: "edit", Path: name, Err: err}

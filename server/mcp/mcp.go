@@ -7,6 +7,7 @@
 package mcp
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -61,8 +62,32 @@ func (keptOpen) Close() error { return nil }
 
 // ServeHTTP answers one request of the Streamable HTTP transport. The caller must have checked its
 // token, Host and Origin. When it returns, nothing uses the session any more.
-func ServeHTTP(w http.ResponseWriter, r *http.Request, session live.Session, opts Options) {
-	httpHandler().ServeHTTP(w, r.WithContext(withCaller(r.Context(), Fixed(session), opts)))
+func ServeHTTP(w http.ResponseWriter, r *http.Request, source Source, opts Options) {
+	body, err := readBody(r)
+	if err != nil {
+		protocol.WriteError(w, r, err)
+		return
+	}
+	var turn sync.Mutex // the calls of a batch, which the SDK starts all at once, count as one request
+	inTurn := func(ctx context.Context, use func(live.Session) error) error {
+		turn.Lock()
+		defer turn.Unlock()
+		return source(ctx, use)
+	}
+	r = r.WithContext(withCaller(r.Context(), inTurn, opts))
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	httpHandler().ServeHTTP(w, r)
+}
+
+// maxValues is far more than the JSON of any call of a tool has.
+const maxValues = 10_000
+
+func readBody(r *http.Request) ([]byte, error) {
+	body, err := protocol.ReadAll(r.Body, r.ContentLength, protocol.MaxJSON)
+	if err != nil {
+		return nil, err
+	}
+	return body, protocol.CheckValues(body, maxValues)
 }
 
 var httpHandler = sync.OnceValue(func() http.Handler {

@@ -69,7 +69,7 @@ func overHTTP(t *testing.T, m *mirror.Mirror, opts Options) sdk.Transport {
 	t.Cleanup(func() { require.NoError(t, owner.Close()) })
 	session, err := live.Dial(t.Context(), m.Path())
 	require.NoError(t, err)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { ServeHTTP(w, r, session, opts) }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { ServeHTTP(w, r, Fixed(session), opts) }))
 	t.Cleanup(server.Close)
 	return &sdk.StreamableClientTransport{Endpoint: server.URL}
 }

@@ -127,6 +127,7 @@ func (r *Replica) Describe(info *sink.Info) {
 		info.Template, info.TemplateVersion = l.template.Name, l.template.Version
 	}
 	info.Session, info.Pushed = cmp.Or(l.state.Name, l.state.Next), l.state.Head.Pushed
+	info.SessionID = l.state.Head.First
 	info.Unpushed = l.hasSession() && (r.store.Unsent() || l.state.Name == "")
 }
 
