@@ -39,7 +39,7 @@ func Open(ctx context.Context, path string, opts *Options) (*Mirror, error) {
 }
 
 func openReplica(ctx context.Context, store *boltstore.Store, r *replica.Replica, opts *Options) (*Mirror, error) {
-	t := newTidier(store, opts.After)
+	t := newTidier(store)
 	m, err := openStore(ctx, store, r, t, opts)
 	if err != nil {
 		return nil, err

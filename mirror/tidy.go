@@ -25,7 +25,6 @@ const (
 type tidier struct {
 	m      *Mirror
 	store  *boltstore.Store
-	after  func(time.Duration, func())
 	ctx    context.Context
 	cancel func()
 
@@ -35,11 +34,8 @@ type tidier struct {
 	round   sync.Mutex
 }
 
-func newTidier(store *boltstore.Store, after func(time.Duration, func())) *tidier {
-	t := &tidier{store: store, after: after}
-	if after == nil {
-		t.after = func(d time.Duration, f func()) { time.AfterFunc(d, f) }
-	}
+func newTidier(store *boltstore.Store) *tidier {
+	t := &tidier{store: store}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	return t
 }
@@ -52,7 +48,7 @@ func (t *tidier) stored() {
 
 func (t *tidier) plan() {
 	if t.ctx.Err() == nil && t.due.CompareAndSwap(false, true) {
-		t.after(quietTime, t.tidy)
+		t.m.sink.After(quietTime, t.tidy)
 	}
 }
 

@@ -116,6 +116,9 @@ func Of(fsys *memvfs.FS) *Sink {
 	return s
 }
 
+// After calls f after d, on the timers that the sink itself uses.
+func (s *Sink) After(d time.Duration, f func()) { s.opts.After(d, f) }
+
 // Record implements [memvfs.VfsMutationSink].
 func (s *Sink) Record(c memvfs.Commit) {
 	s.mu.Lock()
