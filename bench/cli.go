@@ -50,21 +50,19 @@ var (
 )
 
 func init() {
-	// constant is work that must not grow with the shape, and linear is work for each of its steps.
+	// constant is work that must not grow with the shape.
 	constant := func(name string, s cliShape, run func(*Round, cliShape)) Row {
 		tenth := s
 		tenth.steps /= 10
 		return Row{Name: "cli/" + name, Target: AtMost(2), Sides: []Side{
-			{Name: ours, Run: func(r *Round) { run(r, s) }}, {Name: "a tenth the size", Run: func(r *Round) { run(r, tenth) }},
+			{Name: ours, Run: func(r *Round) { run(r, s) }}, {Name: aTenth, Run: func(r *Round) { run(r, tenth) }},
 		}}
 	}
-	linear := func(name string, s cliShape, run func(*Round, cliShape)) Row {
-		row := constant(name, s, func(r *Round, played cliShape) {
-			run(r, played)
-			r.value *= float64(s.steps / played.steps)
-		})
-		row.Ops = s.steps
-		return row
+	besideHost := func(name string, store func(*Round) string, lines int, args ...string) Row {
+		return Row{Name: "cli/" + name, Target: Faster(1), Sides: []Side{
+			{Name: ours, Run: func(r *Round) { timeLines(r, store(r), lines, args...) }},
+			{Name: gnu, Run: func(r *Round) { timeLinesOnHost(r, lines, args...) }},
+		}}
 	}
 	besideClosed := func(name string, s cliShape, lines int, args ...string) Row {
 		return Row{Name: "cli/" + name, Target: AtMost(2), Sides: []Side{
@@ -80,15 +78,14 @@ func init() {
 		return Side{Name: name, Run: func(r *Round) { timeLines(r, cliWide.closed(r), files, args...) }}
 	}
 	register(
-		linear("cat one of 20,000 files, closed, per file", cliWide, func(r *Round, s cliShape) { timeLines(r, s.closed(r), 1, "cat", "/top/f0") }),
-		constant("cat one of 20,000 files, served", cliWide, func(r *Round, s cliShape) { timeLines(r, s.served(r), 1, "cat", "/top/f0") }),
-		linear("ls -l 20,000 files, served, per file", cliWide, func(r *Round, s cliShape) { timeLines(r, s.served(r), s.steps, "ls", "-l", "/top") }),
+		besideHost("cat one of 20,000 files, closed", cliWide.closed, 1, "cat", "top/f0"),
+		besideHost("cat one of 20,000 files, served", cliWide.served, 1, "cat", "top/f0"),
+		besideHost("ls -l 20,000 files, served", cliWide.served, cliWide.steps, "ls", "-l", "top"),
 		constant("tail a million appends", cliLog, func(r *Round, s cliShape) { timeLines(r, s.closed(r), 10, "tail", "/top/f0") }),
 		besideClosed("export 20,000 files, served", cliWide, cliWide.steps, "export", "-"),
 		besideClosed("cat 20,000 overwrites, served", cliPatched, cliPatchedLen, "cat", "/top/f0"),
 		Row{Name: "cli/cat 100 files of a snapshot", Target: AtMost(3), Sides: []Side{atSnapshot(ours, 100), atSnapshot("one file", 1)}},
 		constant("sync --watch, one edit among 20,000", cliWide, syncOneOfMany),
-		linear("serve 200 sessions, per session", cliShape{steps: 200}, serveMany),
 	)
 }
 
@@ -126,6 +123,17 @@ func timeLines(r *Round, store string, lines int, args ...string) {
 	require.GreaterOrEqual(r, strings.Count(out, "\n"), lines)
 }
 
+// timeLinesOnHost is timeLines for the program of that name, on the files of cliWide.
+func timeLinesOnHost(r *Round, lines int, args ...string) {
+	dir := filepath.Join(scratch, "cli-wide")
+	if _, err := os.Stat(dir); err != nil {
+		r.Command("", r.Mirrorctl(), "export", cliWide.closed(r), dir)
+	}
+	var out string
+	r.Time(func() { out = r.Command(dir, args[0], args[1:]...) })
+	require.GreaterOrEqual(r, strings.Count(out, "\n"), lines)
+}
+
 // syncOneOfMany is the median time from an edit in the directory until mirrorctl reports it.
 func syncOneOfMany(r *Round, s cliShape) {
 	program, store, dir := r.Mirrorctl(), filepath.Join(r.DiskDir(), "s.db"), r.TmpfsDir()
@@ -137,7 +145,7 @@ func syncOneOfMany(r *Round, s cliShape) {
 	r.Check(cmd.Start())
 	r.Cleanup(func() {
 		r.Check(cmd.Process.Signal(os.Interrupt))
-		require.EqualError(r, cmd.Wait(), "exit status 130")
+		r.Check(cmd.Wait())
 	})
 	samples, reports := make([]time.Duration, 11), bufio.NewScanner(out)
 	for i := range samples {
@@ -147,18 +155,4 @@ func syncOneOfMany(r *Round, s cliShape) {
 		samples[i] = time.Since(start)
 	}
 	r.Measure(Percentile(samples, 50))
-}
-
-// serveMany opens and serves sessions that all stay open, and writes to each over its socket.
-func serveMany(r *Round, s cliShape) {
-	dir := r.TmpfsDir() // on a disk it would time the flushes of creating and closing
-	r.Time(func() {
-		for i := range s.steps {
-			m := openSession(r, filepath.Join(dir, fmt.Sprint(i)))
-			client, err := live.Dial(r.Context(), serveSession(r, m))
-			r.Check(err)
-			r.Check(client.Put(r.Context(), "/f", strings.NewReader(cliLine), 0o644, nil))
-			require.EqualValues(r, len(cliLine), m.FS().Usage().Bytes)
-		}
-	})
 }

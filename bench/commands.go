@@ -13,20 +13,20 @@ import (
 
 func init() {
 	register(
-		searchRow("commands/grep -rn LITERAL", "grep", "-rn", "ErrUnexpectedEOF", "."),
-		searchRow("commands/grep -rn LITERAL, common letters", "grep", "-rn", "interesting", "."),
-		searchRow("commands/rg -n LITERAL", "rg", "-n", "ErrUnexpectedEOF", "."),
-		searchRow("commands/rg -in TEXT", "rg", "-in", "context deadline", "."),
-		searchRow("commands/rg -n REGEXP", "rg", "-n", `func \w+Reader\(|TODO`, "."),
-		searchRow("commands/rg -nw, many matches", "rg", "-nw", "err", "."),
-		searchRow("commands/rg -c, no literal", "rg", "-c", "[A-Z]{5}[0-9]{3}", "."),
-		searchRow("commands/rg -U", "rg", "-Un", `err != nil \{\s+panic`, "."),
-		searchRow("commands/rg --files", "rg", "--files", "-tgo", "."),
-		searchRow("commands/find", "find", "."),
-		searchRow("commands/find -name", "find", ".", "-type", "f", "-name", "*_test.go"),
-		Row{Name: "commands/cp -r", Target: Faster(2), Sides: []Side{
+		searchRow(goTree, "grep -rn LITERAL", "grep", "-rn", "ErrUnexpectedEOF", "."),
+		searchRow(goTree, "rg -n LITERAL", "rg", "-n", "ErrUnexpectedEOF", "."),
+		searchRow(goTree, "rg -in TEXT", "rg", "-in", "context deadline", "."),
+		searchRow(goTree, "rg -n REGEXP", "rg", "-n", `func \w+Reader\(|TODO`, "."),
+		searchRow(goTree, "rg -nw, many matches", "rg", "-nw", "err", "."),
+		searchRow(goTree, "rg -c, no literal", "rg", "-c", "[A-Z]{5}[0-9]{3}", "."),
+		searchRow(goTree, "rg --files", "rg", "--files", "-tgo", "."),
+		searchRow(goTree, "find -name", "find", ".", "-type", "f", "-name", "*_test.go"),
+		searchRow(theApp, "grep -rl LITERAL in the app", "grep", "-rl", "useSyncExternalStore", "."),
+		searchRow(theApp, "rg -n REGEXP in the app", "rg", "--no-ignore", "-n", `function use\w+Store\(|FIXME`, "."),
+		searchRow(theApp, "find -name in the app", "find", ".", "-name", "package.json"),
+		Row{Name: "commands/cp -r (ours shares the bytes, GNU copies them)", Target: Faster(2), Sides: []Side{
 			{Name: ours, Run: func(r *Round) {
-				fsys, run := warmSandbox(r)
+				fsys, run := warmSandbox(r, sourceTree(r))
 				r.Time(func() { run("cp", "-r", "/src", "/copy") })
 				checkCopy(r, fsys.ReadFile, "/copy")
 			}},
@@ -43,12 +43,23 @@ func init() {
 
 const gnu = "GNU on ext4"
 
-// searchRow runs a command that prints lines at the top of Go's source. Both sides must print the same ones.
-func searchRow(name string, argv ...string) Row {
-	runGNU := func(r *Round) string { return r.Command(r.GoSrc(), "env", append([]string{"LC_ALL=C"}, argv...)...) }
+// A searched is a tree, and a directory that holds it.
+type searched struct {
+	tree func(*Round) files
+	dir  func(*Round) string
+}
+
+var goTree, theApp = searched{sourceTree, (*Round).GoSrc}, searched{appTree, appOnDisk}
+
+// searchRow runs a command that prints lines at the top of a tree. Both sides must print the same ones.
+func searchRow(in searched, name string, argv ...string) Row {
+	onHost := func(r *Round) func() string {
+		dir := in.dir(r)
+		return func() string { return r.Command(dir, "env", append([]string{"LC_ALL=C"}, argv...)...) }
+	}
 	check := func(r *Round, run func() string) {
 		var got string
-		want := runGNU(r)
+		want := onHost(r)()
 		r.Time(func() { got = run() })
 		require.NotEmpty(r, want)
 		require.Equal(r, slices.Sorted(strings.Lines(want)), slices.Sorted(strings.Lines(got)))
@@ -57,23 +68,23 @@ func searchRow(name string, argv ...string) Row {
 	if argv[0] == "rg" {
 		peer = "ripgrep on ext4"
 	}
-	return Row{Name: name, Target: Faster(2), Sides: []Side{
+	return Row{Name: "commands/" + name, Target: Faster(2), Sides: []Side{
 		{Name: ours, Run: func(r *Round) {
-			_, run := warmSandbox(r)
+			_, run := warmSandbox(r, in.tree(r))
 			check(r, func() string { return run(argv...) })
 		}},
-		{Name: peer, Run: func(r *Round) { check(r, func() string { return runGNU(r) }) }},
+		{Name: peer, Run: func(r *Round) { check(r, onHost(r)) }},
 	}}
 }
 
-// warmSandbox returns a session that has Go's source at /src, stored and still in memory, and a
+// warmSandbox returns a session that has a tree at /src, stored and still in memory, and a
 // function that runs a confined command there.
-func warmSandbox(r *Round) (*memvfs.FS, func(argv ...string) string) {
+func warmSandbox(r *Round, tree files) (*memvfs.FS, func(argv ...string) string) {
 	s := newSession(r)
 	d := s.disk()
 	d.root = "/src"
 	r.Check(d.mkdir(d.root, 0o755))
-	sourceTree(r).write(r, d)
+	tree.write(r, d)
 	r.Check(d.flush())
 	box := sandbox.New(s.FS(), &sandbox.Options{Commands: commands.Table()})
 	return s.FS(), func(argv ...string) string {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -20,24 +21,29 @@ const (
 )
 
 func init() {
-	besideCp := func(name string, run func(*Round)) Row {
-		return Row{Name: "directory/" + name, Target: Faster(1), Sides: []Side{{Name: ours, Run: run}, {Name: "cp -a and sync", Run: copyAndSync}}}
+	besideCp := func(name string, run, cp func(*Round)) Row {
+		return Row{Name: "directory/" + name, Target: Faster(1), Sides: []Side{{Name: ours, Run: run}, {Name: "cp -a and sync", Run: cp}}}
 	}
-	withinTarget := func(name string, toSession bool) Row {
-		return Row{Name: "directory/" + name, Target: AtMost(1), Sides: []Side{
-			{Name: ours, Run: func(r *Round) { liveEdit(r, toSession) }}, budget(float64(liveTarget)),
-		}}
+	copyGo := shared(func(r *Round) { copyAndSync(r, r.GoSrc()) })
+	copyApp := shared(func(r *Round) { copyAndSync(r, appOnDisk(r)) })
+	moveGo := shared(func(r *Round) { importAndExport(r, r.GoSrc()) })
+	moveApp := shared(func(r *Round) { importAndExport(r, appOnDisk(r)) })
+	syncIn, live := shared(syncIntoSession), shared(liveEditsBothWays)
+	withinTarget := func(lap string) Row {
+		return Row{Name: "directory/live edit, " + lap, Target: AtMost(1), Sides: []Side{{Name: ours, Run: live(lap)}, budget(float64(liveTarget))}}
 	}
 	register(
-		besideCp("import", func(r *Round) { intoSession(r, "import", r.GoSrc()) }),
-		besideCp("export", func(r *Round) { outOfSession(r, "export") }),
-		besideCp("first sync, to the session", func(r *Round) { intoSession(r, "sync", copyOfGoSrc(r)) }),
-		besideCp("first sync, to the directory", func(r *Round) { outOfSession(r, "sync") }),
+		besideCp("import Go's src", moveGo("import"), copyGo("copy")),
+		besideCp("export Go's src", moveGo("export"), copyGo("copy")),
+		besideCp("import the app", moveApp("import"), copyApp("copy")),
+		besideCp("export the app", moveApp("export"), copyApp("copy")),
+		besideCp("first sync, to the session", syncIn("first"), copyGo("copy")),
+		besideCp("first sync, to the directory", syncOutOfSession, copyGo("copy")),
 		Row{Name: "directory/sync one changed file", Target: Faster(2), Sides: []Side{
-			{Name: ours, Run: syncOneChange}, {Name: "rsync -a", Run: rsyncOneChange},
+			{Name: ours, Run: syncIn("one change")}, {Name: "rsync -a", Run: rsyncOneChange},
 		}},
-		withinTarget("live edit, to the session", true),
-		withinTarget("live edit, to the directory", false),
+		withinTarget("to the session"),
+		withinTarget("to the directory"),
 	)
 }
 
@@ -65,33 +71,40 @@ func requireSessionHolds(r *Round, store, want string) {
 	requireSameFiles(r, want, out)
 }
 
-func copyAndSync(r *Round) {
-	src, dest := r.GoSrc(), filepath.Join(r.DiskDir(), "dest")
+func copyAndSync(r *Round, src string) {
+	dest := filepath.Join(r.DiskDir(), "dest")
 	timeSettled(r, func() {
 		r.Command("", "cp", "-a", src, dest)
 		r.Command("", "sync")
 	})
+	r.Lap("copy")
 	r.Command("", "chmod", "-R", "u+w", dest)
 	requireSameFiles(r, src, dest)
 }
 
-func intoSession(r *Round, command, src string) {
+func importAndExport(r *Round, src string) {
 	program, store := r.Mirrorctl(), filepath.Join(r.DiskDir(), "s.db")
-	timeSettled(r, func() { r.Command("", program, command, store, src) })
-	requireSessionHolds(r, store, src)
+	timeSettled(r, func() { r.Command("", program, "import", store, src) })
+	r.Lap("import")
+	outOfSession(r, "export", store, src)
+	r.Lap("export")
 }
 
-func outOfSession(r *Round, command string) {
-	program, store, dest := r.Mirrorctl(), filepath.Join(r.DiskDir(), "s.db"), filepath.Join(r.DiskDir(), "dest")
-	r.Command("", program, "import", store, r.GoSrc())
+func syncOutOfSession(r *Round) {
+	store := filepath.Join(r.DiskDir(), "s.db")
+	r.Command("", r.Mirrorctl(), "import", store, r.GoSrc())
+	outOfSession(r, "sync", store, r.GoSrc())
+}
+
+func outOfSession(r *Round, command, store, want string) {
+	program, dest := r.Mirrorctl(), filepath.Join(r.DiskDir(), "dest")
 	timeSettled(r, func() { r.Command("", program, command, store, dest) })
 	r.Command("", "chmod", "-R", "u+w", dest)
-	requireSameFiles(r, r.GoSrc(), dest)
+	requireSameFiles(r, want, dest)
 }
 
 // afterOneChange times update, which has run before, once a file in src has changed.
 func afterOneChange(r *Round, src string, update func()) {
-	update()
 	update()
 	text, err := os.ReadFile(filepath.Join(src, changedFile))
 	r.Check(err)
@@ -99,20 +112,25 @@ func afterOneChange(r *Round, src string, update func()) {
 	timeSettled(r, update)
 }
 
-func syncOneChange(r *Round) {
+func syncIntoSession(r *Round) {
 	program, store, src := r.Mirrorctl(), filepath.Join(r.DiskDir(), "s.db"), copyOfGoSrc(r)
-	afterOneChange(r, src, func() { r.Command("", program, "sync", store, src) })
+	update := func() { r.Command("", program, "sync", store, src) }
+	timeSettled(r, update)
+	r.Lap("first")
+	afterOneChange(r, src, update)
+	r.Lap("one change")
 	requireSessionHolds(r, store, src)
 }
 
 func rsyncOneChange(r *Round) {
 	src, dest := copyOfGoSrc(r), r.DiskDir()
-	afterOneChange(r, src, func() { r.Command("", "rsync", "-a", src+"/", dest) })
+	update := func() { r.Command("", "rsync", "-a", src+"/", dest) }
+	update()
+	afterOneChange(r, src, update)
 	requireSameFiles(r, src, dest)
 }
 
-// liveEdit is the median time from a write on one side until the other side reads it.
-func liveEdit(r *Round, toSession bool) {
+func liveEditsBothWays(r *Round) {
 	dir := copyOfGoSrc(r)
 	m, err := mirror.Open(r.Context(), filepath.Join(r.DiskDir(), "s.db"), nil)
 	r.Check(err)
@@ -129,15 +147,21 @@ func liveEdit(r *Round, toSession bool) {
 		require.ErrorIs(r, <-ended, context.Canceled)
 	})
 
-	write, from, read, to := m.FS().WriteFile, changedFile, os.ReadFile, filepath.Join(dir, changedFile)
-	if toSession {
-		write, from, read, to = os.WriteFile, to, m.FS().ReadFile, from
-	}
+	onHost := filepath.Join(dir, changedFile)
+	timeLiveEdits(r, os.WriteFile, onHost, m.FS().ReadFile, changedFile)
+	r.Lap("to the session")
+	timeLiveEdits(r, m.FS().WriteFile, changedFile, os.ReadFile, onHost)
+	r.Lap("to the directory")
+}
+
+// timeLiveEdits takes the median time from a write on one side until the other side reads it.
+func timeLiveEdits(r *Round, write func(string, []byte, fs.FileMode) error, from string, read func(string) ([]byte, error), to string) {
 	samples := make([]time.Duration, liveEdits)
 	for i := range samples {
 		text, start := fmt.Sprintln("edit", i), time.Now()
 		r.Check(write(from, []byte(text), 0o644))
 		for got := []byte{}; string(got) != text; time.Sleep(200 * time.Microsecond) {
+			var err error
 			got, err = read(to)
 			r.Check(err)
 			require.Less(r, time.Since(start), time.Minute)

@@ -52,3 +52,20 @@ func TestFailedCheckFailsTheRowAndCleansUp(t *testing.T) {
 	require.ErrorContains(t, err, "wrong")
 	assert.NoDirExists(t, dir)
 }
+
+func TestRowsShareTheRoundsOfOneWork(t *testing.T) {
+	rounds := 0.0
+	lap := shared(func(r *Round) {
+		rounds++
+		r.Measure(rounds)
+		r.Lap("first")
+		r.Measure(10 * rounds)
+		r.Lap("second")
+	})
+	for name, want := range map[string]float64{"first": 2, "second": 20} {
+		results, err := Row{Name: name, Sides: []Side{{Name: ours, Run: lap(name)}}}.measure(3)
+		require.NoError(t, err)
+		assert.Equal(t, want, results[0].value)
+	}
+	assert.Equal(t, 3.0, rounds)
+}

@@ -13,13 +13,13 @@ const (
 
 func init() {
 	register(
-		languageRow("awk, 200 runs on a small file", "seq 50 > f", `for i in {1..200}; do awk '$1 % 2 { s += $1 } END { print s }' f; done`),
+		languageRow("awk, 200 runs on a small file (ours starts no process)", "seq 50 > f", `for i in {1..200}; do awk '$1 % 2 { s += $1 } END { print s }' f; done`),
 		languageRow("awk, one field of a large log", accessLog, `awk '{ s += $NF } END { print s }' log; awk '/page.77/ { print $1 }' log`),
 		languageRow("awk, counting by key", accessLog, `awk '{ n[$1]++; seen[$4] } END { for (k in n) print k, n[k] }' log | sort`),
 		languageRow("awk, rewriting", accessLog, `awk '{ gsub(/[0-9]+/, "N", $4); printf "%-15s %s\n", $1, toupper($4) }' log | tail`),
 		languageRow("awk, arrays and calls", "", `awk 'function f(n) { return n < 2 ? n : f(n-1) + f(n-2) }
 			BEGIN { for (i = 0; i < 1e6; i++) a[i] = i % 9; for (i in a) s += a[i]; print s, f(28) }'`),
-		languageRow("jq, 200 runs on a package.json", manifest, `for i in {1..200}; do jq '.dependencies.new = "1"' package.json; done`),
+		languageRow("jq, 200 runs on a package.json (ours starts no process)", manifest, `for i in {1..200}; do jq '.dependencies.new = "1"' package.json; done`),
 		languageRow("jq, printing a large file", records, `jq . all.json | tail`),
 		languageRow("jq, selecting from lines", records, `jq -r 'select(.score > 100 and (.name | test("7$"))) | [.id, .name] | @csv' lines.json`),
 		languageRow("jq, grouping and updating", records, `jq -c '.[].score += 1 | group_by(.team.id) | map(map(.score) | add)' all.json`),

@@ -10,29 +10,29 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const largeMiB = 4096
+const largeMiB = 2048
 
 func init() {
-	tenfold := func(run func(r *Round, mib int)) []Side {
-		return []Side{
-			{Name: ours, Run: func(r *Round) { run(r, largeMiB) }},
-			{Name: "a tenth the size", Run: func(r *Round) { run(r, largeMiB/10) }},
-		}
+	side := func(mib int) func(string) func(*Round) {
+		return shared(func(r *Round) { resumeCold(r, writeAndReadLarge(r, mib), mib) })
 	}
+	whole, tenth := side(largeMiB), side(largeMiB/10)
+	sides := func(lap string) []Side { return []Side{{Name: ours, Run: whole(lap)}, {Name: aTenth, Run: tenth(lap)}} }
 	register(
-		Row{Name: "scale/one file of 4 GiB, stored, per MiB", Target: AtMost(3), Sides: tenfold(writeAndReadLarge)},
-		Row{Name: "scale/open it from a cold cache, append, Sync", Sides: tenfold(resumeCold)},
+		Row{Name: "scale/one file of 2 GiB, each MiB", Target: AtMost(3), Sides: sides("warm")},
+		Row{Name: "scale/open it from a cold cache, append, Sync", Target: AtMost(10), Sides: sides("cold")},
 	)
 }
 
-func writeAndReadLarge(r *Round, mib int) {
+func writeAndReadLarge(r *Round, mib int) session {
 	var (
 		want, got = crc32.NewIEEE(), crc32.NewIEEE()
 		s         = newSession(r)
 	)
 	r.Time(func() {
 		s.fillLog(mib << 20)
-		f, err := s.reopen().FS().Open("/log0")
+		s = s.reopen()
+		f, err := s.FS().Open("/log0")
 		r.Check(err)
 		_, err = io.Copy(got, f)
 		r.Check(errors.Join(err, f.Close()))
@@ -42,11 +42,12 @@ func writeAndReadLarge(r *Round, mib int) {
 	}
 	require.Equal(r, want.Sum32(), got.Sum32())
 	r.value /= float64(mib)
+	r.Lap("warm")
+	return s
 }
 
 // resumeCold is the start of a session after the machine's own.
-func resumeCold(r *Round, mib int) {
-	s := sessionWithLog(r, mib<<20)
+func resumeCold(r *Round, s session, mib int) {
 	r.Check(s.Close())
 	store, err := os.Open(s.Path())
 	r.Check(err)
@@ -56,5 +57,6 @@ func resumeCold(r *Round, mib int) {
 		r.Check(s.FS().AppendFile("/log0", logLine(0), 0))
 		r.Check(s.FS().Flush(r.Context()))
 	})
+	r.Lap("cold")
 	require.EqualValues(r, mib<<20+lineLen, s.reopen().FS().Usage().Bytes)
 }

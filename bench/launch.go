@@ -7,7 +7,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 	"github.com/vfsmirror/vfsmirror/mirror/livenative"
 	"github.com/vfsmirror/vfsmirror/sandbox"
@@ -22,9 +21,9 @@ const (
 )
 
 func init() {
-	register(Row{Name: "shell/launch", Ops: launches, Target: Faster(10), Sides: []Side{
+	register(Row{Name: "shell/launch (ours starts no process)", Ops: launches, Target: Faster(10), Sides: []Side{
 		{Name: ours, Run: func(r *Round) {
-			fsys := memvfs.New(nil)
+			fsys := newSession(r).FS()
 			r.Check(fsys.Mkdir("/work", 0o755))
 			box := shell.New(fsys, nil)
 			timeLaunches(r, "/work", func(argv []string) error { return box.Command(r.Context(), argv...).Run() })

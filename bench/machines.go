@@ -33,18 +33,18 @@ const (
 
 func init() {
 	for suffix, delay := range []time.Duration{0, farAway} {
-		row := func(name string, target Target, work func(*remote, backupTool)) {
-			register(Row{Name: "machines/" + name + []string{"", ", 20 ms away"}[suffix], Target: target, Sides: bothTools(delay, work)})
+		sides := bothTools(delay)
+		row := func(lap string, target Target) {
+			register(Row{Name: "machines/" + lap + []string{"", ", 20 ms away"}[suffix], Target: target, Sides: sides(lap)})
 		}
-		row("first push", Faster(2), func(s *remote, tool backupTool) { s.timed(tool, tool.push) })
-		row("push after one edit", Faster(10), pushOneEdit)
-		row("resume and read one file", Faster(2), resumeAndReadOne)
-		row("resume and read all", Faster(2), resumeAndReadAll)
+		row("first push", Faster(2))
+		row("push after one edit", Faster(10))
+		row("resume and read one file", Faster(2))
+		row("resume and read all", Faster(2))
+		if delay == 0 {
+			register(Row{Name: "machines/bytes of a first push", Unit: "B", Target: AtMost(1.15), Sides: sides("bytes")})
+		}
 	}
-	register(Row{Name: "machines/bytes of a first push", Unit: "B", Target: AtMost(1.15), Sides: bothTools(0, func(s *remote, tool backupTool) {
-		tool.push()
-		s.Measure(float64(s.bytes.Load()))
-	})})
 	register(Row{Name: "machines/from a change to the bucket, p99, 20 ms away", Target: AtMost(1).Against("budget"), Sides: []Side{
 		{Name: ours, Run: followEdits}, budget(float64(time.Second)),
 	}})
@@ -136,21 +136,25 @@ type backupTool struct {
 	startUp func() // what every command spends before its work
 }
 
-func bothTools(delay time.Duration, work func(*remote, backupTool)) []Side {
-	side := func(name string, newTool func(*remote, string) backupTool) Side {
-		return Side{Name: name, Run: func(r *Round) {
+// bothTools returns the sides that take a lap of pushAndResume.
+func bothTools(delay time.Duration) func(lap string) []Side {
+	with := func(newTool func(*remote, string) backupTool) func(string) func(*Round) {
+		return shared(func(r *Round) {
 			tree := r.App()
 			s := newRemote(r, delay)
-			work(s, newTool(s, tree))
-		}}
+			pushAndResume(s, newTool(s, tree))
+		})
 	}
-	return []Side{side(ours, newMirrorctl), side("restic, less its start-up", newRestic)}
+	mirrorctl, restic := with(newMirrorctl), with(newRestic)
+	return func(lap string) []Side {
+		return []Side{{Name: ours, Run: mirrorctl(lap)}, {Name: "restic, less its start-up", Run: restic(lap)}}
+	}
 }
 
 // newMirrorctl encrypts, as restic does.
 func newMirrorctl(s *remote, tree string) backupTool {
 	dir := s.DiskDir()
-	store, resumed, key := filepath.Join(dir, "s.db"), filepath.Join(dir, "resumed.db"), filepath.Join(dir, "key")
+	store, key := filepath.Join(dir, "s.db"), filepath.Join(dir, "key")
 	identity, err := age.GenerateX25519Identity()
 	s.Check(err)
 	s.Check(os.WriteFile(key, []byte(identity.String()), 0o600))
@@ -162,6 +166,11 @@ func newMirrorctl(s *remote, tree string) backupTool {
 	ctl("", "push", store+".empty", location, "empty") // as restic's init, it makes the repository
 	ctl("", "import", store, tree)
 	s.bytes.Store(0)
+	resume := func() string {
+		resumed := filepath.Join(s.DiskDir(), "resumed.db")
+		ctl("", "resume", location, "app", resumed)
+		return resumed
+	}
 	pushArgs := []string{"push", store, location, "app"}
 	return backupTool{
 		tree: tree,
@@ -169,15 +178,9 @@ func newMirrorctl(s *remote, tree string) backupTool {
 			ctl("", pushArgs...)
 			pushArgs = pushArgs[:2]
 		},
-		edit: func(text string) { ctl(text, "put", store, "/"+editedFile) },
-		readOne: func(path string) string {
-			ctl("", "resume", location, "app", resumed)
-			return ctl("", "cat", resumed, "/"+path)
-		},
-		readAll: func(dir string) {
-			ctl("", "resume", location, "app", resumed)
-			ctl("", "export", resumed, dir)
-		},
+		edit:    func(text string) { ctl(text, "put", store, "/"+editedFile) },
+		readOne: func(path string) string { return ctl("", "cat", resume(), "/"+path) },
+		readAll: func(dir string) { ctl("", "export", resume(), dir) },
 		startUp: func() {},
 	}
 }
@@ -196,10 +199,18 @@ func newRestic(s *remote, tree string) backupTool {
 	}
 }
 
-func pushOneEdit(s *remote, tool backupTool) {
-	tool.push()
+func pushAndResume(s *remote, tool backupTool) {
+	s.timed(tool, tool.push)
+	s.Lap("first push")
+	s.Measure(float64(s.bytes.Load()))
+	s.Lap("bytes")
 	tool.edit(string(logLines(10)))
 	s.timed(tool, tool.push)
+	s.Lap("push after one edit")
+	resumeAndReadOne(s, tool)
+	s.Lap("resume and read one file")
+	resumeAndReadAll(s, tool)
+	s.Lap("resume and read all")
 }
 
 func resumeAndReadOne(s *remote, tool backupTool) {
@@ -213,17 +224,15 @@ func resumeAndReadOne(s *remote, tool backupTool) {
 	path := files[len(files)/2]
 	want, err := os.ReadFile(filepath.Join(tool.tree, path))
 	s.Check(err)
-	tool.push()
 	s.cache = s.DiskDir()
 	s.timed(tool, func() { require.True(s, string(want) == tool.readOne(path), path) })
 }
 
 func resumeAndReadAll(s *remote, tool backupTool) {
-	tool.push()
 	s.cache = s.DiskDir()
 	out := filepath.Join(s.TmpfsDir(), "out")
 	s.timed(tool, func() { tool.readAll(out) })
-	s.Command("", "diff", "-r", "--no-dereference", "--exclude", ".git", tool.tree, out)
+	s.Command("", "diff", "-r", "--no-dereference", "--exclude", ".git", "--exclude", editedFile, tool.tree, out)
 }
 
 func (s *remote) replicatedSession() session {

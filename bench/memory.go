@@ -19,7 +19,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/vfsmirror/vfsmirror/memvfs"
-	"github.com/vfsmirror/vfsmirror/mirror"
 )
 
 const (
@@ -73,20 +72,21 @@ func (c memoryCall) on(name string, open func(*Round) memoryFS) Side {
 
 func init() {
 	for _, c := range memoryCalls {
-		pebble := c.on("Pebble", pebbleMemory)
-		pebble.Aside = c.name == "readdir" || c.name == "rename" // it lists only names, unsorted, and a rename keeps no times
-		register(Row{Name: "memory/" + c.name, Ops: c.ops, Target: Faster(1), Sides: []Side{
-			c.on(ours, plainMemory), c.on("afero", aferoMemory), c.on("go-billy", billyMemory), pebble, c.on("tmpfs", tmpfsMemory),
+		register(Row{Name: "memory/" + c.name + pebbleDoesLess[c.name], Ops: c.ops, Target: Faster(1), Sides: []Side{
+			c.on(ours, func(r *Round) memoryFS { return withStore(r, memoryOf) }),
+			c.on("afero", aferoMemory), c.on("go-billy", billyMemory), c.on("Pebble", pebbleMemory), c.on("tmpfs", tmpfsMemory),
+			c.withoutStore(memoryOf),
 		}})
 	}
-	for _, c := range memoryCalls {
-		if c.writes {
-			register(Row{Name: "sink/" + c.name, Ops: c.ops, Target: AtMost(1.5), Sides: []Side{
-				c.on(ours, storedMemory), c.on("no sink", plainMemory),
-			}})
-		}
-	}
 	registerMean("memory/", Faster(2))
+}
+
+var pebbleDoesLess = map[string]string{"readdir": " (Pebble gives only names, unsorted)", "rename": " (Pebble keeps no times)"}
+
+func (c memoryCall) withoutStore(through func(*memvfs.FS) memoryFS) Side {
+	side := c.on("ours with no store", func(*Round) memoryFS { return through(memvfs.New(nil)) })
+	side.Aside = true
+	return side
 }
 
 func memoryOf(fsys *memvfs.FS) memoryFS {
@@ -97,14 +97,10 @@ func memoryOf(fsys *memvfs.FS) memoryFS {
 	}
 }
 
-func plainMemory(*Round) memoryFS { return memoryOf(memvfs.New(nil)) }
-
-func storedMemory(r *Round) memoryFS {
-	m, err := mirror.Open(r.Context(), path.Join(r.DiskDir(), "session.db"), nil)
-	r.Check(err)
-	r.Cleanup(func() { r.Check(m.Close()) })
-	s := memoryOf(m.FS())
-	s.settle = func() { r.Check(m.FS().Flush(r.Context())) }
+func withStore(r *Round, through func(*memvfs.FS) memoryFS) memoryFS {
+	fsys := newSession(r).FS()
+	s := through(fsys)
+	s.settle = func() { r.Check(fsys.Flush(r.Context())) }
 	return s
 }
 

@@ -32,23 +32,37 @@ type volume struct {
 }
 
 func init() {
-	row := func(name string, ops int, workload func(*Round, volume)) Row {
-		return Row{Name: "mount/" + name, Ops: ops, Target: Faster(1.5), Sides: []Side{
-			{Name: ours, Run: func(r *Round) { workload(r, sessionVolume(r)) }},
-			{Name: "go-fuse loopback", Run: func(r *Round) { workload(r, loopbackVolume(r, nil)) }},
-			{Name: "ext4", Aside: true, Run: func(r *Round) { workload(r, diskVolume(r)) }},
-		}}
+	volumes := []struct {
+		side Side
+		make func(*Round) volume
+	}{
+		{Side{Name: ours}, sessionVolume},
+		{Side{Name: "go-fuse loopback"}, func(r *Round) volume { return loopbackVolume(r, nil) }},
+		{Side{Name: ext4, Aside: true}, diskVolume},
 	}
-	random := row("random 4 KiB write", mountRandomWrites, randomWritesOnVolume)
-	random.Target = Faster(1) // the round trip through the kernel is most of it
+	untar := Row{Name: "mount/untar Go's src, flush", Target: Faster(1.5)}
+	status := Row{Name: "mount/git status", Ops: gitStatusRuns, Target: Faster(1.5)}
+	// The round trip through the kernel is most of a small write.
+	random := Row{Name: "mount/random 4 KiB write", Ops: mountRandomWrites, Target: Faster(1)}
+	for _, v := range volumes {
+		add := func(row *Row, run func(*Round)) {
+			row.Sides = append(row.Sides, Side{Name: v.side.Name, Aside: v.side.Aside, Run: run})
+		}
+		lap := shared(func(r *Round) {
+			made := v.make(r)
+			untarOnVolume(r, made)
+			r.Lap("untar")
+			gitStatusOnVolume(r, made)
+			r.Lap("status")
+		})
+		add(&untar, lap("untar"))
+		add(&status, lap("status"))
+		add(&random, func(r *Round) { randomWritesOnVolume(r, v.make(r)) })
+	}
 	random.Sides = append(random.Sides, Side{Name: "a mount that discards them", Aside: true, Run: func(r *Round) {
 		timeRandomWrites(r, loopbackVolume(r, func(raw fuse.RawFileSystem) fuse.RawFileSystem { return discard{raw} }))
 	}})
-	register(
-		row("untar Go's src, flush", 1, untarOnVolume),
-		row("git status", gitStatusRuns, gitStatusOnVolume),
-		random,
-	)
+	register(untar, status, random)
 }
 
 func mountPoint(r *Round) string {
@@ -141,8 +155,8 @@ func untarOnVolume(r *Round, v volume) {
 	r.Command("", "diff", "-r", r.GoSrc(), v.dir)
 }
 
+// gitStatusOnVolume follows untarOnVolume.
 func gitStatusOnVolume(r *Round, v volume) {
-	r.Command("", "tar", "-xf", goSrcArchive(r), "-C", v.dir)
 	// The objects are made once and shared. git status reads the index and the work tree.
 	objects := filepath.Join(scratch, "mount-objects")
 	r.Check(os.MkdirAll(objects, 0o755))

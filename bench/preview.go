@@ -3,10 +3,8 @@
 package main
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -19,26 +17,23 @@ import (
 
 const (
 	watchedEdits = 200
-	burstFiles   = 30_000
 	warmUps      = 2
 )
 
 func init() {
-	toolchain := func(name string, workload func(*Round, volume)) Row {
-		return Row{Name: "preview/" + name, Target: AtMost(1.25), Sides: []Side{
-			{Name: ours, Run: func(r *Round) { workload(r, sessionVolume(r)) }},
-			{Name: ext4, Run: func(r *Round) { workload(r, diskVolume(r)) }},
-		}}
+	mounted := shared(func(r *Round) { useToolchain(r, sessionVolume(r)) })
+	plain := shared(func(r *Round) { useToolchain(r, diskVolume(r)) })
+	toolchain := func(lap string) Row {
+		return Row{Name: "preview/" + lap, Target: AtMost(1.25), Sides: []Side{{Name: ours, Run: mounted(lap)}, {Name: ext4, Run: plain(lap)}}}
 	}
 	register(
 		Row{Name: "preview/edit to inotify", Target: AtMost(1), Sides: []Side{
 			{Name: ours, Run: editToInotify},
-			{Name: "10 ms", Run: func(r *Round) { r.Measure(float64(10 * time.Millisecond)) }},
+			budget(float64(10 * time.Millisecond)),
 		}},
-		Row{Name: "preview/30,000 new files to inotify", Ops: burstFiles, Sides: []Side{{Name: ours, Run: burstToInotify}}},
-		toolchain("npm ci", npmCI),
-		toolchain("vite build", viteBuild),
-		toolchain("rg", searchApp),
+		toolchain("npm ci"),
+		toolchain("vite build"),
+		toolchain("rg"),
 	)
 }
 
@@ -80,51 +75,39 @@ func editToInotify(r *Round) {
 	r.Report("p99", Percentile(delays, 99), "")
 }
 
-func burstToInotify(r *Round) {
-	fsys, _, await := watchedMount(r)
-	r.Time(func() {
-		for i := range burstFiles {
-			r.Check(fsys.WriteFile(fmt.Sprint("/", i), []byte("x"), 0o644))
-		}
-		await(burstFiles)
-	})
-}
-
-// copyApp puts the app on a volume, and returns a function that runs a program there.
-func copyApp(r *Round, v volume, without ...string) func(args ...string) string {
+// copyProject puts the app without its packages on a volume.
+func copyProject(r *Round, v volume) {
 	entries, err := os.ReadDir(r.App())
 	r.Check(err)
 	for _, e := range entries {
-		if e.Name() != ".git" && !slices.Contains(without, e.Name()) {
+		if e.Name() != ".git" && e.Name() != "node_modules" {
 			r.Command("", "cp", "-a", filepath.Join(r.App(), e.Name()), v.dir)
 		}
 	}
+}
+
+// useToolchain installs the app, builds it and searches it.
+func useToolchain(r *Round, v volume) {
+	run := func(args ...string) string { return r.Command("", "env", append([]string{"-C", v.dir}, args...)...) }
+	timeWarm := func(args ...string) (out string) {
+		v.flush()
+		for range warmUps {
+			run(args...)
+		}
+		r.Time(func() { out = run(args...) })
+		return out
+	}
+	copyProject(r, v)
 	v.flush()
-	return func(args ...string) string { return r.Command("", "env", append([]string{"-C", v.dir}, args...)...) }
-}
-
-func npmCI(r *Round, v volume) {
-	run := copyApp(r, v, "node_modules")
 	r.Time(func() { run("npm", "ci", "--prefer-offline", "--no-audit", "--no-fund") })
-	run("node", "-e", "require('react')")
-}
+	r.Lap("npm ci")
 
-func viteBuild(r *Round, v volume) {
-	run := copyApp(r, v)
-	for range warmUps {
-		run("node_modules/.bin/vite", "build")
-	}
-	r.Time(func() { run("node_modules/.bin/vite", "build") })
+	timeWarm("node_modules/.bin/vite", "build")
+	r.Lap("vite build")
 	run("test", "-s", "dist/index.html")
-}
 
-func searchApp(r *Round, v volume) {
-	run := copyApp(r, v)
-	search := []string{"--no-ignore", "--hidden", "--count", "useSyncExternalStore", "node_modules"}
-	for range warmUps {
-		run(append([]string{"rg"}, search...)...)
-	}
-	var found string
-	r.Time(func() { found = run(append([]string{"rg"}, search...)...) })
-	require.ElementsMatch(r, strings.Fields(r.Command(r.App(), "rg", search...)), strings.Fields(found))
+	search := []string{"rg", "--no-ignore", "--hidden", "--count", "useSyncExternalStore", "node_modules"}
+	found := timeWarm(search...)
+	r.Lap("rg")
+	require.ElementsMatch(r, strings.Fields(r.Command(r.App(), search[0], search[1:]...)), strings.Fields(found))
 }

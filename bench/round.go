@@ -20,6 +20,7 @@ type Round struct {
 	value    float64
 	measured bool
 	extras   []figure
+	laps     map[string]lap
 	cleanups []func()
 
 	mu  sync.Mutex

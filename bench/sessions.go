@@ -27,7 +27,7 @@ const (
 
 func init() {
 	register(
-		Row{Name: "sessions/a new one of the app, open and durable", Target: Faster(50), Sides: []Side{
+		Row{Name: "sessions/a new one of the app, open and durable (ours is a Go call)", Target: Faster(50), Sides: []Side{
 			{Name: ours, Run: func(r *Round) { timeClone(r, "app") }},
 			{Name: "cp -al and sync", Run: func(r *Round) {
 				source, dir := appOnDisk(r), r.DiskDir()
@@ -68,7 +68,7 @@ func init() {
 			_, err := s.FS().ReadFile(name)
 			return err
 		})},
-		Row{Name: "sessions/edit and snapshot, 50,000 entries", Target: Faster(10), Sides: []Side{
+		Row{Name: "sessions/edit and snapshot, 50,000 entries (ours is a Go call)", Target: Faster(10), Sides: []Side{
 			{Name: ours, Run: func(r *Round) { timeSnapshots(r, snapshotTree) }},
 			{Name: "git commit -a", Run: timeCommits},
 			{Name: "ten times the entries", Aside: true, Run: func(r *Round) { timeSnapshots(r, 10*snapshotTree) }},
@@ -137,18 +137,6 @@ func timeClone(r *Round, template string) {
 	var s session
 	r.Time(func() { s = cloneAt(r, template, path) })
 	require.Equal(r, first.FS().Usage(), s.FS().Usage())
-}
-
-var writeApp sync.Once
-
-func appOnDisk(r *Round) string {
-	dir := filepath.Join(scratch, "app")
-	writeApp.Do(func() {
-		r.Check(os.Mkdir(dir, 0o755))
-		appTree(r).write(r, hostDiskAt(dir))
-	})
-	unix.Sync()
-	return dir
 }
 
 func mountOverlay(r *Round) {

@@ -3,7 +3,6 @@ package main
 import (
 	"github.com/stretchr/testify/require"
 
-	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/sandbox"
 	"github.com/vfsmirror/vfsmirror/sandbox/shell"
 )
@@ -35,8 +34,8 @@ func init() {
 	)
 }
 
-// scriptRow times a script after setup has run. Both sides must print the same. The tree has no
-// store, so the peer works on tmpfs.
+// scriptRow times a script after setup has run. Both sides must print the same. Nothing is
+// flushed, so the peer works on tmpfs.
 func scriptRow(name, setup, script string) Row {
 	var want string
 	check := func(r *Round, run func(script string) string) {
@@ -49,7 +48,7 @@ func scriptRow(name, setup, script string) Row {
 	}
 	return Row{Name: "shell/" + name, Target: Faster(1), Sides: []Side{
 		{Name: ours, Run: func(r *Round) {
-			fsys := memvfs.New(nil)
+			fsys := newSession(r).FS()
 			r.Check(fsys.Mkdir("/work", 0o755))
 			box := shell.New(fsys, nil)
 			check(r, func(script string) string {

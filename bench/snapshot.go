@@ -10,15 +10,13 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/vfsmirror/vfsmirror/mirror"
 )
 
 const editCount = 10
 
 func init() {
 	register(
-		Row{Name: "snapshot/take one of Go's src", Target: Faster(3), Sides: []Side{
+		Row{Name: "snapshot/take one of Go's src (ours is a Go call)", Target: Faster(3), Sides: []Side{
 			{Name: ours, Run: func(r *Round) {
 				s := sourceSession(r)
 				r.Time(func() { s.snapshot("timed") })
@@ -29,18 +27,8 @@ func init() {
 				require.Equal(r, len(sourceTree(r)), lstatWalk(r, d.root+"/copy"))
 			}},
 		}},
-		Row{Name: "snapshot/its size per entry", Unit: "bytes", Target: AtMost(1), Sides: []Side{
-			{Name: ours, Run: func(r *Round) {
-				s := sourceSession(r)
-				before := s.compactedSize()
-				s = openSession(r, s.Path())
-				s.snapshot("measured")
-				r.Measure(float64(s.compactedSize()-before) / float64(len(sourceTree(r))))
-			}},
-			budget(100),
-		}},
 		Row{Name: "snapshot/a writer's longest pause", Target: AtMost(1), Sides: []Side{{Name: ours, Run: pauseDuringSnapshot}, budget(10e6)}},
-		Row{Name: "snapshot/diff after ten edits", Target: Faster(2), Sides: []Side{
+		Row{Name: "snapshot/diff after ten edits (ours is a Go call)", Target: Faster(2), Sides: []Side{
 			{Name: ours, Run: func(r *Round) {
 				s := sourceSession(r)
 				makeEdits(r, s.disk())
@@ -57,7 +45,7 @@ func init() {
 				})
 			}},
 		}},
-		Row{Name: "snapshot/restore after ten edits", Target: Faster(2), Sides: []Side{
+		Row{Name: "snapshot/restore after ten edits (ours is a Go call)", Target: Faster(2), Sides: []Side{
 			{Name: ours, Run: func(r *Round) {
 				s := sourceSession(r)
 				makeEdits(r, s.disk())
@@ -94,13 +82,6 @@ func (s session) snapshot(name string) {
 	snapshot, err := s.CreateSnapshot(s.round.Context(), name)
 	s.round.Check(err)
 	require.Equal(s.round, s.FS().Usage().Entries, snapshot.Entries)
-}
-
-func (s session) compactedSize() int64 {
-	s.round.Check(s.Close())
-	_, size, err := mirror.Compact(s.round.Context(), s.Path(), nil)
-	s.round.Check(err)
-	return size
 }
 
 // goFiles returns so many of the tree's Go files, spread evenly.

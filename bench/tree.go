@@ -15,25 +15,17 @@ import (
 )
 
 func init() {
+	write, read := treeRows("Go's src", sourceTree, 2)
+	write.Sides = append(write.Sides,
+		Side{Name: "one bbolt transaction", Aside: true, Run: boltWriteTree}, Side{Name: "one file", Aside: true, Run: writeOneFile})
+	read.Sides = append(read.Sides, Side{Name: "one file", Aside: true, Run: readOneFile})
+	register(write, read)
+	register(treeRows("the app", appTree, 2.5))
+	register(treeRows("the C headers", headerTree, 2.5))
 	register(
-		Row{Name: "tree/write Go's src, flush", Target: Faster(2), Sides: []Side{
-			{Name: ours, Run: func(r *Round) { sourceTree(r).timeWriting(r, newSession(r).disk()) }},
-			{Name: ext4, Run: func(r *Round) { sourceTree(r).timeWriting(r, hostDisk(r)) }},
-			{Name: "SQLite", Run: func(r *Round) { sourceTree(r).timeWriting(r, sqliteDisk(r)) }},
-			{Name: "one bbolt transaction", Aside: true, Run: boltWriteTree},
-			{Name: "one file", Aside: true, Run: writeOneFile},
-		}},
-		Row{Name: "tree/the same with random content", Target: Faster(1.5), Sides: []Side{
+		Row{Name: "tree/write Go's src with random content, flush", Target: Faster(1.5), Sides: []Side{
 			{Name: ours, Run: func(r *Round) { sourceTree(r).scrambled().timeWriting(r, newSession(r).disk()) }},
 			{Name: ext4, Run: func(r *Round) { sourceTree(r).scrambled().timeWriting(r, hostDisk(r)) }},
-		}},
-		Row{Name: "tree/write the app, flush", Target: Faster(2), Sides: []Side{
-			{Name: ours, Run: func(r *Round) { appTree(r).timeWriting(r, newSession(r).disk()) }},
-			{Name: ext4, Run: func(r *Round) { appTree(r).timeWriting(r, hostDisk(r)) }},
-		}},
-		Row{Name: "tree/open the app, read every file", Target: Faster(2.5), Sides: []Side{
-			{Name: ours, Run: func(r *Round) { appTree(r).timeReading(r, newSession(r).disk()) }},
-			{Name: ext4, Run: func(r *Round) { appTree(r).timeReading(r, hostDisk(r)) }},
 		}},
 		Row{Name: "tree/open Go's src", Target: Faster(2), Sides: []Side{
 			{Name: ours, Run: func(r *Round) {
@@ -49,21 +41,7 @@ func init() {
 			}},
 			{Name: "bbolt key scan", Aside: true, Run: boltScan},
 		}},
-		Row{Name: "tree/open it, read every file", Target: Faster(2), Sides: []Side{
-			{Name: ours, Run: func(r *Round) {
-				path := storedTree(r)
-				readTree(r, func() disk { return openSession(r, path).disk() })
-			}},
-			{Name: ext4, Run: func(r *Round) { readTree(r, func() disk { return hostDiskAt(r.GoSrc()) }) }},
-			{Name: "SQLite", Run: func(r *Round) {
-				d := sqliteDisk(r)
-				sourceTree(r).write(r, d)
-				r.Check(d.flush())
-				readTree(r, d.restart)
-			}},
-			{Name: "one file", Aside: true, Run: readOneFile},
-		}},
-		Row{Name: "tree/its size, compacted", Unit: "B", Target: AtMost(1.2), Sides: []Side{
+		Row{Name: "tree/the size of Go's src, compacted", Unit: "B", Target: AtMost(1.2), Sides: []Side{
 			{Name: ours, Run: func(r *Round) {
 				_, after, err := mirror.Compact(r.Context(), storedTree(r), nil)
 				r.Check(err)
@@ -93,6 +71,26 @@ func init() {
 	)
 }
 
+// treeRows returns the rows that write a tree and read it back.
+func treeRows(name string, tree func(*Round) files, readTarget float64) (write, read Row) {
+	write = Row{Name: "tree/write " + name + ", flush", Target: Faster(2)}
+	read = Row{Name: "tree/open " + name + ", read every file", Target: Faster(readTarget)}
+	add := func(side string, newDisk func(*Round) disk) {
+		lap := shared(func(r *Round) {
+			d := tree(r).timeWriting(r, newDisk(r))
+			r.Lap("write")
+			tree(r).timeReading(r, d)
+			r.Lap("read")
+		})
+		write.Sides = append(write.Sides, Side{Name: side, Run: lap("write")})
+		read.Sides = append(read.Sides, Side{Name: side, Run: lap("read")})
+	}
+	add(ours, func(r *Round) disk { return newSession(r).disk() })
+	add(ext4, hostDisk)
+	add("SQLite", sqliteDisk)
+	return write, read
+}
+
 // budget is a side that stands for a fixed goal.
 func budget(value float64) Side {
 	return Side{Name: "budget", Run: func(r *Round) { r.Measure(value) }}
@@ -115,6 +113,27 @@ func sourceTree(r *Round) files { return loadTree(r, r.GoSrc()) }
 // appTree returns the app, with each symlink as a copy of its file.
 func appTree(r *Round) files { return loadTree(r, r.App()) }
 
+var writeApp sync.Once
+
+// appOnDisk returns a directory that holds appTree.
+func appOnDisk(r *Round) string {
+	dir := filepath.Join(scratch, "app")
+	writeApp.Do(func() {
+		r.Check(os.Mkdir(dir, 0o755))
+		appTree(r).write(r, hostDiskAt(dir))
+	})
+	r.Check(hostDiskAt(dir).flush())
+	return dir
+}
+
+// headerTree returns the machine's C headers, which nothing was tuned to.
+func headerTree(r *Round) files {
+	const dir = "/usr/include"
+	_, err := os.Stat(dir)
+	r.Need(err == nil, dir)
+	return loadTree(r, dir)
+}
+
 func loadTree(r *Round, root string) files {
 	if loadedTrees[root] != nil {
 		return loadedTrees[root]
@@ -126,6 +145,9 @@ func loadTree(r *Round, root string) files {
 		f := sourceFile{name: path[len(root):], mode: info.Mode()&^fs.ModeSymlink | 0o200}
 		if !info.IsDir() {
 			f.data, err = os.ReadFile(path)
+		}
+		if err != nil && info.Mode().Type() == fs.ModeSymlink { // it leads to a directory, or nowhere
+			return nil
 		}
 		loadedTrees[root] = append(loadedTrees[root], f)
 		return err
@@ -159,7 +181,8 @@ func (tree files) scrambled() files {
 	return tree
 }
 
-func (tree files) timeWriting(r *Round, d disk) {
+// timeWriting returns the disk after a restart.
+func (tree files) timeWriting(r *Round, d disk) disk {
 	r.Time(func() {
 		tree.write(r, d)
 		r.Check(d.flush())
@@ -172,11 +195,11 @@ func (tree files) timeWriting(r *Round, d disk) {
 			require.True(r, string(f.data) == string(data), f.name)
 		}
 	}
+	return d
 }
 
+// timeReading is for a disk that holds the tree.
 func (tree files) timeReading(r *Round, d disk) {
-	tree.write(r, d)
-	r.Check(d.flush())
 	d = d.restart() // so that the timed one has nothing to close
 	total := 0
 	r.Time(func() {
@@ -221,15 +244,6 @@ func (d disk) eachFile(r *Round, dir string, visit func(data []byte)) {
 			visit(data)
 		}
 	}
-}
-
-func readTree(r *Round, open func() disk) {
-	want, total := sourceTree(r).bytes(), 0
-	r.Time(func() {
-		d := open()
-		d.eachFile(r, d.root, func(data []byte) { total += len(data) })
-	})
-	require.Equal(r, want, total)
 }
 
 var makeMillion sync.Once

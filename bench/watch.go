@@ -10,7 +10,6 @@ import (
 	"github.com/fsnotify/fsnotify"
 	"github.com/stretchr/testify/require"
 
-	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/watch"
 )
 
@@ -44,7 +43,7 @@ func init() {
 }
 
 func watchTree(r *Round, onEvent func()) func(int) {
-	fsys := memvfs.New(nil)
+	fsys := newSession(r).FS()
 	write := appenders(r, "/", fsys.Create)
 	w, err := watch.Watch(r.Context(), fsys, "/", nil, func(watch.Event) { onEvent() })
 	r.Check(err)
@@ -123,7 +122,7 @@ func eventRate(r *Round, start watchedDir) {
 }
 
 func writeBesideWatchers(r *Round, watchers int) {
-	fsys := memvfs.New(nil)
+	fsys := newSession(r).FS()
 	r.Check(fsys.MkdirAll("/project/out", 0o755))
 	write := appenders(r, "/project/out", fsys.Create)
 	var events atomic.Int64

@@ -8,6 +8,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
+	"runtime"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -21,34 +22,38 @@ const (
 )
 
 func init() {
+	beside := func(newDisk func(*Round) disk) func(string) func(*Round) {
+		return shared(func(r *Round) {
+			d := newDisk(r)
+			syncBeside(r, d, func() { writeBulk(r, d) })
+		})
+	}
+	writing, onHost := beside(func(r *Round) disk { return newSession(r).disk() }), beside(hostDisk)
+	importing := shared(func(r *Round) {
+		s := newSession(r)
+		syncBeside(r, s.disk(), func() { importBulk(s) })
+	})
+	for _, goal := range []struct {
+		lap   string
+		limit float64
+	}{{"median", 5e6}, {"p99", 25e6}} {
+		register(
+			Row{Name: "worst/a log's Sync beside a 1 GiB write, " + goal.lap, Target: AtMost(1).Against("budget"), Sides: []Side{
+				{Name: ours, Run: writing(goal.lap)}, {Name: ext4, Run: onHost(goal.lap)}, budget(goal.limit),
+			}},
+			Row{Name: "worst/a log's Sync beside a 1 GiB import, " + goal.lap, Target: AtMost(1), Sides: []Side{
+				{Name: ours, Run: importing(goal.lap)}, budget(goal.limit),
+			}},
+		)
+	}
 	register(
-		Row{Name: "worst/a log's Sync beside a 1 GiB write, p99", Target: AtMost(1).Against("budget"), Sides: []Side{
-			{Name: ours, Run: func(r *Round) {
-				d := newSession(r).disk()
-				syncBeside(r, d, func() { writeBulk(r, d) })
-			}},
-			{Name: ext4, Run: func(r *Round) {
-				d := hostDisk(r)
-				syncBeside(r, d, func() { writeBulk(r, d) })
-			}},
-			budget(25e6),
-		}},
-		Row{Name: "worst/the same beside an import", Target: AtMost(1), Sides: []Side{
-			{Name: ours, Run: func(r *Round) {
-				s := newSession(r)
-				syncBeside(r, s.disk(), func() { importBulk(s) })
-			}},
-			budget(25e6),
-		}},
 		Row{Name: "worst/the 1 GiB write, beside the log", Target: Faster(0.7), Sides: []Side{
-			{Name: ours, Run: func(r *Round) {
-				d := newSession(r).disk()
-				samplesBeside(r, d, func() { r.Time(func() { writeBulk(r, d) }) })
-			}},
+			{Name: ours, Run: writing("bulk")},
 			{Name: "alone", Run: func(r *Round) {
 				d := newSession(r).disk()
 				r.Time(func() { writeBulk(r, d) })
 			}},
+			{Name: "ext4 beside its log", Aside: true, Run: onHost("bulk")},
 		}},
 		Row{Name: "worst/mirrorctl ls after a million 64 B overwrites", Target: AtMost(2), Sides: []Side{
 			{Name: ours, Run: func(r *Round) { listOverwritten(r, 1_000_000) }},
@@ -114,9 +119,17 @@ func samplesBeside(r *Round, d disk, work func()) (samples []time.Duration) {
 }
 
 func syncBeside(r *Round, d disk, work func()) {
-	samples := samplesBeside(r, d, work)
+	runtime.GC() // as Time does, which would do it beside the log
+	samples := samplesBeside(r, d, func() {
+		start := time.Now()
+		work()
+		r.Measure(float64(time.Since(start)))
+	})
+	r.Lap("bulk")
+	r.Measure(Percentile(samples, 50))
+	r.Lap("median")
 	r.Measure(Percentile(samples, 99))
-	r.Report("median", Percentile(samples, 50), "")
+	r.Lap("p99")
 }
 
 func listOverwritten(r *Round, overwrites int) {
