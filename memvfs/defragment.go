@@ -47,13 +47,33 @@ func (fsys *FS) defragment(ctx context.Context, n *node) {
 	version := n.Content.rope()
 	t.mu.RUnlock()
 	for run := range version.Runs {
-		joined, err := run.Join(t.keeper)
-		if err != nil {
-			continue
-		}
-		if ctx.Err() != nil || fsys.change(func() error { return t.replaceRun(n, run, Content(joined)) }) != nil {
+		joined, err := t.join(ctx, run)
+		if ctx.Err() != nil {
 			return
 		}
+		if err == nil && fsys.change(func() error { return t.replaceRun(n, run, Content(joined)) }) != nil {
+			return
+		}
+	}
+}
+
+// join waits only while ctx lasts, since the run may lie in a repository that does not answer.
+func (t *tree) join(ctx context.Context, run content.Run) (content.Rope, error) {
+	if err := ctx.Err(); err != nil {
+		return content.Rope{}, err
+	}
+	var joined content.Rope
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		joined, err = run.Join(t.keeper)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return joined, err
+	case <-ctx.Done():
+		return content.Rope{}, ctx.Err()
 	}
 }
 

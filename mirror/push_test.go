@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/vfsmirror/vfsmirror/internal/plumbing"
 	"github.com/vfsmirror/vfsmirror/internal/testing/fstesting"
 	"github.com/vfsmirror/vfsmirror/internal/testing/testenv"
 	"github.com/vfsmirror/vfsmirror/mirror"
@@ -291,6 +292,27 @@ func TestAnOutageCostsNothingLocal(t *testing.T) {
 	b.down.Store(false)
 	eventually(t, "it catches up", func() bool { return m.Status() == mirror.Status{} })
 	require.Equal(t, dumpTree(t, m.FS()), dumpTree(t, a.resume("work", storePath(t), nil).FS()))
+}
+
+// Close waits for this upkeep, so it must not wait for the bucket.
+func TestJoiningPiecesGivesUpOnASilentBucket(t *testing.T) {
+	a, b := twoMachines(t)
+	a.start("work", "/db", string(noise(1, 256<<10)))
+	m := b.resume("work", storePath(t), nil)
+	b.gate.Lock()
+	defer b.gate.Unlock()
+	requests := b.requests.Load()
+	file := must(m.FS().OpenFile("/db", os.O_WRONLY, 0))
+	for offset := int64(0); offset < 256<<10; offset += 2 << 10 {
+		must(file.WriteAt([]byte{1}, offset))
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	var joining sync.WaitGroup
+	joining.Go(func() { plumbing.Of(m.FS()).Defragment(ctx, time.Now().Add(time.Hour)) })
+	eventually(t, "it asks the bucket", func() bool { return b.requests.Load() > requests })
+	cancel()
+	joining.Wait()
+	require.NoError(t, file.Sync())
 }
 
 func TestEveryFlushCanWaitForItsPush(t *testing.T) {

@@ -4,6 +4,7 @@ package s3
 
 import (
 	"cmp"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
@@ -36,11 +37,40 @@ type Options struct {
 	AccessKeyID, SecretAccessKey, SessionToken string
 	// Timeout bounds a small request. A large one gets a second more for each 64 KiB. Default 30 s.
 	Timeout time.Duration
-	// Transport sends the requests. The default is shared by the whole process.
+	// Transport sends the requests. The default is shared by the whole process, and trusts the
+	// certificates in AWS_CA_BUNDLE or the profile's ca_bundle, or else the system's.
 	Transport http.RoundTripper
 }
 
-var sharedTransport = sync.OnceValues(func() (*http.Transport, error) { return minio.DefaultTransport(true) })
+// transports are shared by the whole process, by their transportKey.
+var transports sync.Map
+
+type transportKey struct {
+	secure   bool // without TLS, no time goes to reading certificates
+	caBundle string
+}
+
+func sharedTransport(key transportKey) (*http.Transport, error) {
+	if shared, ok := transports.Load(key); ok {
+		return shared.(*http.Transport), nil
+	}
+	transport, err := minio.DefaultTransport(key.secure)
+	if err != nil {
+		return nil, err
+	}
+	if key.secure && key.caBundle != "" {
+		pem, err := os.ReadFile(key.caBundle)
+		if err != nil {
+			return nil, fmt.Errorf("cannot read the CA bundle: %v", err) //nolint:errorlint // it is no missing repository
+		}
+		transport.TLSClientConfig.RootCAs = x509.NewCertPool()
+		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("the CA bundle %s has no certificate in PEM form", key.caBundle)
+		}
+	}
+	shared, _ := transports.LoadOrStore(key, transport)
+	return shared.(*http.Transport), nil
+}
 
 // New returns the bucket at s3://BUCKET/PREFIX. It asks nothing of the server. Nil options are the defaults.
 func New(location string, opts *Options) (bucket.Bucket, error) {
@@ -64,8 +94,9 @@ func New(location string, opts *Options) (bucket.Bucket, error) {
 	if err != nil || endpoint.Scheme != "http" && endpoint.Scheme != "https" || endpoint.User != nil || strings.Trim(endpoint.Path, "/") != "" {
 		return nil, errors.New("the S3 endpoint must look like https://HOST or http://HOST:PORT")
 	}
+	secure := endpoint.Scheme == "https"
 	if o.Transport == nil {
-		o.Transport, err = sharedTransport()
+		o.Transport, err = sharedTransport(transportKey{secure, cmp.Or(os.Getenv("AWS_CA_BUNDLE"), profile["ca_bundle"])})
 		if err != nil {
 			return nil, err
 		}
@@ -75,7 +106,7 @@ func New(location string, opts *Options) (bucket.Bucket, error) {
 		return nil, err
 	}
 	client, err := minio.NewCore(endpoint.Host, &minio.Options{
-		Creds: creds, Secure: endpoint.Scheme == "https", Region: o.Region, Transport: o.Transport,
+		Creds: creds, Secure: secure, Region: o.Region, Transport: o.Transport,
 		MaxRetries: 1, // the repository tries again, and knows what a repeat means
 	})
 	if err != nil {

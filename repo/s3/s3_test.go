@@ -2,8 +2,12 @@ package s3_test
 
 import (
 	"crypto/rand"
+	"encoding/pem"
+	"io"
 	"io/fs"
+	"log"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"sync/atomic"
@@ -172,6 +176,25 @@ func TestGivesUpOnASilentServer(t *testing.T) {
 		return
 	}
 	t.Error("the listing passed for empty")
+}
+
+func TestACABundleIsTrusted(t *testing.T) {
+	server := httptest.NewUnstartedServer(s3test.Handler())
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	defer server.Close()
+	s3test.Setenv(t, server.URL)
+	t.Setenv("AWS_CA_BUNDLE", "")
+	_, _, err := newBucket(t, nil).Get(t.Context(), "key")
+	assert.ErrorContains(t, err, "certificate")
+
+	bundle := filepath.Join(t.TempDir(), "ca.pem")
+	t.Setenv("AWS_CA_BUNDLE", bundle)
+	_, err = s3.New(s3test.Location(), nil)
+	assert.ErrorContains(t, err, "CA bundle")
+	require.NoError(t, os.WriteFile(bundle, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
+	_, err = repo.Open(t.Context(), s3test.Location(), nil)
+	assert.NoError(t, err)
 }
 
 func TestProfiles(t *testing.T) {

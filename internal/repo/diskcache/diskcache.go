@@ -100,16 +100,21 @@ func (c *Cache) Remove(key string) {
 	}
 }
 
-// Put keeps an object, if it can.
-func (c *Cache) Put(key string, data []byte) {
+// Put keeps an object, and reports whether it could.
+func (c *Cache) Put(key string, data []byte) bool {
 	if c == nil || int64(len(data)) > c.limit/2 || os.MkdirAll(c.dir, 0o700) != nil {
-		return
+		return false
 	}
 	c.makeRoom(int64(len(data)))
 	temporary := filepath.Join(c.dir, rand.Text()+suffix)
-	if os.WriteFile(temporary, data, 0o600) != nil || os.Rename(temporary, c.path(key)) != nil {
+	err := os.WriteFile(temporary, data, 0o600)
+	if err == nil {
+		err = os.Rename(temporary, c.path(key))
+	}
+	if err != nil {
 		_ = os.Remove(temporary)
 	}
+	return err == nil
 }
 
 func blocks(size int64) int64 { return (size + blockSize - 1) / blockSize }

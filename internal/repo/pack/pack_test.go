@@ -2,11 +2,16 @@ package pack
 
 import (
 	"bytes"
+	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"os"
 	"path/filepath"
 	"runtime"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"filippo.io/age"
 	"github.com/stretchr/testify/assert"
@@ -17,6 +22,7 @@ import (
 	"github.com/vfsmirror/vfsmirror/internal/repo/diskcache"
 	"github.com/vfsmirror/vfsmirror/internal/store/layer"
 	"github.com/vfsmirror/vfsmirror/internal/testing/fstesting"
+	"github.com/vfsmirror/vfsmirror/repo/bucket"
 )
 
 func newKey(t *testing.T) *crypt.Key {
@@ -64,6 +70,57 @@ func TestWhatIsWrittenIsRead(t *testing.T) {
 		require.True(t, bytes.Equal(append([]byte("before"), extents[extent]...), data))
 		assert.NotEqual(t, sha256.Sum256(extents[extent]), [32]byte(chunk.Place), "the hash is keyed")
 	}
+}
+
+type counting struct {
+	bucket.Bucket
+	fetched atomic.Int64
+}
+
+func (c *counting) ReadAt(ctx context.Context, key string, p []byte, off int64) (int, error) {
+	c.fetched.Add(int64(len(p)))
+	return c.Bucket.ReadAt(ctx, key, p, off)
+}
+
+func TestAScanFetchesEachByteOnceThoughTheCacheKeepsNothing(t *testing.T) {
+	const count, size = 1000, 4 << 10
+	var extents [][]byte
+	for i := range count {
+		extents = append(extents, fstesting.Noise(i, size))
+	}
+	b := &counting{Bucket: dirbucket.New(t.TempDir())}
+	p := New(b, "", nil, diskcache.New(filepath.Join(os.DevNull, "cache"), 1<<30), "")
+	chunks, _ := write(t, p, extents...)
+	for extent, chunk := range chunks.Chunks() {
+		data, err := p.AppendChunk(t.Context(), nil, chunk)
+		require.NoError(t, err)
+		require.True(t, bytes.Equal(extents[extent], data))
+	}
+	assert.EqualValues(t, count*size, b.fetched.Load())
+}
+
+func TestOnlyAFewWritersAreLargeAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := New(nil, "", nil, nil, rand.Text())
+		var writers []*Writer
+		for range largeWriters {
+			w := p.NewWriter(t.Context(), 1)
+			defer w.Close()
+			require.NoError(t, w.takeTurn())
+			writers = append(writers, w)
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		late := p.NewWriter(ctx, 1)
+		defer late.Close()
+		require.NoError(t, late.Add(1, make([]byte, maxChunk)), "a small push waits for none")
+		assert.ErrorIs(t, late.Add(2, make([]byte, batchSize)), context.DeadlineExceeded)
+
+		writers[0].Close()
+		next := p.NewWriter(t.Context(), 1)
+		defer next.Close()
+		assert.NoError(t, next.takeTurn())
+	})
 }
 
 func TestNoFlippedByteIsServed(t *testing.T) {

@@ -101,6 +101,9 @@ func (p *Packs) readSegment(s segment, part []byte, offset int) bool {
 	}
 	if data == nil {
 		data = p.cache.Get(p.segmentKey(s))
+		if data == nil {
+			return false
+		}
 		recent.Add(ownedSegment{p, s}, data)
 	}
 	return copy(part, data[min(offset, len(data)):]) == len(part)
@@ -184,12 +187,19 @@ func (p *Packs) run(ctx context.Context, f *fetch) {
 	start := f.first * segmentSize
 	data := make([]byte, min(f.end*segmentSize, f.place.Content)-start)
 	_, f.err = p.Read(ctx, f.place.Pack, data, start)
+	kept := true
 	for i := f.first; i < f.end && f.err == nil; i++ {
-		size := min(len(data), segmentSize)
-		p.cache.Put(p.segmentKey(segment{f.place.Pack, i}), data[:size])
+		s, size := segment{f.place.Pack, i}, min(len(data), segmentSize)
+		if !p.cache.Put(p.segmentKey(s), data[:size]) {
+			recent.Add(ownedSegment{p, s}, data[:size])
+			kept = false
+		}
 		data = data[size:]
 	}
 	p.readAhead.mu.Lock()
+	if !kept { // the disk is full or read-only, and a wide window would be fetched again for every read
+		p.readAhead.misses, p.readAhead.triggers = 0, nil
+	}
 	for i := f.first; i < f.end; i++ {
 		delete(p.readAhead.fetching, segment{f.place.Pack, i})
 	}

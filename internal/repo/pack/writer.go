@@ -19,9 +19,15 @@ import (
 const (
 	batchSize = 1 << 20 // of content that one goroutine compresses
 	uploads   = 3
+	// largeWriters bounds those of one repository that have more than a batch, and so may hold
+	// several full packs each. After an outage, all of a process's sessions push at once.
+	largeWriters = 6
 	// sharedSize bounds a pack that has both chunks and a layer, since either keeps the other's space.
 	sharedSize = 1 << 20
 )
+
+// largeTurns has a channel for each repository, with a token for each large writer at work.
+var largeTurns sync.Map
 
 var encoder = sync.OnceValue(func() *zstd.Encoder {
 	e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20)) // they are valid
@@ -45,6 +51,7 @@ type Writer struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	uploads *errgroup.Group
+	turn    chan struct{} // holds its token, once it is large
 
 	filling *batch
 	queue   []*batch // being compressed, oldest first
@@ -84,6 +91,26 @@ func (p *Packs) NewWriter(ctx context.Context, seq uint64) *Writer {
 func (w *Writer) Close() {
 	w.cancel()
 	_ = w.uploads.Wait() // Finish reports it
+	if w.turn != nil {
+		<-w.turn
+		w.turn = nil
+	}
+}
+
+// takeTurn waits until the writer may be large.
+func (w *Writer) takeTurn() error {
+	if w.turn != nil {
+		return nil
+	}
+	shared, _ := largeTurns.LoadOrStore(w.packs.scope, make(chan struct{}, largeWriters))
+	turn := shared.(chan struct{})
+	select {
+	case turn <- struct{}{}:
+		w.turn = turn
+		return nil
+	case <-w.ctx.Done():
+		return context.Cause(w.ctx)
+	}
 }
 
 // Add takes a copy of an extent.
@@ -93,6 +120,9 @@ func (w *Writer) Add(extent uint64, data []byte) error {
 	b.raw = append(b.raw, data...)
 	if len(b.raw) < batchSize {
 		return nil
+	}
+	if err := w.takeTurn(); err != nil {
+		return err
 	}
 	b.done.Go(func() { b.compress(w.packs.key) })
 	w.queue = append(w.queue, b)
