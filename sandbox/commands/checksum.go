@@ -7,9 +7,9 @@ import (
 	"encoding/hex"
 	"errors"
 	"hash"
-	"regexp"
 	"strings"
 
+	"github.com/vfsmirror/vfsmirror/internal/lazy"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
@@ -37,7 +37,7 @@ var shasumUtility = tool.Utility{Usage: "[FILE]...", Flags: "a|algorithm= " + ch
 var (
 	escapeName   = strings.NewReplacer(`\`, `\\`, "\n", `\n`, "\r", `\r`)
 	unescapeName = strings.NewReplacer(`\\`, `\`, `\n`, "\n", `\r`, "\r")
-	sumLine      = regexp.MustCompile(`^\s*(\\?)(?:([[:xdigit:]]+) [ *]?(.+?)|(\w+) \((.+)\) = ([[:xdigit:]]+))\r?$`)
+	sumLine      = lazy.Regexp(`^\s*(\\?)(?:([[:xdigit:]]+) [ *]?(.+?)|(\w+) \((.+)\) = ([[:xdigit:]]+))\r?$`)
 )
 
 func (alg checksum) run(c *tool.Call) error {
@@ -74,7 +74,7 @@ func (alg checksum) digest(c *tool.Call, name string) (string, error) {
 func (alg checksum) check(c *tool.Call, list *tool.Input) error {
 	var checked, failed, malformed int
 	err := c.EachLine(list, '\n', func(line []byte) error {
-		m := sumLine.FindStringSubmatch(string(line))
+		m := sumLine().FindStringSubmatch(string(line))
 		if m == nil || len(m[2]+m[6]) != 2*alg.newHash().Size() || m[4] != "" && m[4] != alg.tag {
 			if len(line) > 0 && line[0] != '#' {
 				malformed++

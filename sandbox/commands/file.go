@@ -10,7 +10,6 @@ import (
 	"image/png"
 	"io"
 	"io/fs"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -18,6 +17,7 @@ import (
 	"github.com/gabriel-vasile/mimetype"
 	utf16 "golang.org/x/text/encoding/unicode"
 
+	"github.com/vfsmirror/vfsmirror/internal/lazy"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
@@ -110,7 +110,7 @@ var scripts = map[string]fileType{
 	"python": {description: "Python", mime: "text/x-script.python"},
 }
 
-var interpreterLine = regexp.MustCompile(`^#! ?\S*/(?:env +)?([a-z]+)`)
+var interpreterLine = lazy.Regexp(`^#! ?\S*/(?:env +)?([a-z]+)`)
 
 func sniff(data []byte) fileType {
 	switch len(data) {
@@ -131,7 +131,7 @@ func sniff(data []byte) fileType {
 		return fileType{formatNames[mime], mime, encoding}
 	}
 	kind := fileType{charset + " text", "text/plain", encoding}
-	if m := interpreterLine.FindStringSubmatch(text); m != nil && scripts[m[1]].mime != "" {
+	if m := interpreterLine().FindStringSubmatch(text); m != nil && scripts[m[1]].mime != "" {
 		kind.description = scripts[m[1]].description + " script, " + kind.description + " executable"
 		kind.mime = scripts[m[1]].mime
 	} else if mime == "text/html" {

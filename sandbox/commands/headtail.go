@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"io"
-	"regexp"
 	"strings"
 
+	"github.com/vfsmirror/vfsmirror/internal/lazy"
 	"github.com/vfsmirror/vfsmirror/internal/posix"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
@@ -18,12 +18,12 @@ var (
 	tailUtility = tool.Utility{Run: tail, Usage: "[FILE]...", Number: "n",
 		Flags: headTailFlags + " f F follow? retry s|sleep-interval=",
 		Rewrite: func(args []string) []string {
-			if len(args) > 0 && len(args) <= 2 && plusNumber.MatchString(args[0]) {
+			if len(args) > 0 && len(args) <= 2 && plusNumber().MatchString(args[0]) {
 				args[0] = "-n" + args[0]
 			}
 			return args
 		}}
-	plusNumber = regexp.MustCompile(`^\+\d+$`)
+	plusNumber = lazy.Regexp(`^\+\d+$`)
 )
 
 // amount is a number of lines or bytes.

@@ -9,12 +9,12 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 
+	"github.com/vfsmirror/vfsmirror/internal/lazy"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
@@ -30,7 +30,7 @@ type odFormat struct {
 
 var (
 	odShorthands = map[string]string{"a": "a", "b": "o1", "c": "c", "d": "u2", "i": "d4", "l": "d8", "o": "o2", "s": "d2", "x": "x2"}
-	odType       = regexp.MustCompile(`^(?:([ac])|([doux])([1248CSIL]?))(z?)`)
+	odType       = lazy.Regexp(`^(?:([ac])|([doux])([1248CSIL]?))(z?)`)
 	odSizes      = map[string]int{"": 4, "1": 1, "C": 1, "2": 2, "S": 2, "4": 4, "I": 4, "8": 8, "L": 8}
 	odAddresses  = map[string]string{"o": "%07o", "d": "%07d", "x": "%06x", "n": ""}
 	controlNames = strings.Fields("nul soh stx etx eot enq ack bel bs ht nl vt ff cr so si dle dc1 dc2 dc3 dc4 nak syn etb can em sub esc fs gs rs us sp")
@@ -45,7 +45,7 @@ func odFormats(c *tool.Call) (formats []odFormat, err error) {
 		types += odShorthands[given.Name]
 	}
 	for types = cmp.Or(types, "o2"); types != ""; {
-		m := odType.FindStringSubmatch(types)
+		m := odType().FindStringSubmatch(types)
 		if m == nil {
 			return nil, tool.Problem("invalid or unsupported type %s", types)
 		}

@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/vfsmirror/vfsmirror/internal/lazy"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
 
@@ -16,8 +16,8 @@ var seqUtility = tool.Utility{Run: seq, Usage: "[FIRST [STEP]] LAST", Flags: "f|
 	IsOperand: func(arg string) bool { return tool.IsDigit(arg[1]) || arg[1] == '.' }}
 
 var (
-	seqNumber = regexp.MustCompile(`^([-+]?)(\d*)(?:\.(\d*))?$`)
-	seqFormat = regexp.MustCompile(`^((?:[^%]|%%)*%[-+ 0#]*\d{0,4})(\.\d{0,4})?([efgEG](?:[^%]|%%)*)$`)
+	seqNumber = lazy.Regexp(`^([-+]?)(\d*)(?:\.(\d*))?$`)
+	seqFormat = lazy.Regexp(`^((?:[^%]|%%)*%[-+ 0#]*\d{0,4})(\.\d{0,4})?([efgEG](?:[^%]|%%)*)$`)
 )
 
 // seq counts in fixed point, so that no step is lost to rounding.
@@ -34,7 +34,7 @@ func seq(c *tool.Call) error {
 	scale := max(places(texts[0]), places(texts[1]))
 	var numbers [3]int64
 	for i, text := range texts {
-		m := seqNumber.FindStringSubmatch(text)
+		m := seqNumber().FindStringSubmatch(text)
 		if m == nil || !strings.ContainsAny(text, "0123456789") {
 			return tool.Problem("invalid or unsupported number %s", text)
 		}
@@ -60,7 +60,7 @@ func seq(c *tool.Call) error {
 	}
 	show := func(out []byte, n int64) []byte { return appendFixed(out, n, scale, width) }
 	if c.Has("f") {
-		m := seqFormat.FindStringSubmatch(c.Value("f", ""))
+		m := seqFormat().FindStringSubmatch(c.Value("f", ""))
 		if m == nil {
 			return tool.Problem("the format %s needs one of %%e, %%f and %%g", c.Value("f", ""))
 		}

@@ -3,10 +3,10 @@ package commands
 import (
 	"bytes"
 	"errors"
-	"regexp"
 	"slices"
 	"strconv"
 
+	"github.com/vfsmirror/vfsmirror/internal/lazy"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
@@ -90,8 +90,8 @@ func bytesWhere(test func(byte) bool) (set []byte) {
 }
 
 var (
-	namedClass  = regexp.MustCompile(`^\[:(\w*):\]`)
-	repeatCount = regexp.MustCompile(`^\*(\d*)\]`)
+	namedClass  = lazy.Regexp(`^\[:(\w*):\]`)
+	repeatCount = lazy.Regexp(`^\*(\d*)\]`)
 )
 
 const maxSetBytes = 1 << 20
@@ -103,7 +103,7 @@ func expandSet(spec string, length int) (set []byte, err error) {
 		if len(set) > maxSetBytes {
 			return nil, tool.TooLarge("the set", maxSetBytes)
 		}
-		if m := namedClass.FindStringSubmatch(spec); m != nil {
+		if m := namedClass().FindStringSubmatch(spec); m != nil {
 			class := posixre.Class(m[1])
 			if class == nil {
 				return nil, tool.Problem("invalid character class %s", m[1])
@@ -117,7 +117,7 @@ func expandSet(spec string, length int) (set []byte, err error) {
 		}
 		if len(spec) > 1 && spec[0] == '[' {
 			b, rest := tool.Unescape(spec[1:])
-			if m := repeatCount.FindStringSubmatch(rest); m != nil {
+			if m := repeatCount().FindStringSubmatch(rest); m != nil {
 				n, _ := strconv.ParseUint(m[1], 0, 20)
 				if n == 0 && (length < 0 || fillAt >= 0) {
 					return nil, errors.New("[c*] may appear only once, and only in string2")

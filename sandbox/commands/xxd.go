@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/vfsmirror/vfsmirror/internal/lazy"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
@@ -109,10 +109,10 @@ func dumpPlain(c *tool.Call, data io.Reader, width int, digits string) error {
 	return eachRow(data, width, func(row []byte) { c.Printf(digits, row) })
 }
 
-var notInCName = regexp.MustCompile(`\W`)
+var notInCName = lazy.Regexp(`\W`)
 
 func dumpAsC(c *tool.Call, file string, data io.Reader, width int) error {
-	name := notInCName.ReplaceAllString(file, "_")
+	name := notInCName().ReplaceAllString(file, "_")
 	if tool.IsDigit(name[0]) {
 		name = "__" + name
 	}
@@ -140,7 +140,7 @@ func dumpAsC(c *tool.Call, file string, data io.Reader, width int) error {
 	return err
 }
 
-var dumpLine = regexp.MustCompile(`^\s*([[:xdigit:]]{1,15}): *((?:[[:xdigit:]]{2} ?)*)`)
+var dumpLine = lazy.Regexp(`^\s*([[:xdigit:]]{1,15}): *((?:[[:xdigit:]]{2} ?)*)`)
 
 func undump(c *tool.Call, in *tool.Input, out io.WriterAt) error {
 	var offset int64
@@ -148,7 +148,7 @@ func undump(c *tool.Call, in *tool.Input, out io.WriterAt) error {
 	isDigit := posixre.Class("xdigit").Has
 	return c.EachLine(in, '\n', func(line []byte) error {
 		if !c.Has("p") {
-			m := dumpLine.FindSubmatch(line)
+			m := dumpLine().FindSubmatch(line)
 			if m == nil {
 				return nil
 			}

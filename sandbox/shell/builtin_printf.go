@@ -12,6 +12,7 @@ import (
 
 	"github.com/itchyny/timefmt-go"
 
+	"github.com/vfsmirror/vfsmirror/internal/lazy"
 	"github.com/vfsmirror/vfsmirror/sandbox/shell/internal/quote"
 )
 
@@ -68,7 +69,7 @@ func (sh *shell) printf(args []string) int {
 	return p.status | sh.print(p.out.String())
 }
 
-var directive = regexp.MustCompile(`(?s)^([-+ #0']*)(\*|\d*)(\.(?:\*|\d*))?[hjlLtz]*(\([^)]*\)T|.?)`)
+var directive = lazy.Regexp(`(?s)^([-+ #0']*)(\*|\d*)(\.(?:\*|\d*))?[hjlLtz]*(\([^)]*\)T|.?)`)
 
 // format prints the format once, and reports whether printf may go on.
 func (p *printer) format(format string) bool {
@@ -80,7 +81,7 @@ func (p *printer) format(format string) bool {
 		if !found {
 			return true
 		}
-		parts := directive.FindStringSubmatch(rest)
+		parts := directive().FindStringSubmatch(rest)
 		format = rest[len(parts[0]):]
 		flags, width, precision := strings.ReplaceAll(parts[1], "'", ""), p.size(parts[2]), -1
 		if width < 0 {
@@ -167,7 +168,7 @@ func (p *printer) convert(verb, flags string, width, precision int) bool {
 	case strings.Contains(flags, "-"):
 		text += strings.Repeat(" ", missing)
 	case zeros && strings.Contains(flags, "0"):
-		sign := len(numberPrefix.FindString(text))
+		sign := len(numberPrefix().FindString(text))
 		text = text[:sign] + strings.Repeat("0", missing) + text[sign:]
 	default:
 		text = strings.Repeat(" ", missing) + text
@@ -230,10 +231,10 @@ func (sh *shell) formatTime(t time.Time, format string) string {
 const maxTimeGrowth = 256
 
 var (
-	numberPrefix   = regexp.MustCompile(`^[-+ ]?(0[xX])?`)
-	leadingInteger = regexp.MustCompile(`^[-+]?(0[xX][[:xdigit:]]+|0[0-7]*|\d+)`)
-	notFinite      = regexp.MustCompile(`^[-+]?(inf|nan)`)
-	leadingFloat   = regexp.MustCompile(`^[-+]?((?i:infinity|inf|nan)|0[xX][[:xdigit:]]+|(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?)`)
+	numberPrefix   = lazy.Regexp(`^[-+ ]?(0[xX])?`)
+	leadingInteger = lazy.Regexp(`^[-+]?(0[xX][[:xdigit:]]+|0[0-7]*|\d+)`)
+	notFinite      = lazy.Regexp(`^[-+]?(inf|nan)`)
+	leadingFloat   = lazy.Regexp(`^[-+]?((?i:infinity|inf|nan)|0[xX][[:xdigit:]]+|(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?)`)
 )
 
 // numeral returns as much of the next argument as is a number.
@@ -254,7 +255,7 @@ func (p *printer) numeral(form *regexp.Regexp) string {
 }
 
 func (p *printer) integer(signed bool) int64 {
-	text := p.numeral(leadingInteger)
+	text := p.numeral(leadingInteger())
 	n, err := strconv.ParseInt(text, 0, 64) // out of range, it is the nearest
 	if !signed {
 		var size uint64
@@ -272,8 +273,8 @@ func (p *printer) integer(signed bool) int64 {
 
 // float rounds from the 64 bits of a long double, as bash does.
 func (p *printer) float(spec, verb string) (text string, finite bool) {
-	numeral := p.numeral(leadingFloat)
-	if word := notFinite.FindString(strings.ToLower(numeral)); word != "" {
+	numeral := p.numeral(leadingFloat())
+	if word := notFinite().FindString(strings.ToLower(numeral)); word != "" {
 		if verb == strings.ToUpper(verb) {
 			word = strings.ToUpper(word)
 		}

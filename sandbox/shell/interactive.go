@@ -4,11 +4,11 @@ import (
 	"context"
 	"io"
 	"path"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/vfsmirror/vfsmirror/internal/lazy"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/message"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/stream"
 	"github.com/vfsmirror/vfsmirror/sandbox/shell/internal/quote"
@@ -70,10 +70,10 @@ func (sh *shell) promptOf(name string) string {
 	return text
 }
 
-var promptEscape = regexp.MustCompile(`(?s)\\([0-7]{3}|D\{[^}]*\}|.)`)
+var promptEscape = lazy.Regexp(`(?s)\\([0-7]{3}|D\{[^}]*\}|.)`)
 
 func (sh *shell) expandPrompt(text string) string {
-	text = promptEscape.ReplaceAllStringFunc(text, func(escape string) string {
+	text = promptEscape().ReplaceAllStringFunc(text, func(escape string) string {
 		value := sh.promptValue(escape[1:])
 		sh.reserve(cost(value))
 		if sh.options[promptVars] {

@@ -1,9 +1,9 @@
 package shell
 
 import (
-	"regexp"
 	"strings"
 
+	"github.com/vfsmirror/vfsmirror/internal/lazy"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 	"github.com/vfsmirror/vfsmirror/sandbox/shell/internal/pattern"
 	"github.com/vfsmirror/vfsmirror/sandbox/shell/internal/quote"
@@ -88,7 +88,7 @@ func (sh *shell) checkPatternSize(text string) {
 }
 
 // posixToken is an escape or a bracket expression.
-var posixToken = regexp.MustCompile(`(?s)\\.|\[\^?\]?(?:\[:\w+:\]|[^\]])*\]`)
+var posixToken = lazy.Regexp(`(?s)\\.|\[\^?\]?(?:\[:\w+:\]|[^\]])*\]`)
 
 // regexpOf returns the right side of =~ with its quoted operators escaped.
 func (sh *shell) regexpOf(f field) string {
@@ -98,7 +98,7 @@ func (sh *shell) regexpOf(f field) string {
 		sh.step()
 		if !p.quoted {
 			bare.WriteString(p.text)
-		} else if !strings.Contains(posixToken.ReplaceAllString(bare.String(), ""), "[") {
+		} else if !strings.Contains(posixToken().ReplaceAllString(bare.String(), ""), "[") {
 			bare.Reset()
 			p.text = quote.Backslash(p.text, `\.+*?()|[{^$`)
 		}

@@ -5,12 +5,12 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"regexp"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/vfsmirror/vfsmirror/internal/lazy"
 	"github.com/vfsmirror/vfsmirror/sandbox"
 	"github.com/vfsmirror/vfsmirror/sandbox/shell/internal/syntax"
 )
@@ -171,7 +171,7 @@ func (sh *shell) lastStage(command syntax.Command, saved []savedStream) int {
 	return sh.status
 }
 
-var timeDirective = regexp.MustCompile(`%(\d?)(l?)(.?)`)
+var timeDirective = lazy.Regexp(`%(\d?)(l?)(.?)`)
 
 // reportTime knows only the time that passed: goroutines have no CPU time of their own.
 func (sh *shell) reportTime(took time.Duration, posixLayout bool) {
@@ -184,8 +184,8 @@ func (sh *shell) reportTime(took time.Duration, posixLayout bool) {
 	case format == "":
 		return
 	}
-	report := timeDirective.ReplaceAllStringFunc(format, func(directive string) string {
-		parts := timeDirective.FindStringSubmatch(directive)
+	report := timeDirective().ReplaceAllStringFunc(format, func(directive string) string {
+		parts := timeDirective().FindStringSubmatch(directive)
 		digits := min(int(cmp.Or(parts[1], "3")[0]-'0'), 3)
 		switch {
 		case parts[3] == "%":

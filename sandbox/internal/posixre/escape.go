@@ -2,18 +2,19 @@ package posixre
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/vfsmirror/vfsmirror/internal/lazy"
 )
 
 var (
-	propertyName = regexp.MustCompile(`^(?:\{\^?[\w ]+\}|[A-Z])`)
-	codePoint    = regexp.MustCompile(`^(?:\{([[:xdigit:]]{1,6})\}|([[:xdigit:]]{4}))`)
-	groupName    = regexp.MustCompile(`^[<{'](\w+)[>}']`)
+	propertyName = lazy.Regexp(`^(?:\{\^?[\w ]+\}|[A-Z])`)
+	codePoint    = lazy.Regexp(`^(?:\{([[:xdigit:]]{1,6})\}|([[:xdigit:]]{4}))`)
+	groupName    = lazy.Regexp(`^[<{'](\w+)[>}']`)
 )
 
 func isAlnum(r rune) bool { return r < utf8.RuneSelf && classes["alnum"].HasRune(r) }
@@ -70,7 +71,7 @@ func (t *translator) perlEscape(letter rune) error {
 	case 'R':
 		t.emitAtom(`(?:\r\n|[\n-\r])`)
 	case 'k':
-		m := groupName.FindStringSubmatch(t.rest)
+		m := groupName().FindStringSubmatch(t.rest)
 		if m == nil || !slices.Contains(t.names, m[1]) {
 			return fmt.Errorf(`invalid back reference \k`)
 		}
@@ -107,7 +108,7 @@ func (t *translator) backReference(number int, text string) error {
 
 // property reads the name behind \p or \P, which package regexp checks.
 func (t *translator) property(letter rune) (string, error) {
-	name := propertyName.FindString(t.rest)
+	name := propertyName().FindString(t.rest)
 	if name == "" {
 		return "", fmt.Errorf(`\%c needs the name of a Unicode class`, letter)
 	}
@@ -151,7 +152,7 @@ func (t *translator) charEscape(letter rune) (char rune, ok bool) {
 }
 
 func (t *translator) perlCharEscape(letter byte) (char rune, ok bool) {
-	m := codePoint.FindStringSubmatch(t.rest)
+	m := codePoint().FindStringSubmatch(t.rest)
 	switch {
 	case m != nil && (letter == 'u' || letter == 'x' && m[1] != ""):
 		t.take(m[0])

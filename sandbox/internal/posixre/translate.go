@@ -4,12 +4,13 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/vfsmirror/vfsmirror/internal/lazy"
 )
 
 // translator rewrites patterns in the syntax of package regexp.
@@ -190,10 +191,10 @@ func (t *translator) step(atStart bool) (bool, error) {
 }
 
 var (
-	perlFlags  = regexp.MustCompile(`^\?([imsUx]*)(?:-([imsUx]+))?[:)]`)
-	perlName   = regexp.MustCompile(`^\?P?<(\w+)>`)
+	perlFlags  = lazy.Regexp(`^\?([imsUx]*)(?:-([imsUx]+))?[:)]`)
+	perlName   = lazy.Regexp(`^\?P?<(\w+)>`)
 	perlGroups = map[string]string{"?>": atomic, "?=": ahead, "?!": notAhead, "?<=": behind, "?<!": notBehind}
-	interval   = regexp.MustCompile(`^(\d*)(,?)(\d*)(\\?\})`)
+	interval   = lazy.Regexp(`^(\d*)(,?)(\d*)(\\?\})`)
 )
 
 func (t *translator) openGroup() error {
@@ -201,7 +202,7 @@ func (t *translator) openGroup() error {
 	t.atom = -1
 	name := ""
 	if t.perl() && strings.HasPrefix(t.rest, "?") {
-		m := perlName.FindStringSubmatch(t.rest)
+		m := perlName().FindStringSubmatch(t.rest)
 		if m == nil {
 			return t.openPerlGroup(group)
 		}
@@ -217,7 +218,7 @@ func (t *translator) openGroup() error {
 
 // openPerlGroup translates a "(?" that captures nothing.
 func (t *translator) openPerlGroup(group openGroup) error {
-	if m := perlFlags.FindStringSubmatch(t.rest); m != nil {
+	if m := perlFlags().FindStringSubmatch(t.rest); m != nil {
 		t.take(m[0])
 		t.spaced = (t.spaced || strings.Contains(m[1], "x")) && !strings.Contains(m[2], "x")
 		if flags := strings.NewReplacer("-x)", ")", "-x:", ":", "x", "").Replace(m[0]); flags != "?)" {
@@ -266,7 +267,7 @@ const maxStackedRepeats = 100
 func (t *translator) repeat(b rune, basic bool) error {
 	suffix := string(b)
 	if b == '{' && (t.atom >= 0 || !basic) {
-		m := interval.FindStringSubmatch(t.rest)
+		m := interval().FindStringSubmatch(t.rest)
 		if m == nil || m[1]+m[2] == "" || (m[4] != "}") != basic {
 			if basic || t.Sed || t.Syntax == Rust {
 				return errors.New(`invalid content of \{\}`)

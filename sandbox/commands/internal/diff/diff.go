@@ -8,11 +8,11 @@ import (
 	"maps"
 	"math"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/vfsmirror/vfsmirror/internal/lazy"
 	"github.com/vfsmirror/vfsmirror/internal/transfer/unified"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
@@ -253,7 +253,7 @@ func (d *differ) identical(a, b *tool.Node) (same bool, err error) {
 	return same, err
 }
 
-var plainWord = regexp.MustCompile(`^[-\w+,./:@%]+$`)
+var plainWord = lazy.Regexp(`^[-\w+,./:@%]+$`)
 
 // typedOptions repeats the options as the user wrote them, each followed by a space.
 func (d *differ) typedOptions() (text string) {
@@ -263,7 +263,7 @@ func (d *differ) typedOptions() (text string) {
 		words = slices.Delete(words, max(i, 0), i+1)
 	}
 	for _, word := range words {
-		if !plainWord.MatchString(word) {
+		if !plainWord().MatchString(word) {
 			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 		text += word + " "

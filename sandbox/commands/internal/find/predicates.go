@@ -5,12 +5,12 @@ import (
 	"io/fs"
 	"math"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/vfsmirror/vfsmirror/internal/lazy"
 	"github.com/vfsmirror/vfsmirror/internal/posix"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
@@ -209,11 +209,11 @@ func (f *finder) targetTypeTest(arg string) (predicate, error) {
 	}, err
 }
 
-var comparison = regexp.MustCompile(`^([-+]?)(\d+(?:\.\d*)?|\.\d+)$`)
+var comparison = lazy.Regexp(`^([-+]?)(\d+(?:\.\d*)?|\.\d+)$`)
 
 // parseComparison reads N, +N or -N. want is the result of comparing a value that fits with N.
 func parseComparison(arg string) (n float64, want int, err error) {
-	m := comparison.FindStringSubmatch(arg)
+	m := comparison().FindStringSubmatch(arg)
 	if m == nil {
 		return 0, 0, tool.Problem("invalid number %s", arg)
 	}

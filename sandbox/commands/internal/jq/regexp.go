@@ -1,10 +1,10 @@
 package jq
 
 import (
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/vfsmirror/vfsmirror/internal/lazy"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/meter"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
@@ -98,7 +98,7 @@ func (m *machine) subjectAndPattern(v any, args []any) (string, *pattern, error)
 }
 
 // syntaxPart matches an escape or a bracket expression, which stay as they are, or else a #, a blank or a $.
-var syntaxPart = regexp.MustCompile(`\\(?s:.)|\[\^?\]?(?:\\(?s:.)|\[:\w+:\]|[^\]])*\]|[#\s$]`)
+var syntaxPart = lazy.Regexp(`\\(?s:.)|\[\^?\]?(?:\\(?s:.)|\[:\w+:\]|[^\]])*\]|[#\s$]`)
 
 // inPerl adds what the layer's dialect lacks: flags, and a $ that matches before a final newline.
 // That one needs the slow matcher, so it is only for the subjects that have such a newline.
@@ -110,7 +110,7 @@ func (k patternKey) inPerl() string {
 	rest, extended := strings.CutPrefix(k.source, "(?x)")
 	extended = extended || strings.Contains(k.flags, "x")
 	for {
-		at := syntaxPart.FindStringIndex(rest)
+		at := syntaxPart().FindStringIndex(rest)
 		if at == nil {
 			return out.String() + rest
 		}

@@ -2,10 +2,11 @@ package patch
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/vfsmirror/vfsmirror/internal/lazy"
 )
 
 // A hunk is one change with its context, whatever format it came in.
@@ -85,9 +86,9 @@ const (
 )
 
 var (
-	unifiedHeader = regexp.MustCompile(`^@@ -` + numbers + ` ?\+` + numbers + ` ?@@?(.*?)\r?\n`)
-	normalHeader  = regexp.MustCompile(`^` + numbers + `([acd])` + numbers + `\s*$`)
-	contextHeader = regexp.MustCompile(`^(?:\*\*\*|---) ` + numbers + ` [-*]{4}`)
+	unifiedHeader = lazy.Regexp(`^@@ -` + numbers + ` ?\+` + numbers + ` ?@@?(.*?)\r?\n`)
+	normalHeader  = lazy.Regexp(`^` + numbers + `([acd])` + numbers + `\s*$`)
+	contextHeader = lazy.Regexp(`^(?:\*\*\*|---) ` + numbers + ` [-*]{4}`)
 )
 
 func numberOr(digits string, fallback int) int {
@@ -124,7 +125,7 @@ func (p *parser) unified() (*hunk, error) {
 	if !strings.HasPrefix(p.peek(0), "@@") {
 		return nil, nil
 	}
-	m := unifiedHeader.FindStringSubmatch(p.peek(0))
+	m := unifiedHeader().FindStringSubmatch(p.peek(0))
 	if m == nil {
 		return nil, p.malformed("expected @@ -LINE,COUNT +LINE,COUNT @@")
 	}
@@ -181,14 +182,14 @@ func (p *parser) skipSurplus() error {
 
 func (p *parser) atNormal() bool {
 	following := p.peek(1)
-	return (strings.HasPrefix(following, "<") || strings.HasPrefix(following, ">")) && normalHeader.MatchString(p.peek(0))
+	return (strings.HasPrefix(following, "<") || strings.HasPrefix(following, ">")) && normalHeader().MatchString(p.peek(0))
 }
 
 func (p *parser) normal() (*hunk, error) {
 	if !p.atNormal() {
 		return nil, nil
 	}
-	m, h := normalHeader.FindStringSubmatch(p.peek(0)), new(hunk)
+	m, h := normalHeader().FindStringSubmatch(p.peek(0)), new(hunk)
 	p.next++
 	read := func(first, last, marker string, op byte, present bool) (span, error) {
 		count := 0
@@ -222,7 +223,7 @@ type half struct {
 }
 
 func (p *parser) half(markers string) (half, error) {
-	m := contextHeader.FindStringSubmatch(p.peek(0))
+	m := contextHeader().FindStringSubmatch(p.peek(0))
 	if m == nil {
 		return half{}, p.malformed("expected the range of a context diff")
 	}

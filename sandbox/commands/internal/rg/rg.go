@@ -11,6 +11,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/vfsmirror/vfsmirror/internal/lazy"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/search"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
@@ -222,10 +223,10 @@ func (q *query) readPatterns(c *tool.Call) (err error) {
 }
 
 // notText matches the parts of a pattern whose letters do not stand for themselves.
-var notText = regexp.MustCompile(`\\[pP](\{.*?\}|.)|\\x(\{.*?\}|..)|\\\w|\\.|\(\?P?<\w+>|\(\?[-\w]+[:)]|\[:\w+:\]`)
+var notText = lazy.Regexp(`\\[pP](\{.*?\}|.)|\\x(\{.*?\}|..)|\\\w|\\.|\(\?P?<\w+>|\(\?[-\w]+[:)]|\[:\w+:\]`)
 
 // isLowerCase reports whether smart case ignores the case of a pattern.
 func isLowerCase(pattern string) bool {
-	text := notText.ReplaceAllString(pattern, "")
+	text := notText().ReplaceAllString(pattern, "")
 	return text != "" && !strings.ContainsFunc(text, unicode.IsUpper)
 }

@@ -4,10 +4,10 @@ package sed
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/vfsmirror/vfsmirror/internal/lazy"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
 
@@ -261,14 +261,14 @@ func (p *parser) compile(pattern string, opts posixre.Options) (*posixre.Regexp,
 }
 
 // A delimiter does not count inside brackets.
-var bracketExpression = regexp.MustCompile(`^\[\^?\]?(?:\[:\w*:\]|[^\]\n])*\]`)
+var bracketExpression = lazy.Regexp(`^\[\^?\]?(?:\[:\w*:\]|[^\]\n])*\]`)
 
 // delimited reads up to a delimiter, and drops the backslash from those that have one.
 func (p *parser) delimited(delimiter byte, isPattern bool) (string, bool) {
 	var text []byte
 	for {
 		if isPattern && delimiter != '[' && strings.HasPrefix(p.rest, "[") {
-			bracket := bracketExpression.FindString(p.rest)
+			bracket := bracketExpression().FindString(p.rest)
 			if bracket == "" {
 				return "", false
 			}

@@ -3,9 +3,9 @@ package sort
 import (
 	"cmp"
 	"math"
-	"regexp"
 	"strings"
 
+	"github.com/vfsmirror/vfsmirror/internal/lazy"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
@@ -32,7 +32,7 @@ const (
 	keyModifier = "bdfghMnrV"
 )
 
-var keySyntax = regexp.MustCompile(`^(\d+)(?:\.(\d+))?([a-zA-Z]*)(?:,(\d+)(?:\.(\d+))?([a-zA-Z]*))?$`)
+var keySyntax = lazy.Regexp(`^(\d+)(?:\.(\d+))?([a-zA-Z]*)(?:,(\d+)(?:\.(\d+))?([a-zA-Z]*))?$`)
 
 // sortKeys returns at least one key. The last resort is the whole line, unless that is the key already.
 func sortKeys(c *tool.Call) (keys []sortKey, err error) {
@@ -61,7 +61,7 @@ func sortKeys(c *tool.Call) (keys []sortKey, err error) {
 
 // parse reads the value of -k. A key with no modifier of its own has the global ones.
 func (k *sortKey) parse(spec, global string) error {
-	m := keySyntax.FindStringSubmatch(spec)
+	m := keySyntax().FindStringSubmatch(spec)
 	if m == nil {
 		return tool.Problem("invalid key %s", spec)
 	}

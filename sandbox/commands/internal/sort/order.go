@@ -5,10 +5,10 @@ import (
 	"encoding/binary"
 	"math"
 	"math/big"
-	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/vfsmirror/vfsmirror/internal/lazy"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/posixre"
 )
@@ -117,7 +117,7 @@ func compareSizes(a, b string) int {
 	return cmp.Or(magnitude(a)-magnitude(b), compareNumbers(a, b))
 }
 
-var floatPrefix = regexp.MustCompile(`(?i)^[-+]?(0x([\da-f]+\.?[\da-f]*|\.[\da-f]+)(p[-+]?\d+)?|(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|nan)`)
+var floatPrefix = lazy.Regexp(`(?i)^[-+]?(0x([\da-f]+\.?[\da-f]*|\.[\da-f]+)(p[-+]?\d+)?|(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|nan)`)
 
 // maxLongFloat bounds the text given to package big, whose time is quadratic in it.
 const maxLongFloat = 100
@@ -138,7 +138,7 @@ func compareFloats(a, b string) int {
 
 // leadingFloat returns the number that text starts with, as Go spells it, or "".
 func leadingFloat(text string) string {
-	text = floatPrefix.FindString(strings.TrimLeft(text, blanks))
+	text = floatPrefix().FindString(strings.TrimLeft(text, blanks))
 	if strings.ContainsAny(text, "xX") && !strings.ContainsAny(text, "pP") {
 		text += "p0"
 	}

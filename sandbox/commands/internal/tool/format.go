@@ -1,9 +1,10 @@
 package tool
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/vfsmirror/vfsmirror/internal/lazy"
 )
 
 // A Template is a format of stat or find, compiled: it returns the text for a file.
@@ -13,12 +14,12 @@ type Template []func(*Node) string
 // how much of name it stands for. It returns nil if there is no such directive.
 type Directives func(name, precision string) (value func(*Node) string, length int)
 
-var directiveStart = regexp.MustCompile(`^%([-0#]*)(\d{0,4})(\.\d{0,4})?`)
+var directiveStart = lazy.Regexp(`^%([-0#]*)(\d{0,4})(\.\d{0,4})?`)
 
 // CompileTemplate reads a format in the manner of printf, with backslash escapes if asked.
 func CompileTemplate(format string, escapes bool, lookup Directives) (t Template, err error) {
 	for format != "" {
-		m := directiveStart.FindStringSubmatch(format)
+		m := directiveStart().FindStringSubmatch(format)
 		if m == nil || strings.HasPrefix(format, "%%") {
 			b, rest := format[0], format[1:]
 			if m != nil {

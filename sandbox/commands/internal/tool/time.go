@@ -3,13 +3,13 @@ package tool
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/itchyny/timefmt-go"
+	"github.com/vfsmirror/vfsmirror/internal/lazy"
 )
 
 const FullTime = "%F %T.%N %z"
@@ -22,15 +22,15 @@ func (c *Call) CheckZone() error {
 	return nil
 }
 
-var timeDirective = regexp.MustCompile(`%[-_0^#]*(\d*):*.`)
+var timeDirective = lazy.Regexp(`%[-_0^#]*(\d*):*.`)
 
 // FormatTime is strftime in UTC. The library lacks %N and %q, and has %f, %v and %+ beside.
 func FormatTime(t time.Time, format string) string {
 	t = t.UTC()
-	return timeDirective.ReplaceAllStringFunc(format, func(directive string) string {
+	return timeDirective().ReplaceAllStringFunc(format, func(directive string) string {
 		switch directive[len(directive)-1] {
 		case 'N':
-			digits, _ := strconv.ParseUint(timeDirective.FindStringSubmatch(directive)[1], 10, 6)
+			digits, _ := strconv.ParseUint(timeDirective().FindStringSubmatch(directive)[1], 10, 6)
 			return fmt.Sprintf("%09d%064d", t.Nanosecond(), 0)[:cmp.Or(digits, 9)]
 		case 'q':
 			return strconv.Itoa(int(t.Month()+2) / 3)
@@ -42,11 +42,11 @@ func FormatTime(t time.Time, format string) string {
 }
 
 var (
-	epochDate = regexp.MustCompile(`^@(-?\d{1,11})(?:\.(\d{1,9}))?$`)
+	epochDate = lazy.Regexp(`^@(-?\d{1,11})(?:\.(\d{1,9}))?$`)
 	// relativeDate matches one item such as "2 days ago", "+1 hour", "next week" or "yesterday".
-	relativeDate = regexp.MustCompile(`(?i)(?:^| )(?:(?:([-+]? ?\d{1,9}|next|last) ?)?` +
+	relativeDate = lazy.Regexp(`(?i)(?:^| )(?:(?:([-+]? ?\d{1,9}|next|last) ?)?` +
 		`(sec|second|min|minute|hour|day|week|fortnight|month|year)s?( ago)?|(now|today|yesterday|tomorrow))\b`)
-	weekdayDate = regexp.MustCompile(`(?i)^(last |next |this )?(sun|mon|tue|wed|thu|fri|sat)(?:day|sday|nesday|rsday|urday)?$`)
+	weekdayDate = lazy.Regexp(`(?i)^(last |next |this )?(sun|mon|tue|wed|thu|fri|sat)(?:day|sday|nesday|rsday|urday)?$`)
 	dateUnits   = map[string]struct{ months, days, seconds int }{
 		"sec": {0, 0, 1}, "second": {0, 0, 1}, "min": {0, 0, 60}, "minute": {0, 0, 60}, "hour": {0, 0, 3600},
 		"day": {0, 1, 0}, "week": {0, 7, 0}, "fortnight": {0, 14, 0}, "month": {1, 0, 0}, "year": {12, 0, 0},
@@ -57,14 +57,14 @@ var (
 // ParseDate reads a date, items relative to it, or both. What is left out comes from now.
 func ParseDate(text string, now time.Time) (time.Time, error) {
 	rest := strings.Join(strings.Fields(text), " ")
-	if m := epochDate.FindStringSubmatch(rest); m != nil {
+	if m := epochDate().FindStringSubmatch(rest); m != nil {
 		seconds, _ := strconv.ParseInt(m[1], 10, 64)
 		nanos, _ := strconv.Atoi((m[2] + "000000000")[:9])
 		return time.Unix(seconds, int64(ReverseIf(m[1][0] == '-', nanos))).UTC(), nil
 	}
-	items := relativeDate.FindAllStringSubmatch(strings.ToLower(rest), -1)
+	items := relativeDate().FindAllStringSubmatch(strings.ToLower(rest), -1)
 	when, ok := now, true
-	rest = strings.TrimSpace(relativeDate.ReplaceAllString(rest, ""))
+	rest = strings.TrimSpace(relativeDate().ReplaceAllString(rest, ""))
 	if rest != "" || items == nil {
 		when, ok = parseAbsolute(rest, now)
 	}
@@ -81,7 +81,7 @@ func ParseDate(text string, now time.Time) (time.Time, error) {
 }
 
 func parseAbsolute(text string, now time.Time) (time.Time, bool) {
-	if m := weekdayDate.FindStringSubmatch(strings.ToLower(text)); m != nil {
+	if m := weekdayDate().FindStringSubmatch(strings.ToLower(text)); m != nil {
 		days := (strings.Index("sunmontuewedthufrisat", m[2])/3 - int(now.Weekday()) + 7) % 7
 		if m[1] == "last " {
 			days -= 7
