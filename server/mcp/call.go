@@ -55,14 +55,22 @@ const (
 
 func addTool[Args any](s *sdk.Server, name, help string, does effect, run func(*call, Args) ([]sdk.Content, error)) {
 	hints := &sdk.ToolAnnotations{ReadOnlyHint: does == looks, DestructiveHint: new(does == changes), OpenWorldHint: new(name == "bash")}
-	tool := &sdk.Tool{Name: name, Description: help, Annotations: hints}
-	sdk.AddTool(s, tool, func(ctx context.Context, _ *sdk.CallToolRequest, args Args) (*sdk.CallToolResult, any, error) {
+	schema, decode := argumentsOf[Args]()
+	tool := &sdk.Tool{Name: name, Description: help, Annotations: hints, InputSchema: schema}
+	s.AddTool(tool, func(ctx context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 		result := new(sdk.CallToolResult)
-		err := callerOf(ctx).do(ctx, func(c *call) (err error) {
-			result.Content, err = run(c, args)
-			return err
-		})
-		return result, nil, err
+		args, err := decode(request.Params.Arguments)
+		if err == nil {
+			err = callerOf(ctx).do(ctx, func(c *call) (err error) {
+				result.Content, err = run(c, args)
+				return err
+			})
+		}
+		if err != nil {
+			result.Content = nil
+			result.SetError(err)
+		}
+		return result, nil
 	})
 }
 
