@@ -8,7 +8,10 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"runtime"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -33,6 +36,11 @@ func init() {
 		s := newSession(r)
 		syncBeside(r, s.disk(), func() { importBulk(s) })
 	})
+	scattered := shared(func(r *Round) { listOverwritten(r, 1_000_000) })
+	whole := shared(func(r *Round) { listOverwritten(r, 0) })
+	scatteredAndWhole := func(lap string) []Side {
+		return []Side{{Name: ours, Run: scattered(lap)}, {Name: "written whole", Run: whole(lap)}}
+	}
 	for _, goal := range []struct {
 		lap   string
 		limit float64
@@ -55,10 +63,9 @@ func init() {
 			}},
 			{Name: "ext4 beside its log", Aside: true, Run: onHost("bulk")},
 		}},
-		Row{Name: "worst/mirrorctl ls after a million 64 B overwrites", Target: AtMost(2), Sides: []Side{
-			{Name: ours, Run: func(r *Round) { listOverwritten(r, 1_000_000) }},
-			{Name: "written whole", Run: func(r *Round) { listOverwritten(r, 0) }},
-		}},
+		Row{Name: "worst/mirrorctl ls after a million 64 B overwrites", Target: AtMost(2), Sides: scatteredAndWhole("time")},
+		Row{Name: "worst/its RSS", Unit: "B", Target: AtMost(2), Sides: scatteredAndWhole("RSS")},
+		Row{Name: "worst/that store's size", Unit: "B", Target: AtMost(2), Sides: scatteredAndWhole("size")},
 		Row{Name: "worst/rename a directory of 500,000 entries, stat in it", Ops: largeRenames, Target: AtMost(1.2), Sides: []Side{
 			{Name: ours, Run: func(r *Round) { renameLarge(r, 500_000) }},
 			{Name: "one of 5,000", Run: func(r *Round) { renameLarge(r, 5000) }},
@@ -145,7 +152,22 @@ func listOverwritten(r *Round, overwrites int) {
 	r.Check(errors.Join(f.Close(), s.Close()))
 	program := r.Mirrorctl()
 	r.Time(func() { require.Equal(r, "f\n", r.Command("", program, "ls", s.Path())) })
-	r.Report("store", float64(s.Info().StoreBytes), "B")
+	r.Lap("time")
+	r.Measure(float64(s.Info().StoreBytes))
+	r.Lap("size")
+	r.Measure(peakRSS(r, program, "ls", s.Path()))
+	r.Lap("RSS")
+}
+
+// peakRSS asks GNU time, because a child of this process starts out with this process's peak.
+func peakRSS(r *Round, args ...string) float64 {
+	report := filepath.Join(r.DiskDir(), "rss")
+	r.Command("", "time", append([]string{"--format=%M", "--output=" + report}, args...)...)
+	text, err := os.ReadFile(report)
+	r.Check(err)
+	kib, err := strconv.ParseFloat(strings.TrimSpace(string(text)), 64)
+	r.Check(err)
+	return kib * 1024
 }
 
 func renameLarge(r *Round, entries int) {

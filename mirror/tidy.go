@@ -18,10 +18,11 @@ const (
 	quietTime     = 2 * time.Second // a file or a store that has not changed for so long is not busy
 	lastRoundTime = 10 * time.Second
 	minShrinkSize = 64 << 20
+	quickCopySize = 256 << 20
 )
 
 // A tidier looks after a session that has been written to. It joins the pieces of fragmented files,
-// and compacts a store of which over three quarters hold nothing.
+// and compacts a store of which most holds nothing.
 type tidier struct {
 	m      *Mirror
 	store  *boltstore.Store
@@ -70,12 +71,21 @@ func (t *tidier) tidy() {
 
 func (t *tidier) shrink(ctx context.Context) {
 	size := t.store.Info().StoreBytes
-	if size <= minShrinkSize || t.m.sink.FlushStore(ctx) != nil || t.store.Unused() <= size/4*3 {
+	if size <= minShrinkSize || t.m.sink.FlushStore(ctx) != nil || !worthShrinking(size, t.store.Unused()) {
 		return
 	}
 	if err := t.store.Shrink(ctx); err != nil && ctx.Err() == nil {
 		logs.Log(t.m.logger, slog.LevelWarn, "vfsmirror: cannot compact the store", "error", err)
 	}
+}
+
+// worthShrinking asks more of a copy that takes long, since flushes wait for it.
+func worthShrinking(size, unused int64) bool {
+	used := size - unused
+	if used <= quickCopySize {
+		return unused > used
+	}
+	return unused > 3*used
 }
 
 // finish ends the rounds, and does what they have left, for a while.

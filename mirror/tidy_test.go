@@ -127,6 +127,17 @@ func TestAQuietSessionShrinksAfterALargeRemoval(t *testing.T) {
 	requireFile(t, reopenSession(t, m, mirror.Options{}).FS(), "/later", "later")
 }
 
+func TestASmallStoreShrinksOnceHalfOfItIsFree(t *testing.T) {
+	var clock timers
+	m := openSession(t, storePath(t), mirror.Options{After: clock.after})
+	writeFiles(t, m.FS(), "/removed", string(noise(1, 42<<20)), "/kept", string(noise(2, 24<<20)))
+	require.NoError(t, errors.Join(m.FS().Flush(t.Context()), m.FS().Remove("/removed"), m.FS().Flush(t.Context())))
+	for clock.fire() > 0 {
+		require.NoError(t, m.Status().LastError)
+	}
+	assert.Less(t, m.Info().StoreBytes, int64(30<<20))
+}
+
 func TestAnOpenSessionIsVerified(t *testing.T) {
 	data := noise(1, 5000)
 	m := openSession(t, storePath(t), mirror.Options{})
