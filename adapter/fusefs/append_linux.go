@@ -18,6 +18,7 @@ const (
 
 // append writes at the end of the file, which is not off if the kernel's view is behind.
 func (f *fileSystem) append(n *node, w *memvfs.File, data []byte, off int64) error {
+	f.track(n) // ahead of an append that is misplaced, which would have to wait for it
 	written := memvfs.Range{Off: off, Len: int64(len(data))}
 	if written.End()%pageSize == 0 || written.Len == maxWrite {
 		f.appends.begin(f, n.ino)

@@ -51,6 +51,9 @@ func (f *fileSystem) describe(n *node, wait bool, out *fuse.Attr) (seconds uint6
 	if behind || inode.Links == 0 { // no record tells of a change to a file with no name
 		return 0
 	}
+	if !n.view.readers.untrack() {
+		return 0
+	}
 	return cacheSeconds
 }
 
@@ -66,6 +69,9 @@ func (f *fileSystem) fill(inode *memvfs.Inode, size int64, out *fuse.Attr) {
 func (f *fileSystem) GetAttr(_ <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
 	return f.with(in.NodeId, func(n *node) error {
 		out.AttrValid = f.describe(n, true, &out.Attr)
+		if n.view != nil && in.Flags()&fuse.FUSE_GETATTR_FH != 0 { // as a read asks
+			n.view.readers.add(in.Pid)
+		}
 		return nil
 	})
 }
@@ -131,7 +137,11 @@ func (f *fileSystem) truncate(n *node, w *memvfs.File, size int64) error {
 	if err := w.Truncate(size); err != nil {
 		return err
 	}
-	n.view.truncated(size)
+	before, filled := n.view.truncated(size)
+	if filled { // by a change made elsewhere
+		f.clear(n, func() { f.dropDuringTruncation(n, from(before)) })
+		f.grow(n, size)
+	}
 	if n.view.isCut() {
 		time.AfterFunc(nextWriteWait, func() {
 			if n.view.isCut() { // only the inode's lock tells that the kernel has taken in the reply

@@ -28,7 +28,8 @@ func (f *fileSystem) Flush(<-chan struct{}, *fuse.FlushIn) fuse.Status { return 
 
 func (f *fileSystem) Read(_ <-chan struct{}, in *fuse.ReadIn, buf []byte) (result fuse.ReadResult, code fuse.Status) {
 	code = f.with(in.NodeId, func(n *node) error {
-		size, err := n.view.readAt(buf, int64(in.Offset), in.Pid)
+		size, err := n.view.readAt(buf, int64(in.Offset))
+		n.view.readers.add(in.Pid)
 		if err != nil {
 			return err // with no result, which go-fuse would send in place of the error
 		}
@@ -63,7 +64,11 @@ func (f *fileSystem) Fallocate(_ <-chan struct{}, in *fuse.FallocateIn) fuse.Sta
 		if err := w.Extend(end); err != nil {
 			return err
 		}
+		before, _, _ := n.view.end()
 		f.wrote(n, memvfs.Range{Off: end}, false)
+		if hasData(w.Inode().Content, before, end) { // from a change made elsewhere
+			f.grow(n, end)
+		}
 		return nil
 	})
 }
@@ -91,4 +96,12 @@ func (f *fileSystem) Lseek(_ <-chan struct{}, in *fuse.LseekIn, out *fuse.LseekO
 		out.Offset = uint64(at)
 		return nil
 	})
+}
+
+// hasData reports whether there is anything but a hole from start to end.
+func hasData(c memvfs.Content, start, end int64) bool {
+	for range content.Rope(c).Pieces(start, end) {
+		return true
+	}
+	return false
 }

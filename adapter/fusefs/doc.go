@@ -15,7 +15,8 @@
 // inotify event. The server knows those requests by their thread, and commits nothing for them.
 //
 // Until the notifier has caught up with a file, requests are answered from its view, which is the
-// file as the kernel has it. FIFOs and sockets are kept beside the tree, and go with the mount.
+// file as the kernel has it. Reads from the kernel's cache take no lock, so a change of size also
+// waits for the file's readers. FIFOs and sockets are kept beside the tree, and go with the mount.
 //
 // Locks are taken in this order: the notifier's, the node table's, a view's, the tree's. None is
 // held while the kernel is told of a change, since that can wait for a request in progress.

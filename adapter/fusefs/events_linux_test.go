@@ -3,7 +3,6 @@ package fusefs_test
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -12,7 +11,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
@@ -205,9 +203,6 @@ func TestLookupsDuringMovesFindTheEntryOrNothing(t *testing.T) {
 			for i := 0; !stop.Load(); i++ {
 				_, statErr := os.Lstat(m.path(places[i%3] + "/e/f"))
 				_, listErr := os.ReadDir(m.path(path.Dir(places[i%3])))
-				if errors.Is(statErr, syscall.ESTALE) && testenv.Size(1, 0) == 1 {
-					continue // a known fault, about once in 3,000 moves, which only torture minds
-				}
 				if statErr != nil && !assert.ErrorIs(t, statErr, fs.ErrNotExist) || !assert.NoError(t, listErr) {
 					return
 				}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
 
 	"github.com/vfsmirror/vfsmirror/internal/testing/testenv"
 	"github.com/vfsmirror/vfsmirror/memvfs"
@@ -35,6 +37,7 @@ type writer struct {
 	*rand.Rand
 	log, plain file
 	appended   int
+	cuts       []int64
 }
 
 // line has a newline at its end alone, and never a NUL.
@@ -49,7 +52,17 @@ func (w *writer) line() []byte {
 
 func (w *writer) append()    { w.appended += must(w.log.Write(w.line())) }
 func (w *writer) overwrite() { must(w.plain.WriteAt(w.line(), w.Int64N(20_000))) }
-func (w *writer) truncate()  { must(0, w.plain.Truncate(w.Int64N(20_000))) }
+
+func (w *writer) truncate() {
+	size := w.Int64N(20_000)
+	w.cuts = append(w.cuts, size)
+	must(0, w.plain.Truncate(size))
+}
+
+// allocate is for programs alone.
+func (w *writer) allocate() {
+	must(0, unix.Fallocate(int(w.plain.(*os.File).Fd()), 0, 0, 1+w.Int64N(100_000)))
+}
 
 func (w *writer) rewrite() {
 	must(0, w.plain.Truncate(0))
@@ -60,9 +73,16 @@ type steps []func(*writer)
 
 // A history has, for each offset of a file, every byte that a commit has left there.
 type history struct {
-	held   [][256]bool
-	size   int
-	mayPad bool // zeros pass
+	held [][256]bool
+	size int
+}
+
+// cut allows what the kernel does on any file system when a program truncates a file: it zeroes
+// the rest of the page, under a read that has already taken the old size.
+func (h *history) cut(size int) {
+	for off := size; off < len(h.held) && off%os.Getpagesize() != 0; off++ {
+		h.held[off][0] = true
+	}
 }
 
 //go:norace
@@ -87,7 +107,7 @@ type reading struct {
 func (h *history) check(t *testing.T, r reading) {
 	for i, b := range r.data {
 		off := int(r.off) + i
-		if off >= len(h.held) || !h.held[off][b] && (b != 0 || !h.mayPad) {
+		if off >= len(h.held) || !h.held[off][b] {
 			t.Fatalf("a read of %d bytes at %d gave %#x at %d, which the file never had there", len(r.data), r.off, b, off)
 		}
 	}
@@ -97,13 +117,14 @@ func TestReadsGiveOnlyWhatTheFileHasHeld(t *testing.T) {
 	appends := steps{(*writer).append}
 	all := steps{(*writer).append, (*writer).overwrite, (*writer).truncate, (*writer).rewrite}
 	for name, c := range map[string]struct{ session, programs steps }{
-		"the session appends":               {appends, nil},
-		"the session rewrites":              {steps{(*writer).rewrite}, nil},
-		"the session does all":              {all, nil},
-		"both append":                       {appends, appends},
-		"the session rewrites under a log":  {steps{(*writer).append, (*writer).append, (*writer).rewrite}, appends},
-		"the session appends, programs all": {appends, all},
-		"both do all":                       {all, all},
+		"the session appends":                    {appends, nil},
+		"the session rewrites":                   {steps{(*writer).rewrite}, nil},
+		"the session does all":                   {all, nil},
+		"both append":                            {appends, appends},
+		"the session rewrites under a log":       {steps{(*writer).append, (*writer).append, (*writer).rewrite}, appends},
+		"the session appends, programs all":      {appends, all},
+		"the session appends, programs allocate": {appends, steps{(*writer).allocate, (*writer).overwrite}},
+		"both do all":                            {all, all},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := mount(t, memvfs.New(nil))
@@ -116,15 +137,17 @@ func TestReadsGiveOnlyWhatTheFileHasHeld(t *testing.T) {
 
 func raceOnOneFile(t *testing.T, m mounted, seed uint64, session, programs steps) {
 	name := fmt.Sprint("f", seed)
-	m.changed(m.tree.WriteFile(name, nil, 0o644))
 	commits := make(chan memvfs.Commit, 1<<16)
 	subscription := must(m.tree.Subscribe(func(c memvfs.Commit) { commits <- c }, nil))
 	defer subscription.Close()
+	first := strings.Repeat("cached\n", int(seed%2)) // which the first change finds in the kernel
+	m.changed(m.tree.WithOrigin(t).WriteFile(name, []byte(first), 0o644))
+	require.Equal(t, first, m.read(name))
 
 	var writers, readers sync.WaitGroup
 	var stop atomic.Bool
-	var appendedByPrograms atomic.Int64
-	write := func(stream uint64, open func(flag int) file, steps steps) (appended int) {
+	var byPrograms [2]*writer
+	write := func(stream uint64, open func(flag int) file, steps steps) *writer {
 		w := &writer{Rand: rand.New(rand.NewPCG(seed, stream)), log: open(os.O_WRONLY | os.O_APPEND), plain: open(os.O_WRONLY)}
 		defer w.log.Close()
 		defer w.plain.Close()
@@ -132,7 +155,7 @@ func raceOnOneFile(t *testing.T, m mounted, seed uint64, session, programs steps
 			steps[w.IntN(len(steps))](w)
 			time.Sleep(time.Duration(w.IntN(2)) * 100 * time.Microsecond)
 		}
-		return w.appended
+		return w
 	}
 	readings := make([][]reading, 3)
 	for i := range readings {
@@ -145,8 +168,7 @@ func raceOnOneFile(t *testing.T, m mounted, seed uint64, session, programs steps
 			write(10+stream, func(flag int) file { return must(m.tree.WithOrigin(t).OpenFile(name, flag, 0)) }, session)
 		})
 		writers.Go(func() {
-			appended := write(20+stream, func(flag int) file { return must(os.OpenFile(m.path(name), flag, 0)) }, programs)
-			appendedByPrograms.Add(int64(appended))
+			byPrograms[stream] = write(20+stream, func(flag int) file { return must(os.OpenFile(m.path(name), flag, 0)) }, programs)
 		})
 	}
 	writers.Wait()
@@ -170,11 +192,11 @@ func raceOnOneFile(t *testing.T, m mounted, seed uint64, session, programs steps
 		}
 	}
 	if len(programs) == 1 {
-		assert.EqualValues(t, appendedByPrograms.Load(), len(appended))
+		assert.Len(t, appended, byPrograms[0].appended+byPrograms[1].appended)
 	}
-	// A known fault: a reader that the kernel preempts between the last page and the size can see
-	// zeros. Appends from both sides meet it about once in 60 seeds under load, so only torture minds.
-	held.mayPad = len(session) == 1 && len(programs) == 1 && testenv.Size(1, 0) == 1
+	for _, size := range slices.Concat(byPrograms[0].cuts, byPrograms[1].cuts) {
+		held.cut(int(size))
+	}
 	for _, ofOneReader := range readings {
 		for _, r := range ofOneReader {
 			held.check(t, r)

@@ -23,6 +23,9 @@ var (
 // from is the rest of a file.
 func from(off int64) memvfs.Range { return memvfs.Range{Off: off, Len: math.MaxInt64 - off} }
 
+// pageAt is the page that has off.
+func pageAt(off int64) memvfs.Range { return memvfs.Range{Off: off - off%pageSize, Len: pageSize} }
+
 // span is the least range that covers both.
 func span(a, b memvfs.Range) memvfs.Range {
 	switch {
@@ -87,37 +90,46 @@ func (f *fileSystem) dropDuringWrite(n *node, off int64, written memvfs.Range, f
 	}
 }
 
-// catchUp brings the kernel up to date with a file. If lock is set, it waits for a write in
-// progress even if the size has not changed.
-func (f *fileSystem) catchUp(n *node, changed memvfs.Range, lock bool) {
-	defer n.view.forgetOriginal()
-	if !lock {
-		before, after := n.view.advance(false)
-		if before == after {
-			f.dropUnlocked(n, changed)
-			return
-		}
+// dropDuringTruncation does not wait for ever, as the kernel writes no dirty page back before the reply.
+func (f *fileSystem) dropDuringTruncation(n *node, pages memvfs.Range) {
+	select {
+	case <-f.startDrop(n, pages):
+	case <-time.After(maxPreemption):
 	}
-	var cuts int
-	update := func() {
-		f.appends.end(n.ino)
-		before, after := n.view.advance(true)
-		if before != after {
-			changed = span(changed, from(min(before, after)))
-		}
-		drop := func() { f.drop(n.ino, changed) }
-		if after > before {
-			n.view.beforeGrowth(drop)
-		} else {
-			drop()
-		}
-		cuts = n.view.resize(after)
-	}
-	if !f.notifier.replayer.withInodeLocked(n.ino, update) { // the mount has been detached from its directory
-		n.view.whileDropping(update)
+}
+
+// startDrop runs dropUnlocked, and closes the result after it.
+func (f *fileSystem) startDrop(n *node, pages memvfs.Range) <-chan struct{} {
+	done := make(chan struct{})
+	go func() {
+		f.dropUnlocked(n, pages)
+		close(done)
+	}()
+	return done
+}
+
+// track makes the readers of a file known.
+func (f *fileSystem) track(n *node) {
+	_, cached, _ := n.view.end()
+	if n.view.readers.track(cached) {
 		f.drop(n.ino, memvfs.Range{})
 	}
-	if size, padded := n.view.settle(cuts); padded {
-		f.dropUnlocked(n, from(size))
+}
+
+// clear runs drop, and returns once no read will go on with a last page that is no longer cached.
+func (f *fileSystem) clear(n *node, drop func()) {
+	f.track(n)
+	for n.view.readers.anyUntracked() {
+		time.Sleep(time.Millisecond)
 	}
+	drop()
+	n.view.readers.await()
+}
+
+// grow gives the kernel a larger size, by storing the last byte in its cache. If a reply brought
+// the size, the kernel would take what is new for a hole, and zero it under the readers.
+func (f *fileSystem) grow(n *node, size int64) {
+	last := make([]byte, 1)
+	read, _ := n.view.current().ReadAt(last, size-1)
+	f.kernel.InodeNotifyStoreCache(n.ino, size-1, last[:read])
 }

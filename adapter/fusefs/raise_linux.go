@@ -4,8 +4,6 @@ import (
 	"errors"
 	"io/fs"
 
-	"github.com/vfsmirror/vfsmirror/memvfs"
-
 	"golang.org/x/sys/unix"
 )
 
@@ -65,25 +63,28 @@ func scripted(err error) error {
 
 // locate looks up the path of a directory, which gives it that path in the kernel.
 func (r *replayer) locate(ino uint64) {
-	var entry memvfs.Entry
+	n := r.node(ino)
+	if n == nil {
+		return
+	}
+	entry, err := n.dir.Lookup(".")
+	if err != nil || entry.Links == 0 {
+		return
+	}
 	for range attempts {
-		n := r.node(ino)
-		if n == nil {
-			return
-		}
-		var err error
-		entry, err = n.dir.Lookup(".")
-		if err != nil || entry.Links == 0 {
-			return
-		}
-		err = r.do(func() error {
-			return r.inDir(location{name: name{parent: ino}}, func(int) error { return nil })
+		err := r.do(func() error {
+			return r.inDir(location{name: name{parent: ino}, dir: entry.Path}, func(int) error { return nil })
 		})
 		if err == nil {
 			return
 		}
 	}
-	r.setName(ino, nameOf(&entry)) // lookups must find it all the same
+	now, _ := n.dir.Lookup(".")
+	if now.Path != entry.Path {
+		r.notifier.locate(ino)
+		return
+	}
+	r.setName(ino, nameOf(&entry)) // the path is out of reach, but lookups must find it all the same
 }
 
 func (r *replayer) create(e event) error {
@@ -127,6 +128,11 @@ func (r *replayer) delete(e event) error {
 }
 
 func (r *replayer) move(e event) error {
+	// If the kernel forgot a directory meanwhile, a lookup would find it anew, wherever it is by now.
+	n := r.retain(e.ino)
+	if n != nil {
+		defer r.Forget(e.ino, 1)
+	}
 	return r.inDir(e.from, func(oldDir int) error {
 		return r.inDir(e.at, func(newDir int) error {
 			source, target := &scriptedEntry{ino: e.ino, mode: e.mode}, &scriptedEntry{}
@@ -134,12 +140,11 @@ func (r *replayer) move(e event) error {
 				target = r.lost(e.replaced, e.mode)
 			}
 			if e.mode.IsDir() {
-				source = r.movedDir(e, oldDir)
+				source = r.movedDir(e, n, oldDir)
 			}
 			r.script.set(map[name]*scriptedEntry{e.from.name: source, e.at.name: target}, nil)
-			r.setName(source.ino, inTransit) // if this fails, it is located afterwards
 			if err := unix.Renameat(oldDir, e.from.base, newDir, e.at.base); err != nil {
-				return scripted(err)
+				return scripted(err) // a directory is located afterwards
 			}
 			r.setName(source.ino, e.at.name)
 			return nil
@@ -149,8 +154,7 @@ func (r *replayer) move(e event) error {
 
 // movedDir is the entry for a directory that the call moves. That has one name in the kernel, so it
 // can be the directory itself only if the kernel has it at the old one.
-func (r *replayer) movedDir(e event, oldDir int) *scriptedEntry {
-	n := r.node(e.ino)
+func (r *replayer) movedDir(e event, n *node, oldDir int) *scriptedEntry {
 	if n == nil || r.nameOf(n) != e.from.name {
 		return &scriptedEntry{ino: firstStandIn, mode: e.mode}
 	}
@@ -159,6 +163,7 @@ func (r *replayer) movedDir(e event, oldDir int) *scriptedEntry {
 	if err == nil {
 		unix.Close(fd)
 	}
+	r.beginTransit(n)
 	return &scriptedEntry{ino: e.ino, mode: e.mode, used: err == nil}
 }
 

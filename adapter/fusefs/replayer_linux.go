@@ -1,6 +1,8 @@
 package fusefs
 
 import (
+	"fmt"
+	"io/fs"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -72,7 +74,9 @@ func (r *replayer) openAt(dir int, base string, ino uint64) (int, error) {
 
 // openChild opens whatever has a name in the directory dir, and notes that the kernel has it there.
 func (r *replayer) openChild(dir int, at name) (fd int, ino uint64, err error) {
-	r.beginTransit(at)
+	if n := r.dirAt(at); n != nil && r.nameOf(n) != at {
+		r.beginTransit(n)
+	}
 	fd, ino, err = r.openAny(dir, at.base)
 	if err == nil {
 		r.setName(ino, at)
@@ -80,25 +84,30 @@ func (r *replayer) openChild(dir int, at name) (fd int, ino uint64, err error) {
 	return fd, ino, err
 }
 
-// beginTransit comes before the kernel moves a directory to a name. It waits for the lookups that
-// have found it in its old place, since each would move it back.
-func (r *replayer) beginTransit(at name) {
+// dirAt returns the directory that has a name in the tree, if the kernel knows it.
+func (r *replayer) dirAt(at name) *node {
 	parent := r.node(at.parent)
 	if parent == nil || parent.dir == nil {
-		return
+		return nil
 	}
 	entry, err := parent.dir.Lookup(at.base)
-	n := r.node(entry.Ino)
-	if err != nil || n == nil || n.dir == nil {
+	if err != nil || !entry.Mode.IsDir() {
+		return nil
+	}
+	return r.node(entry.Ino)
+}
+
+// beginTransit comes before the kernel moves a directory. It waits for the lookups that have found
+// it in its old place, since each would move it back.
+func (r *replayer) beginTransit(dir *node) {
+	old := r.nameOf(dir)
+	if old == inTransit {
 		return
 	}
-	old := r.nameOf(n)
-	if old == at || old == inTransit {
-		return
-	}
-	r.setName(n.ino, inTransit)
-	var notice sync.WaitGroup                                               // not on this thread, which has descriptors of its own
-	notice.Go(func() { r.kernel.EntryNotify(old.parent, hiddenName.base) }) // it takes the parent's lock
+	r.setName(dir.ino, inTransit)
+	// The notice takes the parent's lock. This thread cannot send it, having descriptors of its own.
+	var notice sync.WaitGroup
+	notice.Go(func() { r.kernel.EntryNotify(old.parent, hiddenName.base) })
 	notice.Wait()
 }
 
@@ -116,9 +125,9 @@ func (r *replayer) openAny(dir int, base string) (fd int, ino uint64, err error)
 	return fd, stat.Ino, nil
 }
 
-// openHidden opens an inode that the kernel knows, with or without a name. closeHidden undoes it.
-func (r *replayer) openHidden(ino uint64, setAttr func()) (int, error) {
-	r.script.set(map[name]*scriptedEntry{hiddenName: {ino: ino}}, setAttr)
+// openHidden opens an inode that the kernel knows, with or without a name. dropHidden undoes it.
+func (r *replayer) openHidden(ino uint64) (int, error) {
+	r.script.set(map[name]*scriptedEntry{hiddenName: {ino: ino}}, nil)
 	return r.openAt(r.root, hiddenName.base, ino)
 }
 
@@ -126,22 +135,44 @@ func (r *replayer) openHidden(ino uint64, setAttr func()) (int, error) {
 func (r *replayer) dropHidden() { r.kernel.EntryNotify(hiddenName.parent, hiddenName.base) }
 
 // withInodeLocked runs step while the kernel has a file locked against writes, and then gives the
-// kernel the file's attributes. It reports whether it could.
-func (r *replayer) withInodeLocked(ino uint64, step func()) bool {
+// kernel the file's attributes. It reports whether it could. Until it returns, link leads to the file.
+func (r *replayer) withInodeLocked(ino uint64, step func(link string)) bool {
 	defer r.dropHidden()
 	var ran atomic.Bool
 	_ = r.do(func() error {
-		fd, err := r.openHidden(ino, func() {
-			step()
-			ran.Store(true)
-		})
+		fd, err := r.openHidden(ino)
 		if err != nil {
 			return err
 		}
 		defer unix.Close(fd)
+		r.script.set(nil, func() {
+			step(fmt.Sprintf("/proc/self/task/%d/fd/%d", r.thread.id, fd))
+			ran.Store(true)
+		})
 		return unix.Fchownat(fd, "", -1, -1, unix.AT_EMPTY_PATH) // changes nothing, and raises no event
 	})
 	return ran.Load()
+}
+
+// withFileOpen runs step with a file open for reading, in a directory that nobody can be watching.
+func (r *replayer) withFileOpen(ino uint64, step func(fd int)) {
+	defer r.dropHidden()
+	_ = r.do(func() error {
+		r.script.set(map[name]*scriptedEntry{hiddenName: {ino: firstStandIn, mode: fs.ModeDir}}, nil)
+		dir, dirIno, err := r.openAny(r.root, hiddenName.base)
+		if err != nil {
+			return err
+		}
+		defer unix.Close(dir)
+		at := name{dirIno, "file"}
+		r.script.set(map[name]*scriptedEntry{at: {ino: ino}}, nil)
+		fd, err := unix.Openat(dir, at.base, unix.O_RDONLY, 0)
+		if err != nil {
+			return err
+		}
+		step(fd)
+		return unix.Close(fd)
+	})
 }
 
 // openDir opens a directory wherever it is now. path is where it was, in case the kernel does not know it.
@@ -149,7 +180,7 @@ func (r *replayer) openDir(ino uint64, path string) (int, error) {
 	if n := r.node(ino); n != nil {
 		entry, err := n.dir.Lookup(".")
 		if err != nil || entry.Links == 0 {
-			return r.openHidden(ino, nil)
+			return r.openHidden(ino)
 		}
 		path = entry.Path
 	}

@@ -100,7 +100,7 @@ func (r *replayer) Lookup(cancel <-chan struct{}, in *fuse.InHeader, base string
 	return fuse.OK
 }
 
-// findAndMove is find, but lets the kernel move a directory to the name.
+// findAndMove is find, but lets the kernel move a directory that is in transit to the name.
 func (r *replayer) findAndMove(parent *node, base string, out *fuse.EntryOut) error {
 	file, err := plumbing.Of(parent.dir).OpenEntry(base)
 	if err != nil {
@@ -111,8 +111,9 @@ func (r *replayer) findAndMove(parent *node, base string, out *fuse.EntryOut) er
 	if n == nil {
 		return syscall.ENOTCONN
 	}
-	if n.dir != nil && r.nameOf(n) != at { // the move can still fail; openChild knows when it has not
-		r.setName(n.ino, inTransit)
+	if known := r.nameOf(n); n.dir != nil && known != at && known != inTransit {
+		r.Forget(n.ino, 1)
+		return syscall.ESTALE // it has only just come here
 	}
 	r.introduce(n, out)
 	return nil

@@ -3,7 +3,6 @@ package fusefs
 import (
 	"errors"
 	"io"
-	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -38,13 +37,17 @@ type view struct {
 	cuts    int            // counts the truncations
 	padded  bool           // the last page may have bytes of cut
 
-	readers recentReaders
+	readers  readers
+	hasPages bool      // a read or a write has given the kernel some
+	endReads int       // counts the requests for the last page
+	held     *heldPage // while the file is being cut inside a page
 
 	// Since the last write through the mount; see mayBeRefetchedLocked:
 	fetched   memvfs.Range
 	fetchedAt time.Time
 	dropped   bool
 	dropping  int
+	emptied   bool // the kernel has dropped every page by itself, as it does at a truncation
 }
 
 // stat returns the inode, and the size that the kernel is to see. If the view is behind, the
@@ -76,14 +79,23 @@ func (v *view) stat(wait bool) (inode memvfs.Inode, size int64, behind bool) {
 
 // readAt fails with EINTR, and the program tries again, if it has no bytes for a part of the file
 // that the kernel still believes in.
-func (v *view) readAt(buf []byte, off int64, thread uint32) (int, error) {
+func (v *view) readAt(buf []byte, off int64) (int, error) {
 	asked := memvfs.Range{Off: off, Len: int64(len(buf))}
 	v.mu.Lock()
+	for v.held.isIn(asked) {
+		held := v.held
+		v.mu.Unlock()
+		held.wait()
+		v.mu.Lock()
+	}
 	content, cut, expected := v.content, v.cut, min(asked.End(), max(v.size, v.oldSize))
 	pad := cut.Size() > content.Size() && asked.End() > content.Size()
 	v.padded = v.padded || pad
 	v.fetched, v.fetchedAt = span(v.fetched, asked), time.Now()
-	v.readers.add(thread, v.fetchedAt)
+	v.hasPages = true
+	if asked.End() >= v.size {
+		v.endReads++
+	}
 	v.mu.Unlock()
 
 	n, err := content.ReadAt(buf, off)
@@ -144,6 +156,7 @@ func (v *view) forgetOriginal() {
 func (v *view) resize(size int64) (cuts int) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	v.emptied = v.emptied || size < v.size
 	v.size = size
 	v.beginResizeLocked()
 	return v.cuts
@@ -173,12 +186,15 @@ func (v *view) settle(cuts int) (size int64, padded bool) {
 	return v.size, padded
 }
 
-// truncated is called after a truncation through the mount.
-func (v *view) truncated(size int64) {
+// truncated is called after a truncation through the mount. It returns the size from before, and
+// whether the file has grown by anything but zeros.
+func (v *view) truncated(size int64) (before int64, filled bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	before, content := v.size, v.file.Inode().Content
 	v.cutLocked()
-	v.content, v.size, v.original = v.file.Inode().Content, size, nil
+	v.content, v.size, v.original, v.emptied = content, size, nil, true
+	return before, hasData(content, before, size)
 }
 
 // isCut reports whether the kernel may have a size from before a truncation.
@@ -188,18 +204,49 @@ func (v *view) isCut() bool {
 	return v.oldSize > 0
 }
 
-// beforeGrowth runs drop, which clears the pages that the file is about to grow into, so that no
-// read that is under way goes on with one of them.
-func (v *view) beforeGrowth(drop func()) {
-	v.recentReaders().await()
-	drop()
-	v.recentReaders().await()
-}
-
-func (v *view) recentReaders() recentReaders {
+// isBehind reports whether the file has content that the view lacks.
+func (v *view) isBehind() bool {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return slices.Clone(v.readers)
+	content := v.file.Inode().Content
+	return content != v.content || content.Size() != v.size
+}
+
+// current is what reads give.
+func (v *view) current() memvfs.Content {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.content
+}
+
+// end returns the size, whether the kernel may have a page there, and how often it has asked for it.
+func (v *view) end() (size int64, cached bool, reads int) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.size, v.hasPages && v.size > 0, v.endReads
+}
+
+// gotPages is called at the end of a write through the mount.
+func (v *view) gotPages() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.hasPages = true
+}
+
+// hold makes the requests for a page wait until release.
+func (v *view) hold(page *heldPage) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.held = page
+}
+
+func (v *view) release(page *heldPage) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.held == page {
+		v.held = nil
+	}
+	close(page.released)
 }
 
 // whileDropping runs step, which drops pages without the inode's lock.

@@ -2,7 +2,6 @@ package fusefs
 
 import (
 	"os"
-	"slices"
 	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
@@ -58,23 +57,20 @@ func (f *fileSystem) wrote(n *node, written memvfs.Range, misplaced bool) {
 	if refetched {
 		fetchedAt = v.fetchedAt
 	}
-	v.fetched, v.dropped = memvfs.Range{}, false
+	lostPages := v.dropped || v.dropping > 0 || v.emptied
+	v.fetched, v.dropped, v.emptied = memvfs.Range{}, false, false
 	v.mu.Unlock()
 
 	skipped := written.Off > oldSize && oldSize%pageSize != 0
-	if misplaced || refetched || skipped && (padded || !zerosToPageEnd(content, oldSize, written.Off)) {
-		v.beforeGrowth(func() { f.dropDuringWrite(n, min(oldSize, written.Off), written, fetchedAt) })
+	if misplaced || refetched || skipped && (padded || hasData(content, oldSize, written.Off)) {
+		f.clear(n, func() { f.dropDuringWrite(n, min(oldSize, written.Off), written, fetchedAt) })
+	} else if lostPages {
+		v.readers.await()
 	}
+	v.gotPages()
 	if misplaced || pastEnd {
 		f.notifier.addInode(n.ino, staleInode{lock: pastEnd})
 	}
-}
-
-// zerosToPageEnd reports whether content has only zeros from off to limit, as far as off's page goes.
-func zerosToPageEnd(content memvfs.Content, off, limit int64) bool {
-	buf := make([]byte, min(limit-off, pageSize-off%pageSize))
-	_, err := content.ReadAt(buf, off)
-	return err == nil && !slices.ContainsFunc(buf, func(b byte) bool { return b != 0 })
 }
 
 // writeBack takes pages that a program has changed through a mapping. The kernel sends them whole,
