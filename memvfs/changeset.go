@@ -49,7 +49,7 @@ type Version struct {
 // A ChangeSet is many changes to apply as one commit.
 type ChangeSet struct {
 	// Root is the directory that no change may leave, by ".." or by a symlink. It is made if it is
-	// missing. The default is "/".
+	// missing. The default is "/". A file inside it may still have another name outside.
 	Root    string
 	Changes []Change
 	// Expect, if not empty, makes the set fail with ErrChanged unless each of these paths has its version.

@@ -23,6 +23,8 @@ type Options struct {
 // Its methods behave as the functions of package os with the same names do on Linux. Errors are
 // *fs.PathError or *os.LinkError around a syscall.Errno. Relative paths start at "/". Mode bits
 // are kept exactly and never enforced.
+//
+// Chmod, Chtimes and Truncate to the present value change nothing, not even a time.
 type FS struct {
 	tree   *tree
 	guard  Guard

@@ -70,6 +70,19 @@ type Entry struct {
 
 // A Record is one change to one name. Its Inode is the state after the change, with the
 // complete content.
+//
+// A call that fails or changes nothing has no records. The others have these:
+//
+//   - Creating a file, or a hard link: one KindWrite with EntryChanged.
+//   - Writing or truncating: one KindWrite. Changed is the range, and a write at the end is Appended.
+//   - Chmod and Chtimes: one KindChmod.
+//   - Symlink: one KindSymlink.
+//   - Mkdir and MkdirAll: one KindMkdir for each new level, from the top.
+//   - Remove and RemoveAll: one KindRemove, whose Unlinked lists what was beneath.
+//   - Rename: a KindRemove, and then a record with From for the new name. For a directory, one Carried
+//     record follows for each entry beneath, parents first. A rename onto any name of the same file has none.
+//
+// A write or a chmod has a record for each name of its file, and so none once the last name is gone.
 type Record struct {
 	Entry
 	Kind Kind

@@ -14,7 +14,8 @@ func (fsys *FS) Remove(name string) error {
 	return pathError("remove", name, fsys.removeOne(name))
 }
 
-// RemoveAll removes name and all beneath it, in one commit. A missing name is no error.
+// RemoveAll removes name and all beneath it, in one commit. A missing name is no error, and one
+// that ends in ".." is EINVAL.
 func (fsys *FS) RemoveAll(name string) error {
 	fsys.lock()
 	defer fsys.end()

@@ -14,6 +14,10 @@ const (
 // A Guard allows an access or returns the error that denies it. The path is clean, absolute and
 // free of symlinks. It runs under the tree's lock, so no rename can race it, and it must not call
 // the tree.
+//
+// It is asked for Read on every path, whether or not that exists. It is asked for Write on the file
+// to change or, to add, remove or rename an entry, on its directory. So listing a readable directory
+// shows all its names, and a hard link in a writable place is writable.
 type Guard func(access Access, path string) error
 
 // WithGuard returns a view in which guard, and any guard of fsys, must allow each operation.

@@ -77,6 +77,9 @@ func (v Verdict) String() string { return [...]string{"neither", "denied", "laun
 
 // Classify tells a denial and a launcher failure from other results, by an exit status and the
 // standard error that went with it. Case is ignored, as native programs write "Permission denied".
+//
+// A LauncherFailure is status 125 with a line that starts with "landlock-run: ". Any other failure
+// that says "permission denied" is Denied, and so is a script that lacks its x bit.
 func Classify(status int, stderr []byte) Verdict {
 	const prefix = launcherName + ": "
 	switch {

@@ -30,6 +30,10 @@ type Chunk struct {
 // It waits for a missing file. It ends as [Events] does, or with EISDIR.
 //
 // A reader that falls behind loses nothing that is still in the file, and gets it in one chunk.
+//
+// A chunk's End resumes a later Follow, even after the store was reopened. Writes inside the part
+// that was already read are not reported. Nor is a rewrite in place that leaves the file no shorter,
+// if it happens between two calls or during an overflow.
 func Follow(ctx context.Context, fsys *memvfs.FS, name string, from Position) iter.Seq2[Chunk, error] {
 	return func(yield func(Chunk, error) bool) {
 		at := from

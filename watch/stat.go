@@ -91,6 +91,8 @@ func NewStatWatchers(fsys *memvfs.FS) *StatWatchers {
 // checked one interval after a change. A path that is missing at the start gets a first call with
 // zeros. A path's listeners share the interval of its first, where 0 is 5007 ms, and run
 // one at a time on another goroutine. remove takes this listener away, as [Watcher.Close] would.
+//
+// A deletion gives zeros as current. If the path is then created again, previous is as before the deletion.
 func (set *StatWatchers) Watch(name string, interval time.Duration, call func(current, previous Stats)) (remove func(), err error) {
 	set.mu.Lock()
 	defer set.mu.Unlock()

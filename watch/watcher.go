@@ -53,6 +53,15 @@ type Watcher struct {
 //
 // A missing path is ENOENT, and a malformed glob [path.ErrBadPattern]. If ctx has already ended,
 // the watcher delivers nothing and closes by itself.
+//
+// Moving a directory gives one removal at the source, and an event for each entry at the destination.
+// An event is marked Self if the watched path is created, chmodded, removed or moved, or if a
+// directory above it is removed or moved. On a guarded view, there are events only for what it may read.
+//
+// Symlinks in name are followed, and those beneath it are reported as entries. When a symlink makes
+// name lead elsewhere, the watcher gets a removal of itself, and then an event for each entry at the
+// new place. That comes a moment after the change: until then, changes at the old place are reported,
+// and those at the new place are folded into its listing.
 func Watch(ctx context.Context, fsys *memvfs.FS, name string, opts *Options, handler func(Event)) (*Watcher, error) {
 	if opts == nil {
 		opts = &Options{}

@@ -2,6 +2,9 @@
 //
 // It behaves as afero.OsFs does on Linux, so unlike afero.MemMapFs it makes no missing parents.
 // Its files are *memvfs.File, whose Sync is the tree's.
+//
+// So make os.TempDir() in the tree before calling afero.TempFile with no directory. There is no umask,
+// and Chown changes nothing.
 package aferofs
 
 import (

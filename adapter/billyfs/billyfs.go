@@ -2,6 +2,9 @@
 //
 // As in billy's own file systems, names are cleaned before use, and creating or renaming makes
 // missing parents. Files also have the methods of *memvfs.File, such as Sync, in a chroot too.
+//
+// No name or symlink leads out of a chroot, and an absolute symlink made in one starts at its root.
+// Lock excludes the handles of all adapters of one *memvfs.FS, but not programs on a mount. There is no umask.
 package billyfs
 
 import (

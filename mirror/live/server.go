@@ -29,6 +29,15 @@ type connKey struct{}
 
 // Serve lets clients work on m, which must come from [mirror.Open], until Close. Close the server
 // before the mirror. Nil options are the defaults.
+//
+// The socket has mode 0600 and belongs to the store's owner from the moment it can be reached; on
+// Windows, its access list has only that user. A client refuses a socket that belongs to neither that
+// user nor itself. A path that is too long for a socket address is reached through a short-lived symlink
+// in /tmp. A socket that a killed owner left is ignored by clients, and replaced here.
+//
+// No client is waited for under the tree's lock or in a flush. One that stops reading a watch gets an
+// overflow event. One that pauses for [Options.StallLimit] in an upload of over 4 MiB gets ETIMEDOUT.
+// A call that comes while 256 are under way gets [ErrNotServing].
 func Serve(m *mirror.Mirror, opts *Options) (*Server, error) {
 	if m.Path() == "" {
 		return nil, errors.New("serve: the mirror has no store file to put a socket beside")

@@ -167,6 +167,7 @@ var errNotStarted = errors.New("native: not started")
 // Wait waits until the program has ended, which ends all that it started. The error is nil for
 // status 0, the context's cause if that ended it, that of Stdout or Stderr if output was lost, and
 // otherwise a *sandbox.ExitError.
+// It does not flush the tree.
 func (c *Cmd) Wait() error {
 	if c.done == nil {
 		return errNotStarted

@@ -87,7 +87,8 @@ export interface Session extends AsyncDisposable {
   subscribe(subscriber: Subscriber, options?: SubscribeOptions): Subscription
   /**
    * Copies the roots as they are at one moment, or the snapshot `at`, to a new store with no snapshots.
-   * It appears whole or not at all, and is durable when this resolves.
+   * It appears whole or not at all, and is durable when this resolves. The copying blocks the thread.
+   * A missing snapshot is ENOENT, and a session with no store ENOTSUP.
    */
   fork(place: Place, options?: { at?: string }): Promise<void>
   /**

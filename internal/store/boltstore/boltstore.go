@@ -5,6 +5,18 @@
 // bbolt trusts its file: it follows any page number, and overwrites any page that the freelist
 // names. So the file is read by a reader of our own, which checks each step, and bbolt is
 // let near a page only after that page has been checked.
+//
+//   - Opening checks both meta pages, the file's length, the freelist, every page and row of the tree
+//     table, and the root page, which each commit stamps with its transaction id.
+//   - Reading content checks the pages on the way to the extent, and its checksum.
+//   - The first write checks every other page but the leaves that hold content: each has one use, and
+//     keys are in order. It also checks the length of each such leaf that a free page follows.
+//   - Adding or deleting an extent checks its leaf and both neighbours, which bbolt may merge with it.
+//   - Verifying and compacting check every page, and that each is either used or free.
+//
+// On Linux the file ends in a reserve of allocated blocks, which only a transaction that deletes
+// something may use. Without it, a full disk could not be emptied from inside the session. On a disk
+// that is too full for STORE-lock, as XFS can be, the writer locks the first byte of the store instead.
 package boltstore
 
 import (

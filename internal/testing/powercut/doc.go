@@ -6,4 +6,7 @@
 //	disk.Cut()    // all that was not synced is lost, and all further I/O fails
 //	// ... close the files, or kill the process that has them ...
 //	disk.Reboot()
+//
+// A cut is EXT4_IOC_SHUTDOWN with no log flush. A direct write survives that even without its sync, so
+// a test that looks for a missing sync must write through the page cache.
 package powercut

@@ -6,6 +6,7 @@ import { opfs } from './opfs.js'
 /** Where a session is stored: under a name in OPFS, in a Worker, or in a file, under Node. */
 export type Location = { name: string; file?: undefined } | { file: string | URL; name?: undefined }
 
+/** A fork or a salvage needs a place that is free. One that holds anything, or stays in use, is EEXIST. */
 export type Place = Location & {
   /** How many milliseconds to wait for a store that is in use. Default 3,000 in OPFS and 1,000 for a file. */
   lockWait?: number
