@@ -1,5 +1,5 @@
 // Package native runs programs of the host, such as node, git and go, on a tree, and seals them
-// from the rest of the host. It needs Linux, FUSE and bubblewrap. See docs/previews.md.
+// from the rest of the host. It needs Linux, FUSE and bubblewrap. See docs/native.md.
 //
 //	runner := native.New(m.FS(), &native.Options{Store: m.Path()})
 //	defer runner.Close()

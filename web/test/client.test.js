@@ -254,8 +254,8 @@ describe('push and pull', () => {
 })
 
 test('the guide runs', async (t) => {
-  const guide = readFileSync(`${import.meta.dirname}/../../docs/agents.md`, 'utf8')
-  const snippets = [...guide.matchAll(/^```js\r?\n(.*?)^```/gms)].map(([, code]) => code.replace(/^import .*/, ''))
+  const blocksOf = (guide) => [...readFileSync(`${import.meta.dirname}/../../docs/guides/${guide}`, 'utf8').matchAll(/^```js\r?\n(.*?)^```/gms)].map(([, code]) => code)
+  const snippets = [...blocksOf('agents.md'), blocksOf('browser.md').find((code) => code.includes('session.push('))].map((code) => code.replace(/^import .*/, ''))
   const code = snippets.join('').replace('http://127.0.0.1:7420', address.url).replace("template: 'app'", "template: 'starter'")
     .replace(/^for await (.*) console.log\(filename\)/m, "const timer = setInterval(fs.appendFile, 20, '/app/run.sh', '#')\nfor await $1 { seen = filename; break }\nclearInterval(timer)")
   const run = new (async () => {}).constructor('Server', 'connect', 'operatorToken', 'session', `let seen\n${code}\nawait fs.stat('/')\nreturn [status, stdout, seen]`)

@@ -24,10 +24,12 @@ const typed = `
     void session.close()
   })`
 
-/** client.test.js runs those of agents.md, which need a server. */
+/** client.test.js runs those that need a server: all of guides/agents.md, and push and pull. */
 function snippets() {
-  const pages = ['../README.md', 'README.md', ...fs.readdirSync(`${web}/../docs`).filter((name) => name.endsWith('.md') && name !== 'agents.md').map((name) => `../docs/${name}`)]
-  return pages.flatMap((page) => [...fs.readFileSync(`${web}/${page}`, 'utf8').matchAll(/^```[jt]s\r?\n(.*?)^```/gms)].map(([, code]) => code))
+  const docs = fs.readdirSync(`${web}/../docs`, { recursive: true }).filter((name) => name.endsWith('.md') && !name.endsWith('agents.md')).sort()
+  const pages = ['../README.md', 'README.md', ...docs.map((name) => `../docs/${name}`)]
+  const blocks = pages.flatMap((page) => [...fs.readFileSync(`${web}/${page}`, 'utf8').matchAll(/^```[jt]s\r?\n(.*?)^```/gms)].map(([, code]) => code))
+  return blocks.filter((code) => !code.includes('session.push('))
 }
 
 async function appImage() {
@@ -47,7 +49,7 @@ test('the packed tarball', async (t) => {
   for (const name of ['esbuild', 'vite']) fs.symlinkSync(`${web}/node_modules/${name}`, `${cwd}/node_modules/${name}`, 'junction')
   fs.symlinkSync(`${web}/node_modules/chokidar6`, `${cwd}/node_modules/chokidar`, 'junction')
 
-  const [readme, intro, page, worker, records, processes, build, watching, ...others] = snippets()
+  const [readme, worker, records, processes, build, watching, page, intro, ...others] = snippets()
   assert.deepEqual(others, [], 'no test runs these snippets')
 
   await t.test('type-checks and runs', () => {

@@ -5,6 +5,8 @@
 //	sh       is run from the page, by that page's entry in walkthroughs
 //	console  likewise, and its commands must print what it shows
 //	go       must stand line for line in a test of this package
+//	js       is run by the tests of web/
 //
-// A block with no language is a drawing. The tests of web/ run the pages about JavaScript.
+// A block with no language is a drawing. Go snippets that an earlier manual showed stay in the tests,
+// since programs that follow them must keep working.
 package doctest

@@ -43,7 +43,7 @@ func identifiers(t *testing.T) map[string]map[string]bool {
 	return packages
 }
 
-var foreign = []string{"Makefile", "afero.OsFs", "MemMapFs", "Tmpfile", "FcntlFlockLocksFile"}
+var foreign = []string{"Makefile", "afero.OsFs"}
 
 // A name in the text, such as `mirror.ErrInUse`, `m.Status()` or `MaxBytes`, must not outlive a rename.
 func TestGoNamesExist(t *testing.T) {

@@ -1,6 +1,7 @@
 package doctest
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -26,16 +27,15 @@ func readText(t *testing.T, elem ...string) string {
 	return string(text)
 }
 
-// manual returns the README, and then the pages of docs/.
+// manual returns the README, and then the pages beneath docs/.
 func manual(t *testing.T) []page {
-	entries, err := os.ReadDir(filepath.Join(clone, "docs"))
-	require.NoError(t, err)
 	pages := []page{{"README.md", readText(t, clone, "README.md")}}
-	for _, entry := range entries {
-		if name := "docs/" + entry.Name(); strings.HasSuffix(name, ".md") {
+	require.NoError(t, fs.WalkDir(os.DirFS(clone), "docs", func(name string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(name, ".md") {
 			pages = append(pages, page{name, readText(t, clone, name)})
 		}
-	}
+		return err
+	}))
 	return pages
 }
 
@@ -46,7 +46,7 @@ var fenced = regexp.MustCompile("(?ms)^ *```([^\n]*)\n(.*?)^ *```$")
 // blocks returns those that this package must run.
 func (p page) blocks() (blocks []block) {
 	for _, match := range fenced.FindAllStringSubmatch(p.text, -1) {
-		if match[1] != "" && (p.name != "docs/browser.md" || match[1] == "go") {
+		if match[1] != "" && match[1] != "js" {
 			blocks = append(blocks, block{match[1], match[2]})
 		}
 	}
@@ -93,7 +93,7 @@ func TestLinksLeadSomewhere(t *testing.T) {
 	for _, p := range pages[1:] {
 		assert.Contains(t, findAll(`\]\((.*?)\)`, pages[0].text), p.name, "the README lists every page")
 	}
-	for _, p := range pages {
+	for _, p := range append(pages, page{"CHANGELOG.md", readText(t, clone, "CHANGELOG.md")}) {
 		for _, link := range findAll(`\]\(([^):]+)\)`, fenced.ReplaceAllString(p.text, "")) {
 			file, anchor, _ := strings.Cut(link, "#")
 			target := p.text

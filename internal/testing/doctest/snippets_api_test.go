@@ -17,21 +17,6 @@ import (
 	"github.com/vfsmirror/vfsmirror/mirror"
 )
 
-func TestREADME(t *testing.T) {
-	ctx, line := enter(t), []byte("{}\n")
-	m, err := mirror.Open(ctx, "session.db", nil) // creates the store, or hydrates from it
-	require.NoError(t, err)
-	f, err := m.FS().OpenFile("/log.jsonl", os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o644)
-	require.NoError(t, err)
-	_, err = f.Write(line) // memory speed
-	require.NoError(t, err)
-	err = f.Sync() // on the device, with every change before it
-	require.NoError(t, err)
-	err = m.Close()
-	require.NoError(t, err)
-	requireStored(t, "/log.jsonl", "{}\n")
-}
-
 func TestOpen(t *testing.T) {
 	ctx, line := enter(t), []byte("{}\n")
 	m, err := mirror.Open(ctx, "session.db", nil) // creates the store, or resumes it
@@ -41,7 +26,7 @@ func TestOpen(t *testing.T) {
 	require.NoError(t, err)
 	_, err = f.Write(line) // in memory
 	require.NoError(t, err)
-	err = f.Sync() // on the device
+	err = f.Sync() // on the device, with every change before it
 	require.NoError(t, err)
 	err = m.Close() // flushes, and says if it could not
 	require.NoError(t, err)
@@ -85,7 +70,7 @@ func TestSubscribe(t *testing.T) {
 	require.Equal(t, "mkdir /workspace\nwrite /workspace/f\n", out.String())
 }
 
-// The page shows the interface as it is declared. Each of the two must fit the other.
+// A sink that was written against this interface must still fit.
 func TestSinkInterface(t *testing.T) {
 	type Commit = memvfs.Commit
 	type VfsMutationSink interface {

@@ -56,7 +56,7 @@ func TestOpenDir(t *testing.T) {
 	ctx, data := enter(t), []byte("hello")
 	m, err := mirror.OpenDir(ctx, "./project", nil)
 	require.NoError(t, err)
-	err = m.FS().WriteFile("/notes.txt", data, 0o644) // memory speed; written behind
+	err = m.FS().WriteFile("/notes.txt", data, 0o644) // in memory
 	require.NoError(t, err)
 	err = m.FS().Flush(ctx) // the file and its directory are durable
 	require.NoError(t, err)

@@ -15,20 +15,15 @@ func TestMount(t *testing.T) {
 	testenv.NeedPrograms(t, "make")
 	ctx, m, _ := session(t)
 	dir, rules := t.TempDir(), []byte("all:\n\t@echo made\n")
-	require.NoError(t, func() error {
-		mount, err := fusefs.New(m.FS(), dir)
-		if err != nil {
-			return err // errors.Is: fusefs.ErrNoFUSE, fusefs.ErrStale, syscall.ENOTEMPTY
-		}
-		defer mount.Close() // unmounts; m.Close() flushes
+	mount, err := fusefs.New(m.FS(), dir)
+	require.NoError(t, err)
+	defer mount.Close() // unmounts; m.Close() flushes
 
-		err = m.FS().WriteFile("/Makefile", rules, 0o644)
-		require.NoError(t, err)
-		err = mount.Refresh(ctx) // programs now see it for certain
-		require.NoError(t, err)
-		out, err := exec.Command("make", "-C", mount.Dir()).Output()
-		require.NoError(t, err)
-		require.Contains(t, string(out), "made\n")
-		return nil
-	}())
+	err = m.FS().WriteFile("/Makefile", rules, 0o644)
+	require.NoError(t, err)
+	err = mount.Refresh(ctx) // programs now see it for certain
+	require.NoError(t, err)
+	out, err := exec.Command("make", "-C", mount.Dir()).Output()
+	require.NoError(t, err)
+	require.Contains(t, string(out), "made\n")
 }

@@ -9,36 +9,25 @@ import (
 	"github.com/vfsmirror/vfsmirror/repo"
 )
 
-func TestPublishAndClone(t *testing.T) {
+func TestCloneAndResume(t *testing.T) {
 	ctx, m, _ := session(t, "/main.go")
+	data := []byte("notes")
 	r, err := repo.Open(ctx, "./repo", nil)
 	require.NoError(t, err)
 	version, err := m.Publish(ctx, r, "app", nil)
 	require.NoError(t, err)
-	alice, err := mirror.Clone(ctx, r, "app", "alice.db", nil)
+
+	opts := mirror.Options{Replicate: &mirror.Replication{Name: "alice"}} // as push --follow
+	alice, err := mirror.Clone(ctx, r, "app", "alice.db", &opts)
 	require.NoError(t, err)
 	require.Equal(t, version, alice.Info().TemplateVersion)
-	require.Equal(t, mainGo, text(t, alice.FS(), "/main.go"))
-	require.NoError(t, alice.Close())
-}
-
-func TestReplicateAndResume(t *testing.T) {
-	ctx, data := enter(t), []byte("notes")
-	r, err := repo.Open(ctx, "./repo", nil)
+	err = alice.FS().WriteFile("/notes.txt", data, 0o644)
 	require.NoError(t, err)
-
-	opts := mirror.Options{Repo: r, Replicate: &mirror.Replication{Name: "alice"}}
-	m, err := mirror.Open(ctx, "alice.db", &opts) // Clone takes the same options
-	require.NoError(t, err)
-	err = m.FS().WriteFile("/notes.txt", data, 0o644)
-	require.NoError(t, err)
-	err = m.Push(ctx, nil) // returns once the repository has it
-	require.NoError(t, err)
-	err = m.Close() // pushes what is left, and lets the lease go
+	err = alice.Close() // pushes what is left
 	require.NoError(t, err)
 
 	there, err := mirror.Resume(ctx, r, "alice", "there.db", &mirror.ResumeOptions{Options: opts})
 	require.NoError(t, err)
-	require.Equal(t, "notes", text(t, there.FS(), "/notes.txt"))
+	require.Equal(t, mainGo+"notes", text(t, there.FS(), "/main.go")+text(t, there.FS(), "/notes.txt"))
 	require.NoError(t, there.Close())
 }

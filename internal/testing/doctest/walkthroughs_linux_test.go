@@ -1,11 +1,9 @@
 package doctest
 
 import (
-	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -13,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/vfsmirror/vfsmirror/adapter/fusefs"
-	"github.com/vfsmirror/vfsmirror/internal/testing/s3test"
 	"github.com/vfsmirror/vfsmirror/internal/testing/testenv"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
@@ -26,7 +23,7 @@ var walkthroughs = map[string]func(*desk){
 	"README.md": func(d *desk) {
 		require.NoError(d, os.CopyFS(filepath.Join(d.dir, "docs"), os.DirFS(filepath.Join(clone, "docs"))))
 		require.Contains(d, d.run("mirrorctl import"), "removed /workspace/docs/adapters.md")
-		d.sh("diff -r docs out/docs")
+		d.sh("mirrorctl export alice.db out /workspace; diff -r docs out/docs")
 
 		require.Contains(d, d.run("go run ./examples/session"), "created session.db")
 		require.Contains(d, d.sh("go run ./examples/session"), "resumed session.db")
@@ -42,43 +39,11 @@ var walkthroughs = map[string]func(*desk){
 		d.sh("rmdir mnt; mirrorctl cat session.db /project/main.go | cmp project/main.go")
 	},
 
-	"docs/api.md": func(d *desk) {
-		d.sh(`ln -s "$CLONE" vfsmirror; cp vfsmirror/examples/session/main.go project; cd project; go mod init app`)
-		d.dir = filepath.Join(d.dir, "project")
-		d.run("go work init")
-		require.Contains(d, d.sh("go list -deps"), module+"/mirror/live\n")
-	},
-
-	"docs/cli.md": func(d *desk) {
-		require.Contains(d, d.run("mirrorctl import"), "main.go\n")
-		require.Equal(d, "hello.txt\nmain.go\npackage.json\n", d.sh("ls out"))
-		d.run("go install")
-		watchAnOwner(d)
-		d.replay("--json")
-	},
+	"docs/cli.md": func(d *desk) { d.replay("--json") },
 
 	"docs/commands.md": func(d *desk) {
 		d.run("mirrorctl sh")
 		require.Equal(d, "package main // DONE\n", d.sh("mirrorctl cat session.db /src/main.go"))
-
-		inShell := func(setUp, part, then string) string {
-			require.NoError(d, os.WriteFile(filepath.Join(d.dir, "script"), []byte("set -e; "+setUp+"\n"+d.take(part)+then), 0o644))
-			return d.sh(`mirrorctl sh session.db -c "$(cat script)"`)
-		}
-		require.Contains(d, inShell(`printf 'useEffect(f)\ncatch (e) {\n}\n' > src/a.ts`, "rg -n", ""), "src/a.ts:1:useEffect(f)\n")
-		require.Equal(d, "Oslo 5\n", inShell(`printf 'name,n,city\na,2,Oslo\nb,3,Oslo\n' > people.csv`, "awk", ""))
-		require.Equal(d, "vitest\n", inShell("cd src", "jq", "jq -r .scripts.test package.json"))
-		require.Contains(d, inShell(`echo old > f; printf '%s\n' '--- a/f' '+++ b/f' '@@ -1 +1 @@' -old +new > fix.diff`, "patch", "cat f"), "new\n")
-	},
-
-	// web/test/client.test.js runs the JavaScript.
-	"docs/agents.md": func(d *desk) {
-		d.run("mirrorctl import")
-		d.sh("mirrorctl cat session.db /app/main.go | cmp project/main.go")
-		for _, server := range []string{`"command"`, `"url"`} {
-			require.True(d, json.Valid([]byte(d.take(server))))
-		}
-		d.left = slices.DeleteFunc(d.left, func(b block) bool { return b.language == "js" })
 	},
 
 	"docs/directories.md": func(d *desk) {
@@ -97,18 +62,10 @@ var walkthroughs = map[string]func(*desk){
 	},
 
 	"docs/durability.md": func(d *desk) {
+		d.sh("mirrorctl import session.db project")
+		d.run("mirrorctl salvage")
+		require.Equal(d, mainGo, d.sh("mirrorctl cat rescued.db /main.go"))
 		require.Contains(d, d.run("go test"), "TestTortureCrashStates\n")
-	},
-
-	"docs/hosting.md": func(d *desk) {
-		testenv.NeedPrograms(d.T, "curl", "jq")
-		// The page's port may be taken here.
-		server := d.start(strings.Replace(d.take("mirrorctl serve"), "mirrorctl serve repo", "exec mirrorctl serve repo --listen 127.0.0.1:0", 1))
-		server.await("the token is in")
-		turn := d.take("operator()") + d.take("agent()") + d.take("VFSMIRROR_TOKEN")
-		out := d.sh(strings.Replace(turn, "http://127.0.0.1:7420", findAll(`at (http://[\d.:]+)`, server.String())[0], 1))
-		require.Regexp(d, `(?s)"stdout":"2 notes.txt.*\+second draft\n.*"kind":"removed".*\nmain.go\n[^\n]*(node_modules\n)?package.json\n$`, out)
-		require.Equal(d, 0, server.stop(syscall.SIGTERM))
 	},
 
 	"docs/live.md": func(d *desk) {
@@ -122,39 +79,36 @@ var walkthroughs = map[string]func(*desk){
 		require.Contains(d, example.String(), "is durable")
 	},
 
-	"docs/previews.md": followPreviews,
-
 	"docs/repositories.md": func(d *desk) {
-		d.run("mirrorctl publish")
-		d.run("mirrorctl push")
-		require.Equal(d, "hello\n"+mainGo, d.sh("mirrorctl cat there.db /hello.txt /main.go"))
-
-		inS3 := "export VFSMIRROR_CACHE_DIR=cache " + strings.Join(s3test.Env(s3test.Serve(d.T, s3test.Handler())), " ") + "\n"
-		require.Contains(d, d.sh(inS3+d.take("s3://")), "pushed carol")
+		d.sh("mirrorctl import app.db project")
 		require.Contains(d, d.run("PASSPHRASE"), "cloned app")
-		require.Contains(d, d.run("mirrorctl repo"), "2 clones")
+		require.NotZero(d, d.start("mirrorctl cat dave.db /main.go").wait(), "without the passphrase")
 	},
 
 	"docs/sandbox.md": func(d *desk) { d.replay("mirrorctl sh") },
 
 	"docs/snapshots.md": func(d *desk) {
-		require.Contains(d, d.run("mirrorctl snapshot create"), "-one\n+two\none\n")
-		require.Equal(d, "one\n", d.sh("mirrorctl cat backup.db /src/main.txt"))
-
-		d.sh(`mirrorctl snapshot delete session.db good; mirrorctl put session.db /run.sh
+		d.sh(`echo one | mirrorctl put -p session.db /src/main.txt; mirrorctl put session.db /run.sh
 			mirrorctl sh session.db --snapshot=good -c 'mv src lib; echo two > lib/main.txt; touch notes.md; chmod +x run.sh'`)
 		d.replay("mirrorctl diff")
 	},
+
+	"docs/watching.md": watchAnOwner,
+
+	"docs/guides/agents.md":    followAgents,
+	"docs/guides/previews.md":  followPreviews,
+	"docs/guides/sessions.md":  followSessions,
+	"docs/guides/templates.md": followTemplates,
 }
 
-// watchAnOwner makes the changes that cli.md shows, the last of them while nobody serves the store.
+// watchAnOwner makes the changes that the page shows, the last of them while nobody serves the store.
 func watchAnOwner(d *desk) {
 	command, shown, _ := strings.Cut(strings.TrimPrefix(d.take("mirrorctl watch"), "$ "), "\n")
 	m, err := mirror.Open(d.Context(), filepath.Join(d.dir, "session.db"), nil)
 	require.NoError(d, err)
 	defer m.Close()
 	fsys := m.FS()
-	require.NoError(d, errors.Join(fsys.Remove("/workspace/hello.txt"),
+	require.NoError(d, errors.Join(fsys.Mkdir("/workspace", 0o755),
 		fsys.WriteFile("/log.jsonl", []byte("\n"), 0o644), fsys.WriteFile("/workspace/last-run.txt", nil, 0o644)))
 	server, err := live.Serve(m, nil)
 	require.NoError(d, err)
