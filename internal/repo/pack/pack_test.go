@@ -145,12 +145,21 @@ func TestNoFlippedByteIsServed(t *testing.T) {
 	}
 }
 
+func TestASealedChunkMustHaveItsFingerprint(t *testing.T) {
+	p := New(dirbucket.New(t.TempDir()), "", newKey(t), nil, "")
+	chunks, _ := write(t, p, []byte("text"))
+	chunk := layer.DecodeChunk(chunks[0].Value)
+	chunk.Fingerprint = layer.FingerprintOf([]byte("next"))
+	_, err := p.AppendChunk(t.Context(), nil, chunk)
+	assert.ErrorIs(t, err, ErrDamaged)
+}
+
 func TestABlobExpandsOnlyToItsSize(t *testing.T) {
 	bomb := appendCompressed(nil, make([]byte, 64<<20))
 	decoder()
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	_, err := new(Packs).open(Place{}, maxChunk, bomb, nil)
+	_, err := new(Packs).openHashed(Place{}, maxChunk, bomb, nil)
 	runtime.ReadMemStats(&after)
 	assert.ErrorIs(t, err, ErrDamaged)
 	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(8<<20))
@@ -173,7 +182,7 @@ func FuzzChunk(f *testing.F) {
 		again, ok := DecodePlace(place.Encode())
 		require.True(t, ok)
 		require.Equal(t, place, again)
-		data, err := p.open(place, chunk.Fingerprint.Size(), content[place.Offset:][:place.Length], nil)
+		data, err := p.openHashed(place, chunk.Fingerprint.Size(), content[place.Offset:][:place.Length], nil)
 		if err == nil {
 			require.Equal(t, place.Hash, sha256.Sum256(data))
 		} else {

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/klauspost/compress/zstd"
@@ -50,8 +51,9 @@ type Packs struct {
 	cache  *diskcache.Cache // nil if the bucket is on this machine
 	scope  string           // keeps repositories apart in the cache
 
-	readAhead readAhead
-	damaged   sync.Map // the places that a read has found so
+	lastCipher atomic.Pointer[packCipher] // making one costs more than opening a small chunk
+	readAhead  readAhead
+	damaged    sync.Map // the places that a read has found so
 }
 
 // New returns the packs under a prefix of a bucket.
@@ -79,23 +81,47 @@ func (p *Packs) Read(ctx context.Context, id ID, buf []byte, offset int) (int, e
 	return n, err
 }
 
-// open returns the blob of a size that was sealed at a place, once it has checked it. It overwrites
-// sealed, and the result is in that or in room.
-func (p *Packs) open(place Place, size int, sealed, room []byte) ([]byte, error) {
-	var cipher crypt.Cipher
-	if p.key != nil {
-		cipher = p.key.Cipher(p.Key(place.Pack))
+type packCipher struct {
+	pack ID
+	crypt.Cipher
+}
+
+func (p *Packs) cipher(id ID) crypt.Cipher {
+	last := p.lastCipher.Load()
+	if last == nil || last.pack != id {
+		last = &packCipher{id, p.key.Cipher(p.Key(id))}
+		p.lastCipher.Store(last)
 	}
-	blob, ok := cipher.Open(sealed, place.Offset)
+	return last.Cipher
+}
+
+// open returns the blob of a size that was sealed at a place, if it passes check. It overwrites
+// sealed, and the result is in that or in room.
+func (p *Packs) open(place Place, size int, sealed, room []byte, check func(blob []byte) bool) ([]byte, error) {
+	blob, ok := p.cipher(place.Pack).Open(sealed, place.Offset)
 	if ok && len(blob) != size {
 		var err error
 		blob, err = decoder().DecodeAll(blob, slices.Grow(room[:0], size+decoderSlack))
 		ok = err == nil
 	}
-	if !ok || len(blob) != size || p.key.Hash(blob) != place.Hash {
+	if !ok || len(blob) != size || !check(blob) {
 		return nil, fmt.Errorf("%w: %s has wrong bytes at %d", ErrDamaged, p.Key(place.Pack), place.Offset)
 	}
 	return blob, nil
+}
+
+// openHashed is open for a blob that must have its place's hash.
+func (p *Packs) openHashed(place Place, size int, sealed, room []byte) ([]byte, error) {
+	return p.open(place, size, sealed, room, func(blob []byte) bool { return p.key.Hash(blob) == place.Hash })
+}
+
+// openChunk needs no hash if there is a key: the seal has proved that these bytes were written at
+// this place, and the fingerprint shows a fault in compressing or expanding them.
+func (p *Packs) openChunk(c layer.Chunk, place Place, sealed, room []byte) ([]byte, error) {
+	if p.key == nil {
+		return p.openHashed(place, c.Fingerprint.Size(), sealed, room)
+	}
+	return p.open(place, c.Fingerprint.Size(), sealed, room, func(blob []byte) bool { return layer.FingerprintOf(blob) == c.Fingerprint })
 }
 
 // PlaceOf returns the place of a chunk.
@@ -121,7 +147,7 @@ func (p *Packs) AppendChunk(ctx context.Context, dst []byte, c layer.Chunk) ([]b
 		err := p.readCached(ctx, place, sealed)
 		if err == nil {
 			var data []byte
-			data, err = p.open(place, c.Fingerprint.Size(), sealed, buf.plain[:])
+			data, err = p.openChunk(c, place, sealed, buf.plain[:])
 			if err == nil {
 				return append(dst, data...), nil
 			}
@@ -134,7 +160,7 @@ func (p *Packs) AppendChunk(ctx context.Context, dst []byte, c layer.Chunk) ([]b
 	var data []byte
 	_, err = p.Read(ctx, place.Pack, sealed, place.Offset)
 	if err == nil {
-		data, err = p.open(place, c.Fingerprint.Size(), sealed, buf.plain[:])
+		data, err = p.openChunk(c, place, sealed, buf.plain[:])
 	}
 	if errors.Is(err, ErrDamaged) {
 		p.damaged.Store(place, true)
@@ -150,7 +176,7 @@ func (p *Packs) Check(c layer.Chunk, place Place, content []byte) error {
 	buf := buffers.Get().(*chunkBuffers)
 	defer buffers.Put(buf)
 	sealed := append(buf.sealed[:0], content[place.Offset:][:place.Length]...)
-	_, err := p.open(place, c.Fingerprint.Size(), sealed, buf.plain[:])
+	_, err := p.openHashed(place, c.Fingerprint.Size(), sealed, buf.plain[:])
 	return err
 }
 
@@ -193,7 +219,7 @@ func (p *Packs) Layer(ctx context.Context, ref Ref) (layer.Layer, error) {
 }
 
 func (p *Packs) openLayer(place Place, size int, sealed []byte) (layer.Layer, error) {
-	encoded, err := p.open(place, size, sealed, nil)
+	encoded, err := p.openHashed(place, size, sealed, nil)
 	if err != nil {
 		return nil, err
 	}

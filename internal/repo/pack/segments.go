@@ -17,6 +17,7 @@ import (
 const (
 	segmentSize = 256 << 10
 	maxWindow   = 16
+	scanMisses  = 3                // what one more counts for, if it goes on where others have ended
 	calmAfter   = 10 * time.Second // without a miss, and then the window is small again
 )
 
@@ -120,6 +121,9 @@ func (p *Packs) missed(ctx context.Context, place Place, s segment) *fetch {
 	if time.Since(r.lastMiss) > calmAfter {
 		r.misses, r.triggers = 0, nil
 	}
+	if p.isScanLocked(s) {
+		r.misses += scanMisses
+	}
 	largest := int(min(maxWindow, max(1, p.cache.Limit()/8/segmentSize))) // or windows would push each other out
 	window := min(1<<min(r.misses/2, maxWindow), largest)
 	r.misses++
@@ -131,6 +135,12 @@ func (p *Packs) missed(ctx context.Context, place Place, s segment) *fetch {
 		p.startAheadLocked(ctx, place, first+window)
 	}
 	return f
+}
+
+// isScanLocked reports whether a segment follows two that have been fetched.
+func (p *Packs) isScanLocked(s segment) bool {
+	fetched := func(s segment) bool { return p.readAhead.fetching[s] != nil || p.cache.Has(p.segmentKey(s)) }
+	return fetched(segment{s.pack, s.index - 1}) && fetched(segment{s.pack, s.index - 2})
 }
 
 // keepAhead fetches the next window when a reader enters one that was fetched ahead of it.

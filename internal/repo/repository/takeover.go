@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/vfsmirror/vfsmirror/internal/repo/pack"
 	"github.com/vfsmirror/vfsmirror/internal/store/layer"
 	"github.com/vfsmirror/vfsmirror/sink"
 )
@@ -65,12 +66,9 @@ func (r *Repository) TakeOver(ctx context.Context, name string, lease Lease, for
 		if !force && r.isHeld(head) {
 			return held(name, head)
 		}
-		rows, err = r.readLayers(ctx, packs, head.Layers)
+		rows, err = r.readLayersAndProve(ctx, packs, head.Layers)
 		return r.unlessMoved(ctx, name, head, err)
 	})
-	if err == nil {
-		err = r.beforeWriting(ctx, ifWrongTag)
-	}
 	if err != nil {
 		return nil, State{}, err
 	}
@@ -100,4 +98,16 @@ func (r *Repository) TakeOver(ctx context.Context, name string, lease Lease, for
 		err = fmt.Errorf("%s: %w", name, errBusy)
 	}
 	return rows.Present(), State{Name: name, Head: head}, err
+}
+
+// readLayersAndProve does both at once, which saves a takeover a round trip.
+func (r *Repository) readLayersAndProve(ctx context.Context, packs *pack.Packs, refs []pack.Ref) (rows layer.Layer, _ error) {
+	err := r.each(ctx, 2, func(ctx context.Context, i int) (err error) {
+		if i == 0 {
+			return r.beforeWriting(ctx, ifWrongTag)
+		}
+		rows, err = r.readLayers(ctx, packs, refs)
+		return err
+	})
+	return rows, err
 }

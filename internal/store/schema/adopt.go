@@ -124,7 +124,8 @@ func (a *adoption) write(s *Store, tx *txn) error {
 		if !travels(r.Key) || sectionOf(r.Key) == treeRows && !isTreeKey(r.Key) {
 			return sink.Damaged("row %.40q of the repository cannot be read", r.Key)
 		}
-		if err := tx.write(r.Key, nil, slices.Clip(r.Value)); err != nil {
+		body := tx.value(func(e *encoder) { *e = append(*e, r.Value...) })
+		if err := tx.write(r.Key, nil, body); err != nil {
 			return err
 		}
 	}
