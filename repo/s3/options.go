@@ -152,6 +152,11 @@ func findCredentials(o *Options) (*credentials.Credentials, error) {
 		if os.Getenv("AWS_SECRET_ACCESS_KEY") == "" {
 			return nil, errors.New("AWS_ACCESS_KEY_ID is set, but AWS_SECRET_ACCESS_KEY is not")
 		}
+		for _, name := range []string{"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"} {
+			if strings.ContainsAny(os.Getenv(name), "\r\n") { // as a file of variables from Windows leaves
+				return nil, fmt.Errorf("%s has a carriage return or a line break in it", name)
+			}
+		}
 		return credentials.NewEnvAWS(), nil
 	}
 	fromProfile := credentials.NewFileAWSCredentials("", "")

@@ -197,6 +197,13 @@ func TestACABundleIsTrusted(t *testing.T) {
 	assert.NoError(t, err)
 }
 
+func TestALineEndInACredentialIsNamed(t *testing.T) {
+	s3test.Setenv(t, s3test.Serve(t, s3test.Handler()))
+	t.Setenv("AWS_SECRET_ACCESS_KEY", s3test.SecretKey+"\r")
+	_, err := s3.New(s3test.Location(), nil)
+	assert.EqualError(t, err, "AWS_SECRET_ACCESS_KEY has a carriage return or a line break in it")
+}
+
 func TestProfiles(t *testing.T) {
 	var authorization atomic.Value
 	endpoint := serveThrough(t, func(_ http.ResponseWriter, r *http.Request) bool {

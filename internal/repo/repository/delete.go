@@ -3,18 +3,22 @@ package repository
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"strings"
 
 	"github.com/vfsmirror/vfsmirror/internal/repo/pack"
 )
 
 // Delete frees a name. The collector deletes its packs. Without force it refuses a session whose
-// lease is live, a template that has clones, and a head that is damaged.
+// lease is live, a template that has clones, and a head that is damaged or missing.
 func (r *Repository) Delete(ctx context.Context, name string, force bool) error {
 	if err := r.beforeWriting(ctx, ifWrongTag); err != nil {
 		return err
 	}
 	head, err := r.Head(ctx, name, Free)
+	if errors.Is(err, fs.ErrNotExist) && head.Tag == "" {
+		err = r.unlessHeadless(ctx, name, err)
+	}
 	switch {
 	case errors.Is(err, pack.ErrDamaged) && force:
 		return r.deleteDamaged(ctx, name, head)
@@ -48,18 +52,45 @@ func (r *Repository) deleteSession(ctx context.Context, name string, head Head, 
 	return r.Unrecord(ctx, *session.Template)
 }
 
-// deleteDamaged takes the head's number from the names of its packs.
-func (r *Repository) deleteDamaged(ctx context.Context, name string, head Head) error {
+// unlessHeadless turns the error of a name that has no head into damage, if its packs show that it had one.
+func (r *Repository) unlessHeadless(ctx context.Context, name string, notFound error) error {
+	seq, err := r.lastPackSeq(ctx, name)
+	if err != nil {
+		return err
+	}
+	if seq <= 1 {
+		return notFound
+	}
+	head, err := r.readHead(ctx, name) // it may have been made meanwhile
+	if err != nil {
+		return err
+	}
+	if head.Tag != "" {
+		return notFound
+	}
+	return r.missingHead(ctx, name)
+}
+
+// lastPackSeq is the highest number that a name's packs have, or 0.
+func (r *Repository) lastPackSeq(ctx context.Context, name string) (seq uint64, _ error) {
 	prefix := packsPrefix + escape(name) + "/"
-	var next Head
 	for object, err := range r.bucket.List(ctx, prefix) {
 		if err != nil {
-			return err
+			return 0, err
 		}
 		if id, ok := pack.ParseID(strings.TrimPrefix(object.Key, prefix)); ok {
-			next.Seq = max(next.Seq, id.Seq+1)
+			seq = max(seq, id.Seq)
 		}
 	}
-	_, err := r.swap(ctx, name, head, next)
+	return seq, nil
+}
+
+// deleteDamaged takes the head's number from the names of its packs.
+func (r *Repository) deleteDamaged(ctx context.Context, name string, head Head) error {
+	seq, err := r.lastPackSeq(ctx, name)
+	if err != nil {
+		return err
+	}
+	_, err = r.swap(ctx, name, head, Head{Seq: seq + 1})
 	return err
 }

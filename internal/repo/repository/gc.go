@@ -121,9 +121,23 @@ func (r *Repository) survey(ctx context.Context, grace time.Duration, dryRun boo
 
 func (c *collection) isPast(t time.Time) bool { return c.grace == 0 || c.now().Sub(t) >= c.grace }
 
+// head reads the name's head, which must exist if there are packs for any but the first.
+func (c *collection) head(ctx context.Context) (Head, error) {
+	head, err := c.readHead(ctx, c.name)
+	if err != nil || head.Tag != "" {
+		return head, err
+	}
+	for id := range c.objects {
+		if id.Seq > 1 {
+			return head, c.missingHead(ctx, c.name)
+		}
+	}
+	return head, nil
+}
+
 func (c *collection) plan(ctx context.Context) error {
 	c.found, c.unnoted, c.garbage = Collected{}, nil, nil
-	head, err := c.readHead(ctx, c.name)
+	head, err := c.head(ctx)
 	if err != nil {
 		return err
 	}
@@ -243,8 +257,6 @@ func (c *collection) reach(ctx context.Context, head Head) (map[pack.ID]bool, er
 func (c *collection) fenceUploads(ctx context.Context, head Head) (abandoned bool, err error) {
 	for id, object := range c.objects {
 		switch {
-		case head.Tag == "" && id.Seq > 1:
-			return false, c.missingHead(ctx, c.name)
 		case id.Seq != head.Seq+1:
 		case !c.isPast(object.Written):
 			return false, nil

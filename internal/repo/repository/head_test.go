@@ -102,6 +102,36 @@ func TestADamagedOrMissingHeadStopsTheCollector(t *testing.T) {
 	assert.Contains(t, objects.objects, "packs/app/notes.txt", "it is not ours")
 }
 
+func TestANameThatHasLostItsHeadIsFoundAndCanBeDeleted(t *testing.T) {
+	objects, r, store, session := pushedOnce(t)
+	store.write("c2")
+	require.NoError(t, session.Push(t.Context(), PushOptions{}))
+	require.NoError(t, objects.Delete(t.Context(), headKey(sessionName)))
+	problems := make(map[string]error)
+	require.NoError(t, r.Verify(t.Context(), func(int64) {}, func(c *Checked) error {
+		problems[c.Name] = c.Err
+		return nil
+	}))
+	assert.ErrorIs(t, problems[sessionName], pack.ErrDamaged)
+
+	assert.ErrorIs(t, r.Delete(t.Context(), "never", true), fs.ErrNotExist)
+	assert.ErrorIs(t, r.Delete(t.Context(), sessionName, false), pack.ErrDamaged)
+	require.NoError(t, r.Delete(t.Context(), sessionName, true))
+	collected, err := r.Collect(t.Context(), 0, false)
+	require.NoError(t, err)
+	assert.EqualValues(t, 2, collected.Packs)
+}
+
+func TestAConfigThatIsCutOffIsDamage(t *testing.T) {
+	objects, _, _, _ := pushedOnce(t)
+	whole := objects.objects[configKey].data
+	for size := range whole {
+		overwrite(t, objects, configKey, whole[:size])
+		_, err := Open(t.Context(), "memory", objects, Options{Create: true})
+		require.ErrorIs(t, err, pack.ErrDamaged, "%d bytes", size)
+	}
+}
+
 func TestARetiredVersionTakesNoRecord(t *testing.T) {
 	_, r, _, _ := pushedOnce(t)
 	ref, _, err := r.Clone(t.Context(), templateName, "first")

@@ -85,6 +85,8 @@ type config struct {
 	Key    []byte `json:"key,omitempty"` // wrapped by age
 }
 
+const configStart = `{"vfsmirror_repository"`
+
 // plain protects the config, which is read before any key is known.
 var plain *crypt.Key
 
@@ -165,7 +167,7 @@ func (r *Repository) decodeConfig(data []byte) (config, error) {
 		return c, fmt.Errorf("the repository %s needs a newer vfsmirror: %w", r.location, sink.ErrNewerFormat)
 	case intact && err == nil && c.Format == format && c.ID != "":
 		return c, nil
-	case strings.HasPrefix(string(data), `{"vfsmirror_repository"`):
+	case strings.HasPrefix(string(data), configStart) || strings.HasPrefix(configStart, string(data)):
 		return c, fmt.Errorf("%w: %s/%s cannot be read", pack.ErrDamaged, r.location, configKey)
 	}
 	return c, fmt.Errorf("%w at %s: its %s belongs to something else", ErrNoRepository, r.location, configKey)

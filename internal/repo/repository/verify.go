@@ -30,14 +30,14 @@ type Checked struct {
 // Verify reads all that the heads reach, and calls found with the results in the order of their names.
 // progress is told of each pack's bytes, from any goroutine.
 func (r *Repository) Verify(ctx context.Context, progress func(bytes int64), found func(*Checked) error) error {
-	names, err := r.names(ctx)
+	collections, _, err := r.survey(ctx, 0, true)
 	if err != nil {
 		return err
 	}
-	for _, name := range names {
+	for _, c := range collections {
 		var results []*Checked
-		err := again(name, func() (err error) {
-			results, err = r.checkName(ctx, name, progress)
+		err := again(c.name, func() (err error) {
+			results, err = r.checkName(ctx, c, progress)
 			return err
 		})
 		if err != nil {
@@ -52,8 +52,9 @@ func (r *Repository) Verify(ctx context.Context, progress func(bytes int64), fou
 	return nil
 }
 
-func (r *Repository) checkName(ctx context.Context, name string, progress func(int64)) ([]*Checked, error) {
-	head, err := r.readHead(ctx, name)
+func (r *Repository) checkName(ctx context.Context, listed *collection, progress func(int64)) ([]*Checked, error) {
+	name := listed.name
+	head, err := listed.head(ctx)
 	if errors.Is(err, pack.ErrDamaged) {
 		return []*Checked{{Name: name, Err: err}}, nil
 	}
