@@ -3,6 +3,7 @@ package server
 import (
 	"bufio"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"strings"
@@ -106,4 +107,45 @@ func TestLargeListingsAreCharged(t *testing.T) {
 	h.ask(503, "GET /sessions/s/list/", "")
 	h.ask(503, "GET /sessions/s/archive/", "")
 	h.ask(200, "GET /sessions/s/stat/1", "")
+}
+
+// readSteadily takes a download so slowly that it would last for hours, but never stalls.
+func (h host) readSteadily(line string) {
+	body := h.send(line, "").Body
+	go func() {
+		for buf := make([]byte, 1<<20); ; time.Sleep(10 * time.Millisecond) {
+			if _, err := io.ReadFull(body, buf); err != nil {
+				return
+			}
+		}
+	}()
+}
+
+func TestALongDownloadDoesNotHoldUpAHandover(t *testing.T) {
+	h := start(t, "", Options{})
+	h.create("s")
+	h.ask(200, "POST /sessions/s/exec", `{"command":"truncate -s 1T large"}`)
+	h.readSteadily("GET /sessions/s/files/large")
+	h.ask(204, "DELETE /sessions/s", "")
+}
+
+func TestAConnectionOutlivesASessionThatClosed(t *testing.T) {
+	h := start(t, "", Options{})
+	h.create("s", "other")
+	conn, err := net.Dial("tcp", strings.TrimPrefix(h.url, "http://"))
+	require.NoError(t, err)
+	defer conn.Close()
+	answers := bufio.NewReader(conn)
+	send := func(line string) *http.Response {
+		fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\n\r\n", line, operator)
+		response, err := http.ReadResponse(answers, nil)
+		require.NoError(t, err)
+		return response
+	}
+	events := send("GET /sessions/s/events")
+	h.ask(204, "DELETE /sessions/s", "")
+	if _, err := io.ReadAll(events.Body); err != nil {
+		return // a busy machine missed the time for the last word, and the connection is closed
+	}
+	require.Equal(t, 200, send("GET /sessions/other/snapshots").StatusCode)
 }

@@ -167,8 +167,11 @@ func (q *request) willSend(mediaType string) {
 	}
 }
 
-// Write writes the body.
+// Write writes the body, until the request's context ends, as it does with its token.
 func (q *request) Write(data []byte) (int, error) {
+	if err := q.ctx.Err(); err != nil {
+		return 0, err
+	}
 	q.started = true
 	return q.w.Write(data)
 }

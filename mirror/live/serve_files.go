@@ -94,7 +94,11 @@ func (f *fileWriter) Write(data []byte) (int, error) {
 		return len(data), nil
 	}
 	f.start()
-	return f.request.Write(data)
+	n, err := f.request.Write(data)
+	if err != nil {
+		f.err = err
+	}
+	return n, err
 }
 
 func (f *fileWriter) start() {
