@@ -60,8 +60,8 @@ func Compact(ctx context.Context, path string, opts *Options) (before, after int
 }
 
 // Compact is the function [Compact] for an open session. Reads and writes go on, and flushes wait. It
-// keeps the dead parts of blocks. A session also does this by itself, once it is quiet and three
-// quarters of a store of over 64 MiB are free.
+// keeps the dead parts of blocks. A session also does this by itself, once it is quiet and most
+// of a store of over 64 MiB is free.
 func (m *Mirror) Compact(ctx context.Context) (before, after int64, err error) {
 	store, err := m.flushedFile(ctx)
 	if err != nil {

@@ -22,7 +22,7 @@ export interface Difference {
 }
 
 export interface Selection {
-  /** The subtrees to take. Default all. */
+  /** The subtrees to take. Default all; an empty list is an error. */
   paths?: string[]
   /** What to leave out, in the syntax of .gitignore. */
   exclude?: string[]

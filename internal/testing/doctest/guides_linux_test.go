@@ -57,11 +57,11 @@ func followAgents(d *desk) {
 func followPreviews(d *desk) {
 	testenv.Need(d, native.Check() == nil, "FUSE, bubblewrap and Landlock")
 	testenv.NeedPrograms(d.T, "/usr/bin/npm", "git")
-	d.sh(`cd project; echo Hello >index.html
-		echo '{"scripts": {"dev": "node server.js", "test": "grep Goodbye index.html"}}' >package.json
+	d.sh(`cd project; mkdir src; echo Get started >src/App.tsx
+		echo '{"scripts": {"dev": "node server.js", "build": "cat src/App.tsx"}}' >package.json
 		printf 'offline=true\naudit=false\nupdate-notifier=false\n' >.npmrc
 		cat >server.js <<-END
-		const page = () => require('fs').readFileSync('index.html')
+		const page = () => require('fs').readFileSync('src/App.tsx')
 		require('net').createServer(socket => socket.end(page())).listen(5173, () => console.log('listening'))
 		END`)
 	free, err := net.Listen("tcp", "127.0.0.1:0")
@@ -71,9 +71,9 @@ func followPreviews(d *desk) {
 
 	server := d.start(strings.Replace(d.take("npm run dev"), "5173", fmt.Sprint(port, ":5173"), 1))
 	server.await("listening")
-	require.Contains(d, d.run("npm test"), "\nGoodbye\n")
-	d.until(fmt.Sprint("grep Hello </dev/tcp/127.0.0.1/", port))
-	require.Contains(d, d.run("--native"), "?? index.html\n")
+	require.Contains(d, d.run("npm run build"), "\nHello\n")
+	d.until(fmt.Sprint("grep started </dev/tcp/127.0.0.1/", port))
+	require.Contains(d, d.run("--native"), "?? src/\n")
 	server.stop(syscall.SIGINT)
 	d.until("test ! -S session.db-sock")
 	d.sh("mirrorctl verify --wait 1m session.db")

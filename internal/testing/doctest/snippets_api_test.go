@@ -17,6 +17,19 @@ import (
 	"github.com/vfsmirror/vfsmirror/mirror"
 )
 
+func TestREADME(t *testing.T) {
+	ctx, data := enter(t), []byte("hello")
+	m, err := mirror.Open(ctx, "session.db", nil)
+	require.NoError(t, err)
+	err = m.FS().WriteFile("/notes.txt", data, 0o644) // in memory
+	require.NoError(t, err)
+	err = m.FS().Flush(ctx) // on the device
+	require.NoError(t, err)
+	err = m.Close()
+	require.NoError(t, err)
+	requireStored(t, "/notes.txt", "hello")
+}
+
 func TestOpen(t *testing.T) {
 	ctx, line := enter(t), []byte("{}\n")
 	m, err := mirror.Open(ctx, "session.db", nil) // creates the store, or resumes it
