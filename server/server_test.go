@@ -246,8 +246,12 @@ func TestNativeProgramsKeepToTheirToken(t *testing.T) {
 	plain.create("s")
 	require.Contains(t, plain.ask(200, "POST /sessions/s/exec", `{"command":"perl -v"}`), `"status":127`)
 
-	h := start(t, "", Options{Native: &native.FallbackOptions{}})
+	private := t.TempDir()
+	h := start(t, "", Options{Native: &native.FallbackOptions{Env: []string{"PATH=" + private + ":" + os.Getenv("PATH")}}})
 	h.create("s")
+	path := h.ask(200, "POST /sessions/s/exec", `{"argv":["perl","-e","print $ENV{PATH}; exit 127"]}`)
+	require.Contains(t, path, "/bin")
+	require.NotContains(t, path, private)
 	h.ask(200, "POST /sessions/s/exec", `{"command":"mkdir w out"}`)
 	require.Contains(t, h.as(h.mintToken("s", `{"mode":"read-only"}`)).ask(200, "POST /sessions/s/exec", script), `"stdout":"000"`)
 	require.Contains(t, h.as(h.mintToken("s", `{"mode":"workspace-write","workspace":"/w"}`)).ask(200, "POST /sessions/s/exec", script), `"stdout":"100"`)

@@ -53,7 +53,9 @@ func (p *pool) start(s *session, m *mirror.Mirror) {
 	shell := sandbox.Options{MaxBuffered: p.opts.Memory / workShare, Charge: charge}
 	if p.opts.Native != nil {
 		s.runner = native.New(m.FS(), &native.Options{Store: m.Path()})
-		shell.Fallback = s.runner.Fallback(p.opts.Native)
+		fallback := *p.opts.Native
+		fallback.TrimPath = true
+		shell.Fallback = s.runner.Fallback(&fallback)
 	}
 	opts := liveshell.Options(&shell)
 	opts.StallLimit, opts.Barrier = p.opts.StallLimit, p.stores.barrier(s.name, m)

@@ -13,10 +13,12 @@ import (
 	"github.com/vfsmirror/vfsmirror/sandbox/internal/stream"
 )
 
-// FallbackOptions configure [Runner.Fallback]. The fields are as in [Cmd].
+// FallbackOptions configure [Runner.Fallback]. Env and Host are as in [Cmd].
 type FallbackOptions struct {
 	Env  []string
 	Host Host
+	// TrimPath takes the directories that programs cannot see out of PATH, for a user who must not learn their names.
+	TrimPath bool
 }
 
 // Fallback returns a value for sandbox.Options.Fallback, with which a shell runs the commands that
@@ -32,6 +34,10 @@ func (r *Runner) Fallback(opts *FallbackOptions) func(name string) sandbox.Comma
 		if value, ok := strings.CutPrefix(pair, "PATH="); ok {
 			f.searchPath = value
 		}
+	}
+	if f.TrimPath {
+		dirs := slices.DeleteFunc(filepath.SplitList(f.searchPath), func(dir string) bool { return !f.shows(dir) })
+		f.searchPath = strings.Join(dirs, ":")
 	}
 	return func(name string) sandbox.Command {
 		if !strings.Contains(name, "/") && !f.hostHas(name) {
@@ -49,19 +55,19 @@ type fallback struct {
 
 // hostHas reports whether the host has a program of this name that is not hidden.
 func (f *fallback) hostHas(name string) bool {
-	shown := slices.Concat(systemDirs, f.Host.ReadOnly, f.Host.ReadWrite)
-	for i, dir := range shown {
-		if real, err := realPath(dir); err == nil {
-			shown[i] = real
-		}
-	}
-	for _, dir := range filepath.SplitList(f.searchPath) {
-		real, err := filepath.EvalSymlinks(filepath.Join(dir, name))
-		if err == nil && isProgram(real) && slices.ContainsFunc(shown, func(top string) bool { return memvfs.Within(real, top) }) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(filepath.SplitList(f.searchPath), func(dir string) bool {
+		program := filepath.Join(dir, name)
+		return isProgram(program) && f.shows(program)
+	})
+}
+
+// shows reports whether programs see what a path of the host leads to.
+func (f *fallback) shows(name string) bool {
+	real, err := filepath.EvalSymlinks(name)
+	return err == nil && slices.ContainsFunc(slices.Concat(systemDirs, f.Host.ReadOnly, f.Host.ReadWrite), func(dir string) bool {
+		top, err := realPath(dir)
+		return err == nil && memvfs.Within(real, top)
+	})
 }
 
 func (f *fallback) run(ctx context.Context, p *sandbox.Process) int {
