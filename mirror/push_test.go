@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -328,6 +329,25 @@ func TestEveryFlushCanWaitForItsPush(t *testing.T) {
 	assert.False(t, m.Info().Unpushed)
 	takeSnapshot(t, m, "kept")
 	require.Equal(t, withSnapshots(t, m), withSnapshots(t, b.resume("work", storePath(t), nil)))
+}
+
+// A push that finds nothing unpushed returns nil at once.
+func TestAChangeStaysUnpushedWhileTheJournalIsFolded(t *testing.T) {
+	a, _ := twoMachines(t)
+	m := a.start("work")
+	for i := range testenv.Size(40, 2000) {
+		writeFiles(t, m.FS(), "/f", fmt.Sprint(i))
+		require.NoError(t, m.FS().Flush(t.Context()))
+		var folded atomic.Bool
+		go func() {
+			_, _ = m.Snapshots(t.Context()) // which folds it
+			folded.Store(true)
+		}()
+		for !folded.Load() {
+			require.True(t, m.Info().Unpushed)
+		}
+		a.push(m)
+	}
 }
 
 func TestConcurrentPushesShareTheirWork(t *testing.T) {

@@ -160,7 +160,6 @@ func (s *Store) switchRows(c *change, fresh *extentBatch, twins []twin) error {
 				s.keeper.AddRows(id, count)
 			}
 			s.pending = batch.New()
-			s.journaled.Store(false)
 			if s.journal != nil {
 				s.journal.Rewind()
 			}

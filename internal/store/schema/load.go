@@ -110,7 +110,6 @@ func (s *Store) load(b *memvfs.Builder, t target) error {
 	l := &loader{template: s.template, target: t, replay: newReplay()}
 	err = s.loadRows(b, l)
 	s.pending, s.header.totals = l.replay.batch, l.totals
-	s.journaled.Store(s.pending.ChangesTree())
 	s.publishInfo()
 	return err
 }

@@ -28,7 +28,7 @@ type Outgoing struct {
 }
 
 // Unsent reports whether anything that has been written is yet to be sent. It never waits.
-func (s *Store) Unsent() bool { return s.published.Load().unsent || s.journaled.Load() }
+func (s *Store) Unsent() bool { return s.unsent.Load() }
 
 // Outgoing starts a push of what has been written so far. With all, it assumes that the repository
 // has nothing. Only one can be open.

@@ -49,7 +49,7 @@ type Store struct {
 	template   *Template // nil unless it is a clone
 	chunks     atomic.Pointer[Chunks]
 	published  atomic.Pointer[published]
-	journaled  atomic.Bool   // pending is not empty
+	unsent     atomic.Bool   // in the rows or in pending; one flag, so that no change slips between them
 	infoSerial atomic.Uint64 // the generation, for Info
 
 	mu         sync.Mutex
@@ -76,9 +76,8 @@ type Store struct {
 
 // published is what can be asked while a write holds mu.
 type published struct {
-	info   sink.Info
-	link   Link
-	unsent bool
+	info sink.Info
+	link Link
 }
 
 // New returns a store over kv, which it will close. Load must be called next.
@@ -102,8 +101,9 @@ func (s *Store) publishInfo() {
 	h := &s.header
 	s.published.Store(&published{
 		info: sink.Info{ID: h.id, Format: int(h.format), Roots: slices.Sorted(maps.Keys(h.roots)), Recovery: s.opts.Recovery},
-		link: h.link, unsent: h.unsent || h.sentIno == 0,
+		link: h.link,
 	})
+	s.unsent.Store(h.unsent || h.sentIno == 0 || s.pending.ChangesTree())
 }
 
 // Info describes the store.
@@ -154,7 +154,7 @@ func (s *Store) tryJournal(b *sink.Batch) bool {
 		return false
 	}
 	s.pending.Merge(b)
-	s.journaled.Store(true)
+	s.unsent.Store(true)
 	s.infoSerial.Store(s.generation)
 	return true
 }
