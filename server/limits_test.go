@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -97,16 +98,30 @@ func TestTheCommandsOfASessionShareItsMemory(t *testing.T) {
 	h.awaitUncharged()
 }
 
-func TestLargeListingsAreCharged(t *testing.T) {
+func TestLargeListingsAndUploadsAreCharged(t *testing.T) {
 	h := start(t, "", Options{Memory: 16 << 20, StallLimit: time.Hour})
 	h.create("s")
-	h.ask(200, "POST /sessions/s/exec", `{"command":"touch {1..2000}"}`)
+	h.ask(200, "POST /sessions/s/exec", `{"command":"touch {1..2100}"}`)
 	h.ask(200, "GET /sessions/s/list/", "")
+	archive := h.ask(200, "GET /sessions/s/archive/?gzip", "")
+	h.awaitUncharged()
+	h.ask(204, "PUT /sessions/s/archive/", archive)
 	h.awaitUncharged()
 	require.Equal(t, 100, h.stall("PUT /sessions/s/files/f", 2<<20))
 	h.ask(503, "GET /sessions/s/list/", "")
 	h.ask(503, "GET /sessions/s/archive/", "")
-	h.ask(200, "GET /sessions/s/stat/1", "")
+	require.Less(t, len(archive), smallBody)
+	h.ask(503, "PUT /sessions/s/archive/copy", archive)
+	h.ask(404, "GET /sessions/s/stat/copy", "")
+}
+
+func TestIdleSessionsCloseWhenMemoryIsShort(t *testing.T) {
+	h := start(t, "", Options{Memory: 1 << 16, Idle: time.Hour})
+	h.create("idle", "watched")
+	h.send("GET /sessions/watched/events", "")
+	runtime.GC() // which measures the heap
+	h.awaitOpen(1)
+	require.Equal(t, "watched", h.pool.all()[0].name)
 }
 
 // readSteadily takes a download so slowly that it would last for hours, but never stalls.

@@ -32,7 +32,7 @@ type serveFlags struct {
 }
 
 func (a *app) serveCommand() *cobra.Command {
-	f := serveFlags{Options: server.Options{Memory: 1 << 30}}
+	var f serveFlags
 	var host hostFlags
 	cmd := &cobra.Command{
 		Use:   "serve REPO",
@@ -46,7 +46,7 @@ bearer token; the operator's is made at the first start. A signal pushes each se
 			if err != nil {
 				return err
 			}
-			f.MaxBytes, f.MaxEntries = a.maxBytes, a.maxEntries
+			f.MaxBytes, f.Memory = a.maxBytes, cmp.Or(f.Memory, 1<<30)
 			return a.host(cmd.Context(), args[0], &f)
 		},
 	}
@@ -60,8 +60,9 @@ bearer token; the operator's is made at the first start. A signal pushes each se
 	flags.BoolVar(&f.BehindProxy, "behind-proxy", false, "a proxy provides TLS, so plain HTTP may be taken on any address")
 	flags.StringArrayVar(&f.Hosts, "host", nil, "another `name` by which clients call; may be repeated")
 	flags.StringArrayVar(&f.Origins, "origin", nil, "let the pages of this `origin` call; may be repeated")
-	flags.Var((*byteSize)(&f.Memory), "memory", "the budget of all sessions together")
+	flags.Var((*byteSize)(&f.Memory), "memory", "the budget of all sessions together (default 1GiB)")
 	flags.Var((*byteSize)(&f.Quota), "quota", "cap on each session's disk, snapshots included (default 4GiB)")
+	flags.Int64Var(&f.MaxEntries, "max-entries", 0, "cap on each session's entries (default 1000000)")
 	flags.IntVar(&f.MaxOpen, "max-open", 0, "how many sessions may be open (default 512)")
 	flags.DurationVar(&f.Idle, "idle", 0, "how long an unused session stays open (default 5m)")
 	flags.DurationVar(&f.CommandLimit, "command-limit", 0, "how long a command may run (default 10m)")

@@ -234,7 +234,9 @@ func (e Edit) apply(fsys *memvfs.FS) error {
 }
 
 func (l *local) Apply(ctx context.Context, root string, read ChangeReader) error {
-	return l.commit(ctx, func() error { return l.input().Apply(ctx, root, read) })
+	memory := &growingCharge{session: l}
+	defer memory.end()
+	return l.commit(ctx, func() error { return l.input().Apply(ctx, root, memory.over(read)) })
 }
 
 func (l *local) Watch(ctx context.Context, name string, opts *watch.Options) iter.Seq2[Event, error] {

@@ -40,9 +40,9 @@ func (q *request) exec() error {
 		ctx, cancel = context.WithTimeoutCause(ctx, time.Duration(min(body.TimeoutMs, 1<<40))*time.Millisecond, errTimedOut)
 		defer cancel()
 	}
-	stdout, stderr := &textStream{session: q.session}, &textStream{session: q.session}
-	defer stdout.uncharge()
-	defer stderr.uncharge()
+	memory := &growingCharge{session: q.session}
+	defer memory.end()
+	stdout, stderr := &textStream{memory: memory}, &textStream{memory: memory}
 	streamed := q.accepts(protocol.Lines)
 	if streamed {
 		stdout.send = func(s string) error { return q.sendLine(protocol.Output{Stdout: s, StdoutBase64: protocol.Exact(s)}) }
@@ -100,41 +100,23 @@ func commandLine(e *protocol.Exec) ([]string, error) {
 
 // A textStream sends a command's output in whole characters or, if send is nil, keeps the start of it.
 type textStream struct {
-	session *local
-	send    func(string) error
+	send   func(string) error
+	memory *growingCharge
 
 	mu        sync.Mutex
 	kept      bytes.Buffer
-	charges   []func()
 	truncated bool
 }
 
 // keep takes data for as long as there is room for it, and memory.
 func (s *textStream) keep(data []byte) {
-	const cost = 4 // of a byte that is kept, copied and made JSON
-	if s.truncated {
-		return
-	}
 	room := min(len(data), protocol.MaxExecOutput-s.kept.Len())
-	for (s.kept.Len()+room)*cost > (len(s.charges)+1)*freeCost {
-		uncharge, err := s.session.charge(freeCost)
-		if err != nil {
-			room = 0
-			break
-		}
-		s.charges = append(s.charges, uncharge)
+	if s.truncated || s.memory.add(int64(room)*outputCost) != nil {
+		s.truncated = true
+		return
 	}
 	s.kept.Write(data[:room])
 	s.truncated = room < len(data)
-}
-
-func (s *textStream) uncharge() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, uncharge := range s.charges {
-		uncharge()
-	}
-	s.charges, s.truncated = nil, true
 }
 
 func (s *textStream) Write(data []byte) (int, error) {
