@@ -9,11 +9,13 @@ process.chdir(`${import.meta.dirname}/..`)
 const env = { ...process.env, GOOS: 'js', GOARCH: 'wasm' }
 const run = (command: string, ...args: string[]) => execFileSync(command, args, { env, stdio: 'inherit' })
 
+const uninlined = ['-gcflags=fmt=-l', '-gcflags=reflect=-l'] // which saves 10 KB of the download
+
 fs.mkdirSync('dist', { recursive: true })
 for (const name of ['core', 'full']) {
   const file = `dist/${name}.wasm`
   fs.rmSync(file, { force: true }) // or Go takes last time's for up to date
-  run('go', 'build', '-trimpath', '-buildvcs=false', '-ldflags=-s -w', `-tags=noslog,${name}`, '-o', file, './engine')
+  run('go', 'build', '-trimpath', '-buildvcs=false', '-ldflags=-s -w', ...uninlined, `-tags=noslog,${name}`, '-o', file, './engine')
   fs.writeFileSync(file, shrink(fs.readFileSync(file)))
 }
 

@@ -161,7 +161,7 @@ func (p *parser) value() (string, bool) {
 	}
 }
 
-var quoting = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
+var quoting = replacements{{`\`, `\\`}, {`"`, `\"`}, {"\n", `\n`}}
 
 // formatConfig is the reverse of parseConfig.
 func formatConfig(settings []setting) string {
@@ -170,14 +170,14 @@ func formatConfig(settings []setting) string {
 	for _, s := range settings {
 		header := "[" + s.section + "]\n"
 		if s.hasSubsection {
-			header = fmt.Sprintf("[%s \"%s\"]\n", s.section, quoting.Replace(s.subsection))
+			header = fmt.Sprintf("[%s \"%s\"]\n", s.section, quoting.apply(s.subsection))
 		}
 		if header != last {
 			text.WriteString(header)
 			last = header
 		}
 		if s.hasValue {
-			fmt.Fprintf(&text, "\t%s = \"%s\"\n", s.name, quoting.Replace(s.value))
+			fmt.Fprintf(&text, "\t%s = \"%s\"\n", s.name, quoting.apply(s.value))
 		} else {
 			fmt.Fprintf(&text, "\t%s\n", s.name)
 		}

@@ -2,7 +2,6 @@ package gitguard
 
 import (
 	"io/fs"
-	"net/url"
 	"path"
 	"slices"
 	"strconv"
@@ -274,7 +273,7 @@ func (d *disarmer) rename() (entries []memvfs.Entry, held []Held) {
 
 // inertName takes a free name in the directory for an entry that is held back.
 func (n *node) inertName(name string) string {
-	name = url.QueryEscape(name) // as names that are not ASCII all fold alike
+	name = percentEncode(name) // as names that are not ASCII all fold alike
 	name = name[:min(len(name), 200)]
 	inert := name + HeldSuffix
 	for n.children[Fold(inert)] != nil {

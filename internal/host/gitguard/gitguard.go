@@ -21,16 +21,17 @@ import (
 const HeldSuffix = ".held"
 
 // asciiTwins are the characters that some host takes for ASCII ones.
-var asciiTwins = strings.NewReplacer(
-	"\u212a", "k", "\u017f", "s", "\u0131", "i", "\u0130", "i", "\u00df", "ss", "\u1e9e", "ss", "\u037e", ";", "\u1fef", "`",
-	"\ufb00", "ff", "\ufb01", "fi", "\ufb02", "fl", "\ufb03", "ffi", "\ufb04", "ffl", "\ufb05", "st", "\ufb06", "st")
+var asciiTwins = replacements{
+	{"\u212a", "k"}, {"\u017f", "s"}, {"\u0131", "i"}, {"\u0130", "i"}, {"\u00df", "ss"}, {"\u1e9e", "ss"}, {"\u037e", ";"}, {"\u1fef", "`"},
+	{"\ufb00", "ff"}, {"\ufb01", "fi"}, {"\ufb02", "fl"}, {"\ufb03", "ffi"}, {"\ufb04", "ffl"}, {"\ufb05", "st"}, {"\ufb06", "st"},
+}
 
 // Fold returns the same text for any two names that some host takes for one. It errs on that
 // side: all names that no host reads as ASCII are alike.
 func Fold(name string) string {
 	name, _, _ = strings.Cut(name, ":") // a stream, on Windows
 	if !isASCII(name) {
-		name = strings.Map(dropFormatMark, asciiTwins.Replace(name))
+		name = strings.Map(dropFormatMark, asciiTwins.apply(name))
 		if !isASCII(name) {
 			return "\ufffd"
 		}

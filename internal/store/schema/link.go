@@ -39,7 +39,7 @@ func (s *Store) followLink() error {
 	if link.Repo == "" {
 		return nil
 	}
-	if s.connect == nil {
+	if !hasTemplates || s.connect == nil {
 		return fmt.Errorf("the store needs the repository %s: %w", link.Repo, errors.ErrUnsupported)
 	}
 	remote, err := s.connect(link)

@@ -132,7 +132,7 @@ func (s *Store) loadRows(b *memvfs.Builder, l *loader) error {
 	}
 	b.Reserve(nextIno)
 	s.loaded = true
-	if s.template != nil {
+	if hasTemplates && s.template != nil {
 		if err := l.target.inherit(s.template); err != nil {
 			return err
 		}
@@ -152,7 +152,7 @@ func (s *Store) readJournal(l *loader) error {
 	if s.opts.Journal != nil {
 		file, err = s.opts.Journal.Open()
 	}
-	if errors.Is(err, fs.ErrNotExist) {
+	if !hasJournals || errors.Is(err, fs.ErrNotExist) {
 		return l.target.damage(sink.Damaged("its journal is missing, and may have held flushed changes"))
 	} else if err != nil {
 		return err

@@ -126,7 +126,7 @@ func (l *loader) entryRow(key []byte, d *decoder) error {
 
 // entry points a name at an inode, or with 0 at none.
 func (l *loader) entry(name sink.Name, ino uint64) error {
-	if l.template != nil {
+	if hasTemplates && l.template != nil {
 		l.target.detach(name)
 	}
 	switch {
@@ -147,7 +147,7 @@ func (l *loader) finishInode() error {
 	}
 	defer func() { n.Ino = 0 }()
 	n.Content = n.Content.Resize(n.size)
-	if len(l.replay.inodes) > 0 {
+	if hasJournals && len(l.replay.inodes) > 0 {
 		if err := l.replay.apply(n, l.keeper); err != nil {
 			return err
 		}
@@ -155,7 +155,7 @@ func (l *loader) finishInode() error {
 	if n.Links > 0 {
 		return l.target.inode(n)
 	}
-	if l.template != nil {
+	if hasTemplates && l.template != nil {
 		l.target.drop(ino)
 	}
 	return nil

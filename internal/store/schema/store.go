@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -19,6 +20,12 @@ import (
 
 // defaultJournalBlocks makes one flush in 255 a checkpoint: under 1%, and never a long one.
 const defaultJournalBlocks = 256
+
+// A browser's store has no journal and no template. These keep their code out of its download.
+const (
+	hasJournals  = runtime.GOOS != "js"
+	hasTemplates = runtime.GOOS != "js"
+)
 
 // Options configure a store.
 type Options struct {
@@ -122,7 +129,7 @@ func (s *Store) Write(b *sink.Batch) error {
 	if !s.writable {
 		return syscall.EROFS
 	}
-	if !s.tryJournal(b) {
+	if !hasJournals || !s.tryJournal(b) {
 		if err := s.checkpoint(b); err != nil {
 			return err
 		}
