@@ -3,7 +3,6 @@
 package main
 
 import (
-	"io"
 	"io/fs"
 	"syscall"
 	"time"
@@ -88,30 +87,12 @@ func putLarge(path string, mode uint32, put func(string, memvfs.Content, fs.File
 	if current.mirror == nil || data.Length() <= largestWrite {
 		return done(put(path, contentFrom(data), posix.ModeFromBits(mode)))
 	}
-	content, release, err := transfer.Tree{FS: current.fsys}.ReadAll(current.ctx, &flushingReader{Reader: readerOf(data)})
+	content, release, err := transfer.Tree{FS: current.fsys}.ReadAll(current.ctx, drainingReader{readerOf(data)})
 	if err != nil {
 		return done(err)
 	}
 	defer release()
 	return done(put(path, content, posix.ModeFromBits(mode)))
-}
-
-// A flushingReader stands in for the timers, which cannot fire during an export.
-type flushingReader struct {
-	io.Reader
-	unflushed int
-}
-
-func (r *flushingReader) Read(buf []byte) (int, error) {
-	if r.unflushed > largestWrite {
-		r.unflushed = 0
-		if err := current.fsys.Flush(current.ctx); err != nil {
-			return 0, err
-		}
-	}
-	n, err := r.Reader.Read(buf)
-	r.unflushed += n
-	return n, err
 }
 
 // readdir gives for each entry its type's four bits of st_mode, its name's length and its name.

@@ -29,16 +29,7 @@ var methods = map[string]method{
 	"fire": fire,
 }
 
-// ballast puts off the collector, which runs on the one thread there is: its goal grows with the
-// globals that have a pointer. These pages are never touched. On the heap, they would set off a
-// collection themselves, and with it the compiling of the collector.
-var ballast struct {
-	used *bool
-	_    [32 << 20]byte
-}
-
 func main() {
-	ballast.used = new(true) // or the linker drops it
 	host.Set("call", js.FuncOf(func(_ js.Value, in []js.Value) any {
 		return outcome(methods[in[0].String()](in[1]))
 	}))

@@ -5,10 +5,12 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"syscall"
 	"syscall/js"
 
 	"github.com/vfsmirror/vfsmirror/internal/store/logstore"
+	"github.com/vfsmirror/vfsmirror/internal/store/writeback"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 	"github.com/vfsmirror/vfsmirror/mirror"
 )
@@ -98,6 +100,20 @@ func openMemory(opts *mirror.Options, sink js.Value) error {
 		return current.fsys.Seal()
 	}
 	return nil
+}
+
+// A drainingReader stores what has been made of its bytes before it gives more. It stands in for
+// the timers, which cannot fire while the engine has the thread.
+type drainingReader struct{ io.Reader }
+
+func (r drainingReader) Read(buf []byte) (int, error) {
+	store := writeback.Of(current.fsys)
+	if store != nil && store.Status().PendingBytes >= largestWrite {
+		if err := store.Drain(); err != nil {
+			return 0, err
+		}
+	}
+	return r.Reader.Read(buf)
 }
 
 func status(js.Value) (any, error) {

@@ -70,7 +70,7 @@ func (e *exchange) Write(data []byte) (int, error) {
 
 func importTar(args js.Value) (any, error) {
 	e := &exchange{listener: args.Get("listener")}
-	err := transfer.ImportTar(current.ctx, transfer.Tree{FS: current.fsys}.Apply, e, args.Get("path").String(), e.options())
+	err := transfer.ImportTar(current.ctx, transfer.Tree{FS: current.fsys}.Apply, drainingReader{e}, args.Get("path").String(), e.options())
 	return e.report(), err
 }
 

@@ -109,15 +109,19 @@ export function exportTar(tree: Tree, path: string, given: ExportOptions): Reada
   const options = checkedOptions(given)
   const args = { path: fromCwd(tree, textOf(path)), includeGit: boolean('options.includeGit', given.includeGit ?? false) }
   let wake = () => {}
+  let ended: Promise<void>
   return new ReadableStream({
     start(controller) {
       function send(piece?: Uint8Array) {
         controller.enqueue(piece!) // which throws once the stream is cancelled
         if (controller.desiredSize! <= 0) return new Promise<void>((resolve) => (wake = resolve))
       }
-      exchange(tree.engine, 'export', args, options, send).then(() => controller.close()).catch((error) => controller.error(error))
+      ended = exchange(tree.engine, 'export', args, options, send).then(() => controller.close()).catch((error) => controller.error(error))
     },
     pull: () => wake(),
-    cancel: () => wake(),
+    cancel() {
+      wake()
+      return ended // by when the store is free of it
+    },
   })
 }

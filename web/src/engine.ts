@@ -96,8 +96,8 @@ export class Engine {
       engine.#timers.delete(timer)
     })
     // With one thread, marking bit by bit gains nothing, and slows every store of a pointer while it lasts.
-    // Memory that has grown stays, so the heap gets less room for garbage than Go's default.
-    go.env = { GODEBUG: 'gcstoptheworld=1', GOGC: '60' }
+    // ../engine/collector.go says when to collect, which it learns as soon as the sweep is done.
+    go.env = { GODEBUG: 'gcstoptheworld=2', GOGC: 'off' }
     go.exit = () => {
       engine.#fault = printed.slice(0, 4096) || 'the engine exited'
       throw engine.#fault

@@ -3,9 +3,8 @@ import { randomBytes } from 'node:crypto'
 import { Readable } from 'node:stream'
 import { pipeline } from 'node:stream/promises'
 import { test } from 'node:test'
-import { crc32 } from 'node:zlib'
+import { crc32, gzipSync } from 'node:zlib'
 import { memoryOf, opened, storeIn } from './support/sessions.js'
-import { sleep } from './support/until.js'
 
 const size = 300e6
 
@@ -40,11 +39,27 @@ test('a large file streams in, through an archive to another session, and out, i
   for (const totals of Object.values(progress)) assert.deepEqual([new Set(totals).size > 10, totals.at(-1)], [true, size])
 })
 
-test('so does one that is written with no pause', async (t) => {
-  const session = await opened(t, { file: storeIn(t) })
+test('so does one that is written with no pause, or in one call, and the compaction that moves it', async (t) => {
+  const session = await opened(t, { file: storeIn(t), shell: true })
   const { fs } = session
   for (const piece of pieces()) fs.appendFileSync('/appended', piece)
-  assert.equal(crc32(fs.readFileSync('/appended')), await sumOf(pieces()))
+  const whole = fs.readFileSync('/appended')
+  assert.equal(crc32(whole), await sumOf(pieces()))
+  const shorter = whole.subarray(1, 0.9 * size) // which shares no block
+  fs.writeFileSync('/whole', shorter)
+  fs.unlinkSync('/appended')
+  await session.flush()
+  assert.ok(session.status().storeBytes < size, `${session.status().storeBytes} bytes are stored`)
+  assert.equal(await sumOf(fs.createReadStream('/whole')), crc32(shorter))
+  assertBounded(session)
+})
+
+test('so does an archive that expands a thousand times', async (t) => {
+  const session = await opened(t, { file: storeIn(t) })
+  const source = await opened(t)
+  source.fs.writeFileSync('/0', Buffer.alloc(15e6, 'x'))
+  const entry = (await source.exportTar()).subarray(0, -1024) // without the end of the archive
+  await session.importTar(Buffer.concat([...Array(12).fill(gzipSync(entry)), gzipSync(Buffer.alloc(1024))]))
   assertBounded(session)
 })
 
@@ -76,7 +91,6 @@ test('an archive that fails, stalls or is given up changes nothing and holds not
   const reader = session.exportTarStream().getReader()
   await reader.read()
   await reader.cancel()
-  await sleep(20)
   fs.unlinkSync('/f')
   await session.flush()
   fs.writeFileSync('/g', '', { flush: true })

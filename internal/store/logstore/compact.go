@@ -149,50 +149,57 @@ func (l *log) slide() (free int64, err error) {
 	return free, err
 }
 
-// copies returns rows with their values. Damage is copied as it is, and zeros stand for what is missing.
-func (l *log) copies(rows []*row) ([]*row, error) {
-	copies := make([]*row, len(rows))
-	for i, r := range rows {
-		value, err := l.readExtent(r)
-		if err != nil {
-			return nil, err
-		}
-		copies[i] = &row{key: r.key, value: append(slices.Clip(value), make([]byte, int(r.size)-len(value))...)}
+// valueOf reads an extent in order to move it. Damage is kept as it is, and zeros stand for what is missing.
+func (l *log) valueOf(r *row) ([]byte, error) {
+	value, err := l.readExtent(r)
+	if err != nil {
+		return nil, err
 	}
-	return copies, nil
+	return append(slices.Clip(value), make([]byte, int(r.size)-len(value))...), nil
 }
 
 // moveAway makes a gap, by appending extents to the log.
 func (l *log) moveAway(rows []*row) error {
-	copies, err := l.copies(rows)
-	if err != nil {
-		return err
+	copies := make([]*row, len(rows))
+	for i, r := range rows {
+		value, err := l.valueOf(r)
+		if err != nil {
+			return err
+		}
+		copies[i] = &row{key: r.key, value: value}
 	}
 	return l.relocate(rows, copies)
 }
 
 // moveHome writes extents to free blocks of the first file, and returns the next free one.
 func (l *log) moveHome(rows []*row, at int64) (int64, error) {
-	copies, err := l.copies(rows)
-	if err != nil {
-		return 0, err
-	}
-	w, end := l.out.at(l.files[home], at), at
-	for _, r := range copies {
-		_, _ = w.Write(r.value) // Flush tells
-		*r = row{key: r.key, file: home, at: end, size: int32(len(r.value))}
-		end = r.end()
-	}
-	l.window, err = (window{}), w.Flush()
-	if err == nil {
-		err = l.files[home].Sync()
-	}
+	copies, err := l.copyHome(rows, at)
+	l.window = window{}
 	if err != nil {
 		l.tidied = false
 		return 0, err
 	}
+	end := at + sizeOf(copies)
 	l.spareSize = max(l.spareSize, end)
 	return roundUp(end, blockSize), l.relocate(rows, copies)
+}
+
+// copyHome has one extent in memory at a time, and returns their new places once those are flushed.
+func (l *log) copyHome(rows []*row, at int64) (copies []*row, _ error) {
+	w := l.out.at(l.files[home], at)
+	for _, r := range rows {
+		value, err := l.valueOf(r)
+		if err != nil {
+			return nil, err
+		}
+		_, _ = w.Write(value) // Flush tells
+		copies = append(copies, &row{key: r.key, file: home, at: at, size: r.size})
+		at += int64(r.size)
+	}
+	if err := w.Flush(); err != nil {
+		return nil, err
+	}
+	return copies, l.files[home].Sync()
 }
 
 // relocate logs the copies, and changes the rows in place: a transaction that was rolled back may hold them.

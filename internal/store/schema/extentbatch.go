@@ -49,7 +49,7 @@ func (s *Store) newExtentBatch(blocks []*content.Block) (x *extentBatch, rest []
 	}
 	s.nextExtent += uint64(count)
 	if len(*x.buffer) < bytes {
-		*x.buffer = make([]byte, min(2*bytes, stageBytes))
+		*x.buffer = make([]byte, min(bytes+bytes/4, stageBytes))
 	}
 	room := *x.buffer
 	for i, block := range x.blocks {
