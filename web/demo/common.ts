@@ -27,6 +27,13 @@ export function showProblem(message = '', label = 'Dismiss', remedy: () => unkno
 
 export const codeOf = (error: unknown) => (error as { code?: string }).code
 
+const commandLock = 'demo command'
+
+/** Runs a command so that every tab can tell. */
+export const asCommand = <T>(run: () => Promise<T>) => navigator.locks.request(commandLock, { mode: 'shared' }, run)
+
+export const isCommandRunning = async () => (await navigator.locks.query()).held!.some(({ name }) => name === commandLock)
+
 /** Returns a function that has work done soon. Runs never overlap, and one starts after each call. */
 export function coalesced(work: () => Promise<void>): () => Promise<void> {
   let last = Promise.resolve()

@@ -3,11 +3,9 @@ import { diff } from '@codemirror/merge'
 import { ChangeSet, Transaction } from '@codemirror/state'
 import type { EditorView } from '@codemirror/view'
 import type { RemoteFileSystem, RemoteRecord } from 'vfsmirror/connect'
-import { coalesced, codeOf } from './common.js'
+import { coalesced, codeOf, isCommandRunning } from './common.js'
 
 const largestText = 2 << 20
-/** How long a command such as sed -i may take from reading a file to replacing it. */
-const raceMs = 300
 
 /** What a file has held, and the typing that leads from there to the editor's text. */
 interface Version {
@@ -41,20 +39,16 @@ export class Document {
   /** Why typing is not being saved. */
   trouble?: { text: string; isRemoved?: boolean }
   isEditable = false
-  /** The last is what the file holds. Those before it were saved over just now, so a command may yet put one back. */
+  /** The last is what the file holds. Those before it were saved over while a command ran, which may yet put one back, as sed -i does. */
   #versions = [versionOf('', false)]
   #sending?: Version
-  #savedAt = 0
+  #recheck?: ReturnType<typeof setTimeout>
   #closed = false
 
   constructor(readonly fs: RemoteFileSystem, readonly view: EditorView, public path: string, readonly onChange: () => void) {}
 
   get hasUnsavedText(): boolean {
     return !this.#versions.at(-1)!.typed.empty
-  }
-
-  get isSaved(): boolean {
-    return this.#versions.length === 1 && !this.hasUnsavedText
   }
 
   typed(changes: ChangeSet): void {
@@ -84,11 +78,13 @@ export class Document {
       const isRemoved = codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR'
       this.trouble = { text: isRemoved ? 'This file is gone.' : (error as Error).message, isRemoved }
     }
+    clearTimeout(this.#recheck)
+    if (this.#versions.length > 1 && !this.trouble) this.#recheck = setTimeout(this.sync, 100)
     this.onChange()
   })
 
   async #read(): Promise<void> {
-    const startedAt = performance.now()
+    const wasQuiet = !(await isCommandRunning())
     const stats = await this.fs.stat(this.path)
     if (!stats.isFile()) throw new Error('This is a directory.')
     const isWhole = stats.size <= largestText
@@ -99,7 +95,7 @@ export class Document {
     this.trouble = this.isEditable ? undefined : { text: raw === undefined ? 'This file is not text.' : `This is the start of ${stats.size.toLocaleString()} bytes, and cannot be edited.` }
     if (!this.isEditable && this.hasUnsavedText) return
     if (raw !== onDisk(this.#versions.at(-1)!)) this.#merge(raw ?? '')
-    else if (startedAt >= this.#savedAt + raceMs) this.#versions = this.#versions.slice(-1)
+    else if (wasQuiet) this.#versions = this.#versions.slice(-1)
   }
 
   async #readStart(): Promise<Uint8Array> {
@@ -126,8 +122,6 @@ export class Document {
     const isWritten = await this.fs.compareAndWrite(this.path, onDisk(stored), onDisk(next)).finally(() => (this.#sending = undefined))
     if (!isWritten) return void this.sync()
     this.#versions = [...this.#versions.slice(-20), next]
-    this.#savedAt = performance.now()
-    setTimeout(this.sync, raceMs + 10)
   }
 
   /** Makes a file that is gone anew, with the editor's text. */

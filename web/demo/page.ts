@@ -24,10 +24,10 @@ async function start(session: Connection): Promise<void> {
 
   let openPath = sessionStorage.getItem('open') ?? `${workspace}/README.md`
   function showSaving() {
-    const { isSaved = true, hasUnsavedText = false, trouble, path = '' } = editor.document ?? {}
+    const { hasUnsavedText = false, trouble, path = '' } = editor.document ?? {}
     if (storeError || (hasUnsavedText && trouble)) showState('failed', 'Not saved')
-    else if (isSaved || trouble) showState('saved', 'Saved')
-    else showState('saving', 'Saving…')
+    else if (hasUnsavedText) showState('saving', 'Saving…')
+    else showState('saved', 'Saved')
     if (path === openPath) return
     openPath = path
     sessionStorage.setItem('open', path)

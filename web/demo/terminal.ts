@@ -3,7 +3,7 @@ import { FitAddon } from '@xterm/addon-fit'
 import { Terminal } from '@xterm/xterm'
 import type { Connection, ExecOptions } from 'vfsmirror/connect'
 import { Readline } from 'xterm-readline'
-import { byId, codeOf, shown, visible, workspace } from './common.js'
+import { asCommand, byId, codeOf, shown, visible, workspace } from './common.js'
 
 const help = `This is bash with the usual tools: ls, cat, grep, sed, find, diff, tar and more.
 Each line gets a new shell, so only the directory carries over. The mode above
@@ -113,9 +113,8 @@ export class Shell {
     const mode = document.querySelector<HTMLInputElement>('#modes :checked')!.value as ExecOptions['mode']
     try {
       if (mode === 'workspace-write') await this.session.fs.access(workspace).catch(() => this.session.fs.mkdir(workspace))
-      const { status, signal } = await this.session.exec(this.#script(line), {
-        mode, workspace, env: { HOME: workspace, PATH: '/usr/bin' }, signal: this.#running.signal, onOutput: (data) => this.#print(data),
-      })
+      const options: ExecOptions = { mode, workspace, env: { HOME: workspace, PATH: '/usr/bin' }, signal: this.#running.signal, onOutput: (data) => this.#print(data) }
+      const { status, signal } = await asCommand(() => this.session.exec(this.#script(line), options))
       return signal ?? (status ? `exit ${status}` : '')
     } catch (error) {
       return codeOf(error) === 'ABORT_ERR' ? 'stopped' : colored('bad', visible((error as Error).message))

@@ -105,7 +105,7 @@ for (const [name, skip] of Object.entries(skips)) describe(`the demo in ${name}`
   })
 
   test('typing and the terminal change one file at once, and neither loses', async () => {
-    const { page, run, enter, type, edits, saved, pick, shows } = demo
+    const { page, run, enter, prints, type, edits, saved, pick, shows } = demo
     await run("printf 'top\\ncount 0\\nend\\n' >f")
     await pick('/workspace/f')
     await edits(/^top/)
@@ -121,13 +121,18 @@ for (const [name, skip] of Object.entries(skips)) describe(`the demo in ${name}`
     await saved()
     await run(`printf %s ${JSON.stringify(want).replace(/^"(.*)"$/, "$$'$1'")} | cmp - g && echo same$?`, /same0/)
 
+    await enter('cp g copy; echo copied$?; until grep -q late g; do sleep 0.02; done; sleep 0.5; echo last >>copy; mv copy g')
+    await prints(/copied0/)
+    await type('late ', 'Control+Home')
+    await edits(/^late top[^]*\nlast\n$/)
+
     await run('rm g')
     await shows('#notice', 'gone')
     await type('more', 'Control+Home')
     await shows('#saved', 'Not saved')
     await page.click('text=Save it again')
     await saved()
-    await run('head -c 7 g', /^moretop/)
+    await run('head -c 8 g', /^morelate/)
   })
 
   once('undo stays in its file, and CRLF and large files open', async () => {
