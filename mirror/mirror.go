@@ -15,6 +15,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"math"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -144,6 +145,7 @@ func openStore(ctx context.Context, store sink.Store, remote remote, upkeep upke
 	m.logger = logger
 	m.sink = writeback.New(store, &writeback.Options{
 		MaxDirtyBytes: opts.MaxDirtyBytes, Logger: logger, After: opts.After, Stored: m.stored, Flushed: m.flushed,
+		Unpaced: runtime.GOOS == "js", // on one thread, a flush has no bulk writer beside it
 	})
 	m.close = sync.OnceValue(m.closeOnce)
 	if err := m.hydrate(ctx, opts); err != nil {

@@ -4,6 +4,7 @@ import { coded } from './errors.js'
 import type { Address } from './http/wire.js'
 import { connectionOver, type Connection } from './remote/connection.js'
 import type { OpenOptions, Session } from './session.js'
+import type { Synced, SyncOptions } from './sync/sync.js'
 import { standAsOwner } from './tabs/candidate.js'
 import { Link } from './tabs/link.js'
 import { names } from './tabs/protocol.js'
@@ -66,12 +67,17 @@ export async function connect(given: ConnectOptions): Promise<Connection & Pick<
       return closing
     },
   })
-  const sync = (direction: string) => async (address: Address, options?: unknown) => link.call<never>(direction, await portable(address), options)
-  return { ...connection, push: sync('push'), pull: sync('pull') }
+  return { ...connection, push: sync.bind(null, link, 'push'), pull: sync.bind(null, link, 'pull') }
 }
 
-/** Neither a URL nor a function can go to a Worker. */
-const portable = async ({ url, token }: Address) => ({ url: String(url), token: typeof token === 'function' ? await token() : token })
+async function sync(link: Link, direction: 'push' | 'pull', address: Address, options?: SyncOptions): Promise<Synced> {
+  checkKeys(address, ['url', 'token'], 'address')
+  const { url, token } = address
+  const portable = { url: String(url), token: typeof token === 'function' ? await token() : token } // a Worker takes no URL or function
+  let result: Synced | undefined
+  for await (const message of link.stream<Synced>(direction, [portable, options])) result = message
+  return result!
+}
 
 /** Resolves once it has the lock, which it keeps until the signal aborts or the page goes. */
 function holdLock(name: string, signal: AbortSignal): Promise<void> {

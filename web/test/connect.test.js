@@ -1,9 +1,13 @@
 import assert from 'node:assert/strict'
+import { once } from 'node:events'
 import fs from 'node:fs'
+import http from 'node:http'
 import { after, before, describe, test } from 'node:test'
 import { fileURLToPath } from 'node:url'
+import { Ledger } from '../dist/tabs/ledger.js'
 import { bundle, launch, skips } from './support/browser.js'
 import { mirrorctl } from './support/mirrorctl.js'
+import { engineOf, opened, storeIn } from './support/sessions.js'
 import { tempDir } from './support/temp.js'
 
 async function site() {
@@ -15,6 +19,19 @@ async function site() {
     '/index.html': '<!doctype html><script type=module src=page.js></script>',
   }
 }
+
+test('a change that a tab sent again is known, though the tab has gone meanwhile', async (t) => {
+  const engine = engineOf(await opened(t, { file: storeIn(t) }))
+  const request = { tab: 'a', id: 2, oldest: 2 }
+  const first = new Ledger(engine)
+  first.begin([request])
+  first.record(request, { id: 2, value: '/made' })
+  first.save()
+  const second = new Ledger(engine)
+  second.forget('a')
+  second.save()
+  assert.deepEqual([second.earlierReply(request), new Ledger(engine).tabs], [{ id: 2, value: '/made' }, []])
+})
 
 for (const [name, skip] of Object.entries(skips)) describe(`connect in ${name}`, { skip }, () => {
   let browser
@@ -50,12 +67,13 @@ for (const [name, skip] of Object.entries(skips)) describe(`connect in ${name}`,
     assert.deepEqual(await guest('values'), {
       stats: [true, true, '100600', 1500, true, 'bigint'],
       entries: ['true,f,false,false', 'true,l,false,true', 'true,parts,false,false', 'true,sub,true,false'],
-      texts: ['74657874', 'ab', 'ex'],
+      texts: ['74657874', 'abc', 'ex'],
       globbed: ['sub'],
       swaps: [false, true, 'two'],
       missing: { name: 'Error', isError: true, code: 'ENOENT', errno: -2, syscall: 'rename', path: '/none', dest: '/d/x' },
       refusals: [
         'ERR_INVALID_ARG_TYPE', 'ERR_NOT_PROVIDED', 'ERR_INVALID_ARG_TYPE', 'ERR_NOT_PROVIDED', 'ENOENT', 'ABORT_ERR', 'ERR_INVALID_ARG_VALUE', 'ERR_INVALID_ARG_VALUE',
+        'ERR_INVALID_ARG_VALUE', 'ERR_INVALID_ARG_VALUE',
       ],
     })
     assert.deepEqual(await guest('commitWithGit'), ['first\n'])
@@ -82,14 +100,14 @@ for (const [name, skip] of Object.entries(skips)) describe(`connect in ${name}`,
     const writer = await tab(t, options)
     await writer('watch', '/')
     await writer('startWriting', '/log')
-    for (const owner of owners) {
+    for (const [i, owner] of owners.entries()) {
       await writer('writesMore')
       await owner.close()
+      await writer('sees', 'rename null', i + 1) // until then, the Worker of the closed tab may still answer
     }
     await writer('writesMore')
     const count = await writer('stopWriting')
     assert.equal(await writer('call', 'readFile', '/log', 'utf8'), Array.from({ length: count }, (_, i) => `${i + 1}\n`).join(''))
-    await writer('sees', 'rename null')
     await writer('sees', `rename log-${count}`)
   })
 
@@ -108,6 +126,22 @@ for (const [name, skip] of Object.entries(skips)) describe(`connect in ${name}`,
       assert.equal((await guest('exec', 'cat /ran /trap')).stdout, 'from the Worker\nspring the trap')
     })
   }
+
+  test('a push to a server that does not answer holds up no other call, and ends with its owner', async (t) => {
+    const silent = http.createServer().listen(0, '127.0.0.1')
+    t.after(() => silent.close().closeAllConnections())
+    await once(silent, 'listening')
+    const [owner, guest] = [await tab(t, { name: 'pushing' }), await tab(t, { name: 'pushing' })]
+    await Promise.all([once(silent, 'request'), guest('begin', ['push', { url: `http://127.0.0.1:${silent.address().port}`, token: '' }], ['mkdir', '/d'])])
+    assert.deepEqual(await owner('call', 'readdir', '/'), ['d'])
+    await owner.close()
+    assert.deepEqual(await guest('outcomes'), ['ERR_INTERRUPTED', 'done'])
+  })
+
+  test('a failing store is reported while its owner lives', async (t) => {
+    const page = await tab(t, { name: 'failing', shell: true }, 'failure')
+    await assert.rejects(page('call', 'writeFile', '/trap', 'spring the trap'), { code: 'EIO' })
+  })
 
   test('a page that hides flushes, and a closed session is a store for mirrorctl', async (t) => {
     const options = { name: 'kept', shell: true }

@@ -202,7 +202,8 @@ compare('a bad option is refused, and changes nothing', async ({ fs, at, note, a
 
 compare('watchFile transitions', async ({ fs, at, note }) => {
   const calls = []
-  const listener = (now, before) => calls.push([now.size, before.size, now.ino > 0, before.ino > 0, now.mtimeMs > 0])
+  const isGoing = ({ ino, nlink }) => ino > 0 && nlink === 0 // Node polls on another thread, and may catch a file as it is removed
+  const listener = (now, before) => isGoing(now) || calls.push([now.size, before.size, now.ino > 0, before.ino > 0, now.mtimeMs > 0])
   const other = () => {}
   const watcher = fs.watchFile(at('w'), { interval: 5 }, listener)
   note(fs.watchFile(at('w'), other) === watcher)

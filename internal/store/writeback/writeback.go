@@ -39,7 +39,7 @@ type Options struct {
 	Logger *slog.Logger
 	// After calls f once, after d, and not before it returns itself. Default time.AfterFunc.
 	After func(d time.Duration, f func())
-	// Unpaced holds no writer back for the sake of flushes, for a test that decides where batches end.
+	// Unpaced holds no writer back for the sake of flushes, so that the caller decides where batches end.
 	Unpaced bool
 	// Stored, if not nil, is called after each write to the store. It must not wait.
 	Stored func()

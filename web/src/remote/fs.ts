@@ -1,8 +1,8 @@
 // node:fs/promises over a transport. No call holds a descriptor, so each can go to a new owner.
 import type * as node from 'node:fs/promises'
-import { abortSignal, badType, checkKeys, integer } from '../checks.js'
+import { abortSignal, badType, badValue, checkKeys, integer } from '../checks.js'
 import { checkSignal, notProvided } from '../errors.js'
-import { encode, nameOf, viewOf } from '../fs/args.js'
+import { encode, flagsOf, nameOf, viewOf } from '../fs/args.js'
 import { constants } from '../fs/constants.js'
 import type { FileSystem } from '../fs/index.js'
 import { following, type Transport } from './transport.js'
@@ -77,6 +77,8 @@ export function remoteFs(transport: Transport): RemoteFileSystem {
   function writeStream(path: Path, options: { flags?: string; mode?: number } = {}) {
     checkKeys(options, ['flags', 'mode'])
     const { flags = 'w', mode } = options
+    const bits = flagsOf(flags)
+    if (!(bits & (constants.O_WRONLY | constants.O_RDWR))) throw badValue('flags', 'must allow writing', flags)
     const unanswered: { size: number; answer: Promise<unknown> }[] = []
     let [ino, sent, answered] = [0, 0, 0]
     async function catchUp(allowed: number) {
@@ -94,7 +96,7 @@ export function remoteFs(transport: Transport): RemoteFileSystem {
         const bytes = bytesOf(data)
         for (let at = 0; at < bytes.length; at += pieceSize) {
           const piece = bytes.subarray(at, at + pieceSize)
-          const answer = call('writeAt', path, ino, flags.includes('a') ? null : sent, piece)
+          const answer = call('writeAt', path, ino, bits & constants.O_APPEND ? null : sent, piece)
           answer.catch(() => {}) // catchUp throws it
           unanswered.push({ size: piece.length, answer })
           sent += piece.length

@@ -21,13 +21,15 @@ function own(options: object, worker: Worker, signal: AbortSignal): Promise<void
     worker.addEventListener('error', ({ message = 'its script did not load; serve it there, or start it with the worker option' }) => {
       if (!isOpen) reject(coded('ERR_WORKER_NOT_STARTED', `the session's Worker did not start: ${message}`))
     })
-    worker.addEventListener('message', ({ data }: MessageEvent<WorkerNews | undefined>) => {
+    worker.addEventListener('message', ({ data, ports }: MessageEvent<WorkerNews | undefined>) => {
       switch (data?.vfsmirror) {
         case 'listening':
           return worker.postMessage({ vfsmirror: 'open', options })
         case 'open':
           isOpen = true
           return signal.aborted ? close() : signal.addEventListener('abort', close)
+        case 'asking':
+          return ports[0].postMessage('here')
         case 'ended':
           return resolve()
         case 'failed':

@@ -10,6 +10,7 @@ interface Account {
   begun: number
   /** The replies that say more than "done", until the tab has them. */
   replies: Reply[]
+  hasGone?: boolean
 }
 
 /**
@@ -50,17 +51,19 @@ export class Ledger {
   }
 
   record({ tab, id }: Request, reply: Reply): void {
-    const account = this.#accounts.get(tab)
-    if (!account) return // the tab has gone
+    const account = this.#accounts.get(tab)!
     account.done = id
     if (reply.error || reply.value !== undefined) account.replies.push(reply)
   }
 
+  /** It stays in memory, as what the tab sent again before it went may still be on its way. */
   forget(tab: string): void {
-    this.#accounts.delete(tab)
+    const account = this.#accounts.get(tab)
+    if (account) account.hasGone = true
   }
 
   save(): void {
-    this.#engine.call('writeLedger', JSON.stringify([...this.#accounts], (_, value) => (value instanceof Uint8Array ? { $bytes: [...value] } : value)))
+    const present = [...this.#accounts].filter(([, { hasGone }]) => !hasGone)
+    this.#engine.call('writeLedger', JSON.stringify(present, (_, value) => (value instanceof Uint8Array ? { $bytes: [...value] } : value)))
   }
 }

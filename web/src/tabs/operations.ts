@@ -73,8 +73,6 @@ export function operationsOf(session: Session, tree: Tree): Operations {
         return holds
       },
       fork: session.fork,
-      push: session.push,
-      pull: session.pull,
       createSnapshot: (name) => snapshots.create(name),
       deleteSnapshot: (name) => snapshots.delete(name),
       pruneSnapshots: (options) => snapshots.prune(options),
@@ -83,6 +81,10 @@ export function operationsOf(session: Session, tree: Tree): Operations {
 
     lasting: {
       exec: (context, request: ExecRequest) => exec(session, tree, context, request),
+
+      // As changes, these would hold up every tab for as long as the server takes.
+      push: async ({ send }, to, options) => send(await session.push(to, options)),
+      pull: async ({ send }, from, options) => send(await session.pull(from, options)),
 
       async watch({ send, signal }, resumed: boolean, path: string, given: unknown) {
         const all = events(() => tree, path, { ...optionsOf(given), signal, ...(resumed && { throwIfNoEntry: false }) })

@@ -6,7 +6,7 @@ import { interrupted } from '../remote/transport.js'
 import type { OpenOptions, Session } from '../session.js'
 import { Ledger } from './ledger.js'
 import { operationsOf, type Operations } from './operations.js'
-import { names, pack, unpack, version, type Announcement, type Reply, type Request } from './protocol.js'
+import { names, pack, unpack, version, type Announcement, type Reply, type Request, type WorkerNews } from './protocol.js'
 import { OpenStream } from './streams.js'
 
 interface Tab {
@@ -21,9 +21,10 @@ const shared = ['shell', 'roots', 'cacheBytes', 'maxBytes', 'maxEntries'] as con
 // The requests of a batch share one flush.
 const largestBatch = { requests: 256, bytes: 4 << 20 }
 
-// A Worker that is being ended may lose its files first. It must not live to pass that off as an answer.
+// A Worker that is being ended may lose its files first. It must not pass that off as an answer, so such errors wait
+// for a sign that its page is still there.
 const endings: unknown[] = ['EIO', 'ERR_ENGINE_PANIC']
-const lastBreathMs = 500
+const mayBeEnding = ({ error }: Reply) => error !== undefined && endings.includes(codeOf(unpack(error)))
 
 const sizeOf = ({ args }: Request) => args.reduce((size: number, argument) => size + ((argument as string | undefined)?.length ?? 0), 0)
 
@@ -47,6 +48,13 @@ async function replyTo({ id }: Request, answer: () => unknown): Promise<Reply> {
   } catch (error) {
     return { id, error: pack(error instanceof Error ? error : new Error(String(error))) }
   }
+}
+
+/** It never resolves once the page that started this Worker has gone. */
+function pageAnswers(): Promise<unknown> {
+  const { port1, port2 } = new MessageChannel()
+  postMessage({ vfsmirror: 'asking' } satisfies WorkerNews, [port2])
+  return new Promise((resolve) => (port1.onmessage = resolve)).finally(() => port1.close())
 }
 
 /** Answers the tabs of one session. */
@@ -107,7 +115,7 @@ export class Owner {
       await new Promise<void>(nextTask) // for the requests that have come meanwhile
       const batch = this.#queue.splice(0, batchLength(this.#queue))
       const replies = await this.#answer(batch)
-      if ([...replies.values()].some(({ error }) => error && endings.includes(codeOf(unpack(error))))) await new Promise((resolve) => setTimeout(resolve, lastBreathMs))
+      if ([...replies.values()].some(mayBeEnding)) await pageAnswers()
       for (const tab of new Set(batch.map(({ tab }) => tab))) this.#reply(tab, batch.flatMap((request) => (request.tab === tab && replies.get(request)) || []))
     }
     this.#working = undefined
@@ -146,7 +154,10 @@ export class Owner {
     if (Object.hasOwn(changes, name)) return this.#ledger.earlierReply(request) ?? replyTo(request, () => changes[name](...args))
     if (Object.hasOwn(reads, name)) return replyTo(request, () => reads[name](...args))
     if (name === 'join') return replyTo(request, () => this.#checkOptions(args[0]))
-    void replyTo(request, () => this.#onStream(request, args)).then((reply) => this.#closing || this.#reply(tab, [reply]))
+    void replyTo(request, () => this.#onStream(request, args)).then(async (reply) => {
+      if (mayBeEnding(reply)) await pageAnswers()
+      if (!this.#closing) this.#reply(tab, [reply])
+    })
   }
 
   #checkOptions(theirs: OpenOptions): void {
@@ -166,7 +177,7 @@ export class Owner {
     }
     const stream = streams.get(id)
     if (name === 'feed') return stream?.feed(args[0]) ?? false
-    if (name === 'next') return stream?.next() ?? Promise.reject(interrupted('a command or an archive'))
+    if (name === 'next') return stream?.next() ?? Promise.reject(interrupted('a command, an archive, a push or a pull'))
     streams.delete(id)
     return stream?.stop()
   }

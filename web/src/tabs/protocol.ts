@@ -44,7 +44,7 @@ export interface Reply {
 }
 
 /** What a Worker tells the page that started it. */
-export type WorkerNews = { vfsmirror: 'listening' | 'open' | 'ended' } | { vfsmirror: 'failed'; error: unknown }
+export type WorkerNews = { vfsmirror: 'listening' | 'open' | 'asking' | 'ended' } | { vfsmirror: 'failed'; error: unknown }
 
 const isPlain = (value: unknown): value is object => typeof value === 'object' && value !== null && [Object.prototype, null].includes(Object.getPrototypeOf(value))
 

@@ -8,7 +8,7 @@ let session, fs
 /** With a trap, the tab's Worker is that of trap.js. */
 export async function start(options, trap) {
   const worker = trap && (() => new Worker(`/trap.js?${trap}`, { type: 'module' }))
-  session = await connect({ ...options, ...(worker && { worker }) })
+  session = await connect({ lockWait: 60_000, ...options, ...(worker && { worker }) })
   fs = session.fs
 }
 
@@ -35,6 +35,7 @@ export async function values() {
   await fs.symlink('f', '/d/l')
   await fs.utimes('/d/f', 0, new Date(1500))
   await fs.appendFile('/d/parts', ['a', 'b'])
+  await fs.writeFile('/d/parts', ['c'], { flag: fs.constants.O_WRONLY | fs.constants.O_APPEND })
   const [stats, big, entries] = await Promise.all([fs.stat('/d/l'), fs.lstat('/d/l', { bigint: true }), fs.readdir('/d', { withFileTypes: true })])
   return {
     stats: [stats instanceof Stats, stats.isFile(), stats.mode.toString(8), stats.mtime.getTime(), big.isSymbolicLink(), typeof big.mtimeNs],
@@ -46,6 +47,7 @@ export async function values() {
     refusals: await Promise.all([
       fs.rm('/d', { recursive: 'false' }), fs.cp('/d', '/e', { filter() {} }), fs.readFile(3), fs.open('/d/f'), fs.readStream('/none').getReader().read(),
       fs.writeFile('/d/f', '', { signal: AbortSignal.abort() }), session.exec('true', { mode: 'readonly' }), session.exec('true', { workspace: '/d' }),
+      fs.writeFile('/d/f', ['x'], { flag: 'r' }), session.push({ url: location.origin, token: '', merge: true }),
     ].map((promise) => failure(promise).then(({ code }) => code))),
   }
 }
@@ -90,7 +92,7 @@ export async function watch(path) {
   await fs.stat('/')
 }
 
-export const sees = (event) => until(() => seen.includes(event))
+export const sees = (event, times = 1) => until(() => seen.filter((one) => one === event).length >= times)
 
 let work
 

@@ -1,4 +1,4 @@
-// A Worker for connect that hangs for good at one point of a change to /trap, which it tells the tabs.
+// A Worker for connect that hangs for good at one point of a change to /trap, which it tells the tabs, or fails there.
 import { open, serve } from 'vfsmirror'
 
 const point = location.search.slice(1)
@@ -18,6 +18,7 @@ serve(async (options) => {
   prototype.write = function (data, at) {
     armed ||= new TextDecoder().decode(data).includes('spring the trap')
     if (armed && point === 'before-flush') hang()
+    if (armed && point === 'failure') throw new DOMException('the disk has gone', 'UnknownError')
     return write.call(this, data, at)
   }
   prototype.flush = function () {
