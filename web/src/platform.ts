@@ -13,6 +13,14 @@ const contexts = (builtin?.('node:async_hooks') ?? globalThis) as Contexts
 /** Ties a callback to the async context of this moment, where the host has such a thing. */
 export const inContext = <F>(callback: F): F => contexts.AsyncLocalStorage?.bind(callback) ?? callback
 
+const warned = new Set<string>()
+
+/** Gives one of Node's deprecation warnings, the first time. */
+export function deprecated(code: string, message: string): void {
+  if (!warned.has(code)) globalThis.process?.emitWarning?.(message, 'DeprecationWarning', code)
+  warned.add(code)
+}
+
 /** Lets Node exit while a timer is pending. */
 export function unref<T>(timer: T): T {
   ;(timer as { unref?(): void }).unref?.()

@@ -1,5 +1,8 @@
+import assert from 'node:assert/strict'
 import { AsyncLocalStorage } from 'node:async_hooks'
+import { spawnSync } from 'node:child_process'
 import { once } from 'node:events'
+import { test } from 'node:test'
 import { pathToFileURL } from 'node:url'
 import { promisify } from 'node:util'
 import { compare } from './support/compare.js'
@@ -75,6 +78,9 @@ for (const [form, pick] of Object.entries(forms)) {
     const dir = await opendir(at('d'))
     for await (const entry of dir) note(entry)
     await attempt(() => dir.read())
+    const busy = await opendir(at('d/..'))
+    const reading = busy.read()
+    note(await (async () => busy.closeSync())().catch((error) => error.code), Boolean(await reading), busy.closeSync())
 
     fs.symlinkSync('g', at('d/l'))
     await cp(at('d'), at('x/copy'), { recursive: true })
@@ -261,4 +267,10 @@ compare('async context', async ({ fs, at, note }) => {
   note(await Promise.all(all))
   watcher.close()
   fs.unwatchFile(at('missing'))
+})
+
+test("deprecated forms get Node's warnings, once each", () => {
+  const code = `const { fs } = await (await import('vfsmirror')).open(); fs.existsSync(); fs.existsSync(1); fs.createWriteStream('/f').end().open()`
+  const { stderr } = spawnSync(process.execPath, ['--input-type=module', '-e', code], { cwd: import.meta.dirname, encoding: 'utf8' })
+  assert.deepEqual(stderr.match(/DEP\d+/g), ['DEP0187', 'DEP0135'])
 })

@@ -7,6 +7,8 @@ import type { Dirent } from './stats.js'
 export class Dir {
   readonly #path: string
   #left?: Dirent[]
+  #hasRead = false
+  #isBusy = false
 
   constructor(path: string, entries: Dirent[]) {
     if (entries == null) throw coded('ERR_MISSING_ARGS', 'The "handle" argument must be specified', TypeError)
@@ -24,21 +26,42 @@ export class Dir {
     return this.#left
   }
 
-  readSync(): Dirent | null {
+  #next(): Dirent | null {
+    this.#hasRead = true
     return this.#entries.pop() ?? null
   }
 
-  closeSync(): void {
+  #close(): void {
     this.#entries.length = 0
     this.#left = undefined
   }
 
+  #checkIdle(): void {
+    if (this.#isBusy) throw coded('ERR_DIR_CONCURRENT_OPERATION', 'a synchronous call must wait for the read that is under way')
+  }
+
+  readSync(): Dirent | null {
+    this.#checkIdle()
+    return this.#next()
+  }
+
+  closeSync(): void {
+    this.#checkIdle()
+    this.#close()
+  }
+
   read(callback?: Callback) {
-    return either(() => this.readSync(), callback)
+    const isFirst = !this.#hasRead // Node answers most later ones from a buffer
+    const answer = either(() => this.#next(), callback)
+    if (isFirst) {
+      this.#isBusy = true
+      queueMicrotask(() => (this.#isBusy = false))
+    }
+    return answer
   }
 
   close(callback?: Callback) {
-    return either(() => this.closeSync(), callback)
+    return either(() => this.#close(), callback)
   }
 
   async *entries() {

@@ -1,6 +1,6 @@
 import type * as node from 'node:fs'
 import { callable, object, string } from '../checks.js'
-import { nextTask } from '../platform.js'
+import { deprecated, nextTask } from '../platform.js'
 import { secondsOf, textOf, type Tree } from './args.js'
 import { abortableCallback, takeCallback, withCallback, withPromise, type Call } from './async.js'
 import { constants } from './constants.js'
@@ -58,6 +58,11 @@ export function createFs(tree: () => Tree): FileSystem {
     glob: (patterns: unknown, options?: unknown) => [...glob(fs, patterns, options)],
   }
   const [close, opendir] = [withCallback(fs.close), withCallback(fs.opendir)]
+  function existsSync(target: unknown) {
+    const isPath = typeof target === 'string' || target instanceof Uint8Array || target instanceof URL
+    if (!isPath) deprecated('DEP0187', 'Passing invalid argument types to fs.existsSync is deprecated')
+    return fs.exists(target)
+  }
   const exists = (target: unknown, callback: (found: boolean) => void) =>
     withCallback(fs.exists)(target, callable('cb', callback) && ((_: null, found: boolean) => callback(found)))
   // Streams call this very object, so that they follow whoever patches it.
@@ -76,6 +81,7 @@ export function createFs(tree: () => Tree): FileSystem {
     realpathSync: Object.assign(realpath, { native: nativeRealpath }),
     realpath: Object.assign(withCallback(realpath), { native: withCallback(nativeRealpath) }),
     mkdtempDisposableSync: mkdtempDisposable,
+    existsSync,
     exists: Object.assign(exists, { [promisify]: async (target: unknown) => fs.exists(target) }),
     close: (fd: unknown, callback = rethrow) => close(fd, callback),
     opendir: (...args: unknown[]) => opendir(...args.slice(0, -1), callable('callback', args.at(-1))),

@@ -3,7 +3,7 @@ import { finished, Readable, Writable } from 'readable-stream'
 import { badType, boolean, callable, integer, outOfRange } from '../checks.js'
 import { abortError, coded, codeOf } from '../errors.js'
 import '../stream-ticks.js'
-import { inContext, nextTask } from '../platform.js'
+import { deprecated, inContext, nextTask } from '../platform.js'
 import { fdOf, nameOf, optionsOf, type Options } from './args.js'
 
 type Done = (error?: Error | null) => void
@@ -27,7 +27,9 @@ export const lend = Symbol('lend')
 const highWaterMark = 64 << 10
 const longestStall = 5 // writes in a row that get nowhere
 
-function usualOpen() {}
+function usualOpen(this: object) {
+  deprecated('DEP0135', `${this instanceof ReadStream ? 'Read' : 'Write'}Stream.prototype.open() is deprecated`)
+}
 
 type FileStream = ReadStream | WriteStream
 
