@@ -43,10 +43,15 @@ func (fsys internals) Defragment(ctx context.Context, quietSince time.Time) (lef
 // defragment gives up on what it cannot read or store. The file is as good as it was.
 func (fsys *FS) defragment(ctx context.Context, n *node) {
 	t := fsys.tree
-	t.mu.RLock()
-	version := n.Content.rope()
-	t.mu.RUnlock()
-	for run := range version.Runs {
+	for from := int64(0); ; {
+		t.mu.RLock()
+		version := n.Content.rope() // anew for each run, or a busy writer would have changed them all
+		t.mu.RUnlock()
+		run := version.NextRun(from)
+		if run == nil {
+			return
+		}
+		_, from = run.Bounds()
 		joined, err := t.join(ctx, run)
 		if ctx.Err() != nil {
 			return

@@ -16,7 +16,7 @@ import (
 
 const (
 	quietTime     = 2 * time.Second // a file or a store that has not changed for so long is not busy
-	lastRoundTime = 10 * time.Second
+	lastStepTime  = 10 * time.Second
 	minShrinkSize = 64 << 20
 	quickCopySize = 256 << 20
 )
@@ -88,7 +88,7 @@ func worthShrinking(size, unused int64) bool {
 	return unused > 3*used
 }
 
-// finish ends the rounds, and does what they have left, for a while.
+// finish ends the rounds, and does what they have left.
 func (t *tidier) finish() {
 	t.cancel()
 	t.round.Lock()
@@ -98,8 +98,14 @@ func (t *tidier) finish() {
 	if !changed || status.LastError != nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), lastRoundTime)
+	forAWhile(func(ctx context.Context) {
+		plumbing.Of(t.m.fsys).Defragment(ctx, time.Now().Add(time.Hour)) // every file counts as quiet
+	})
+	forAWhile(t.shrink)
+}
+
+func forAWhile(step func(context.Context)) {
+	ctx, cancel := context.WithTimeout(context.Background(), lastStepTime)
 	defer cancel()
-	plumbing.Of(t.m.fsys).Defragment(ctx, time.Now().Add(time.Hour)) // every file counts as quiet
-	t.shrink(ctx)
+	step(ctx)
 }

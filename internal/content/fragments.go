@@ -14,21 +14,22 @@ func (r *Rope) Fragmented(times int64) bool {
 // A Run is pieces that follow each other in one window, with no hole between them.
 type Run []Piece
 
-// Runs yields the runs that have too many pieces.
-func (r Rope) Runs(yield func(Run) bool) {
+// NextRun returns the first run from an offset on that has too many pieces, or nil.
+func (r Rope) NextRun(from int64) Run {
 	var run Run
-	for p := range r.All() {
+	for p := range r.Pieces(from, r.size) {
 		if last := len(run) - 1; last >= 0 && (p.Off != run[last].End() || (p.End()-1)/BlockSize != run[0].Off/BlockSize) {
-			if len(run) > maxPieces && !yield(run) {
-				return
+			if len(run) > maxPieces {
+				break
 			}
-			run = nil
+			run = run[:0]
 		}
 		run = append(run, p)
 	}
-	if len(run) > maxPieces {
-		yield(run)
+	if len(run) <= maxPieces {
+		return nil
 	}
+	return run
 }
 
 // Bounds returns the offsets of the run's start and end.
