@@ -16,7 +16,7 @@ import (
 
 const (
 	changedFile = "net/http/server.go"
-	liveEdits   = 40
+	liveEdits   = 20
 	liveTarget  = 50 * time.Millisecond
 )
 

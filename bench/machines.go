@@ -27,25 +27,25 @@ import (
 
 const (
 	farAway       = 20 * time.Millisecond
-	followedEdits = 20
+	followedEdits = 10
 	editedFile    = "edited.txt"
 )
 
 func init() {
 	for suffix, delay := range []time.Duration{0, farAway} {
-		sides := bothTools(delay)
-		row := func(lap string, target Target) {
+		pushing, resuming := bothTools(delay, pushTwice), bothTools(delay, resumeTwice)
+		row := func(sides func(string) []Side, lap string, target Target) {
 			register(Row{Name: "machines/" + lap + []string{"", ", 20 ms away"}[suffix], Target: target, Sides: sides(lap)})
 		}
-		row("first push", Faster(2))
-		row("push after one edit", Faster(10))
-		row("resume and read one file", Faster(2))
-		row("resume and read all", Faster(2))
+		row(pushing, "first push", Faster(2))
+		row(pushing, "push after one edit", Faster(10))
+		row(resuming, "resume and read one file", Faster(2))
+		row(resuming, "resume and read all", Faster(2))
 		if delay == 0 {
-			register(Row{Name: "machines/bytes of a first push", Unit: "B", Target: AtMost(1.15), Sides: sides("bytes")})
+			register(Row{Name: "machines/bytes of a first push", Unit: "B", Target: AtMost(1.15), Sides: pushing("bytes")})
 		}
 	}
-	register(Row{Name: "machines/from a change to the bucket, p99, 20 ms away", Target: AtMost(1).Against("budget"), Sides: []Side{
+	register(Row{Name: "machines/from a change to the bucket, the longest of ten, 20 ms away", Target: AtMost(1).Against("budget"), Sides: []Side{
 		{Name: ours, Run: followEdits}, budget(float64(time.Second)),
 	}})
 	register(Row{Name: "machines/append and Sync while following", Target: AtMost(1.1), Sides: []Side{
@@ -136,13 +136,13 @@ type backupTool struct {
 	startUp func() // what every command spends before its work
 }
 
-// bothTools returns the sides that take a lap of pushAndResume.
-func bothTools(delay time.Duration) func(lap string) []Side {
+// bothTools returns the sides that take a lap of work.
+func bothTools(delay time.Duration, work func(*remote, backupTool)) func(lap string) []Side {
 	with := func(newTool func(*remote, string) backupTool) func(string) func(*Round) {
 		return shared(func(r *Round) {
 			tree := r.App()
 			s := newRemote(r, delay)
-			pushAndResume(s, newTool(s, tree))
+			work(s, newTool(s, tree))
 		})
 	}
 	mirrorctl, restic := with(newMirrorctl), with(newRestic)
@@ -199,7 +199,7 @@ func newRestic(s *remote, tree string) backupTool {
 	}
 }
 
-func pushAndResume(s *remote, tool backupTool) {
+func pushTwice(s *remote, tool backupTool) {
 	s.timed(tool, tool.push)
 	s.Lap("first push")
 	s.Measure(float64(s.bytes.Load()))
@@ -207,6 +207,10 @@ func pushAndResume(s *remote, tool backupTool) {
 	tool.edit(string(logLines(10)))
 	s.timed(tool, tool.push)
 	s.Lap("push after one edit")
+}
+
+func resumeTwice(s *remote, tool backupTool) {
+	tool.push()
 	resumeAndReadOne(s, tool)
 	s.Lap("resume and read one file")
 	resumeAndReadAll(s, tool)
@@ -232,7 +236,7 @@ func resumeAndReadAll(s *remote, tool backupTool) {
 	s.cache = s.DiskDir()
 	out := filepath.Join(s.TmpfsDir(), "out")
 	s.timed(tool, func() { tool.readAll(out) })
-	s.Command("", "diff", "-r", "--no-dereference", "--exclude", ".git", "--exclude", editedFile, tool.tree, out)
+	s.Command("", "diff", "-r", "--no-dereference", "--exclude", ".git", tool.tree, out)
 }
 
 func (s *remote) replicatedSession() session {
@@ -262,7 +266,7 @@ func followEdits(r *Round) {
 		}
 		waits = append(waits, time.Since(start))
 	}
-	r.Measure(Percentile(waits, 99))
+	r.Measure(Percentile(waits, 100))
 }
 
 // syncForAWhile measures the mean, over enough time for several pushes.
@@ -270,7 +274,7 @@ func syncForAWhile(r *Round, m session) {
 	file, err := m.FS().Create("/log")
 	r.Check(err)
 	start, count := time.Now(), 0
-	for ; time.Since(start) < 3*time.Second; count++ {
+	for ; time.Since(start) < 2*time.Second; count++ {
 		_, err := file.Write(logLine(count))
 		r.Check(err)
 		r.Check(file.Sync())

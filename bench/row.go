@@ -22,6 +22,7 @@ type Row struct {
 	Name   string // "feature/workload"
 	Ops    int    // a round's figure is divided by this; 0 is 1
 	Unit   string // of a figure given to [Round.Measure]; empty for nanoseconds
+	Once   bool   // the figure is a size that hardly varies, so one round is enough
 	Sides  []Side // the first is judged against the others
 	Target Target // the zero value only reports
 }
@@ -81,6 +82,9 @@ type result struct {
 
 // measure interleaves the sides. Each round starts with another, so that none always follows the same.
 func (row Row) measure(rounds int) ([]result, error) {
+	if row.Once {
+		rounds = 1
+	}
 	played := make([][]*Round, len(row.Sides))
 	for round := range rounds {
 		for turn := range row.Sides {

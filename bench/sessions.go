@@ -50,7 +50,7 @@ func init() {
 			{Name: ours, Run: func(r *Round) { timeClone(r, "tenfold") }},
 			{Name: "the app", Run: func(r *Round) { timeClone(r, "app") }},
 		}},
-		Row{Name: "sessions/its disk after ten edits", Unit: "B", Target: AtMost(1), Sides: []Side{
+		Row{Name: "sessions/its disk after ten edits", Unit: "B", Once: true, Target: AtMost(1), Sides: []Side{
 			{Name: ours, Run: func(r *Round) {
 				s := newClone(r, "app")
 				editApp(r, s, 0)
@@ -59,7 +59,7 @@ func init() {
 			}},
 			budget(256 << 10),
 		}},
-		Row{Name: "sessions/RSS of 1,000 open, ten edits each", Unit: "B", Target: AtMost(1), Sides: []Side{{Name: ours, Run: manyClones}, budget(1 << 30)}},
+		Row{Name: "sessions/RSS of 1,000 open, ten edits each", Unit: "B", Once: true, Target: AtMost(1), Sides: []Side{{Name: ours, Run: manyClones}, budget(1 << 30)}},
 		Row{Name: "sessions/stat in a clone", Target: AtMost(1.2), Sides: cloneAndPlain(func(s session, name string) error {
 			_, err := s.FS().Stat(name)
 			return err
@@ -73,7 +73,7 @@ func init() {
 			{Name: "git commit -a", Run: timeCommits},
 			{Name: "ten times the entries", Aside: true, Run: func(r *Round) { timeSnapshots(r, 10*snapshotTree) }},
 		}},
-		Row{Name: "sessions/what 1,000 of them add to the store", Unit: "B", Target: AtMost(1), Sides: []Side{
+		Row{Name: "sessions/what 1,000 of them add to the store", Unit: "B", Once: true, Target: AtMost(1), Sides: []Side{
 			{Name: ours, Run: func(r *Round) {
 				s := numberedSession(r, snapshotTree).reopen()
 				before := s.Info().StoreBytes
@@ -83,7 +83,7 @@ func init() {
 			}},
 			budget(16 << 20),
 		}},
-		Row{Name: "sessions/38 MiB installed ten times, with snapshots", Unit: "B", Target: AtMost(1.2), Sides: []Side{
+		Row{Name: "sessions/38 MiB installed ten times, with snapshots", Unit: "B", Once: true, Target: AtMost(1.2), Sides: []Side{
 			{Name: ours, Run: func(r *Round) { reinstall(r, 10) }},
 			{Name: "installed once", Run: func(r *Round) { reinstall(r, 1) }},
 		}},

@@ -41,7 +41,7 @@ func init() {
 			}},
 			{Name: "bbolt key scan", Aside: true, Run: boltScan},
 		}},
-		Row{Name: "tree/the size of Go's src, compacted", Unit: "B", Target: AtMost(1.2), Sides: []Side{
+		Row{Name: "tree/the size of Go's src, compacted", Unit: "B", Once: true, Target: AtMost(1.2), Sides: []Side{
 			{Name: ours, Run: func(r *Round) {
 				_, after, err := mirror.Compact(r.Context(), storedTree(r), nil)
 				r.Check(err)
@@ -49,7 +49,7 @@ func init() {
 			}},
 			{Name: "its content", Run: func(r *Round) { r.Measure(float64(sourceTree(r).bytes())) }},
 		}},
-		Row{Name: "tree/heap per entry, open", Unit: "bytes", Target: AtMost(1), Sides: []Side{
+		Row{Name: "tree/heap per entry, open", Unit: "bytes", Once: true, Target: AtMost(1), Sides: []Side{
 			{Name: ours, Run: func(r *Round) {
 				path := storedTree(r)
 				liveHeap() // pools empty in two collections

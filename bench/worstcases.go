@@ -36,10 +36,11 @@ func init() {
 		s := newSession(r)
 		syncBeside(r, s.disk(), func() { importBulk(s) })
 	})
-	scattered := shared(func(r *Round) { listOverwritten(r, 1_000_000) })
-	whole := shared(func(r *Round) { listOverwritten(r, 0) })
-	scatteredAndWhole := func(lap string) []Side {
-		return []Side{{Name: ours, Run: scattered(lap)}, {Name: "written whole", Run: whole(lap)}}
+	scatteredAndWhole := func(measure func(r *Round, store string)) []Side {
+		return []Side{
+			{Name: ours, Run: func(r *Round) { measure(r, overwrittenStore(r, 1_000_000)) }},
+			{Name: "written whole", Run: func(r *Round) { measure(r, overwrittenStore(r, 0)) }},
+		}
 	}
 	for _, goal := range []struct {
 		lap   string
@@ -63,9 +64,9 @@ func init() {
 			}},
 			{Name: "ext4 beside its log", Aside: true, Run: onHost("bulk")},
 		}},
-		Row{Name: "worst/mirrorctl ls after a million 64 B overwrites", Target: AtMost(2), Sides: scatteredAndWhole("time")},
-		Row{Name: "worst/its RSS", Unit: "B", Target: AtMost(2), Sides: scatteredAndWhole("RSS")},
-		Row{Name: "worst/that store's size", Unit: "B", Target: AtMost(2), Sides: scatteredAndWhole("size")},
+		Row{Name: "worst/mirrorctl ls after a million 64 B overwrites", Target: AtMost(2), Sides: scatteredAndWhole(timeListing)},
+		Row{Name: "worst/its RSS", Unit: "B", Target: AtMost(2), Sides: scatteredAndWhole(measureListingRSS)},
+		Row{Name: "worst/that store's size", Unit: "B", Target: AtMost(2), Once: true, Sides: scatteredAndWhole(measureSize)},
 		Row{Name: "worst/rename a directory of 500,000 entries, stat in it", Ops: largeRenames, Target: AtMost(1.2), Sides: []Side{
 			{Name: ours, Run: func(r *Round) { renameLarge(r, 500_000) }},
 			{Name: "one of 5,000", Run: func(r *Round) { renameLarge(r, 5000) }},
@@ -139,8 +140,13 @@ func syncBeside(r *Round, d disk, work func()) {
 	r.Lap("p99")
 }
 
-func listOverwritten(r *Round, overwrites int) {
-	s := newSession(r)
+// overwrittenStore returns the path of a closed store, which is made once.
+func overwrittenStore(r *Round, overwrites int) string {
+	store := filepath.Join(scratch, fmt.Sprint("overwritten-", overwrites, ".db"))
+	if _, err := os.Stat(store); err == nil {
+		return store
+	}
+	s := openSession(r, store)
 	f, err := s.FS().Create("/f")
 	r.Check(err)
 	_, err = io.CopyN(f, rand.NewChaCha8([32]byte{}), scatteredBytes)
@@ -150,24 +156,29 @@ func listOverwritten(r *Round, overwrites int) {
 		r.Check(err)
 	}
 	r.Check(errors.Join(f.Close(), s.Close()))
-	program := r.Mirrorctl()
-	r.Time(func() { require.Equal(r, "f\n", r.Command("", program, "ls", s.Path())) })
-	r.Lap("time")
-	r.Measure(float64(s.Info().StoreBytes))
-	r.Lap("size")
-	r.Measure(peakRSS(r, program, "ls", s.Path()))
-	r.Lap("RSS")
+	return store
 }
 
-// peakRSS asks GNU time, because a child of this process starts out with this process's peak.
-func peakRSS(r *Round, args ...string) float64 {
+func timeListing(r *Round, store string) {
+	program := r.Mirrorctl()
+	r.Time(func() { require.Equal(r, "f\n", r.Command("", program, "ls", store)) })
+}
+
+func measureSize(r *Round, store string) {
+	info, err := os.Stat(store)
+	r.Check(err)
+	r.Measure(float64(info.Size()))
+}
+
+// measureListingRSS asks GNU time, because a child of this process starts out with this process's peak.
+func measureListingRSS(r *Round, store string) {
 	report := filepath.Join(r.DiskDir(), "rss")
-	r.Command("", "time", append([]string{"--format=%M", "--output=" + report}, args...)...)
+	r.Command("", "time", "--format=%M", "--output="+report, r.Mirrorctl(), "ls", store)
 	text, err := os.ReadFile(report)
 	r.Check(err)
 	kib, err := strconv.ParseFloat(strings.TrimSpace(string(text)), 64)
 	r.Check(err)
-	return kib * 1024
+	r.Measure(kib * 1024)
 }
 
 func renameLarge(r *Round, entries int) {
