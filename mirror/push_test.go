@@ -295,6 +295,16 @@ func TestAnOutageCostsNothingLocal(t *testing.T) {
 	require.Equal(t, dumpTree(t, m.FS()), dumpTree(t, a.resume("work", storePath(t), nil).FS()))
 }
 
+func TestAPushThatFailedReadsNoContentUntilTheBucketAnswers(t *testing.T) {
+	a, _ := twoMachines(t)
+	m := a.start("work")
+	writeFiles(t, m.FS(), "/f", "text")
+	a.down.Store(true)
+	require.ErrorIs(t, m.Push(t.Context(), nil), errCut)
+	err := m.Push(t.Context(), &mirror.PushOptions{Progress: func(int64) { t.Error("it read content") }})
+	assert.ErrorIs(t, err, errCut)
+}
+
 // Close waits for this upkeep, so it must not wait for the bucket.
 func TestJoiningPiecesGivesUpOnASilentBucket(t *testing.T) {
 	a, b := twoMachines(t)

@@ -83,6 +83,11 @@ func (s *Session) push(ctx context.Context, opts PushOptions) error {
 			p.name = state.Next
 		}
 		err := p.run(ctx)
+		if err != nil { // it may have moved the head, and in an outage one request fails sooner than an upload
+			s.mu.Lock()
+			s.seen = false
+			s.mu.Unlock()
+		}
 		if errors.Is(err, errBaseDamaged) {
 			opts.All = true
 			return errChanged
@@ -114,13 +119,10 @@ func (p *push) run(ctx context.Context) (err error) {
 	return p.commit(ctx)
 }
 
-// findHead makes no request, unless this is the first push or an earlier one may have moved the head.
+// findHead makes no request, unless this is the first push or the last one failed.
 func (p *push) findHead(ctx context.Context) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.store.State().Pending) > 0 {
-		p.seen = false
-	}
 	if err := p.prepareLocked(ctx); err != nil {
 		return err
 	}
