@@ -1,7 +1,13 @@
 // Package jq is jq 1.8.
 //
 // gojq parses a program, and this package compiles the tree to closures. gojq's own interpreter
-// holds objects in Go maps, which lose the order of keys, and it has no limit on memory.
+// cannot serve, for two reasons that no option or wrapper changes:
+//
+//   - Its objects are Go maps, in the interpreter and in every builtin, and it panics on a type of
+//     ours. An edit would sort the keys of a package.json, and to_entries and .[] would go in the
+//     wrong order, which restoring the order on output could not repair.
+//   - It asks its context between instructions, but tells nobody what it allocates. The one
+//     instruction of "x" * 2e9 takes 2 GB of the process that the sandbox shares.
 package jq
 
 import (
