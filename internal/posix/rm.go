@@ -3,6 +3,7 @@ package posix
 import (
 	"errors"
 	"path"
+	"strings"
 	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/memvfs"
@@ -30,10 +31,14 @@ const (
 	RemoveNothing Removal = iota
 	RemoveOne
 	RemoveTree
+	// RemoveContents is for LINK/, which leads to a directory but does not name it. What the
+	// directory holds goes, and then removing the operand fails with ENOTDIR, which -f hides.
+	RemoveContents
 )
 
-// Plan says what to do for an operand, given what looking it up found.
-func (f RemoveFlags) Plan(name string, e *memvfs.Entry, lookupErr error) (Removal, error) {
+// Plan says what to do for an operand, given what looking it up found. IsSymlink is asked only
+// about an operand that ends in a slash, without that.
+func (f RemoveFlags) Plan(name string, e *memvfs.Entry, lookupErr error, isSymlink func(name string) bool) (Removal, error) {
 	switch {
 	case f.Force && IsMissing(lookupErr):
 		return RemoveNothing, nil
@@ -47,6 +52,8 @@ func (f RemoveFlags) Plan(name string, e *memvfs.Entry, lookupErr error) (Remova
 		return RemoveNothing, ErrRemovesDots
 	case e.Path == "/":
 		return RemoveNothing, ErrRemovesRoot
+	case strings.HasSuffix(name, "/") && isSymlink(strings.TrimRight(name, "/")):
+		return RemoveContents, nil
 	}
 	return RemoveTree, nil
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"hash"
 	"strings"
+	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/internal/lazy"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
@@ -86,7 +87,7 @@ func (alg checksum) check(c *tool.Call, list *tool.Input) error {
 			name = unescapeName.Replace(name)
 		}
 		sum, err := alg.digest(c, name)
-		if tool.IsMissing(err) && c.Has("ignore-missing") {
+		if errors.Is(err, syscall.ENOENT) && c.Has("ignore-missing") {
 			return nil
 		}
 		verdict := "OK"

@@ -111,9 +111,7 @@ func mktemp(c *tool.Call) error {
 		}
 		switch name := prefix + string(random) + suffix; {
 		case c.Has("u"):
-			if !c.Exists(name) {
-				err = nil
-			}
+			err = checkFree(c, name)
 		case c.Has("d"):
 			err = c.FS.Mkdir(name, 0o700&^c.Umask)
 		default:
@@ -124,6 +122,17 @@ func mktemp(c *tool.Call) error {
 		c.PrintLine(prefix + string(random) + suffix)
 	}
 	return tool.While(err, "failed to create via template %s", prefix+strings.Repeat("X", len(random))+suffix)
+}
+
+// checkFree fails if a name is taken, or could never be made.
+func checkFree(c *tool.Call, name string) error {
+	switch _, err := c.Stat(name, false); {
+	case err == nil:
+		return syscall.EEXIST
+	case errors.Is(err, syscall.ENOTDIR):
+		return err
+	}
+	return nil
 }
 
 var syncUtility = tool.Utility{Usage: "[FILE]...", Flags: "d|data f|file-system", Run: func(c *tool.Call) error {

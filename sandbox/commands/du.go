@@ -57,7 +57,7 @@ func du(c *tool.Call) error {
 		return usage.Enter(n.Name, &n.Entry)
 	}
 	w.Leave = func(*tool.Node) { usage.Leave() }
-	err = c.Each(c.OperandsOr("."), w.Walk)
+	err = c.Each(c.OperandsOr("."), func(name string) error { return w.Walk(tool.OneSlash(name)) })
 	if c.Has("c") {
 		usage.Show("total", usage.Total)
 	}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/internal/lazy"
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
+	"github.com/vfsmirror/vfsmirror/sandbox/internal/message"
 )
 
 var fileUtility = tool.Utility{Run: runFile, Usage: "FILE...",
@@ -38,7 +39,7 @@ func runFile(c *tool.Call) error {
 	return c.Each(c.Operands, func(name string) error {
 		kind, err := identify(c, name)
 		if tool.IsMissing(err) {
-			text := "cannot open `" + name + "' (No such file or directory)"
+			text := "cannot open `" + name + "' (" + message.Describe(err) + ")"
 			kind = fileType{text, text, text}
 		} else if err != nil {
 			return tool.About(name, err)

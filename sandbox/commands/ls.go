@@ -102,7 +102,7 @@ func (l *lister) listDir(dir *tool.Node, ancestors []uint64) {
 	l.show(nodes, nil)
 	for _, n := range nodes {
 		if n.Mode.IsDir() && l.Has("R") && n.Name != "." && n.Name != ".." && !l.Stopped() {
-			n.Name = tool.Join(dir.Name, n.Name)
+			n.Name = tool.Join(tool.NoSlash(dir.Name), n.Name)
 			l.listDir(n, append(ancestors, dir.Ino))
 		}
 	}

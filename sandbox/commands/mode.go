@@ -48,5 +48,5 @@ func chmod(c *tool.Call) error {
 		}
 		return c.Has("R")
 	}}
-	return c.Each(c.Operands, func(name string) error { return c.UnlessQuiet(c.Has("f"), w.Walk(name)) })
+	return c.Each(c.Operands, func(name string) error { return c.UnlessQuiet(c.Has("f"), w.Walk(tool.OneSlash(name))) })
 }

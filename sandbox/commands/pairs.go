@@ -94,7 +94,7 @@ func backUp(c *tool.Call, source, dest *tool.Node) (bool, error) {
 	if name == source.Path {
 		return false, tool.Problem("backing up %s would destroy the source", dest.Name)
 	}
-	return true, c.FS.Rename(dest.Path, name)
+	return true, c.FS.Rename(dest.Name, name)
 }
 
 // lastBackup returns the highest number among the backups of a file, or 0.

@@ -17,6 +17,11 @@ func rm(c *tool.Call) error {
 	}
 	removeOne := func(n *tool.Node) {
 		err := c.Remove(n)
+		if errors.Is(err, syscall.ENOTDIR) && n.Mode.IsDir() && c.Has("d") && !c.Has("r") {
+			if entries, _ := c.Children(n); len(entries) > 0 { // of LINK/
+				err = syscall.ENOTEMPTY
+			}
+		}
 		if tool.IsMissing(err) && c.Has("f") {
 			return
 		}
@@ -29,8 +34,8 @@ func rm(c *tool.Call) error {
 	}
 	flags := posix.RemoveFlags{Recursive: c.Has("r"), Force: c.Has("f"), EmptyDirs: c.Has("d")}
 	return c.Each(c.Operands, func(name string) error {
-		n, err := c.Stat(name, false)
-		removal, err := flags.Plan(name, &n.Entry, err)
+		n, err := c.Stat(tool.OneSlash(name), false)
+		removal, err := flags.Plan(name, &n.Entry, err, c.IsSymlink)
 		switch {
 		case errors.Is(err, posix.ErrRemovesDots):
 			return tool.Problem("refusing to remove '.' or '..' directory: skipping %s", name)
@@ -39,7 +44,7 @@ func rm(c *tool.Call) error {
 		case removal == posix.RemoveNothing:
 		case removal == posix.RemoveOne:
 			removeOne(n)
-		case c.Has("v"):
+		case removal == posix.RemoveContents || c.Has("v"):
 			(&tool.Walker{Call: c, Enter: func(*tool.Node) bool { return true }, Leave: removeOne}).Visit(n)
 		default:
 			err = c.FS.RemoveAll(name)

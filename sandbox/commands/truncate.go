@@ -3,6 +3,7 @@ package commands
 import (
 	"errors"
 	"strings"
+	"syscall"
 
 	"github.com/vfsmirror/vfsmirror/sandbox/commands/internal/tool"
 )
@@ -28,7 +29,7 @@ func truncate(c *tool.Call) error {
 		return errors.New("a size beside --reference must be relative")
 	}
 	return c.Each(c.Operands, func(name string) error {
-		if c.Has("c") && !c.Exists(name) {
+		if _, err := c.Stat(name, true); c.Has("c") && errors.Is(err, syscall.ENOENT) {
 			return nil
 		}
 		like, err := c.Stat(c.Value("r", name), true)

@@ -85,8 +85,17 @@ func Mkdir(mode fs.FileMode, parents bool) Planner {
 func Remove(flags posix.RemoveFlags) Planner {
 	return func(ctx context.Context, s live.Session, name string) ([]live.Edit, error) {
 		e, lookupErr := lookup(ctx, s, name, false)
-		removal, err := flags.Plan(name, e, lookupErr)
+		removal, err := flags.Plan(name, e, lookupErr, func(name string) bool {
+			link, err := lookup(ctx, s, name, false)
+			return err == nil && link.Target != ""
+		})
 		switch {
+		case removal == posix.RemoveContents:
+			edits, err := removeContents(ctx, s, e.Path)
+			if err == nil && !flags.Force {
+				err = &fs.PathError{Op: "remove", Path: name, Err: syscall.ENOTDIR}
+			}
+			return edits, err
 		case removal == posix.RemoveOne:
 			return []live.Edit{{Op: live.Remove, Path: name}}, nil
 		case removal == posix.RemoveTree:
@@ -98,6 +107,18 @@ func Remove(flags posix.RemoveFlags) Planner {
 		}
 		return nil, &fs.PathError{Op: "remove", Path: name, Err: err}
 	}
+}
+
+func removeContents(ctx context.Context, s live.Session, dir string) (edits []live.Edit, _ error) {
+	listing, err := s.List(ctx, dir, live.Query{Depth: 1, NoContent: true})
+	if err != nil {
+		return nil, err
+	}
+	defer listing.Close()
+	for _, e := range listing.Entries[1:] {
+		edits = append(edits, live.Edit{Op: live.RemoveAll, Path: e.Path})
+	}
+	return edits, nil
 }
 
 // A Move is one run of mv.

@@ -10,6 +10,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/vfsmirror/vfsmirror/internal/lazy"
@@ -51,12 +52,23 @@ func diff(c *tool.Call) error {
 		return err
 	}
 	a, b := c.Operands[0], c.Operands[1]
+	var err error
 	if aIsDir, bIsDir := c.IsDir(a), c.IsDir(b); aIsDir && !bIsDir && d.Exists(b) {
-		a = tool.Join(a, path.Base(b))
+		a, err = d.namesake(a, b)
 	} else if bIsDir && !aIsDir && d.Exists(a) {
-		b = tool.Join(b, path.Base(a))
+		b, err = d.namesake(b, a)
+	}
+	if err != nil {
+		return err
 	}
 	return d.compare(a, b, nil)
+}
+
+// namesake returns what a directory has under the name of a file. It must exist, even under -N.
+func (d *differ) namesake(dir, file string) (string, error) {
+	name := tool.Join(tool.NoSlash(dir), path.Base(file))
+	_, err := d.Stat(name, false)
+	return name, tool.About(name, err)
 }
 
 func (d *differ) configure() error {
@@ -112,7 +124,7 @@ func (d *differ) compare(first, second string, ancestors []uint64) error {
 		n, err := d.Stat(name, !d.Has("no-dereference"))
 		if name == "-" {
 			n.Path, n.Mode, n.Mtime = name, 0, time.Now().UnixNano()
-		} else if err != nil && (!tool.IsMissing(err) || !d.Has("N") || i == 1 && nodes[0].Path == "") {
+		} else if err != nil && (!errors.Is(err, syscall.ENOENT) || !d.Has("N") || i == 1 && nodes[0].Path == "") {
 			return tool.About(name, err)
 		}
 		nodes[i] = n

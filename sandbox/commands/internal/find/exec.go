@@ -1,7 +1,6 @@
 package find
 
 import (
-	"path"
 	"slices"
 	"strings"
 
@@ -29,7 +28,7 @@ func (f *finder) exec(name string) (predicate, error) {
 	f.args, f.acts = f.args[end+1:], true
 	locate := func(n *tool.Node) (dir, file string) {
 		if name == "-execdir" {
-			return tool.Dirname(n.Name), "./" + path.Base(n.Name)
+			return tool.Dirname(n.Name), "./" + lastName(n)
 		}
 		return "", n.Name
 	}

@@ -49,7 +49,7 @@ func (f *finder) directive(name, precision string) (func(*tool.Node) string, int
 	}
 	return map[byte]func(*tool.Node) string{
 		'd': func(n *tool.Node) string { return strconv.Itoa(n.Depth) },
-		'f': func(n *tool.Node) string { return path.Base(n.Name) },
+		'f': lastName,
 		'h': func(n *tool.Node) string { return tool.Dirname(n.Name) },
 		'H': func(*tool.Node) string { return f.root },
 		'k': func(n *tool.Node) string { return fmt.Sprint(tool.DiskUsage(&n.Entry) / 1024) },
@@ -57,4 +57,12 @@ func (f *finder) directive(name, precision string) (func(*tool.Node) string, int
 		'P': func(n *tool.Node) string { return strings.TrimPrefix(n.Name[len(f.root):], "/") },
 		'y': func(n *tool.Node) string { return tool.KindOf(n.Mode).Find },
 	}[letter], 1
+}
+
+// lastName is the base name, with the slash that an operand may end in.
+func lastName(n *tool.Node) string {
+	if strings.HasSuffix(n.Name, "/") {
+		return tool.Join(path.Base(n.Name), "")
+	}
+	return path.Base(n.Name)
 }

@@ -188,7 +188,7 @@ func (g *grepper) searchOperands() error {
 	for _, name := range g.OperandsOr(fallback) {
 		n := &tool.Node{Name: name}
 		if name != "-" {
-			n, err = g.Stat(name, true)
+			n, err = g.Stat(tool.OneSlash(name), true)
 		}
 		if len(g.Operands) == 0 && recursive {
 			n.Name = "" // so that names do not start with "./"

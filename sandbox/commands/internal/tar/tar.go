@@ -213,10 +213,16 @@ func (a *archiver) write(c *tool.Call) (failure error) {
 		w.Follow = tool.FollowAll
 	}
 	for i, operand := range c.Operands {
+		operand = tool.NoSlash(operand) // so LINK/ is the link
 		root := inDir(tarDir(c, i), operand)
 		w.Enter = func(n *tool.Node) bool {
 			name := n.Name[len(root)-len(operand):]
 			if a.excluded.MatchTail(strings.TrimRight(name, "/")) {
+				return false
+			}
+			if n.IsSymlink() && c.Has("h") { // it could not be followed
+				_, err := c.Stat(n.Name, true)
+				c.Report(tool.While(err, "cannot stat %s", n.Name))
 				return false
 			}
 			failure = tool.About(n.Name, a.add(c, n, name))

@@ -49,6 +49,11 @@ func (c *Call) IsDir(name string) bool {
 	return err == nil && entry.Mode.IsDir()
 }
 
+func (c *Call) IsSymlink(name string) bool {
+	n, err := c.Stat(name, false)
+	return err == nil && n.IsSymlink()
+}
+
 func (c *Call) Exists(name string) bool {
 	_, err := c.FS.Lstat(name)
 	return err == nil
@@ -105,6 +110,22 @@ func Join(dir, name string) string {
 		return dir + name
 	}
 	return dir + "/" + name
+}
+
+// NoSlash is a path without the slashes at its end, unless they are all of it.
+func NoSlash(name string) string {
+	for len(name) > 1 && strings.HasSuffix(name, "/") {
+		name = name[:len(name)-1]
+	}
+	return name
+}
+
+// OneSlash is an operand as most of GNU's walks show it, with at most one slash at its end.
+func OneSlash(name string) string {
+	if strings.HasSuffix(name, "//") {
+		return Join(NoSlash(name), "")
+	}
+	return name
 }
 
 // Dirname is the path without its last name. It is not cleaned.
