@@ -49,6 +49,7 @@ type expander struct {
 	current    field
 	afterSpace bool // the last field was ended by IFS white space
 	vanishes   bool // the quotes being expanded held an empty "$@"
+	lists      listUse
 }
 
 // fields expands words as the arguments of a command.
@@ -81,6 +82,7 @@ func (sh *shell) appendFields(out []string, word *syntax.Word) []string {
 	e := expander{sh: sh, splits: true}
 	e.word(word.Parts, unquoted)
 	e.endField()
+	e.checkLists(word)
 	for _, f := range e.done {
 		out = sh.appendGlob(out, f)
 	}
@@ -311,6 +313,9 @@ func (e *expander) part(part syntax.Part, q quoting) {
 	sh.descend()
 	switch part := part.(type) {
 	case syntax.Quoted:
+		if e.lists.depth > 0 && q == inQuotes && strings.Contains(string(part), `\ `) {
+			e.lists.escapedBlank = true
+		}
 		e.add(string(part), true)
 	case syntax.DollarQuoted:
 		text, _ := quote.Unescape(string(part), quote.Dollar, host{sh})
@@ -318,11 +323,14 @@ func (e *expander) part(part syntax.Part, q quoting) {
 	case syntax.DoubleQuoted:
 		outer := e.vanishes
 		e.vanishes = false
+		if q != inQuotes {
+			e.lists.quotes = part
+		}
 		e.word(part, inQuotes)
-		if e.current == nil && !e.vanishes {
+		if e.current == nil && !e.vanishes && q != inQuotes {
 			e.add("", true)
 		}
-		e.vanishes = outer
+		e.vanishes = outer || e.vanishes && q == inQuotes
 	case *syntax.Parameter:
 		e.parameter(part, q)
 	case *syntax.CommandSubstitution:

@@ -35,17 +35,18 @@ func (sh *shell) operate(p parameter, node *syntax.Parameter) parameter {
 	return p
 }
 
-// bounds returns the part that a slice takes of size characters or elements.
-func (sh *shell) bounds(node *syntax.Parameter, size int, isList bool) (from, to int) {
+// bounds returns the part that a slice takes of size characters or elements. It is not ok if
+// the offset lies outside them.
+func (sh *shell) bounds(node *syntax.Parameter, size int, isList bool) (from, to int, ok bool) {
 	offset := sh.calculate(node.First)
 	if offset < 0 {
 		offset += int64(size)
 	}
 	if offset < 0 || offset > int64(size) {
-		return 0, 0
+		return 0, 0, false
 	}
 	if node.Second == nil {
-		return int(offset), size
+		return int(offset), size, true
 	}
 	length, left := sh.calculate(node.Second), int64(size)-offset
 	if length < 0 && (isList || length < -left) {
@@ -54,19 +55,22 @@ func (sh *shell) bounds(node *syntax.Parameter, size int, isList bool) (from, to
 	if length < 0 {
 		length += left
 	}
-	return int(offset), int(offset + min(length, left))
+	return int(offset), int(offset + min(length, left)), true
 }
 
 func (sh *shell) slice(p parameter, node *syntax.Parameter) []string {
 	v := sh.find(p.name)
 	switch {
 	case !p.isList || v != nil && v.isSet && !v.isArray():
-		from, to := sh.bounds(node, sh.length(p.values[0]), false)
+		from, to, ok := sh.bounds(node, sh.length(p.values[0]), false)
+		if !ok {
+			return nil
+		}
 		return []string{sh.substring(p.values[0], from, to)}
 	case v != nil && v.attrs&indexed != 0:
 		return sh.sliceArray(v, node)
 	}
-	from, to := sh.bounds(node, 1+len(p.values), true) // they count from 1
+	from, to, _ := sh.bounds(node, 1+len(p.values), true) // they count from 1
 	switch {
 	case from > 0 || to == 0:
 		return p.values[max(from-1, 0):max(to-1, 0)]
@@ -121,7 +125,7 @@ func (sh *shell) replacer(node *syntax.Parameter) func(string) string {
 	if node.Op == "/" && len(pieces) > 0 && !pieces[0].quoted && strings.Contains("#%", pieces[0].text[:1]) {
 		anchor, pieces[0].text = pieces[0].text[:1], pieces[0].text[1:]
 	}
-	wanted, with := pieces.join(pattern.Special), sh.oneField(node.Second, false)
+	wanted, with := pieces.join(pattern.Special), sh.replacement(node.Second)
 	return func(text string) string {
 		var out strings.Builder
 		done := 0
@@ -150,6 +154,14 @@ func (sh *shell) replacer(node *syntax.Parameter) func(string) string {
 		}
 		return out.String() + text[done:]
 	}
+}
+
+func (sh *shell) replacement(word *syntax.Word) field {
+	e := expander{sh: sh, lists: listUse{replacing: true}}
+	if word != nil {
+		e.word(word.Parts, unquoted)
+	}
+	return e.current
 }
 
 // writeReplacement puts match in the place of each & that no quote or backslash protects.

@@ -127,7 +127,7 @@ func (e *expander) parameter(node *syntax.Parameter, q quoting) {
 	} else {
 		p = sh.lookUp(r)
 	}
-	if node.Op != "" && strings.Contains("-=?+", node.Op[len(node.Op)-1:]) {
+	if isAlternative(node) {
 		e.alternative(p, node, q)
 		return
 	}
@@ -137,12 +137,12 @@ func (e *expander) parameter(node *syntax.Parameter, q quoting) {
 		}
 		sh.fatal("%s: unbound variable", p.reference)
 	}
+	untouched := node.Op == "" || removes(node) && slices.Equal(p.values, []string{""})
 	p = sh.operate(p, node)
-	if p.isList && e.joinsResult(node, q) {
-		e.list(p.values, true, q)
-		return
+	if q == inQuotes && !p.isList && len(p.values) > 0 && !untouched {
+		e.add("", true) // so it makes a word even beside an empty "$@"
 	}
-	e.emit(p, q)
+	e.emit(p, node, q)
 }
 
 // shortcut expands the forms that need no list of all the values, and reports whether node is one.
@@ -160,7 +160,7 @@ func (e *expander) shortcut(node *syntax.Parameter, r reference, q quoting) bool
 	case r.all && node.Op == ":":
 		_, v := sh.follow(r)
 		if v != nil && v.attrs&indexed != 0 {
-			e.list(sh.sliceArray(v, node), r.subscript == "*" || e.joinsResult(node, q), q)
+			e.emit(parameter{r, sh.sliceArray(v, node), true}, node, q)
 			return true
 		}
 	case !r.subscripted && !node.Length && node.Op == "":
@@ -171,14 +171,17 @@ func (e *expander) shortcut(node *syntax.Parameter, r reference, q quoting) bool
 	return false
 }
 
-// joinsResult reports whether bash treats @ as *: it does after an operator, in quotes that make one field.
-func (e *expander) joinsResult(node *syntax.Parameter, q quoting) bool {
-	return !e.splits && q == inQuotes && node.Op != "" && e.sh.separators().text != ""
+func isAlternative(node *syntax.Parameter) bool {
+	return node.Op != "" && strings.Contains("-=?+", node.Op[len(node.Op)-1:])
 }
 
-func (e *expander) emit(p parameter, q quoting) {
+func removes(node *syntax.Parameter) bool {
+	return strings.HasPrefix(node.Op, "#") || strings.HasPrefix(node.Op, "%")
+}
+
+func (e *expander) emit(p parameter, node *syntax.Parameter, q quoting) {
 	if p.isList {
-		e.list(p.values, p.star(), q)
+		e.parameterList(p, node, q)
 	} else if len(p.values) > 0 {
 		e.value(p.values[0], q)
 	}
@@ -199,7 +202,7 @@ func (e *expander) alternative(p parameter, node *syntax.Parameter, q quoting) {
 	missing := len(p.values) == 0 || op[0] == ':' && e.isNull(p, q)
 	switch kind := op[len(op)-1]; {
 	case kind == '+' && missing, kind != '+' && !missing:
-		e.emit(p, q)
+		e.emit(p, node, q)
 	case kind == '=':
 		if !syntax.IsName(p.name) {
 			sh.abort("$%s: cannot assign in this way", p.name)
@@ -217,10 +220,21 @@ func (e *expander) alternative(p parameter, node *syntax.Parameter, q quoting) {
 		}
 		sh.fatal("%s: %s", p.reference, problem)
 	case q == inQuotes:
-		vanishes := e.vanishes
-		e.word(node.First.Parts, inQuotes)
-		e.vanishes = vanishes
+		outer := e.vanishes
+		e.vanishes = false
+		e.checkOperand(node)
+		e.operand(node, inQuotes)
+		if e.vanishes {
+			e.add("", true)
+		}
+		e.vanishes = outer
 	default:
-		e.word(node.First.Parts, inOperand)
+		e.operand(node, inOperand)
 	}
+}
+
+func (e *expander) operand(node *syntax.Parameter, q quoting) {
+	e.lists.depth++
+	e.word(node.First.Parts, q)
+	e.lists.depth--
 }

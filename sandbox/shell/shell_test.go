@@ -104,6 +104,16 @@ func TestWhatIsMissingIsNamed(t *testing.T) {
 	}
 }
 
+// For each of these, bash gives what neither its manual nor the script's author says.
+func TestWordsThatBashMisreadsAreRefused(t *testing.T) {
+	for _, script := range []string{
+		`IFS=; echo ${a[@]%x}`, `IFS=:; echo ${v:+${a[@]}}`, `echo ${v/x/"${a[@]}"}`, `echo "${a[*]%x}${a[@]}"`,
+		`echo "${v:+${a[@]}}${a[*]@Q}"`, `echo "${v:+\ ${a[@]}}"`, `echo "${v:+$v"more"}"`,
+	} {
+		assert.Regexp(t, `\Abash: .*not supported.*\n1\z`, run(t, memvfs.New(nil), "a=('b c' x); v=x; "+script))
+	}
+}
+
 func TestLoginShell(t *testing.T) {
 	assert.Equal(t, "a\nb\n0", run(t, memvfs.New(nil), "bash -lc 'echo a'; /bin/bash --noprofile --norc -l -c 'echo b'"))
 }
