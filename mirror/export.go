@@ -19,7 +19,7 @@ type ExportOptions struct {
 	// IncludeGit writes those too, and holds back no hook or setting of git. One that confined code
 	// wrote then runs unconfined.
 	IncludeGit bool
-	// ExactModes has ExportDir set the tree's modes, even where that lets other users in.
+	// ExactModes keeps the tree's modes, even where that lets other users in.
 	ExactModes bool
 	// Skipped is told of each entry that is left out or kept under an inert name, and what it is.
 	// Without it, the session's Logger is told.

@@ -33,7 +33,7 @@ func TestImportAndExportRoundTrip(t *testing.T) {
 	m := openUncached(t, store, 0)
 	require.NoError(t, m.ImportDir(t.Context(), src, "/from/dir", nil))
 	var archive bytes.Buffer
-	require.NoError(t, m.ExportTar(t.Context(), &archive, "/from/dir", &mirror.ExportOptions{Gzip: true}))
+	require.NoError(t, m.ExportTar(t.Context(), &archive, "/from/dir", &mirror.ExportOptions{Gzip: true, ExactModes: true}))
 	require.NoError(t, m.ImportTar(t.Context(), &archive, "/from/tar", nil))
 	require.Zero(t, m.Status().PendingBytes)
 	require.NoError(t, m.Close())

@@ -51,7 +51,7 @@ func excludeFlag(cmd *cobra.Command, patterns *[]string) {
 }
 
 func exactModesFlag(cmd *cobra.Command, exact *bool) {
-	cmd.Flags().BoolVar(exact, "exact-modes", false, "give the directory the session's modes, even where that lets other users in")
+	cmd.Flags().BoolVar(exact, "exact-modes", false, "keep the session's modes, even where that lets other users in")
 }
 
 // byteSize is a flag such as 512MiB.

@@ -58,7 +58,7 @@ deleted go to DIR/.vfsmirror/trash.`,
 	flags.BoolVarP(&s.opts.DryRun, "dry-run", "n", false, "list what would be done, and change nothing")
 	flags.BoolVarP(&s.verbose, "verbose", "v", false, "list each change")
 	excludeFlag(cmd, &s.opts.Exclude)
-	flags.BoolVar(&s.opts.Gitignore, "gitignore", false, "leave alone what .gitignore files match")
+	flags.BoolVar(&s.opts.Gitignore, "gitignore", false, "leave alone what .gitignore files and git's other ignore files match")
 	flags.BoolVar(&s.opts.IncludeGit, "include-git", false, "carry .git and all that git runs, although a hook from the session then runs unconfined")
 	exactModesFlag(cmd, &s.opts.ExactModes)
 	flags.BoolVar(&s.opts.Reset, "reset", false, "forget the last agreed state, and merge as in a first sync")

@@ -49,6 +49,21 @@ func TestTheUmaskTakesWriteAccess(t *testing.T) {
 	}
 }
 
+func TestAnArchiveObeysTheUmask(t *testing.T) {
+	testenv.NeedPrograms(t, "tar")
+	hosttest.Umask(t, 0o022)
+	for exact, want := range map[bool]fs.FileMode{false: 0o755, true: 0o777} {
+		p := newPair(t)
+		var archive strings.Builder
+		p.must(p.Chmod("/", 0o777), p.Mkdir("/d", 0o777), p.WriteFile("/d/f", nil, 0o666))
+		p.must(p.m.ExportTar(t.Context(), &archive, "/", &mirror.ExportOptions{ExactModes: exact}))
+		p.onHost("a.tar", archive.String())
+		hosttest.Run(t, p.dir, "tar", "-xpf", "a.tar") // -p is the default for root
+		require.Equal(t, []fs.FileMode{want, want, want &^ 0o111},
+			[]fs.FileMode{p.hostInfo(".").Mode().Perm(), p.hostInfo("d").Mode().Perm(), p.hostInfo("d/f").Mode()})
+	}
+}
+
 func TestOpenDirObeysTheUmask(t *testing.T) {
 	hosttest.Umask(t, 0o022)
 	p := newPair(t)

@@ -221,6 +221,7 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, editAndWatch(args[0], args[1], args[2]))
 		os.Exit(1)
 	}
+	hosttest.ForgetGitSettings()
 	os.Exit(m.Run())
 }
 

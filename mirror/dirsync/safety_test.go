@@ -5,8 +5,11 @@ package dirsync_test
 import (
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -153,6 +156,84 @@ func TestGitignoreOfTheCheckoutAbove(t *testing.T) {
 	p.dir, p.opts.Gitignore = checkout+"/scratch", true
 	p.sync()
 	require.Equal(t, texts{"a.log": "h"}, p.sessionTexts(), "an ignored directory is no part of the checkout")
+}
+
+// emptyHome is where git looks for the user's settings, until the test ends.
+func emptyHome(t *testing.T) string {
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	t.Setenv("XDG_CONFIG_HOME", "")
+	return home
+}
+
+func TestTheGlobalIgnoreFileIsThatOfGit(t *testing.T) {
+	testenv.NeedPrograms(t, "git")
+	const mine, other = "[core]\nexcludesFile = ~/mine\n", "[core]\nexcludesfile = ~/other\n"
+	when := func(condition string) []string {
+		return []string{".gitconfig", mine + "[includeIf \"" + condition + "\"]\npath = included\n", "included", other}
+	}
+	for name, c := range map[string]struct {
+		files   []string
+		ignored string
+	}{
+		"usual":            {nil, "usual"},
+		"set":              {[]string{".gitconfig", mine}, "mine"},
+		"set to nothing":   {[]string{".gitconfig", "[core]\nexcludesFile =\n"}, ""},
+		"set twice":        {[]string{".gitconfig", mine, ".config/git/config", other}, "mine"},
+		"by a repository":  {[]string{".gitconfig", mine, "work/app/.git/local", other}, "other"},
+		"relative":         {[]string{".gitconfig", "[core]\nexcludesFile = ../../other\n"}, "other"},
+		"in its directory": {when("gitdir:~/work/"), "other"},
+		"beside the file":  {when("gitdir:./work/app/.git"), "other"},
+		"in any case":      {when("gitdir/i:APP/"), "other"},
+		"elsewhere":        {when("gitdir:~/play/"), "mine"},
+		"on its branch":    {when("onbranch:fix/"), "other"},
+		"on another":       {when("onbranch:fix"), "mine"},
+		"with its remote":  {when("hasconfig:remote.*.url:https://example.com/**"), "other"},
+		"with another":     {when("hasconfig:remote.*.url:https://example.org/**"), "mine"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			for _, synced := range []string{"work/app/sub", "work/app", "work"} {
+				home := emptyHome(t)
+				hosttest.Write(t, home, ".config/git/ignore", "usual\n", "mine", "mine\n", "other", "/sub/other\n")
+				hosttest.Write(t, home, "work/app/sub/usual", "", "work/app/sub/mine", "", "work/app/sub/other", "", "work/app/sub/notes", "")
+				app := home + "/work/app"
+				hosttest.Run(t, app, "sh", "-ec", `git init -qb fix/it; git remote add origin https://example.com/a/b
+					git config include.path local; echo notes >.git/info/exclude`)
+				hosttest.Write(t, home, c.files...)
+				want := slices.DeleteFunc([]string{"mine", "other", "usual"}, func(name string) bool { return name == c.ignored })
+				require.Equal(t, want, strings.Fields(hosttest.Run(t, app+"/sub", "git", "ls-files", "--others", "--exclude-standard")))
+
+				p := newPair(t)
+				p.dir, p.opts.Gitignore = home+"/"+synced, true
+				p.sync()
+				var entered []string
+				for name := range p.sessionTexts() {
+					entered = append(entered, path.Base(name))
+				}
+				if synced == "work" { // which is in no checkout, so the user's own rules hold there too
+					require.Subset(t, want, entered)
+				} else {
+					require.ElementsMatch(t, want, entered)
+				}
+			}
+		})
+	}
+}
+
+func TestTheSessionCannotUndoTheGlobalIgnoreFile(t *testing.T) {
+	for _, file := range []string{".config/git/ignore", "mine"} {
+		p := newPair(t)
+		p.dir, p.opts.Gitignore = emptyHome(t), true
+		p.onHost(file, ".env\n", ".env", "secret", "app/.git/info/exclude", "key\n", "app/key", "secret")
+		if file == "mine" {
+			p.onHost(".gitconfig", "[core]\nexcludesFile = ~/mine\n")
+		}
+		p.sync()
+		p.inSession("/"+file, "", "/.gitignore", "!.env\n", "/app/.gitignore", "!key\n")
+		p.sync()
+		p.sync()
+		require.NotContains(t, slices.Collect(maps.Values(p.sessionTexts())), "secret")
+	}
 }
 
 func TestNothingOutsideIsReadOrWritten(t *testing.T) {

@@ -293,7 +293,8 @@ func (q *request) exportTar() error {
 		_, err := q.Write(data)
 		return err
 	}), content.BlockSize)
-	if err := transfer.ToTar(out)(q.ctx, entries, transfer.Options{Gzip: q.flag("gzip")}); err != nil {
+	opts := transfer.Options{ExactModes: q.flag("exact_modes"), Gzip: q.flag("gzip")}
+	if err := transfer.ToTar(out)(q.ctx, entries, opts); err != nil {
 		return err
 	}
 	return out.Flush()

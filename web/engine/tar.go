@@ -78,6 +78,7 @@ func exportTar(args js.Value) (any, error) {
 	e := &exchange{listener: args.Get("listener")}
 	opts := e.options()
 	opts.IncludeGit = args.Get("includeGit").Truthy()
+	opts.ExactModes = args.Get("exactModes").Truthy()
 	pieces := bufio.NewWriterSize(e, exportPiece)
 	if err := transfer.Export(current.ctx, current.fsys, args.Get("path").String(), transfer.ToPlainTar(pieces), opts); err != nil {
 		return nil, err

@@ -19,6 +19,16 @@ export interface ImportOptions {
 export interface ExportOptions extends ImportOptions {
   /** Writes git's hooks and settings as they are. By default, those that git would run get an inert name. */
   includeGit?: boolean
+  /** Keeps the session's modes. By default, other users lose write access. */
+  exactModes?: boolean
+}
+
+/** What an export keeps as it is. */
+export type Kept = Required<Pick<ExportOptions, 'includeGit' | 'exactModes'>>
+
+export function keptBy(given: ExportOptions): Kept {
+  checkKeys(given, ['includeGit', 'exactModes', 'onProgress', 'onSkipped', 'signal'])
+  return { includeGit: boolean('options.includeGit', given.includeGit ?? false), exactModes: boolean('options.exactModes', given.exactModes ?? false) }
 }
 
 /** What engine/tar.go says with each question, and at the end. */
@@ -105,9 +115,8 @@ export async function importTar(tree: Tree, archive: Archive, path: string, opti
 
 /** The engine makes the next piece only once the reader wants it. */
 export function exportTar(tree: Tree, path: string, given: ExportOptions): ReadableStream<Uint8Array> {
-  checkKeys(given, ['includeGit', 'onProgress', 'onSkipped', 'signal'])
+  const args = { ...keptBy(given), path: fromCwd(tree, textOf(path)) }
   const options = checkedOptions(given)
-  const args = { path: fromCwd(tree, textOf(path)), includeGit: boolean('options.includeGit', given.includeGit ?? false) }
   let wake = () => {}
   let ended: Promise<void>
   return new ReadableStream({

@@ -105,4 +105,9 @@ test('an export holds back what git would run, and says so', async (t) => {
   await target.importTar(await source.exportTar('/', { onSkipped: (path) => skipped.push(path) }), '/safe')
   await target.importTar(await source.exportTar('/', { includeGit: true }), '/exact')
   assert.deepEqual([skipped.length, target.fs.globSync('*/.git/hooks/pre-commit')], [1, ['exact/.git/hooks/pre-commit']])
+
+  source.fs.chmodSync('/.git/HEAD', 0o666)
+  await target.importTar(await source.exportTar('/'), '/safe')
+  await target.importTar(await source.exportTar('/', { exactModes: true }), '/exact')
+  assert.deepEqual(['safe', 'exact'].map((dir) => target.fs.statSync(`/${dir}/.git/HEAD`).mode & 0o777), [0o644, 0o666])
 })

@@ -70,16 +70,12 @@ func (g *Guard) readRepository(gitDir, checkout string) {
 	g.readHooks(join(common, "hooks"), checkout)
 }
 
+// readUserConfig reads the usual files too, since git may be run with another environment.
 func (g *Guard) readUserConfig(checkout string) {
-	files := []string{"/etc/gitconfig", "~/.gitconfig", "~/.config/git/config", os.Getenv("GIT_CONFIG_SYSTEM"), os.Getenv("GIT_CONFIG_GLOBAL")}
-	if dir := os.Getenv("XDG_CONFIG_HOME"); dir != "" {
-		files = append(files, join(dir, "git/config"))
+	for _, file := range append(userConfigs(), "/etc/gitconfig", "~/.gitconfig", "~/.config/git/config", inConfigHome("git/config")) {
+		g.readConfig(join(checkout, file), checkout)
 	}
-	for _, file := range files {
-		if file != "" {
-			g.readConfig(join(checkout, file), checkout)
-		}
-	}
+	g.protect(g.files, join(checkout, inConfigHome("git/ignore")))
 }
 
 // readConfig follows every include, whatever its condition, since that may come to hold.
@@ -95,6 +91,8 @@ func (g *Guard) readConfig(file, checkout string) {
 	}
 	for _, s := range g.configs[file] {
 		switch key := s.key(); {
+		case key == "core.excludesfile" && s.value != "" && s.value != ".gitignore": // a sync keeps the history of that
+			g.protect(g.files, join(checkout, s.value))
 		case s.passive() || s.value == "":
 		case key == "include.path" || key == "includeif.*.path":
 			g.readConfig(join(dir, s.value), checkout)

@@ -13,8 +13,7 @@ const (
 	// Shared is the bits of a mode that are not the owner's.
 	Shared fs.FileMode = 0o077
 
-	sharedRead  fs.FileMode = 0o044
-	sharedWrite fs.FileMode = 0o022
+	sharedRead fs.FileMode = 0o044
 )
 
 // Modes turns the modes of a tree, which has no umask and no other users, into modes for the host.
@@ -25,12 +24,7 @@ type Modes struct {
 }
 
 // NewModes reads the umask. With exact, nothing but those two bits is dropped.
-func NewModes(exact bool) Modes {
-	if exact {
-		return Modes{exact: true}
-	}
-	return Modes{mask: umask() & sharedWrite}
-}
+func NewModes(exact bool) Modes { return Modes{exact: exact, mask: filecopy.Mask(exact)} }
 
 // New is the mode for an entry that the host does not have yet.
 func (m Modes) New(mode fs.FileMode) fs.FileMode {
@@ -49,7 +43,7 @@ func (m Modes) Over(mode, present fs.FileMode) fs.FileMode {
 	}
 	allowed := present | present&sharedRead>>2
 	safe &^= Shared &^ allowed
-	if safe&sharedWrite != 0 {
+	if safe&filecopy.SharedWrite != 0 {
 		safe |= present & fs.ModeSticky
 	}
 	return safe

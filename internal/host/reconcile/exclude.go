@@ -45,7 +45,7 @@ func (p *pass) visitor(mounts *hostdir.Mounts, above ignore.Rules) hostdir.Visit
 	return func(dir *hostdir.Dir, path string, entries []hostdir.Node) hostdir.Visit {
 		rules := above
 		if p.cfg.Gitignore {
-			rules = rules.WithFile(path, readSmall(dir, gitignore))
+			rules = p.withExcludes(rules, dir, path).WithFile(path, readSmall(dir, gitignore))
 		}
 		for i := range entries {
 			n := &entries[i]

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -92,6 +93,12 @@ func (p *pass) rulesIn(it *item, rules ignoreRules) ignoreRules {
 	if !p.cfg.Gitignore {
 		return rules
 	}
+	if dir := p.hostDir(it); dir != nil {
+		if excludes := p.withExcludes(nil, dir, it.path); excludes != nil {
+			rules.now = slices.Concat(rules.now, excludes)
+			rules.host = append(slices.Clip(rules.host), []ignore.Rules{excludes})
+		}
+	}
 	var file memvfs.Inode
 	plumbing.Of(p.fsys).Inspect(func(tree plumbing.Locked) { file = tree.Lookup(p.inTree(hostdir.Join(it.path, gitignore))) })
 	inTree, onHost := ignoreText(&file), p.hostIgnoreText(it)
@@ -112,6 +119,14 @@ func (p *pass) rulesIn(it *item, rules ignoreRules) ignoreRules {
 	return rules
 }
 
+// withExcludes adds the excludes of a checkout that lies beneath the top, if dir is one.
+func (p *pass) withExcludes(rules ignore.Rules, dir *hostdir.Dir, path string) ignore.Rules {
+	if _, err := dir.Lstat(".git"); err != nil || path == "." {
+		return rules
+	}
+	return gitguard.WithExcludes(rules, path, filepath.Join(p.dir, path))
+}
+
 func ignoreText(n *memvfs.Inode) string {
 	if n == nil {
 		return ""
@@ -120,15 +135,24 @@ func ignoreText(n *memvfs.Inode) string {
 	return string(text)
 }
 
-func (p *pass) hostIgnoreText(dir *item) string {
-	if !dir.hostIsDir() {
+func (p *pass) hostIgnoreText(it *item) string {
+	dir := p.hostDir(it)
+	if dir == nil {
 		return ""
 	}
-	onHost, err := p.at.Dir(dir.path)
+	return string(readSmall(dir, gitignore))
+}
+
+// hostDir is nil unless the host has a directory there that can be opened.
+func (p *pass) hostDir(it *item) *hostdir.Dir {
+	if !it.hostIsDir() {
+		return nil
+	}
+	dir, err := p.at.Dir(it.path)
 	if err != nil {
-		return ""
+		return nil
 	}
-	return string(readSmall(onHost, gitignore))
+	return dir
 }
 
 func isGitignore(name string) bool {

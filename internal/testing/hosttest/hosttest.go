@@ -183,3 +183,11 @@ func IsolateGit(t testing.TB) string {
 	}
 	return home + "/.gitconfig"
 }
+
+// ForgetGitSettings keeps the settings and the global ignore file of whoever runs the tests out of them.
+func ForgetGitSettings() {
+	os.Setenv("GIT_CONFIG_NOSYSTEM", "1")
+	os.Unsetenv("GIT_CONFIG_GLOBAL")
+	os.Setenv("HOME", os.DevNull)
+	os.Setenv("XDG_CONFIG_HOME", os.DevNull)
+}

@@ -32,7 +32,7 @@ type Options struct {
 	Force bool
 	// IncludeGit has a writer hold back nothing that git would run.
 	IncludeGit bool
-	// ExactModes has a writer of a directory ignore the umask, and the modes that the host has.
+	// ExactModes has a writer ignore the umask, and the modes that the host has.
 	ExactModes bool
 	// Gzip compresses an archive that is written.
 	Gzip bool
@@ -86,6 +86,18 @@ func Special(mode fs.FileMode) string {
 
 // SafeMode is the part of a mode that may leave a session: never setuid or setgid.
 func SafeMode(mode fs.FileMode) fs.FileMode { return mode & (fs.ModePerm | fs.ModeSticky) }
+
+// SharedWrite is the bits of a mode that let other users write.
+const SharedWrite fs.FileMode = 0o022
+
+// Mask returns the bits that a new entry loses on its way out of a session, which has no umask:
+// the write access that this process's denies to other users, or none if modes are to be exact.
+func Mask(exact bool) fs.FileMode {
+	if exact {
+		return 0
+	}
+	return umask() & SharedWrite
+}
 
 // Relative is the name for a path of the tree in an export whose first entry is top. A file alone keeps its name.
 func Relative(top *memvfs.Entry, name string) string {

@@ -32,7 +32,7 @@ func pack(t testing.TB, fsys *memvfs.FS, name string, zip bool) []byte {
 	entries, err := fsys.List(name, -1)
 	require.NoError(t, err)
 	var out bytes.Buffer
-	require.NoError(t, tarball.Write(t.Context(), &out, entries, filecopy.Options{Gzip: zip}))
+	require.NoError(t, tarball.Write(t.Context(), &out, entries, filecopy.Options{Gzip: zip, ExactModes: true}))
 	return out.Bytes()
 }
 

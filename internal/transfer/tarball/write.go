@@ -17,8 +17,9 @@ import (
 var zeros [2 * blockSize]byte
 
 // Write writes a listing as a PAX archive, with names that start with "./" and no setuid or
-// setgid bit. Without IncludeGit, what git would run is held back. If it fails,
-// the archive has no end marker, so [Read] refuses it.
+// setgid bit. Without IncludeGit, what git would run is held back. Without ExactModes the umask
+// applies as it does to a directory, because tar ignores it when root unpacks. If Write fails, the
+// archive has no end marker, so [Read] refuses it.
 func Write(ctx context.Context, w io.Writer, entries []memvfs.Entry, opts filecopy.Options) error {
 	if !opts.Gzip {
 		return WritePlain(ctx, w, entries, opts)
@@ -49,10 +50,11 @@ func writeEntries(ctx context.Context, w io.Writer, entries []memvfs.Entry, opts
 		return err
 	}
 	meter, seen := filecopy.NewMeter(ctx, opts.Progress), make(filecopy.FirstNames)
+	mask := filecopy.Mask(opts.ExactModes)
 	for i := range entries {
 		e := &entries[i]
 		name := filecopy.Relative(&entries[0], e.Path)
-		err := writeEntry(meter, w, header(e, name, seen), e.Content)
+		err := writeEntry(meter, w, header(e, name, mask, seen), e.Content)
 		if err == nil {
 			err = meter.Count(name)
 		}
@@ -64,10 +66,13 @@ func writeEntries(ctx context.Context, w io.Writer, entries []memvfs.Entry, opts
 	return err
 }
 
-func header(e *memvfs.Entry, name string, seen filecopy.FirstNames) *tar.Header {
+func header(e *memvfs.Entry, name string, mask fs.FileMode, seen filecopy.FirstNames) *tar.Header {
 	h := &tar.Header{Format: tar.FormatPAX, Name: "./" + name, Mode: int64(e.Mode.Perm()), ModTime: time.Unix(0, e.Mtime)}
 	if e.Mode&fs.ModeSticky != 0 {
 		h.Mode |= 0o1000
+	}
+	if e.Mode.Type() != fs.ModeSymlink {
+		h.Mode &^= int64(mask)
 	}
 	switch first := seen.Earlier(e, h.Name); {
 	case first != "":

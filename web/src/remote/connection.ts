@@ -1,6 +1,6 @@
 import { Buffer } from 'buffer'
-import { checkedOptions, piecesOf, type Archive, type ExportOptions, type ImportOptions } from '../archives.js'
-import { abortSignal, boolean, checkKeys } from '../checks.js'
+import { checkedOptions, keptBy, piecesOf, type Archive, type ExportOptions, type ImportOptions } from '../archives.js'
+import { abortSignal, checkKeys } from '../checks.js'
 import type { VfsMutation, WriteMutation } from '../records.js'
 import type { Session, Status } from '../session.js'
 import type { Snapshots } from '../snapshots.js'
@@ -45,8 +45,7 @@ export function connectionOver(transport: Transport): Connection {
   }
 
   function exportPieces(path = '/', options: ExportOptions = {}) {
-    checkKeys(options, ['includeGit', 'onProgress', 'onSkipped', 'signal'])
-    return exchange(transport, 'exportTar', [path, boolean('options.includeGit', options.includeGit ?? false)], checkedOptions(options))
+    return exchange(transport, 'exportTar', [path, keptBy(options)], checkedOptions(options))
   }
 
   return {

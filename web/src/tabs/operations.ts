@@ -1,6 +1,6 @@
 // What a connection can ask of a session: the other end of ../remote.
 import { Buffer } from 'buffer'
-import { piecesOf } from '../archives.js'
+import { piecesOf, type Kept } from '../archives.js'
 import { ESTALE, systemError } from '../errors.js'
 import { optionsOf, type Tree } from '../fs/args.js'
 import { copySync } from '../fs/copy.js'
@@ -101,8 +101,8 @@ export function operationsOf(session: Session, tree: Tree): Operations {
 
       importTar: (context, path: string) => session.importTar(context.input!, path, reportsTo(context)),
 
-      async exportTar(context, path: string, includeGit: boolean) {
-        for await (const piece of piecesOf(session.exportTarStream(path, { ...reportsTo(context), includeGit }))) {
+      async exportTar(context, path: string, kept: Kept) {
+        for await (const piece of piecesOf(session.exportTarStream(path, { ...reportsTo(context), ...kept }))) {
           await context.send({ piece } satisfies ArchiveMessage, piece.length)
         }
       },

@@ -1,4 +1,4 @@
-package hostdir
+package filecopy
 
 import (
 	"fmt"
@@ -9,7 +9,7 @@ import (
 
 // umask reads /proc, as the system call would change it for a moment under all other goroutines.
 func umask() fs.FileMode {
-	mask := sharedWrite
+	mask := SharedWrite
 	status, _ := os.ReadFile("/proc/self/status") // without it, the usual one stands
 	if _, text, ok := strings.Cut(string(status), "\nUmask:"); ok {
 		_, _ = fmt.Sscanf(text, "%o", &mask)
