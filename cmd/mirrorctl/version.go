@@ -8,7 +8,7 @@ import (
 )
 
 // version is the product's. A test keeps it equal to that of the npm package.
-const version = "0.1.0"
+const version = "0.2.0"
 
 func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{
