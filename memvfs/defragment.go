@@ -22,14 +22,19 @@ func (t *tree) noteFragments(n *node) {
 	t.fragmented[n] = struct{}{}
 }
 
-func (fsys internals) Defragment(ctx context.Context, quietSince time.Time) (left bool) {
+func (fsys internals) Defragment(ctx context.Context, quietSince time.Time, room int64) (left bool) {
 	t := fsys.tree
 	var files []*node
 	t.mu.Lock()
 	for n := range t.fragmented {
-		if n.Ctime < quietSince.UnixNano() || (*content.Rope)(&n.Content).Fragmented(busyFragments) {
+		rope := n.Content.rope()
+		if n.Ctime >= quietSince.UnixNano() && !rope.Fragmented(busyFragments) {
+			continue
+		}
+		delete(t.fragmented, n)
+		if cost := rope.JoinCost(); cost <= room {
 			files = append(files, n)
-			delete(t.fragmented, n)
+			room -= cost
 		}
 	}
 	left = len(t.fragmented) > 0
@@ -85,7 +90,7 @@ func (t *tree) join(ctx context.Context, run content.Run) (content.Rope, error) 
 // replaceRun puts the same bytes in place of a run, unless it has changed. That is a commit for the
 // sink alone, which moves no time.
 func (t *tree) replaceRun(n *node, run content.Run, joined Content) error {
-	if t.sealed || n.Links == 0 {
+	if t.sealed || n.names == nil { // it was removed, or the change that made it was taken back
 		return syscall.EROFS
 	}
 	if !run.In(n.Content.rope()) {

@@ -319,7 +319,7 @@ func TestJoiningPiecesGivesUpOnASilentBucket(t *testing.T) {
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	var joining sync.WaitGroup
-	joining.Go(func() { plumbing.Of(m.FS()).Defragment(ctx, time.Now().Add(time.Hour)) })
+	joining.Go(func() { plumbing.Of(m.FS()).Defragment(ctx, time.Now().Add(time.Hour), 1<<30) })
 	eventually(t, "it asks the bucket", func() bool { return b.requests.Load() > requests })
 	cancel()
 	joining.Wait()

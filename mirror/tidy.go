@@ -61,7 +61,7 @@ func (t *tidier) tidy() {
 	}
 	t.due.Store(false)
 	busy := t.busy.Swap(false)
-	left := plumbing.Of(t.m.fsys).Defragment(t.ctx, time.Now().Add(-quietTime))
+	left := t.defragment(t.ctx, time.Now().Add(-quietTime))
 	if left || busy && t.store.Info().StoreBytes > minShrinkSize {
 		t.plan()
 		return
@@ -69,9 +69,21 @@ func (t *tidier) tidy() {
 	t.shrink(t.ctx)
 }
 
+// defragment leaves half of the room alone. A joined file that does not fit would fail every later
+// flush, since it is a commit like any other.
+func (t *tidier) defragment(ctx context.Context, quietSince time.Time) (left bool) {
+	room := t.store.Room() - t.m.sink.Status().PendingBytes
+	return plumbing.Of(t.m.fsys).Defragment(ctx, quietSince, room/2)
+}
+
 func (t *tidier) shrink(ctx context.Context) {
 	size := t.store.Info().StoreBytes
-	if size <= minShrinkSize || t.m.sink.FlushStore(ctx) != nil || !worthShrinking(size, t.store.Unused()) {
+	if size <= minShrinkSize || t.m.sink.FlushStore(ctx) != nil {
+		return
+	}
+	unused := t.store.Unused()
+	copyFits := size-unused < t.store.DiskRoom() // or every quiet moment would fill the disk in vain
+	if !copyFits || !worthShrinking(size, unused) {
 		return
 	}
 	if err := t.store.Shrink(ctx); err != nil && ctx.Err() == nil {
@@ -99,7 +111,7 @@ func (t *tidier) finish() {
 		return
 	}
 	forAWhile(func(ctx context.Context) {
-		plumbing.Of(t.m.fsys).Defragment(ctx, time.Now().Add(time.Hour)) // every file counts as quiet
+		t.defragment(ctx, time.Now().Add(time.Hour)) // every file counts as quiet
 	})
 	forAWhile(t.shrink)
 }

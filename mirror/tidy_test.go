@@ -162,3 +162,40 @@ func TestAnOpenSessionIsVerified(t *testing.T) {
 	assert.Equal(t, "/g", report.Damage[0].Path)
 	require.NoError(t, m.FS().Remove("/g"))
 }
+
+func TestJoiningPiecesNeverFillsAQuota(t *testing.T) {
+	scatterInLittleRoom(t, storePath(t), 8<<20)
+}
+
+// scatterInLittleRoom has a snapshot keep a file's pieces, so that joining them would take 3 MiB more.
+func scatterInLittleRoom(t *testing.T, path string, quota int64) {
+	var clock timers
+	m := openSession(t, path, mirror.Options{After: clock.after, MaxStoreBytes: quota})
+	writeFiles(t, m.FS(), "/f", string(noise(1, 3<<20)))
+	file := must(m.FS().OpenFile("/f", os.O_WRONLY, 0))
+	defer file.Close()
+	for offset := int64(0); offset < 3<<20; offset += 1 << 10 {
+		must(file.WriteAt([]byte{1}, offset))
+	}
+	takeSnapshot(t, m, "scattered")
+	clock.fire()
+	require.NoError(t, m.FS().Flush(t.Context()))
+
+	must(file.WriteAt([]byte{2}, 0))
+	want := dumpTree(t, m.FS())
+	assert.Equal(t, want, dumpTree(t, reopenSession(t, m, mirror.Options{}).FS()))
+}
+
+func TestAFileOfAFailedChangeSetIsNotJoined(t *testing.T) {
+	var clock timers
+	m := openSession(t, storePath(t), mirror.Options{After: clock.after})
+	scatter(t, m.FS(), 100)
+	err := m.FS().Apply(memvfs.ChangeSet{Changes: []memvfs.Change{
+		{Op: memvfs.PutFile, Path: "copy"},
+		{Op: memvfs.PutFile, Path: "copy", Content: must(m.FS().Lookup("/f")).Content},
+		{Op: memvfs.SetMeta, Path: "missing"},
+	}})
+	require.ErrorIs(t, err, os.ErrNotExist)
+	want := dumpTree(t, m.FS())
+	assert.Equal(t, want, dumpTree(t, reopenSession(t, m, mirror.Options{}).FS()))
+}

@@ -11,6 +11,16 @@ func (r *Rope) Fragmented(times int64) bool {
 	return r.tree != nil && r.tree.count > times*maxPieces*(2+r.tree.bytes/BlockSize)
 }
 
+// JoinCost is the most room that joining the rope's pieces takes in a store, where a snapshot may
+// keep the old ones and a row for each.
+func (r *Rope) JoinCost() int64 {
+	const rowBytes = 256
+	if r.tree == nil {
+		return 0
+	}
+	return r.Allocated() + rowBytes*r.tree.count
+}
+
 // A Run is pieces that follow each other in one window, with no hole between them.
 type Run []Piece
 

@@ -36,8 +36,9 @@ type Tree interface {
 	SubscribeToOthers(handler func(memvfs.Commit)) (*memvfs.Subscription, error)
 	// Defragment writes the files that small writes have cut into many pieces again, in whole blocks.
 	// Only the sink hears of it, and no time moves. It leaves most of those that have changed since
-	// quietSince for later, and reports whether there are any.
-	Defragment(ctx context.Context, quietSince time.Time) (left bool)
+	// quietSince for later, and reports whether there are any. It passes over files that might take the
+	// store more than room bytes in all.
+	Defragment(ctx context.Context, quietSince time.Time, room int64) (left bool)
 	// WithFallbackAlias is WithAlias for an alias that hides nothing: it applies only to absolute
 	// paths, and only while the tree has no entry of that name.
 	WithFallbackAlias(name, target string) *memvfs.FS

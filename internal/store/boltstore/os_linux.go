@@ -1,6 +1,7 @@
 package boltstore
 
 import (
+	"math"
 	"os"
 	"sync"
 	"time"
@@ -20,6 +21,14 @@ func datasync(file *os.File) error {
 // allocate extends a file from one size to another with real blocks.
 func allocate(file *os.File, from, to int64) error {
 	return unix.Fallocate(int(file.Fd()), 0, from, to-from)
+}
+
+func diskRoom(path string) int64 {
+	var volume unix.Statfs_t
+	if err := unix.Statfs(path, &volume); err != nil || volume.Blocks == 0 { // some file systems give no size
+		return math.MaxInt64
+	}
+	return int64(volume.Bavail) * int64(volume.Bsize) //nolint:unconvert // it has 32 bits on some platforms
 }
 
 // writeBehind sends a file's dirty pages to the device as they come, until stop is called. The

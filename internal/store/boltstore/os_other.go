@@ -4,6 +4,7 @@ package boltstore
 
 import (
 	"errors"
+	"math"
 	"os"
 )
 
@@ -12,6 +13,8 @@ const directFlag = 0
 func datasync(file *os.File) error { return file.Sync() }
 
 func allocate(*os.File, int64, int64) error { return errors.ErrUnsupported }
+
+func diskRoom(string) int64 { return math.MaxInt64 }
 
 func writeBehind(*os.File) (stop func()) { return func() {} }
 

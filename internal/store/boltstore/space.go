@@ -13,9 +13,11 @@ import (
 	"github.com/vfsmirror/vfsmirror/internal/store/schema"
 )
 
+const baseReserve = 2 << 20
+
 // reserveFor is the room kept at the end of a file whose pages take so many bytes. bbolt writes
 // new pages even to delete, so without it a full disk could never be emptied from inside.
-func reserveFor(used int64) int64 { return min(used, 2<<20) + used/128 }
+func reserveFor(used int64) int64 { return min(used, baseReserve) + used/128 }
 
 // makeRoom allocates disk blocks for a transaction that puts so many bytes, and for the reserve.
 // If the disk is full it returns the size that the transaction must stay within, and otherwise 0.
@@ -48,6 +50,18 @@ func (db *database) makeRoom(file *os.File, used, put int64, purpose schema.Purp
 	}
 	return int(max(1, info.Size()-reserveFor(used))), nil
 }
+
+// Room is about how many bytes the file can still grow by, on its disk and within [Options].MaxBytes.
+func (s *Store) Room() int64 {
+	room, size := s.DiskRoom(), s.db.Size()
+	if limit := s.db.opts.MaxBytes; limit > 0 {
+		room = min(room, limit-size)
+	}
+	return room - baseReserve // which a small file has yet to set aside
+}
+
+// DiskRoom is the free space on the store's disk. Where that is not known, it has no limit.
+func (s *Store) DiskRoom() int64 { return diskRoom(s.db.path) }
 
 func isFull(err error) bool {
 	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG)

@@ -24,6 +24,16 @@ func Overlay(t testing.TB, lower string) string {
 	return dir
 }
 
+// Tmpfs returns the top of a new file system with room for so many bytes.
+func Tmpfs(t testing.TB, size int64) string {
+	t.Helper()
+	dir := t.TempDir()
+	err := unix.Mount("tmpfs", dir, "tmpfs", 0, fmt.Sprint("size=", size))
+	testenv.Need(t, err == nil, fmt.Sprint("the right to mount tmpfs: ", err))
+	t.Cleanup(func() { require.NoError(t, unix.Unmount(dir, unix.MNT_DETACH)) })
+	return dir
+}
+
 // ExFAT returns the top of a new exFAT file system of 64 MiB, which ignores case and has no modes or links.
 func ExFAT(t testing.TB) string {
 	t.Helper()
