@@ -117,7 +117,7 @@ func (c charset) byteClasses(prog *syntax.Prog) (class [256]byte) {
 	}
 	for b := 1; b < len(class); b++ {
 		class[b] = class[b-1]
-		if starts[b] || b == utf8.RuneSelf || b < utf8.RuneSelf && contextOf(rune(b)) != contextOf(rune(b-1)) {
+		if starts[b] || b == utf8.RuneSelf || b < utf8.RuneSelf && c.contextOf(rune(b)) != c.contextOf(rune(b-1)) {
 			class[b]++
 		}
 	}
@@ -212,10 +212,10 @@ func (a *automaton) startAfter(subject []byte, i int) *state {
 	previous := rune(subject[i-1])
 	if previous >= utf8.RuneSelf {
 		previous, _ = a.before(subject, i)
-		previous = contextOf(previous)
+		previous = a.contextOf(previous)
 	}
 	if a.starts[previous] == nil {
-		a.starts[previous] = a.state(a.start.positions, contextOf(previous), false)
+		a.starts[previous] = a.state(a.start.positions, a.contextOf(previous), false)
 	}
 	return a.starts[previous]
 }
@@ -256,7 +256,7 @@ func (a *automaton) advance(s *state, r rune) *state {
 	if a.size > maxAutomatonBytes {
 		a.reset()
 	}
-	return a.state(slices.Compact(positions), contextOf(r), found)
+	return a.state(slices.Compact(positions), a.contextOf(r), found)
 }
 
 func (a *automaton) state(positions []uint32, previous rune, matched bool) *state {
@@ -289,7 +289,7 @@ func (a *automaton) grow(bytes int) {
 // follow takes the steps that use no input, from s when r comes next. It returns the instructions
 // that wait for a character, and whether a match ends here.
 func (a *automaton) follow(s *state, r rune) (waiting []*syntax.Inst, found bool) {
-	return a.reach(s.positions, syntax.EmptyOpContext(s.previous, contextOf(r)))
+	return a.reach(s.positions, syntax.EmptyOpContext(s.previous, a.contextOf(r)))
 }
 
 // reach is follow from some positions, where the given assertions hold.

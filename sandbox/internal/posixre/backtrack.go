@@ -45,7 +45,7 @@ type backtracker struct {
 
 func newBacktracker(tree *syntax.Regexp, opts Options) (*backtracker, error) {
 	b := &backtracker{
-		charset: charset{opts.Bytes}, tree: tree, longest: !opts.perl(), word: opts.Word,
+		charset: opts.characters(), tree: tree, longest: !opts.perl(), word: opts.Word,
 		numbers: map[int]int{}, widths: map[*syntax.Regexp]int{},
 	}
 	return b, b.index(tree)

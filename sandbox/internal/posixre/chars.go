@@ -10,7 +10,12 @@ import (
 
 // A charset says how bytes make characters. A byte above 127 that is not part of a character
 // stands for itself as a raw rune: a surrogate, which no text holds and which has no case.
-type charset struct{ bytes bool }
+type charset struct {
+	bytes bool
+	marks bool // words take in combining marks, as they do outside POSIX
+}
+
+func (o *Options) characters() charset { return charset{bytes: o.Bytes, marks: o.perl()} }
 
 const (
 	firstRaw = 0xdc80
@@ -68,40 +73,47 @@ func (c charset) wordAt(text []byte, i int) bool {
 		return syntax.IsWordChar(rune(text[i]))
 	}
 	r, _ := c.at(text, i)
-	return isWord(r)
+	return c.isWord(r)
 }
 
 func (c charset) wordBefore(text []byte, i int) bool {
 	r, _ := c.before(text, i)
-	return isWord(r)
+	return c.isWord(r)
 }
 
 // assertionsAt returns which of ^, $, \b and the like hold at an offset.
 func (c charset) assertionsAt(text []byte, i int) syntax.EmptyOp {
 	previous, _ := c.before(text, i)
 	next, _ := c.at(text, i)
-	return syntax.EmptyOpContext(contextOf(previous), contextOf(next))
+	return syntax.EmptyOpContext(c.contextOf(previous), c.contextOf(next))
 }
 
 // contextOf returns an ASCII character that ^, $ and \b cannot tell from r.
-func contextOf(r rune) rune {
+func (c charset) contextOf(r rune) rune {
 	switch {
 	case r == '\n' || r == noRune:
 		return r
-	case isWord(r):
+	case c.isWord(r):
 		return 'a'
 	}
 	return ' '
 }
 
-func isWord(r rune) bool {
+func (c charset) wordClass() *CharClass {
+	if c.marks {
+		return unicodeWords
+	}
+	return posixWords
+}
+
+func (c charset) isWord(r rune) bool {
 	if r < utf8.RuneSelf {
 		return syntax.IsWordChar(r)
 	}
-	return unicode.In(r, letters...)
+	return c.wordClass().HasRune(r)
 }
 
-func isWideLetter(r rune) bool { return r >= utf8.RuneSelf && isWord(r) }
+func (c charset) isWideLetter(r rune) bool { return r >= utf8.RuneSelf && c.isWord(r) }
 
 // equalFold reports whether two characters differ at most in case.
 func equalFold(a, b rune) bool {

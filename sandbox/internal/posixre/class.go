@@ -49,10 +49,12 @@ var (
 		"punct": newClass("!/:@[`{~", unicode.P, unicode.S, unicode.No, unicode.Me, unicode.Cf, unicode.Co, noBreakSpaces, accents),
 		"space": newClass("\t\r  ", blanks, lineSeparators),
 		"upper": newClass("AZ", unicode.Lu, unicode.Lt, unicode.Other_Uppercase),
-		"word":  newClass("09AZ__az", letters...),
+		"word":  posixWords,
 
 		"xdigit": newClass("09AFaf"),
 	}
+	posixWords    = newClass("09AZ__az", letters...)
+	unicodeWords  = newClass("09AZ__az", append([]*unicode.RangeTable{unicode.M, unicode.Pc}, letters...)...)
 	unicodeDigits = newClass("09", unicode.Nd)
 	unicodeSpaces = newClass("\t\r  ", unicode.White_Space)
 )

@@ -51,7 +51,7 @@ func suitsDictionary(patterns []string, opts Options) bool {
 }
 
 func newDictionary(patterns []string, opts Options) *dictionary {
-	d := &dictionary{charset: charset{opts.Bytes}, nodes: []prefix{{}}, last: []byte{0}, word: opts.Word, whole: opts.Whole}
+	d := &dictionary{charset: opts.characters(), nodes: []prefix{{}}, last: []byte{0}, word: opts.Word, whole: opts.Whole}
 	texts := slices.Clone(patterns)
 	for b := range d.fold {
 		d.fold[b] = byte(b)

@@ -121,7 +121,7 @@ func (t *translator) classEscape(letter rune) (class *CharClass, negated bool) {
 	switch kind := unicode.ToLower(letter); {
 	case letter >= utf8.RuneSelf:
 	case kind == 'w':
-		class = classes["word"]
+		class = t.wordClass()
 	case kind == 's' && t.Syntax == Rust:
 		class = unicodeSpaces
 	case kind == 's':

@@ -156,7 +156,7 @@ func (f *finder) byProgram(from int) ([]int, error) {
 	if !f.checked {
 		f.ascii, f.checked = isASCII(f.subject), true
 		hasBoundary := f.asserts&(syntax.EmptyWordBoundary|syntax.EmptyNoWordBoundary) != 0
-		f.wideWords = hasBoundary && !f.ascii && !f.bytes && bytes.ContainsFunc(f.subject, isWideLetter)
+		f.wideWords = hasBoundary && !f.ascii && !f.bytes && bytes.ContainsFunc(f.subject, f.isWideLetter)
 	}
 	if f.wideWords {
 		if err := f.makeWide(); err != nil {

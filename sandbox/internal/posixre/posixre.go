@@ -96,7 +96,7 @@ func Compile(patterns []string, opts Options) (*Regexp, error) {
 		opts.Budget = new(Budget)
 	}
 	opts.Word = opts.Word && !opts.Whole
-	re := &Regexp{charset: charset{opts.Bytes}, opts: opts, account: account{budget: opts.Budget}}
+	re := &Regexp{charset: opts.characters(), opts: opts, account: account{budget: opts.Budget}}
 	var err error
 	if suitsDictionary(patterns, opts) {
 		err = re.account.compile(prefixBytes * size)
@@ -124,7 +124,7 @@ func (re *Regexp) compile(patterns []string) error {
 	}
 	re.flags, re.body, re.names = t.flags(), body, t.names
 	if re.opts.Word {
-		re.notWord = "[^" + classes["word"].text[classForm{asciiOnly: re.bytes}]() + "]"
+		re.notWord = "[^" + re.wordClass().text[classForm{asciiOnly: re.bytes}]() + "]"
 	}
 	err = re.account.compile(regexpBytes + len(body))
 	if err != nil {

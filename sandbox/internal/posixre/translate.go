@@ -47,7 +47,7 @@ var (
 )
 
 func newTranslator(opts Options) *translator {
-	return &translator{Options: opts, charset: charset{opts.Bytes}}
+	return &translator{Options: opts, charset: opts.characters()}
 }
 
 // flags goes in front of the translation.
