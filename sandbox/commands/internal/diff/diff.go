@@ -53,9 +53,12 @@ func diff(c *tool.Call) error {
 	}
 	a, b := c.Operands[0], c.Operands[1]
 	var err error
-	if aIsDir, bIsDir := c.IsDir(a), c.IsDir(b); aIsDir && !bIsDir && d.Exists(b) {
+	switch aIsDir, bIsDir := c.IsDir(a), c.IsDir(b); {
+	case a == "-" && bIsDir, b == "-" && aIsDir:
+		err = errors.New("cannot compare '-' to a directory")
+	case aIsDir && !bIsDir && d.Exists(b):
 		a, err = d.namesake(a, b)
-	} else if bIsDir && !aIsDir && d.Exists(a) {
+	case bIsDir && !aIsDir && d.Exists(a):
 		b, err = d.namesake(b, a)
 	}
 	if err != nil {
@@ -117,8 +120,21 @@ func (d *differ) configure() error {
 
 func (d *differ) differs() { d.Status = max(d.Status, 1) }
 
+// A pair is the inodes of two directories that are compared. A missing one has 0.
+type pair [2]uint64
+
+// loops reports whether each side that exists has come back to one of its own ancestors.
+func loops(ancestors []pair, dirs pair) bool {
+	for side, ino := range dirs {
+		if ino != 0 && !slices.ContainsFunc(ancestors, func(above pair) bool { return above[side] == ino }) {
+			return false
+		}
+	}
+	return true
+}
+
 // compare compares two files or directories. A node with no Path is a missing one, under -N.
-func (d *differ) compare(first, second string, ancestors []uint64) error {
+func (d *differ) compare(first, second string, ancestors []pair) error {
 	var nodes [2]*tool.Node
 	for i, name := range []string{first, second} {
 		n, err := d.Stat(name, !d.Has("no-dereference"))
@@ -143,15 +159,15 @@ func (d *differ) compare(first, second string, ancestors []uint64) error {
 		d.Printf("File %s is a %s while file %s is a %s\n", a.Name, tool.KindName(a), b.Name, tool.KindName(b))
 	case ancestors != nil && !d.Has("r"):
 		d.Printf("Common subdirectories: %s and %s\n", a.Name, b.Name)
-	case slices.Contains(ancestors, cmp.Or(a.Ino, b.Ino)):
+	case loops(ancestors, pair{a.Ino, b.Ino}):
 		return tool.Problem("%s: recursive directory loop", a.Name)
 	default:
-		return d.compareDirs(a, b, append(ancestors, cmp.Or(a.Ino, b.Ino)))
+		return d.compareDirs(a, b, append(ancestors, pair{a.Ino, b.Ino}))
 	}
 	return nil
 }
 
-func (d *differ) compareDirs(a, b *tool.Node, ancestors []uint64) error {
+func (d *differ) compareDirs(a, b *tool.Node, ancestors []pair) error {
 	holders := map[string][]*tool.Node{}
 	for _, dir := range []*tool.Node{a, b} {
 		if dir.Path == "" {

@@ -27,6 +27,9 @@ func (f *finder) exec(name string) (predicate, error) {
 	command, batched := f.args[:end], f.args[end] == "+"
 	f.args, f.acts = f.args[end+1:], true
 	locate := func(n *tool.Node) (dir, file string) {
+		if name == "-execdir" && lastName(n) == "/" {
+			return "/", "/"
+		}
 		if name == "-execdir" {
 			return tool.Dirname(n.Name), "./" + lastName(n)
 		}

@@ -177,6 +177,9 @@ func (g *grepper) searchOperands() error {
 			g.complain(g.WithInput(n.Name, g.searchInput))
 		case n.Mode.IsRegular() && wanted(tested):
 			g.complain(tool.About(n.Name, g.searchListed(n)))
+		case n.IsSymlink() && g.Has("R") && wanted(tested): // it could not be followed
+			_, err := g.FS.Lookup(n.Path)
+			g.complain(tool.About(n.Name, err))
 		}
 		w.Quit = g.found && g.summary == "q"
 		return false
