@@ -136,6 +136,9 @@ func (sh *shell) declareOne(d declaration, a assignment) {
 		sh.errorf("warning: %s: circular name reference", a.name)
 		return
 	}
+	if !d.local && !a.bare && !a.isArray {
+		sh.traceAssignment(a)
+	}
 	if !d.local && a.bare {
 		d.add &^= indexed | associative
 	}

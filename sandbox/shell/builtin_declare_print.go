@@ -11,7 +11,7 @@ import (
 func (sh *shell) printDeclarations(names []string) (status int) {
 	for _, name := range names {
 		v := sh.find(name)
-		if v == nil {
+		if v == nil || sh.builtin == "local" && sh.scopes[sh.localScope()].vars[name] == nil {
 			status = sh.errorf("%s: not found", name)
 		} else {
 			status |= sh.print("declare -" + cmp.Or(v.letters(), "-") + " " + name + sh.definition(v, quote.Double) + "\n")

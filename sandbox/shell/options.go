@@ -185,11 +185,11 @@ func (sh *shell) exportOptions(name string) {
 // An option that it cannot take does not keep it from taking the others: a script that goes on
 // without its -e does harm.
 func (sh *shell) parseOptions(args []string, extra string) (rest []string, ended bool, own string) {
-	ok := true
+	ok, atStart := true, extra != ""
 	for len(args) > 0 && args[0] != "" && strings.Contains("-+", args[0][:1]) {
 		word := args[0]
 		args = args[1:]
-		if word == "-" {
+		if word == "-" && !atStart {
 			sh.options[xTrace], sh.options[verbose] = false, false
 		}
 		if word == "--" || word == "-" {
@@ -204,7 +204,7 @@ func (sh *shell) parseOptions(args []string, extra string) (rest []string, ended
 				own += string(letter)
 				continue
 			}
-			taken := sh.attempt(func() { sh.takeOption(word[:1], letter, &args, extra != "") })
+			taken := sh.attempt(func() { sh.takeOption(word[:1], letter, &args, atStart) })
 			ok = ok && taken
 		}
 	}

@@ -102,16 +102,21 @@ func (sh *shell) assignWords(words []*syntax.Word) {
 
 func (sh *shell) tracedAssignment(word *syntax.Word) assignment {
 	a := sh.expandAssignment(word.Assign, false)
+	if a.isArray {
+		sh.trace(func() string { return word.Text })
+	} else {
+		sh.traceAssignment(a)
+	}
+	return a
+}
+
+func (sh *shell) traceAssignment(a assignment) {
 	sh.trace(func() string {
-		switch {
-		case a.isArray:
-			return word.Text
-		case a.value == "":
+		if a.value == "" {
 			return a.target()
 		}
 		return a.target() + sh.traced(a.value)
 	})
-	return a
 }
 
 // assignTemporarily puts the assignments in front of a command in the innermost scope.

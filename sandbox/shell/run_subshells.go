@@ -297,8 +297,7 @@ func (sh *shell) substituteProcess(node *syntax.ProcessSubstitution) string {
 	} else {
 		sub.replaceStream(1, theirs)
 	}
-	sub.traceDepth++
-	sh.detach(sub, nil, func() { sub.list(node.Body) })
+	sh.detach(sub, nil, func() { sub.substitutionBody(node.Body) })
 	fd := sh.highDescriptor()
 	sh.fds[fd], sh.opened = ours, append(sh.opened, fd)
 	return "/dev/fd/" + strconv.Itoa(fd)
