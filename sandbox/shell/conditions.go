@@ -42,7 +42,7 @@ func (sh *shell) condition(test *syntax.Test) int {
 var numericTests = map[string]string{"-eq": "==", "-ne": "!=", "-lt": "<", "-le": "<=", "-gt": ">", "-ge": ">="}
 
 func (sh *shell) comparison(op string, first, second *syntax.Word) int {
-	left, pieces := sh.literal(first), sh.oneField(second, false)
+	left, pieces := sh.literal(first), sh.oneField(second, elsewhere)
 	sh.trace(func() string {
 		return "[[ " + cmp.Or(left, "''") + " " + op + " " + cmp.Or(pieces.String(), "''") + " ]]"
 	})

@@ -125,12 +125,19 @@ func (sh *shell) plainPart(part syntax.Part) (string, bool) {
 	return "", false
 }
 
-func (sh *shell) oneField(word *syntax.Word, assigning bool) field {
-	e := expander{sh: sh, assigning: assigning}
+func (sh *shell) oneField(word *syntax.Word, where place) field {
+	e := expander{sh: sh, lists: listUse{place: where}}
 	if word != nil {
 		e.word(word.Parts, unquoted)
 	}
 	return e.current
+}
+
+// assignedValue expands the word after an equals sign.
+func (sh *shell) assignedValue(word *syntax.Word) string {
+	e := expander{sh: sh, assigning: true, lists: listUse{place: inValue}}
+	e.word(word.Parts, unquoted)
+	return e.current.String()
 }
 
 // literal expands a word with no splitting or globbing.
@@ -141,7 +148,7 @@ func (sh *shell) literal(word *syntax.Word) string {
 			return text
 		}
 	}
-	return sh.oneField(word, false).String()
+	return sh.oneField(word, elsewhere).String()
 }
 
 // pattern is literal for a word whose quoted characters must match only themselves.
@@ -149,7 +156,7 @@ func (sh *shell) pattern(word *syntax.Word) string {
 	if text := word.Bare(); text != "" && text[0] != '~' {
 		return text
 	}
-	return sh.oneField(word, false).join(pattern.Special)
+	return sh.oneField(word, elsewhere).join(pattern.Special)
 }
 
 // document expands the text of a here-document.
@@ -157,8 +164,9 @@ func (sh *shell) document(text string) string {
 	if !strings.ContainsAny(text, "$`\\") {
 		return text
 	}
-	e := expander{sh: sh}
-	e.word(parseFragment(sh, text, syntax.ParseDocument).Parts, inQuotes)
+	parts := parseFragment(sh, text, syntax.ParseDocument).Parts
+	e := expander{sh: sh, lists: listUse{place: inDocument, quotes: parts}}
+	e.word(parts, inQuotes)
 	return e.current.String()
 }
 

@@ -11,11 +11,21 @@ import (
 // marks in the wrong places: it joins what the manual says is split, or the reverse, or lets a mark
 // into the result. We follow it where that is simple, and refuse the word where it is not.
 
+// A place is where a word stands that makes one field. Each joins lists in its own way.
+type place uint8
+
+const (
+	elsewhere     place = iota
+	inValue             // of an assignment or a here-string
+	inDocument          // a here-document
+	inReplacement       // the TEXT of ${name/pattern/TEXT}
+)
+
 // listUse is what a word has done with lists so far.
 type listUse struct {
-	quotes    syntax.DoubleQuoted // the outermost of those being expanded
-	depth     int                 // of the operands being expanded, as in ${name:-OPERAND}
-	replacing bool                // the word is the TEXT of ${name/pattern/TEXT}
+	quotes syntax.DoubleQuoted // the outermost of those being expanded, or the here-document
+	depth  int                 // of the operands being expanded, as in ${name:-OPERAND}
+	place  place
 
 	quotedAt     bool // it has a "$@" or the like
 	nestedAt     bool // one of those is in an operand
@@ -31,8 +41,8 @@ func (e *expander) parameterList(p parameter, node *syntax.Parameter, q quoting)
 	star := p.star()
 	changed := node.Op != "" && !isAlternative(node) && e.sh.separators().text != ""
 	switch {
-	case !e.splits: // bash takes @ for * after any operator in quotes, and after some outside them
-		star = star || changed && (q == inQuotes || removes(node) || node.Op[0] == '@' && len(node.Op) > 1)
+	case !e.splits:
+		star = e.joinsByIFS(p, node, q)
 	case q != inQuotes:
 	case !star:
 		e.lists.quotedAt = true
@@ -48,6 +58,29 @@ func (e *expander) parameterList(p parameter, node *syntax.Parameter, q quoting)
 	e.list(p.values, star, q)
 }
 
+// joinsByIFS reports whether a list that makes one field is joined by the first character of IFS
+// and not by a space. The manual says that those with * are, but bash also goes by the operator.
+func (e *expander) joinsByIFS(p parameter, node *syntax.Parameter, q quoting) bool {
+	changed := node.Op != "" && !isAlternative(node)
+	transforms := strings.HasPrefix(node.Op, "@") && len(node.Op) > 1
+	listsKeys := node.Indirect && node.Op == "" && node.Index != nil
+	listsNames := node.Indirect && (node.Op == "@" || node.Op == "*")
+	switch {
+	case e.lists.place == inDocument && !changed:
+		return p.star() && p.name != "*" && !listsKeys
+	case e.lists.place == inDocument:
+		bySpace := removes(node) || transforms || node.Op == ":"
+		return p.star() && !bySpace && !slices.ContainsFunc(e.lists.quotes, isAtList)
+	case p.star():
+		return true
+	case e.lists.place == elsewhere || e.sh.separators().text == "":
+		return false
+	case q == inQuotes:
+		return changed || listsKeys
+	}
+	return removes(node) || transforms || listsNames
+}
+
 func isAtList(part syntax.Part) bool {
 	node, ok := part.(*syntax.Parameter)
 	return ok && !node.Length && !isAlternative(node) && (node.Name == "@" || node.Index != nil && node.Index.Text == "@")
@@ -57,12 +90,15 @@ func isAtList(part syntax.Part) bool {
 func (e *expander) unsupportedPlace(p parameter, node *syntax.Parameter, q quoting) string {
 	ifs := e.sh.separators().text
 	usualIFS := strings.HasPrefix(ifs, " ")
+	replacing := e.lists.place == inReplacement
 	switch {
-	case q == inQuotes && e.lists.replacing && !p.star():
+	case q == inQuotes && replacing && !p.star():
 		return "in quotes in a replacement; use * for @"
 	case q == inQuotes || usualIFS:
 		return ""
-	case e.lists.depth > 0, e.lists.replacing && node.Op != "":
+	case e.lists.place == inValue && p.star() && node.Op == "" && ifs != "":
+		return ""
+	case e.lists.depth > 0, replacing && node.Op != "":
 		return "without quotes inside another ${...}, unless IFS starts with a space"
 	case ifs == "" && removes(node) && len(p.values) > 1 && (e.splits || !p.star()):
 		return "without quotes while IFS is empty"
@@ -80,17 +116,28 @@ func (e *expander) checkLists(word *syntax.Word) {
 	}
 }
 
-// checkOperand refuses "${x:+$name"more"}", where bash drops the inner quotes first and reads $namemore.
+// checkOperand refuses "${x:+$name"more"}" and "${x:+"$name"more}", where bash drops the inner quotes
+// first and reads $namemore.
 func (e *expander) checkOperand(node *syntax.Parameter) {
-	parts := node.First.Parts
-	for i := 1; i < len(parts); i++ {
-		name, isName := parts[i-1].(*syntax.Parameter)
-		quoted, isQuoted := parts[i].(syntax.DoubleQuoted)
-		if !isName || !isQuoted || len(quoted) == 0 || strings.HasPrefix(name.Text, "${") || !syntax.IsName(name.Name) {
-			continue
+	var previous syntax.Part
+	visit := func(part syntax.Part) {
+		name, _ := previous.(*syntax.Parameter)
+		text, _ := part.(syntax.Quoted)
+		previous = part
+		if name == nil || text == "" || strings.HasPrefix(name.Text, "${") {
+			return
 		}
-		if text, _ := quoted[0].(syntax.Quoted); text != "" && syntax.IsName("_"+string(text[:1])) {
+		if syntax.IsName(name.Name + string(text[:1])) {
 			e.sh.abort("%s: not supported without braces around %s", node.Text, name.Name)
+		}
+	}
+	for _, part := range node.First.Parts {
+		quoted, ok := part.(syntax.DoubleQuoted)
+		if !ok {
+			visit(part)
+		}
+		for _, inner := range quoted {
+			visit(inner)
 		}
 	}
 }

@@ -121,11 +121,11 @@ func (sh *shell) remover(node *syntax.Parameter) func(string) string {
 
 // replacer is ${name/pattern/text}.
 func (sh *shell) replacer(node *syntax.Parameter) func(string) string {
-	pieces, anchor := sh.oneField(node.First, false), ""
+	pieces, anchor := sh.oneField(node.First, elsewhere), ""
 	if node.Op == "/" && len(pieces) > 0 && !pieces[0].quoted && strings.Contains("#%", pieces[0].text[:1]) {
 		anchor, pieces[0].text = pieces[0].text[:1], pieces[0].text[1:]
 	}
-	wanted, with := pieces.join(pattern.Special), sh.replacement(node.Second)
+	wanted, with := pieces.join(pattern.Special), sh.oneField(node.Second, inReplacement)
 	return func(text string) string {
 		var out strings.Builder
 		done := 0
@@ -154,14 +154,6 @@ func (sh *shell) replacer(node *syntax.Parameter) func(string) string {
 		}
 		return out.String() + text[done:]
 	}
-}
-
-func (sh *shell) replacement(word *syntax.Word) field {
-	e := expander{sh: sh, lists: listUse{replacing: true}}
-	if word != nil {
-		e.word(word.Parts, unquoted)
-	}
-	return e.current
 }
 
 // writeReplacement puts match in the place of each & that no quote or backslash protects.

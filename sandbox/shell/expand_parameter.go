@@ -207,7 +207,7 @@ func (e *expander) alternative(p parameter, node *syntax.Parameter, q quoting) {
 		if !syntax.IsName(p.name) {
 			sh.abort("$%s: cannot assign in this way", p.name)
 		}
-		sh.store(p.reference, sh.literal(node.First))
+		sh.store(p.reference, sh.oneField(node.First, inValue).String())
 		value, _ := sh.load(p.reference)
 		e.value(value, q)
 	case kind == '?':

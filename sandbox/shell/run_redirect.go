@@ -111,7 +111,7 @@ func (sh *shell) openRedirect(r *syntax.Redirect) (to target, ok bool) {
 		ok = sh.attempt(func() { to.stream = sh.documentStream(sh.document(r.Document)) })
 		return to, ok
 	case r.Op == "<<<":
-		return target{stream: sh.documentStream(sh.literal(r.Target) + "\n")}, true
+		return target{stream: sh.documentStream(sh.oneField(r.Target, inValue).String() + "\n")}, true
 	}
 	names := sh.fields(r.Target)
 	if len(names) != 1 {

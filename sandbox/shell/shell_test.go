@@ -109,6 +109,7 @@ func TestWordsThatBashMisreadsAreRefused(t *testing.T) {
 	for _, script := range []string{
 		`IFS=; echo ${a[@]%x}`, `IFS=:; echo ${v:+${a[@]}}`, `echo ${v/x/"${a[@]}"}`, `echo "${a[*]%x}${a[@]}"`,
 		`echo "${v:+${a[@]}}${a[*]@Q}"`, `echo "${v:+\ ${a[@]}}"`, `echo "${v:+$v"more"}"`,
+		`echo "${v:+"$v"more}"`, `echo "${v:+"$v""more"}"`,
 	} {
 		assert.Regexp(t, `\Abash: .*not supported.*\n1\z`, run(t, memvfs.New(nil), "a=('b c' x); v=x; "+script))
 	}

@@ -50,7 +50,7 @@ func (sh *shell) expandAssignment(node *syntax.Assign, isTable bool) assignment 
 		_, v := sh.follow(reference{name: node.Name})
 		a.elements = sh.expandElements(node.Items, isTable || v != nil && v.attrs&associative != 0)
 	} else {
-		a.value = sh.oneField(node.Value, true).String()
+		a.value = sh.assignedValue(node.Value)
 	}
 	a.reference = sh.subscripted(node.Name, node.Index)
 	if node.Index != nil && node.Index.Text == "" {
