@@ -1,6 +1,7 @@
 package server
 
 import (
+	"errors"
 	"io"
 	"net/http"
 	"os"
@@ -127,7 +128,7 @@ type watchedBody struct {
 func (b *watchedBody) Read(buf []byte) (int, error) {
 	b.response.awaitBody()
 	n, err := b.ReadCloser.Read(buf)
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		err = b.response.endBody()
 	}
 	return n, err
