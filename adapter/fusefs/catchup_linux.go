@@ -9,11 +9,14 @@ import (
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
+// evictionRetry leaves the processor to the reader that has a page. A mapping never gives it up.
+const evictionRetry = time.Millisecond
+
 // catchUp brings the kernel up to date with a file. If lock is set, it waits for a write in
 // progress even if the size has not changed.
 func (f *fileSystem) catchUp(n *node, changed memvfs.Range, lock bool) {
 	defer n.view.forgetOriginal()
-	if changed.Len > 0 || n.view.isBehind() {
+	if n.view.isStale(changed) {
 		f.track(n)
 		f.outwaitUntracked(n)
 	}
@@ -68,7 +71,9 @@ func (f *fileSystem) outwaitUntracked(n *node) {
 			size, _, reads = v.end()
 			if reads != before {
 				v.readers.noneUntracked()
+				return
 			}
+			time.Sleep(evictionRetry)
 		}
 	})
 }

@@ -228,6 +228,11 @@ func (s *notifier) send(b batch) {
 		f.dropShadowed(at)
 		f.kernel.EntryNotify(at.parent, at.base)
 	}
+	for ino, stale := range b.inodes { // so that the waits for their readers run at the same time
+		if n := f.node(ino); n != nil && n.view != nil && n.view.isStale(stale.content) {
+			f.track(n)
+		}
+	}
 	for ino, stale := range b.inodes {
 		if stale.name.parent != 0 && f.drop(ino, memvfs.Range{}) == fuse.ENOENT {
 			// The reply that introduces the inode may still be on its way.

@@ -1,9 +1,12 @@
 package fusefs_test
 
 import (
+	"context"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -131,4 +134,32 @@ func TestAppendsFromBothSidesAreAllKept(t *testing.T) {
 	want := strings.Repeat("from go\nthrough the mount\n", lines)
 	assert.True(t, want == string(must(m.tree.ReadFile("/log"))))
 	assert.True(t, want == m.read("log"))
+}
+
+// Each mapped file costs a wait of half a second. One after another, these would take over three minutes.
+func TestChangesToManyMappedFilesShareOneWait(t *testing.T) {
+	testenv.NeedPrograms(t, "python3")
+	const script = `import mmap, os, sys
+os.chdir(sys.argv[1]); maps = [mmap.mmap(os.open(name, os.O_RDONLY), 0, prot=mmap.PROT_READ) for name in os.listdir()]
+for m in maps: m[0]
+print(flush=True); input(); print({m[:] for m in maps})`
+	m := mount(t, memvfs.New(nil))
+	writeAll := func(text string) {
+		for i := range 400 {
+			require.NoError(t, m.tree.WriteFile(fmt.Sprint(i), []byte(text), 0o644))
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+		defer cancel()
+		require.NoError(t, m.Refresh(ctx))
+	}
+	writeAll("old")
+	reader := exec.Command("python3", "-c", script, m.Dir())
+	stdin, stdout := must(reader.StdinPipe()), must(reader.StdoutPipe())
+	require.NoError(t, reader.Start())
+	defer stdin.Close()
+	must(stdout.Read(make([]byte, 1)))
+	writeAll("new")
+	must(stdin.Write([]byte("\n")))
+	assert.Equal(t, "{b'new'}\n", string(must(io.ReadAll(stdout))))
+	require.NoError(t, reader.Wait())
 }

@@ -204,12 +204,12 @@ func (v *view) isCut() bool {
 	return v.oldSize > 0
 }
 
-// isBehind reports whether the file has content that the view lacks.
-func (v *view) isBehind() bool {
+// isStale reports whether the kernel has to drop pages, given the range that is known to have changed.
+func (v *view) isStale(changed memvfs.Range) bool {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	content := v.file.Inode().Content
-	return content != v.content || content.Size() != v.size
+	return changed.Len > 0 || content != v.content || content.Size() != v.size
 }
 
 // current is what reads give.
