@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"strings"
 	"sync"
 
@@ -109,10 +108,7 @@ func (m *Mount) unmount() error {
 		root.Close()
 	}
 	m.takeBackPages()
-	if out, err := exec.Command(mountpoint.Fusermount, "-uz", "--", m.dir).CombinedOutput(); err != nil {
-		return fmt.Errorf("unmount %s: %w: %s", m.dir, err, strings.TrimSpace(string(out)))
-	}
-	return nil
+	return mountpoint.Detach(m.dir)
 }
 
 // takeBackPages returns once the tree has all that was written through mappings: the kernel

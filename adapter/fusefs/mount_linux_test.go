@@ -107,3 +107,15 @@ func TestMappedPagesAreWrittenBeforeUnmounting(t *testing.T) {
 		_ = writer.Wait()
 	}
 }
+
+// GNU timeout signals a program and then its group, which must not end the unmounting.
+func TestFusermountIsOutsideOurProcessGroup(t *testing.T) {
+	m, bin := mount(t, memvfs.New(nil)), t.TempDir()
+	script := `#!/bin/sh
+read -r pid _ _ _ group _ </proc/$$/stat; echo $((pid == group)) >"$0.leads"; exec ` + must(exec.LookPath("fusermount3")) + ` "$@"`
+	write := exec.Command("sh", "-c", `echo "$1" >"$0"; chmod +x "$0"`, bin+"/fusermount3", script) // here, a fork could keep it open
+	require.NoError(t, write.Run())
+	t.Setenv("PATH", bin)
+	require.NoError(t, m.Close())
+	assert.Equal(t, "1\n", string(must(os.ReadFile(bin+"/fusermount3.leads"))))
+}

@@ -15,13 +15,20 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/vfsmirror/vfsmirror/internal/client/follow"
+	"github.com/vfsmirror/vfsmirror/internal/client/spool"
 	"github.com/vfsmirror/vfsmirror/sandbox/native"
 )
+
+// signalEcho is how long after the first signal another is taken for a copy of it. GNU timeout sends
+// each to both its child and its group, and wrappers such as npm pass on a Ctrl-C that we got too.
+const signalEcho = 500 * time.Millisecond
 
 // An app is one run of mirrorctl.
 type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
+	// results is stdout for what is not spooled. After a signal, it gives up on a reader that has stalled.
+	results io.Writer
 	// signals ends the command's context. A command that handles some itself can Stop it.
 	signals chan os.Signal
 
@@ -67,15 +74,26 @@ func main() {
 
 	ctx, cancel := context.WithCancel(context.Background())
 	go func() {
-		<-a.signals
-		cancel()
-		<-a.signals
+		awaitSecondSignal(a.signals, cancel)
 		// stderr may be what blocks.
 		time.AfterFunc(100*time.Millisecond, func() { os.Exit(exitInterrupted) })
 		a.warnf("gave up; changes that were not yet durable are lost")
 		os.Exit(exitInterrupted)
 	}()
 	os.Exit(a.run(ctx, os.Args[1:]))
+}
+
+// awaitSecondSignal calls stop at the first signal, and returns at the next one that is no echo.
+func awaitSecondSignal(signals <-chan os.Signal, stop func()) {
+	<-signals
+	first := time.Now()
+	stop()
+	for {
+		<-signals
+		if time.Since(first) >= signalEcho {
+			return
+		}
+	}
 }
 
 // endingSignals are those that stop a command.
@@ -87,6 +105,7 @@ func endingSignals() []os.Signal {
 }
 
 func (a *app) run(ctx context.Context, args []string) int {
+	a.results = spool.Impatient(ctx, a.stdout)
 	root := a.rootCommand()
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)

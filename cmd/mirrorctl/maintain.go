@@ -124,10 +124,12 @@ func (a *app) verifyCommand() *cobra.Command {
 				report, err = mirror.Verify(cmd.Context(), args[0], a.options(reading))
 				return err
 			})
-			if errors.Is(err, mirror.ErrDamaged) {
-				err = fmt.Errorf("%w; mirrorctl salvage copies what is readable to a new store", err)
-			} else if err != nil {
+			damaged := errors.Is(err, mirror.ErrDamaged)
+			if err != nil && !damaged {
 				return err
+			}
+			if damaged && !client.IsURL(args[0]) {
+				err = fmt.Errorf("%w; mirrorctl salvage copies what is readable to a new store", err)
 			}
 			if report == nil {
 				return err

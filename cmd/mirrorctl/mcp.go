@@ -75,7 +75,7 @@ func (a *app) serveMCP(ctx context.Context, store string, opts mcp.Options) erro
 		return a.snapshotFirst(ctx, s)
 	})
 	if err == nil {
-		err = mcp.Serve(ctx, keeper.Use, opts, a.stdin, a.stdout)
+		err = mcp.Serve(ctx, keeper.Use, opts, a.stdin, a.results)
 	}
 	return errors.Join(err, keeper.Close())
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 
@@ -75,6 +74,6 @@ func clearStale(dir string) {
 	mounts, _ := os.ReadFile("/proc/self/mounts")
 	escaped := strings.NewReplacer(" ", `\040`, "\t", `\011`, "\n", `\012`, `\`, `\134`).Replace(dir)
 	if strings.Contains(string(mounts), " "+escaped+" fuse.vfsmirror ") {
-		_ = exec.Command("fusermount3", "-uz", "--", dir).Run()
+		_ = mountpoint.Detach(dir)
 	}
 }

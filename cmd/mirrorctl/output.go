@@ -23,7 +23,7 @@ type printer struct {
 }
 
 // printer writes straight to stdout. [app.read] hands out one that does not wait for it.
-func (a *app) printer() printer { return printer{a.stdout, a.json} }
+func (a *app) printer() printer { return printer{a.results, a.json} }
 
 // print writes one result: result with --json, and otherwise the text. Pass names through quote.
 func (p printer) print(result any, format string, args ...any) error {

@@ -14,8 +14,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/creack/pty"
@@ -23,6 +25,7 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/internal/store/boltstore"
 	"github.com/vfsmirror/vfsmirror/internal/testing/fstesting"
+	"github.com/vfsmirror/vfsmirror/internal/transfer/filecopy"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 )
 
@@ -91,9 +94,56 @@ func TestTheSecondSignalGivesUp(t *testing.T) {
 	sh.stderr.await(t, "started")
 	sh.signal(t, syscall.SIGTERM)
 	sh.stderr.await(t, "draining")
+	require.Eventually(t, func() bool {
+		_ = sh.Process.Signal(syscall.SIGTERM) // it may have ended
+		return strings.Contains(sh.stderr.String(), "gave up")
+	}, patience, 50*time.Millisecond)
+	require.Equal(t, exitInterrupted, sh.wait())
+}
+
+func TestASignalThatComesTwiceAtOnceCountsOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		signals := make(chan os.Signal)
+		var stopped, repeated atomic.Bool
+		go func() {
+			awaitSecondSignal(signals, func() { stopped.Store(true) })
+			repeated.Store(true)
+		}()
+		signals <- syscall.SIGTERM
+		signals <- syscall.SIGTERM
+		time.Sleep(time.Second)
+		require.Equal(t, []bool{true, false}, []bool{stopped.Load(), repeated.Load()})
+		signals <- syscall.SIGTERM
+		synctest.Wait()
+		require.True(t, repeated.Load())
+	})
+}
+
+func TestASignalEndsAScriptWhoseReaderHasStalled(t *testing.T) {
+	t.Parallel()
+	store := filepath.Join(t.TempDir(), "s.db")
+	ctl(t, strings.Repeat("line\n", 1<<20), "put", store, "/large")
+	pager, stdout, err := os.Pipe()
+	require.NoError(t, err)
+	defer pager.Close()
+	defer stdout.Close()
+	cmd := patiently("sh", store, "-c", "echo kept >/f; cat /large")
+	cmd.Stdout = stdout
+	sh := launch(t, cmd)
+	_, err = io.ReadFull(pager, make([]byte, 5))
+	require.NoError(t, err)
 	sh.signal(t, syscall.SIGTERM)
 	require.Equal(t, exitInterrupted, sh.wait())
-	require.Contains(t, sh.stderr.String(), "gave up")
+	require.Equal(t, "kept\n", ctl(t, "", "cat", store, "/f"))
+}
+
+func TestAPushThatNeverBeganHasNoLastPass(t *testing.T) {
+	store := filepath.Join(t.TempDir(), "s.db")
+	hold(t, store)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	a := &app{stdout: io.Discard, stderr: io.Discard}
+	require.Equal(t, exitInterrupted, a.run(ctx, []string{"push", "--follow", "--wait", patience.String(), store}))
 }
 
 func TestProgressShowsOnATerminalOnly(t *testing.T) {
@@ -205,6 +255,14 @@ func TestAFailingStoreIsNeverCalledDurable(t *testing.T) {
 	background(t, "tail", "-f", store, "/log.jsonl").stdout.await(t, "line")
 	ctl(t, "", "mkdir", store, "/flushed")
 	requireFailure(patiently("put", store, "/f"))
+	// That put may have failed before its commit, and left nothing. One of under a chunk stays pending.
+	var code int
+	for i := range 24 << 20 / filecopy.ChunkSize {
+		put := patiently("put", store, fmt.Sprint("/", i))
+		put.Stdin = bytes.NewReader(fstesting.Noise(uint64(i), filecopy.ChunkSize-1))
+		code = launch(t, put).wait()
+	}
+	require.Equal(t, exitFailed, code)
 	require.Regexp(t, `"lag_ms":[0-9.]*[1-9].*"last_error":".*no space left.*"pending_bytes":[1-9]`, ctl(t, "", "info", "--json", store))
 }
 

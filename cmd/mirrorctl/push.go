@@ -90,8 +90,13 @@ func (p *pushRun) once(ctx context.Context) error {
 
 func (p *pushRun) follow(ctx context.Context, replication *mirror.Replication) error {
 	p.request.Follow = replication
-	err := p.share(ctx, p.store, p.mountOptions(editing), livepush.Handler, func(s live.Session) error { return p.send(ctx, s, nil) })
-	if ctx.Err() == nil && err != nil && !client.OwnerGone(err) {
+	var begun bool
+	err := p.share(ctx, p.store, p.mountOptions(editing), livepush.Handler, func(s live.Session) error {
+		begun = true
+		return p.send(ctx, s, nil)
+	})
+	failed := ctx.Err() == nil && err != nil && !client.OwnerGone(err)
+	if failed || !begun {
 		return err
 	}
 	// It ends with a push of its own, so that its exit code says whether the repository has everything.

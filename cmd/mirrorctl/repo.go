@@ -70,7 +70,7 @@ func (a *app) repoListCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+			table := tabwriter.NewWriter(a.results, 0, 0, 2, ' ', 0)
 			for _, e := range entries {
 				o, detail := describeEntry(e)
 				err := printer{table, a.json}.print(o, "%s\t%s\t%s\t%s\n", e.Name, e.Kind, e.Time.Local().Format(time.DateTime), detail)

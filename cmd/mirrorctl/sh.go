@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/vfsmirror/vfsmirror/internal/client/spool"
 	"github.com/vfsmirror/vfsmirror/mirror/live"
 	"github.com/vfsmirror/vfsmirror/mirror/livenative"
 	"github.com/vfsmirror/vfsmirror/mirror/liveshell"
@@ -100,7 +101,7 @@ func (a *app) inShell(ctx context.Context, store string, need access, interactiv
 
 func (a *app) runConfined(ctx context.Context, store string, need access, dir string, argv []string) error {
 	return a.inShell(ctx, store, need, false, func(s live.Session) (int, error) {
-		return liveshell.Run(ctx, s, dir, argv, live.Stdio{Stdin: a.stdin, Stdout: a.stdout, Stderr: a.stderr})
+		return liveshell.Run(ctx, s, dir, argv, live.Stdio{Stdin: a.stdin, Stdout: a.results, Stderr: spool.Impatient(ctx, a.stderr)})
 	})
 }
 

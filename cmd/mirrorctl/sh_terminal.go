@@ -36,7 +36,7 @@ func (a *app) runOnTerminal(ctx context.Context, s live.Session, dir string, arg
 		}
 	}()
 
-	stdio := live.Stdio{Stdin: e, Stdout: a.stdout, Stderr: e}
+	stdio := live.Stdio{Stdin: e, Stdout: a.results, Stderr: e}
 	if isTerminal(a.stdout) {
 		stdio.Stdout = e
 	}

@@ -29,14 +29,18 @@ type Feature struct {
 // Dial returns a client of an owner that offers the feature and, unless readOnly is set, takes writes.
 func Dial(ctx context.Context, store string, readOnly bool, need Feature) (*live.Client, error) {
 	owner, err := Connect(ctx, store)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
+	}
+	offered := need.Handler == "" || slices.Contains(owner.Owner.Handlers, need.Handler)
+	switch {
 	case owner.Owner.ReadOnly && !readOnly:
 		return nil, protocol.Errorf(syscall.EROFS, "it is served read-only")
 	case need.Handler != "" && IsURL(store):
-		return nil, fmt.Errorf("%s needs the store on this machine", need.Name)
-	case need.Handler != "" && !slices.Contains(owner.Owner.Handlers, need.Handler):
+		return nil, fmt.Errorf("for %s, the store must be on this machine", need.Name)
+	case !offered && owner.Owner.ReadOnly: // as by a long write of mirrorctl's, whose options nobody can change
+		return nil, fmt.Errorf("it is served read-only, without %s", need.Name)
+	case !offered:
 		return nil, fmt.Errorf("its owner does not allow %s; an owner that calls live.Serve(m, %s) does", need.Name, need.Offer)
 	}
 	return owner, nil

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 
 	"github.com/vfsmirror/vfsmirror/adapter/fusefs"
 	"github.com/vfsmirror/vfsmirror/internal/host/homedir"
+	"github.com/vfsmirror/vfsmirror/internal/host/mountpoint"
 	"github.com/vfsmirror/vfsmirror/memvfs"
 )
 
@@ -94,7 +94,7 @@ func clearAbandoned(parent string) {
 			d.lock.Close()
 			continue
 		case errors.Is(err, unix.ENOTCONN):
-			_ = exec.Command("fusermount3", "-uz", "--", d.mountPoint()).Run()
+			_ = mountpoint.Detach(d.mountPoint())
 		}
 		_ = d.remove()
 	}

@@ -74,3 +74,14 @@ func Device(name string) (uint64, error) {
 	err := unix.Stat(name, &stat)
 	return uint64(stat.Dev), err //nolint:unconvert // 32 bits on some processors
 }
+
+// Detach takes the mount off dir, even if it is in use.
+func Detach(dir string) error {
+	cmd := exec.Command(Fusermount, "-uz", "--", dir)
+	cmd.SysProcAttr = &unix.SysProcAttr{Setpgid: true} // the signal that ends the caller may go to its group too
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("unmount %s: %w: %s", dir, err, strings.TrimSpace(string(out)))
+	}
+	return nil
+}
