@@ -121,7 +121,8 @@ export class Document {
     this.#sending = next
     const isWritten = await this.fs.compareAndWrite(this.path, onDisk(stored), onDisk(next)).finally(() => (this.#sending = undefined))
     if (!isWritten) return void this.sync()
-    this.#versions = [...this.#versions.slice(-20), next]
+    const [first, ...later] = this.#versions // each costs a diff, and a command has most likely read the first or a recent one
+    this.#versions = [first, ...later.slice(-20), next]
   }
 
   /** Makes a file that is gone anew, with the editor's text. */

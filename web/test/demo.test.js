@@ -121,10 +121,14 @@ for (const [name, skip] of Object.entries(skips)) describe(`the demo in ${name}`
     await saved()
     await run(`printf %s ${JSON.stringify(want).replace(/^"(.*)"$/, "$$'$1'")} | cmp - g && echo same$?`, /same0/)
 
-    await enter('cp g copy; echo copied$?; until grep -q late g; do sleep 0.02; done; sleep 0.5; echo last >>copy; mv copy g')
+    await enter('cp g copy; echo copied$?; until grep -q times g; do sleep 0.02; done; sleep 0.5; echo last >>copy; mv copy g')
     await prints(/copied0/)
-    await type('late ', 'Control+Home')
-    await edits(/^late top[^]*\nlast\n$/)
+    await type('', 'Control+Home')
+    for (const key of 'late, and saved many times') {
+      await page.keyboard.type(key)
+      await saved()
+    }
+    await edits(/^late, and saved many timestop[^]*\nlast\n$/)
 
     await run('rm g')
     await shows('#notice', 'gone')
