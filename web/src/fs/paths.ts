@@ -4,6 +4,7 @@ import path from 'path-browserify'
 import { boolean, integer, maxUint32, oneOf } from '../checks.js'
 import type { Exports, Name } from '../engine.js'
 import { checkSignal, coded, EACCES, EEXIST, EFBIG, EISDIR, ENOENT, ENOTDIR, systemError } from '../errors.js'
+import { deprecated } from '../platform.js'
 import {
   checkOwner, decode, decodeName, encode, lengthOf, mkdirOptions, modeBitsOf, modeOf, mtimeOf, nameOf, optionsOf, refusal, removalOptions, textOf,
   type Options, type Tree,
@@ -20,14 +21,7 @@ export function absolute(fs: { realpath(target: string): unknown }, ...names: st
   return names.some(path.isAbsolute) ? path.resolve(...names) : path.resolve(String(fs.realpath('.')), ...names)
 }
 
-let warned = false
-
-function warnOfRecursiveRmdir(): void {
-  const text = 'In future versions of Node.js, fs.rmdir(path, { recursive: true }) will be removed. Use fs.rm(path, { recursive: true }) instead'
-  if (!warned) globalThis.process?.emitWarning?.(text, 'DeprecationWarning', 'DEP0147')
-  warned = true
-}
-
+const recursiveRmdir = 'In future versions of Node.js, fs.rmdir(path, { recursive: true }) will be removed. Use fs.rm(path, { recursive: true }) instead'
 const parentAt = (parentPath: string) => ({ parentPath, path: parentPath })
 const noOptions = {}
 const isFd = (target: unknown): target is number => typeof target === 'number' && target === (target | 0)
@@ -281,7 +275,7 @@ export function syncCalls(tree: () => Tree) {
     rmdir(target: unknown, options?: unknown): void {
       const name = nameOf(target)
       const { recursive } = removalOptions(options)
-      if (recursive) warnOfRecursiveRmdir()
+      if (recursive) deprecated('DEP0147', recursiveRmdir)
       const whole = recursive && stat('lstat', name, null)?.isDirectory()
       onPath(whole ? 'removeAll' : 'rmdir', 'rmdir', name)
     },
