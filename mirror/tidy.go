@@ -5,6 +5,7 @@ package mirror
 import (
 	"context"
 	"log/slog"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -32,7 +33,9 @@ type tidier struct {
 	written atomic.Bool // at all
 	busy    atomic.Bool // written since the last round began
 	due     atomic.Bool // a round is on its way
-	round   sync.Mutex
+
+	round    sync.Mutex
+	failedAt int64 // the unused bytes when compacting last failed; guarded by round
 }
 
 func newTidier(store *boltstore.Store) *tidier {
@@ -66,7 +69,7 @@ func (t *tidier) tidy() {
 		t.plan()
 		return
 	}
-	t.shrink(t.ctx)
+	t.shrink(t.ctx, math.MaxInt64)
 }
 
 // defragment leaves half of the room alone. A joined file that does not fit would fail every later
@@ -76,17 +79,20 @@ func (t *tidier) defragment(ctx context.Context, quietSince time.Time) (left boo
 	return plumbing.Of(t.m.fsys).Defragment(ctx, quietSince, room/2)
 }
 
-func (t *tidier) shrink(ctx context.Context) {
+// shrink starts no copy that is bound to fail, since each would hold up the flushes again.
+func (t *tidier) shrink(ctx context.Context, largestCopy int64) {
 	size := t.store.Info().StoreBytes
 	if size <= minShrinkSize || t.m.sink.FlushStore(ctx) != nil {
 		return
 	}
 	unused := t.store.Unused()
-	copyFits := size-unused < t.store.DiskRoom() // or every quiet moment would fill the disk in vain
-	if !copyFits || !worthShrinking(size, unused) {
+	copyFits := size-unused <= min(largestCopy, t.store.DiskRoom())
+	if !copyFits || unused <= 2*t.failedAt || !worthShrinking(size, unused) {
 		return
 	}
+	t.failedAt = 0
 	if err := t.store.Shrink(ctx); err != nil && ctx.Err() == nil {
+		t.failedAt = unused
 		logs.Log(t.m.logger, slog.LevelWarn, "vfsmirror: cannot compact the store", "error", err)
 	}
 }
@@ -113,7 +119,9 @@ func (t *tidier) finish() {
 	forAWhile(func(ctx context.Context) {
 		t.defragment(ctx, time.Now().Add(time.Hour)) // every file counts as quiet
 	})
-	forAWhile(t.shrink)
+	forAWhile(func(ctx context.Context) {
+		t.shrink(ctx, quickCopySize) // a larger copy might run out of time at every close
+	})
 }
 
 func forAWhile(step func(context.Context)) {

@@ -3,10 +3,12 @@ package mirror_test
 import (
 	"errors"
 	"io"
+	"log/slog"
 	"math/rand/v2"
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -136,6 +138,23 @@ func TestASmallStoreShrinksOnceHalfOfItIsFree(t *testing.T) {
 		require.NoError(t, m.Status().LastError)
 	}
 	assert.Less(t, m.Info().StoreBytes, int64(30<<20))
+}
+
+func TestACompactionThatFailedIsNotTriedAfterEveryWrite(t *testing.T) {
+	var clock timers
+	var log strings.Builder
+	m := openSession(t, storePath(t), mirror.Options{After: clock.after, Logger: slog.New(slog.NewTextHandler(&log, nil))})
+	require.NoError(t, os.MkdirAll(m.Path()+"-vfsmirror-tmp/in the way", 0o755))
+	writeFiles(t, m.FS(), "/removed", string(noise(1, 66<<20)))
+	require.NoError(t, errors.Join(m.FS().Flush(t.Context()), m.FS().Remove("/removed")))
+	for _, text := range []string{"one", "two"} {
+		writeFiles(t, m.FS(), "/f", text)
+		require.NoError(t, m.FS().Flush(t.Context()))
+		for clock.fire() > 0 {
+			require.NoError(t, m.Status().LastError)
+		}
+	}
+	assert.Equal(t, 1, strings.Count(log.String(), "cannot compact"))
 }
 
 func TestAnOpenSessionIsVerified(t *testing.T) {

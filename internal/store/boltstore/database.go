@@ -232,6 +232,9 @@ func (db *database) Update(purpose schema.Purpose, change func(schema.Writer) er
 // Settle implements schema.KV. After a failed fsync the kernel may have marked pages clean that
 // the device never got, so the meta pages are written again; all other pages were flushed before them.
 func (db *database) Settle() error {
+	if err := db.regainFile(); err != nil {
+		return err
+	}
 	if !db.created || db.written {
 		if err := db.opts.device.do("sync", db.path, db.rewriteMeta); err != nil {
 			return err

@@ -24,15 +24,43 @@ func (s *Store) Shrink(ctx context.Context) error {
 		if err := s.db.checkForWriting((*checker).checkRest); err != nil {
 			return err
 		}
+		if err := s.db.checkUnreadLeaves(); err != nil {
+			return err
+		}
 		return s.db.rewrite(ctx, nil, s.db.switchTo)
 	}))
 }
 
+// checkUnreadLeaves ends the checks that the first write put off. A copy must not take rows from a
+// damaged leaf, and what is known of this file's pages would be wrong for the copy's.
+func (db *database) checkUnreadLeaves() error {
+	if db.leaves == nil {
+		return nil
+	}
+	view, err := db.secondView()
+	if err != nil {
+		return err
+	}
+	err = view.load()
+	if err == nil {
+		err = view.checkForWriting((*checker).checkRest)
+	}
+	if err == nil {
+		db.leaves = nil
+	}
+	return closeAfter(err, view)
+}
+
+// secondView maps the file of a store that is paused.
+func (db *database) secondView() (*database, error) {
+	mapping, err := mmap.Map(db.file, mmap.RDONLY, 0)
+	return &database{path: db.path, opts: Options{ReadOnly: true}, mapping: mapping}, err
+}
+
 // Examine calls look with a second view of an open store, as from [OpenDamaged]. Writes wait meanwhile.
 func (s *Store) Examine(look func(*Store) error) error {
-	return s.Paused(func() (err error) {
-		db := &database{path: s.db.path, opts: Options{ReadOnly: true}}
-		db.mapping, err = mmap.Map(s.db.file, mmap.RDONLY, 0)
+	return s.Paused(func() error {
+		db, err := s.db.secondView()
 		if err != nil {
 			return err
 		}
@@ -54,7 +82,7 @@ func (db *database) switchTo(from, to string) error {
 	}
 	renameErr := os.Rename(from, to)
 	if renameErr == nil {
-		db.leaves, db.named = nil, false
+		db.named = false
 	}
 	var err error
 	db.file, err = os.OpenFile(to, os.O_RDWR, 0)
@@ -62,6 +90,17 @@ func (db *database) switchTo(from, to string) error {
 		err = db.openBoltLocked()
 	}
 	return errors.Join(renameErr, err)
+}
+
+// regainFile opens the file if switchTo could not, as in a process that had no descriptor left.
+func (db *database) regainFile() (err error) {
+	if db.file != nil {
+		return nil
+	}
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	db.file, err = os.OpenFile(db.path, os.O_RDWR, 0)
+	return err
 }
 
 // Unused returns the bytes of the file that hold nothing, or 0 if that is not known.
