@@ -116,8 +116,9 @@ for (const [name, skip] of Object.entries(skips)) describe(`connect in ${name}`,
       const options = { name: point, shell: true }
       const [owner, guest] = [await tab(t, options, point), await tab(t, options)]
       await guest('watch', '/')
-      await guest('begin', ['exec', 'hello >>/ran; sync; touch /running; sleep 1000'])
+      await guest('begin', ['exec', 'hello >>/ran; touch /running; sleep 1000'])
       await guest('sees', 'rename running')
+      await guest('exec', 'sync') // or the files may be lost with the owner
       await guest('begin', ['rmdir', '/late'], ['mkdir', '/late'], ['mkdir', '/a/b', { recursive: true }], ['appendFile', '/trap', 'spring the trap'], ['flush'], ['rename', '/a', '/c'])
       await guest('trapped')
       await owner.close()
