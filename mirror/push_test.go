@@ -326,6 +326,35 @@ func TestJoiningPiecesGivesUpOnASilentBucket(t *testing.T) {
 	require.NoError(t, file.Sync())
 }
 
+func TestASnapshotInASilentBucketHoldsUpNoFlush(t *testing.T) {
+	a, _ := twoMachines(t)
+	source := a.start("work", "/f", "one")
+	takeSnapshot(t, source, "old")
+	writeFiles(t, source.FS(), "/f", "two")
+	takeSnapshot(t, source, "new")
+	a.push(source)
+	for name, use := range map[string]func(*mirror.Mirror) error{
+		"list": func(m *mirror.Mirror) error { _, err := m.Snapshots(t.Context()); return err },
+		"open": func(m *mirror.Mirror) error { _, err := m.OpenSnapshot(t.Context(), "old"); return err },
+		"diff": func(m *mirror.Mirror) error { _, err := m.Diff(t.Context(), "", "old", nil); return err },
+		"drop": func(m *mirror.Mirror) error { return m.DeleteSnapshot(t.Context(), "new") },
+	} {
+		b := newMachine(t, a.root, repo.Options{})
+		m := b.resume("work", storePath(t), nil)
+		b.gate.Lock()
+		requests := b.requests.Load()
+		var using sync.WaitGroup
+		using.Go(func() { assert.NoError(t, use(m), name) })
+		eventually(t, "it asks the bucket", func() bool { return b.requests.Load() > requests })
+		writeFiles(t, m.FS(), "/g", "more")
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		assert.NoError(t, m.FS().Flush(ctx), name)
+		cancel()
+		b.gate.Unlock()
+		using.Wait()
+	}
+}
+
 func TestEveryFlushCanWaitForItsPush(t *testing.T) {
 	a, b := twoMachines(t)
 	m := a.open(storePath(t), &mirror.Replication{Name: "work", OnFlush: true, Interval: time.Hour})

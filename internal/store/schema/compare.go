@@ -28,6 +28,9 @@ func (s *Store) ReadSnapshotPart(name string, wanted func(path string) bool) ([]
 }
 
 func (s *Store) compare(from, to string, wanted func(path string) bool) (old, new []memvfs.Entry, err error) {
+	if err := s.fetchBodies(toRead(from, to)); err != nil {
+		return nil, nil, err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	rows, err := s.comparable(from, to)

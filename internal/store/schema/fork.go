@@ -48,6 +48,9 @@ func (s *Store) ForkInto(ctx context.Context, fresh *Store, snapshot string, lin
 // changes returns the store's own rows with a header, and the extents of its own that they need,
 // which the open pins keep.
 func (s *Store) changes(snapshot string) (rows layer.Layer, extents []uint64, err error) {
+	if err := s.fetchBodies(toRead(snapshot)); err != nil {
+		return nil, nil, err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	h, rows, err := s.ownState(snapshot)

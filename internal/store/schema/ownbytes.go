@@ -10,6 +10,9 @@ import (
 
 // Snapshots lists the snapshots, oldest first.
 func (s *Store) Snapshots() ([]Snapshot, error) {
+	if err := s.fetchBodies(toMeasure); err != nil {
+		return nil, err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := s.readCatalog(); err != nil {

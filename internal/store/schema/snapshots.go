@@ -120,6 +120,9 @@ func (tx *txn) replaceUndo(old, new layer.Layer) error {
 
 // DeleteSnapshot forgets a snapshot. What only it held is deleted by a later checkpoint, or Close.
 func (s *Store) DeleteSnapshot(name string) error {
+	if err := s.fetchBodies(toDelete(name)); err != nil {
+		return err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	row, err := s.findSnapshot(name)
@@ -195,6 +198,9 @@ func rowsBelow(nextIno uint64, rows layer.Layer) layer.Layer {
 // ReadSnapshot lists a snapshot: the roots, all beneath them, and the directories above them, which
 // have no links. Its content shares blocks with the tree's, and the open pins keep it.
 func (s *Store) ReadSnapshot(name string) ([]memvfs.Entry, error) {
+	if err := s.fetchBodies(toRead(name)); err != nil {
+		return nil, err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	row, err := s.findSnapshot(name)
