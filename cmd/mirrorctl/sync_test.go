@@ -3,7 +3,9 @@
 package main
 
 import (
+	"os"
 	"os/exec"
+	"os/signal"
 	"strings"
 	"syscall"
 	"testing"
@@ -39,8 +41,12 @@ func TestSyncWatchServesAnImportAndFlushesOnASignal(t *testing.T) {
 
 func TestAStoppedWatchExitsAsASyncDoes(t *testing.T) {
 	t.Parallel()
+	// Under nohup, mirrorctl would inherit that SIGHUP is ignored. It inherits no handler.
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
 	for _, served := range []bool{false, true} {
-		for signal, want := range map[syscall.Signal]int{syscall.SIGINT: exitDone, syscall.SIGHUP: exitDone, syscall.SIGTERM: exitConflicts} {
+		for stop, want := range map[syscall.Signal]int{syscall.SIGINT: exitDone, syscall.SIGHUP: exitDone, syscall.SIGTERM: exitConflicts} {
 			store, dir := t.TempDir()+"/s.db", t.TempDir()
 			hosttest.Write(t, dir, "first", "1")
 			if want == exitConflicts {
@@ -54,7 +60,7 @@ func TestAStoppedWatchExitsAsASyncDoes(t *testing.T) {
 			p := launch(t, exec.Command("mirrorctl", "sync", store, dir, "--watch", "--poll", "1h"))
 			p.stdout.await(t, "first")
 			hosttest.Write(t, dir, "last", "2")
-			p.signal(t, signal)
+			p.signal(t, stop)
 			require.Equal(t, want, p.wait(), p.stderr.String())
 			require.Equal(t, "2", ctl(t, "", "cat", store, "/last"))
 		}
