@@ -9,6 +9,8 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -61,6 +63,7 @@ func register(group string, makers ...func(*app) *cobra.Command) {
 }
 
 func main() {
+	delayFirstCollection()
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, signals: make(chan os.Signal, 2)}
 	if follow.IsProbe() {
 		if err := follow.AnswerProbe(a.options(reading), a.warnf); err != nil {
@@ -81,6 +84,13 @@ func main() {
 		os.Exit(exitInterrupted)
 	}()
 	os.Exit(a.run(ctx, os.Args[1:]))
+}
+
+// delayFirstCollection lets the heap reach 64 MiB, instead of 4, before it is first collected. Most
+// commands load a tree, keep all of it and exit, and collecting meanwhile took a fifth of their time.
+func delayFirstCollection() {
+	usual := debug.SetGCPercent(1600)
+	runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
 }
 
 // awaitSecondSignal calls stop at the first signal, and returns at the next one that is no echo.
