@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -29,9 +30,15 @@ func operands(cmd *cobra.Command, args []string) error {
 		if args[i] == "-" && slices.Contains([]string{"STORE", "NEW", "DIR"}, word) {
 			return usagef("%s cannot be stdin or stdout; write ./- for a file of that name", word)
 		}
+		if urlStart.MatchString(args[i]) && (word == "DIR" || word == "DEST") {
+			return usagef("%s is a path, and cannot be a URL", word)
+		}
 	}
 	return nil
 }
+
+// urlStart needs two letters, since one is a drive on Windows.
+var urlStart = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9]+://`)
 
 // pathsOrTop is the paths of a command that defaults to the whole tree.
 func pathsOrTop(paths []string) []string {
