@@ -90,6 +90,9 @@ func (t *treeLister) showRoot(name string) error {
 		return tool.About(name, err)
 	}
 	root := &treeEntry{Node: *n, isDir: n.Mode.IsDir(), size: n.Size()}
+	if t.Has("f") {
+		root.Name = cmp.Or(strings.TrimRight(root.Name, "/"), "/")
+	}
 	if root.isDir {
 		t.fill(root, nil)
 	} else {
