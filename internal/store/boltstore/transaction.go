@@ -5,7 +5,9 @@ package boltstore
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"syscall"
 
 	"go.etcd.io/bbolt"
@@ -19,6 +21,10 @@ type transaction struct {
 	tx      *bbolt.Tx
 	buckets [schema.Tables]*bbolt.Bucket
 	bytes   int64 // that were put
+
+	// bbolt splits a page only at the commit, so keys that are put out of order take quadratic time.
+	// Those of Notes come in several interleaved runs, and wait here to be sorted. Nil deletes.
+	notes map[string][]byte
 
 	checker *checker  // nil if the file has no unread leaves
 	checked *keyRange // around the last extent
@@ -48,10 +54,18 @@ func (t *transaction) approach(table schema.Table, key []byte) error {
 }
 
 func (t *transaction) Get(table schema.Table, key []byte) ([]byte, error) {
+	if value, waiting := t.notes[string(key)]; waiting && table == schema.Notes {
+		return value, nil
+	}
 	return t.bucket(table).Get(key), nil
 }
 
 func (t *transaction) Scan(table schema.Table, from []byte, visit func(key, value []byte) bool) error {
+	if table == schema.Notes {
+		if err := t.writeNotes(); err != nil {
+			return err
+		}
+	}
 	cursor := t.bucket(table).Cursor()
 	for key, value := cursor.Seek(from); key != nil && visit(key, value); {
 		key, value = cursor.Next()
@@ -64,6 +78,10 @@ func (t *transaction) Put(table schema.Table, key, value []byte) error {
 		return err
 	}
 	t.bytes += int64(elementSize + len(key) + len(value))
+	if table == schema.Notes {
+		t.notes[string(key)] = value
+		return nil
+	}
 	return t.bucket(table).Put(key, value)
 }
 
@@ -71,7 +89,26 @@ func (t *transaction) Delete(table schema.Table, key []byte) error {
 	if err := t.approach(table, key); err != nil {
 		return err
 	}
+	if table == schema.Notes {
+		t.notes[string(key)] = nil
+		return nil
+	}
 	return t.bucket(table).Delete(key)
+}
+
+func (t *transaction) writeNotes() (err error) {
+	for _, key := range slices.Sorted(maps.Keys(t.notes)) {
+		if value := t.notes[key]; value == nil {
+			err = t.bucket(schema.Notes).Delete([]byte(key))
+		} else {
+			err = t.bucket(schema.Notes).Put([]byte(key), value)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	clear(t.notes)
+	return nil
 }
 
 // writeBehindBytes is the size from which a transaction gains from writeBehind.
@@ -84,13 +121,16 @@ func (db *database) commit(bolt *bbolt.DB, file *os.File, purpose schema.Purpose
 		return err
 	}
 	defer tx.Rollback() //nolint:errcheck // it only ever says that the transaction was committed
-	t := &transaction{tx: tx, checker: db.leaves}
+	t := &transaction{tx: tx, notes: make(map[string][]byte), checker: db.leaves}
 	for _, name := range bucketNames {
 		if _, err := tx.CreateBucketIfNotExists(name); err != nil {
 			return err
 		}
 	}
 	if err := change(t); err != nil {
+		return err
+	}
+	if err := t.writeNotes(); err != nil {
 		return err
 	}
 	// The stamp ties the root page to its meta page, so that a stale one cannot pass for it.
