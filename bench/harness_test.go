@@ -20,9 +20,9 @@ func scripted(name string, order *[]string, values ...float64) Side {
 
 func TestSidesAreInterleavedAndJudgedByMedians(t *testing.T) {
 	for target, want := range map[Target]string{
-		Faster(2):                    "| 2x better than b | 3.00x, met |",
-		Faster(4):                    "| 4x better than b | 3.00x, **missed** |",
-		AtMost(1.5).Against("limit"): "| at most 1.5x limit | 2.00x, **missed** |",
+		Faster(2):                    "| b 6 ns, size 60 KiB | 3x | 2x | limit 1 ns, size 10 KiB (0.5x) |",
+		Faster(4):                    "| b 6 ns, size 60 KiB | **3x** | 4x | limit 1 ns, size 10 KiB (0.5x) |",
+		AtMost(1.5).Against("limit"): "| limit 1 ns, size 10 KiB | **0.5x** | 0.67x | b 6 ns, size 60 KiB (3x) |",
 	} {
 		var order []string
 		limit := scripted("limit", &order, 10, 10, 10)
@@ -35,9 +35,8 @@ func TestSidesAreInterleavedAndJudgedByMedians(t *testing.T) {
 		assert.Equal(t, []string{ours, "b", "limit", "b", "limit", ours, "limit", ours, "b"}, order)
 
 		var out bytes.Buffer
-		newReport(&out, true).add(row, results, nil)
-		assert.Contains(t, out.String(), "| row | 2 ns, size 20 KiB | b 6 ns, size 60 KiB (3.00x);")
-		assert.Contains(t, out.String(), want)
+		newReport(&out).add(row, results, nil)
+		assert.Contains(t, out.String(), "| row | 2 ns, size 20 KiB "+want)
 	}
 }
 

@@ -1,6 +1,6 @@
 // Command bench measures vfsmirror against its peers and prints a Markdown table.
 //
-//	go run . [-run REGEXP] [-rounds N] [-dir DIR] [-cpuprofile FILE]
+//	go run . [-run REGEXP] [-rounds N] [-dir DIR] [-app DIR] [-cpuprofile FILE]
 //
 // Each feature has one file, which calls register from an init function; see [Row]. In a profile,
 // `go tool pprof -tagfocus side=vfsmirror` keeps one side, and `-tagfocus timed=yes` drops set-up.
@@ -15,11 +15,9 @@ import (
 	"runtime/pprof"
 )
 
-const minRounds = 5
-
 func main() {
 	pattern := flag.String("run", "", "measure only the rows whose names match `REGEXP`")
-	rounds := flag.Int("rounds", minRounds, "take the median of `N` rounds; fewer than 5 give no verdict")
+	rounds := flag.Int("rounds", 5, "take the median of `N` rounds")
 	dir := flag.String("dir", os.TempDir(), "put scratch files in `DIR`, on the disk to measure")
 	profile := flag.String("cpuprofile", "", "write a CPU profile to `FILE`")
 	flag.Parse()
@@ -54,15 +52,17 @@ func run(pattern string, rounds int, dir, profile string) error {
 		defer pprof.StopCPUProfile()
 	}
 
-	report := newReport(os.Stdout, rounds >= minRounds)
+	report := newReport(os.Stdout)
 	var failures []error
 	for _, row := range rows {
-		if wanted.MatchString(row.Name) {
-			results, err := row.measure(rounds)
-			report.add(row, results, err)
-			if !errors.Is(err, errSkipped) {
-				failures = append(failures, err)
-			}
+		if !wanted.MatchString(row.Name) {
+			continue
+		}
+		clear(loadedTrees) // or an earlier row's trees would make this one's collections rare
+		results, err := row.measure(rounds)
+		report.add(row, results, err)
+		if !errors.Is(err, errSkipped) {
+			failures = append(failures, err)
 		}
 	}
 	if report.lines == 0 {

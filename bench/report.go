@@ -5,58 +5,63 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
 )
 
-// A report prints each row as soon as it is measured.
+// A report prints each row as soon as it is measured. docs/performance.md has its first five columns.
 type report struct {
-	out      io.Writer
-	verdicts bool
-	lines    int
-	speedups map[string]float64 // by row: the compared peer's figure over ours
+	out    io.Writer
+	lines  int
+	ratios map[string]float64 // by row: the compared peer's figure over ours
 }
 
-func newReport(out io.Writer, verdicts bool) *report {
-	return &report{out: out, verdicts: verdicts, speedups: make(map[string]float64)}
+func newReport(out io.Writer) *report {
+	return &report{out: out, ratios: make(map[string]float64)}
 }
 
-func (p *report) line(name, first, others, target, verdict string) {
+type line struct{ workload, ours, against, ratio, target, others string }
+
+func (p *report) print(l line) {
 	p.lines++
 	if p.lines == 1 {
-		fmt.Fprintf(p.out, "| Workload | %s | Others (their figure over ours) | Target | Result |\n|---|---|---|---|---|\n", ours)
+		fmt.Fprintf(p.out, "| Workload | %s | Against | Ratio | Target | Others |\n|---|---|---|---|---|---|\n", ours)
 	}
-	fmt.Fprintf(p.out, "| %s | %s | %s | %s | %s |\n", name, first, others, target, verdict)
+	fmt.Fprintf(p.out, "| %s | %s | %s | %s | %s | %s |\n", l.workload, l.ours, l.against, l.ratio, l.target, l.others)
 }
 
 func (p *report) add(row Row, results []result, err error) {
+	l := line{workload: row.Name}
 	switch {
 	case errors.Is(err, errSkipped):
-		p.line(row.Name, "", "", "", errors.Unwrap(err).Error())
-		return
+		l.ours = errors.Unwrap(err).Error()
 	case err != nil:
-		p.line(row.Name, "", "", "", "**failed**")
-		return
+		l.ours = "**failed**"
+	default:
+		l = p.compare(row, results[0], results[1:])
 	}
-	first := results[0].format(row.Unit)
-	if results[0].Name != ours {
-		first = results[0].Name + " " + first
+	p.print(l)
+}
+
+func (p *report) compare(row Row, first result, peers []result) line {
+	l := line{workload: row.Name, ours: first.format(row.Unit), against: "**no side to compare with**"}
+	if first.Name != ours {
+		l.ours = strings.TrimPrefix(first.Name, ours+", ") + " " + l.ours
 	}
+	compared := row.Target.choose(peers)
 	var others []string
-	var peer *result
-	for _, r := range results[1:] {
-		others = append(others, fmt.Sprintf("%s %s (%.2fx)", r.Name, r.format(row.Unit), r.value/results[0].value))
-		if r.Name == row.Target.peer || row.Target.peer == "" && !r.Aside && (peer == nil || r.value < peer.value) {
-			peer = &r
+	for i, peer := range peers {
+		figure, ratio := peer.Name+" "+peer.format(row.Unit), peer.value/first.value
+		if i != compared {
+			others = append(others, fmt.Sprintf("%s (%s)", figure, times(ratio)))
+			continue
 		}
+		p.ratios[row.Name] = ratio
+		l.against = figure
+		l.ratio, l.target = row.Target.judge(ratio)
 	}
-	var target, verdict string
-	if peer != nil {
-		p.speedups[row.Name] = peer.value / results[0].value
-		target, verdict = p.judge(row.Target, peer.Name, p.speedups[row.Name])
-	} else if row.Target.factor != 0 {
-		verdict = "**no side to compare with**"
-	}
-	p.line(row.Name, first, strings.Join(others, "; "), target, verdict)
+	l.others = strings.Join(others, "; ")
+	return l
 }
 
 func (p *report) addMeans() {
@@ -64,36 +69,52 @@ func (p *report) addMeans() {
 		product, count := 1.0, 0.0
 		for _, row := range rows {
 			if strings.HasPrefix(row.Name, m.prefix) {
-				product, count = product*p.speedups[row.Name], count+1
+				product *= p.ratios[row.Name]
+				count++
 			}
 		}
 		if product > 0 && count > 0 {
-			target, verdict := p.judge(m.target, "the best peers", math.Pow(product, 1/count))
-			p.line(m.prefix+" (geometric mean)", "", "", target, verdict)
+			l := line{workload: m.prefix + "geometric mean", against: "the best of each row"}
+			l.ratio, l.target = m.target.judge(math.Pow(product, 1/count))
+			p.print(l)
 		}
 	}
 }
 
-func (p *report) judge(t Target, peer string, speedup float64) (target, verdict string) {
-	target, ratio, met := fmt.Sprintf("%gx better than %s", t.factor, peer), speedup, speedup >= t.factor
-	if t.atMost {
-		target, ratio, met = fmt.Sprintf("at most %gx %s", t.factor, peer), 1/speedup, 1/speedup <= t.factor
+// choose returns the index of the peer to compare with, or -1.
+func (t Target) choose(peers []result) int {
+	if t.peer != "" {
+		return slices.IndexFunc(peers, func(r result) bool { return r.Name == t.peer })
 	}
-	switch {
-	case t.factor == 0:
-		return "", ""
-	case !p.verdicts:
-		return target, fmt.Sprintf("%.2fx, too few rounds", ratio)
-	case met:
-		return target, fmt.Sprintf("%.2fx, met", ratio)
+	best := -1
+	for i, r := range peers {
+		if !r.Aside && (best < 0 || r.value < peers[best].value) {
+			best = i
+		}
 	}
-	return target, fmt.Sprintf("%.2fx, **missed**", ratio)
+	return best
+}
+
+// judge sets a ratio in bold if it is short of the target.
+func (t Target) judge(ratio float64) (shown, target string) {
+	if ratio < t.ratio {
+		return "**" + times(ratio) + "**", times(t.ratio)
+	}
+	return times(ratio), times(t.ratio)
+}
+
+// times keeps two decimals of a small ratio, and three digits of a large one.
+func times(ratio float64) string {
+	if ratio >= 100 {
+		return fmt.Sprintf("%.0fx", ratio)
+	}
+	return fmt.Sprintf("%.3gx", math.Round(100*ratio)/100)
 }
 
 func (r result) format(unit string) string {
 	text := quantity(r.value, unit)
 	for _, extra := range r.extras {
-		text += ", " + extra.name + " " + quantity(extra.value, extra.unit)
+		text += ", " + extra.name + " " + strings.TrimSpace(quantity(extra.value, extra.unit))
 	}
 	return text
 }

@@ -24,7 +24,7 @@ type Row struct {
 	Unit   string // of a figure given to [Round.Measure]; empty for nanoseconds
 	Once   bool   // the figure is a size that hardly varies, so one round is enough
 	Sides  []Side // the first is judged against the others
-	Target Target // the zero value only reports
+	Target Target
 }
 
 // A Side is one way to do a row's work.
@@ -39,16 +39,15 @@ type Side struct {
 
 // A Target compares the first side with the best peer. Lower figures are better.
 type Target struct {
-	factor float64
-	atMost bool
-	peer   string
+	ratio float64 // the least that the peer's figure over ours should be
+	peer  string
 }
 
 // Faster asks that the peer's figure be at least factor times ours.
-func Faster(factor float64) Target { return Target{factor: factor} }
+func Faster(factor float64) Target { return Target{ratio: factor} }
 
 // AtMost asks that our figure be at most factor times the peer's.
-func AtMost(factor float64) Target { return Target{factor: factor, atMost: true} }
+func AtMost(factor float64) Target { return Target{ratio: 1 / factor} }
 
 // Against compares with the named side instead of the best peer.
 func (t Target) Against(side string) Target {

@@ -27,7 +27,7 @@ const (
 
 func init() {
 	register(
-		Row{Name: "sessions/a new one of the app, open and durable (ours is a Go call)", Target: Faster(50), Sides: []Side{
+		Row{Name: "sessions/clone the app, open and durable (ours is a Go call)", Target: Faster(50), Sides: []Side{
 			{Name: ours, Run: func(r *Round) { timeClone(r, "app") }},
 			{Name: "cp -al and sync", Run: func(r *Round) {
 				source, dir := appOnDisk(r), r.DiskDir()
@@ -50,7 +50,7 @@ func init() {
 			{Name: ours, Run: func(r *Round) { timeClone(r, "tenfold") }},
 			{Name: "the app", Run: func(r *Round) { timeClone(r, "app") }},
 		}},
-		Row{Name: "sessions/its disk after ten edits", Unit: "B", Once: true, Target: AtMost(1), Sides: []Side{
+		Row{Name: "sessions/a clone's disk after ten edits", Unit: "B", Once: true, Target: AtMost(1), Sides: []Side{
 			{Name: ours, Run: func(r *Round) {
 				s := newClone(r, "app")
 				editApp(r, s, 0)
@@ -59,7 +59,7 @@ func init() {
 			}},
 			budget(256 << 10),
 		}},
-		Row{Name: "sessions/RSS of 1,000 open, ten edits each", Unit: "B", Once: true, Target: AtMost(1), Sides: []Side{{Name: ours, Run: manyClones}, budget(1 << 30)}},
+		Row{Name: "sessions/RSS of 1,000 open clones, ten edits each", Unit: "B", Once: true, Target: AtMost(1), Sides: []Side{{Name: ours, Run: manyClones}, budget(1 << 30)}},
 		Row{Name: "sessions/stat in a clone", Target: AtMost(1.2), Sides: cloneAndPlain(func(s session, name string) error {
 			_, err := s.FS().Stat(name)
 			return err
@@ -73,7 +73,7 @@ func init() {
 			{Name: "git commit -a", Run: timeCommits},
 			{Name: "ten times the entries", Aside: true, Run: func(r *Round) { timeSnapshots(r, 10*snapshotTree) }},
 		}},
-		Row{Name: "sessions/what 1,000 of them add to the store", Unit: "B", Once: true, Target: AtMost(1), Sides: []Side{
+		Row{Name: "sessions/what 1,000 snapshots add to the store", Unit: "B", Once: true, Target: AtMost(1), Sides: []Side{
 			{Name: ours, Run: func(r *Round) {
 				s := numberedSession(r, snapshotTree).reopen()
 				before := s.Info().StoreBytes
@@ -82,6 +82,10 @@ func init() {
 				r.Measure(float64(s.Info().StoreBytes - before))
 			}},
 			budget(16 << 20),
+		}},
+		Row{Name: "sessions/remove 50,000 entries that a snapshot and a push hold, each", Target: AtMost(3), Sides: []Side{
+			{Name: ours, Run: func(r *Round) { timeRemoval(r, snapshotTree) }},
+			{Name: aTenth, Run: func(r *Round) { timeRemoval(r, snapshotTree/10) }},
 		}},
 		Row{Name: "sessions/38 MiB installed ten times, with snapshots", Unit: "B", Once: true, Target: AtMost(1.2), Sides: []Side{
 			{Name: ours, Run: func(r *Round) { reinstall(r, 10) }},
@@ -248,6 +252,22 @@ func timeSnapshots(r *Round, entries int) {
 	r.value /= manySnapshots
 }
 
+func timeRemoval(r *Round, entries int) {
+	s := numberedSession(r, entries)
+	s.snapshot("before")
+	to, err := repo.Open(r.Context(), r.DiskDir(), nil)
+	r.Check(err)
+	r.Check(s.Push(r.Context(), &mirror.PushOptions{Name: "s", Repo: to}))
+	r.Time(func() {
+		for i := 0; i < entries; i += 100 {
+			r.Check(s.FS().RemoveAll(filepath.Dir(numberedName(i))))
+		}
+		r.Check(s.Close())
+	})
+	require.Zero(r, s.reopen().FS().Usage().Entries)
+	r.value /= float64(entries)
+}
+
 var makeNumberedCheckout sync.Once
 
 func timeCommits(r *Round) {
@@ -297,5 +317,5 @@ func reinstall(r *Round, times int) {
 	}
 	r.Check(s.Close())
 	r.Measure(float64(s.Info().StoreBytes))
-	r.Report("entries", float64(len(packages)), "entries")
+	r.Report("entries", float64(len(packages)), " ")
 }

@@ -65,7 +65,7 @@ func init() {
 			{Name: "ext4 beside its log", Aside: true, Run: onHost("bulk")},
 		}},
 		Row{Name: "worst/mirrorctl ls after a million 64 B overwrites", Target: AtMost(2), Sides: scatteredAndWhole(timeListing)},
-		Row{Name: "worst/its RSS", Unit: "B", Target: AtMost(2), Sides: scatteredAndWhole(measureListingRSS)},
+		Row{Name: "worst/the RSS of that ls", Unit: "B", Target: AtMost(2), Sides: scatteredAndWhole(measureListingRSS)},
 		Row{Name: "worst/that store's size", Unit: "B", Target: AtMost(2), Once: true, Sides: scatteredAndWhole(measureSize)},
 		Row{Name: "worst/rename a directory of 500,000 entries, stat in it", Ops: largeRenames, Target: AtMost(1.2), Sides: []Side{
 			{Name: ours, Run: func(r *Round) { renameLarge(r, 500_000) }},

@@ -28,25 +28,27 @@ func main() {
 // A bar is one workload against the best peer that does the same work.
 type bar struct {
 	name, peer    string
-	ratio, target float64 // target is 0 if there is none
+	ratio, target float64
 }
 
-var (
-	judgedRow = regexp.MustCompile(`^\| (.+?) \|.*\| ([\d.]+)x better than (.+?) \| ([\d.]+)x, [^|]+\|$`)
-	ext4Row   = regexp.MustCompile(`^\| ([^|]+) \|[^|]*\| (ext4) [^|;]*\(([\d.]+)x\)`)
-)
+// The groups are the workload, the peer, the ratio and the target.
+var row = regexp.MustCompile(`^\| ([^|]+) \|[^|]+\| ([^|]+?) [\d.]+ (?:ns|µs|ms|s)\b[^|]*\| \**([\d.]+)x\** \| ([\d.]+)x \|$`)
 
-// parse leaves out the rows that compare only with a budget, a limit or ourselves.
+// parse keeps the rows that time us against another product. The rest compare with a budget, a limit or
+// ourselves, and so have a target below 1x, or are sizes.
 func parse(page string) (bars []bar) {
 	number := func(digits string) float64 {
 		value, _ := strconv.ParseFloat(digits, 64)
 		return value
 	}
 	for _, line := range strings.Split(page, "\n") {
-		if m := judgedRow.FindStringSubmatch(line); m != nil {
-			bars = append(bars, bar{name: m[1], peer: m[3], ratio: number(m[4]), target: number(m[2])})
-		} else if m := ext4Row.FindStringSubmatch(line); m != nil {
-			bars = append(bars, bar{name: m[1], peer: m[2], ratio: number(m[3])})
+		m := row.FindStringSubmatch(line)
+		if m == nil {
+			continue
+		}
+		b := bar{name: m[1], peer: m[2], ratio: number(m[3]), target: number(m[4])}
+		if b.peer == "ext4" || b.peer != "budget" && b.target >= 1 {
+			bars = append(bars, b)
 		}
 	}
 	return bars
@@ -88,9 +90,7 @@ func draw(bars []bar) string {
 		y, end := top+i*rowHeight, position(b.ratio)
 		text(position(least)-10, y+11, "end", b.name)
 		add(`<rect x="%.1f" y="%d" width="%.1f" height="11" fill="%s"/>`, min(level, end), y+2, math.Abs(end-level), b.colour())
-		if b.target > 0 {
-			add(`<path d="M%.1f %dv15" stroke="#000"/>`, position(b.target), y)
-		}
+		add(`<path d="M%.1f %dv15" stroke="#000"/>`, position(b.target), y)
 		text(max(level, end, position(b.target))+6, y+11, "start", fmt.Sprintf("%gx %s", b.ratio, b.peer))
 	}
 	add(`</svg>`)

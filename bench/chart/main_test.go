@@ -8,10 +8,11 @@ import (
 )
 
 func TestOnlyRowsAgainstPeersAreDrawn(t *testing.T) {
-	require.Equal(t, []bar{{"a/won", "ext4", 4.7, 2}, {"a/lost", "ext4", 0.01, 0}}, parse(`
-| a/won | 11 µs | ext4 53 µs, p99 1 ms (4.70x) | 2x better than ext4 | 4.70x, met |
-| a/lost | 213 ms | ext4 1.8 ms (0.01x) |  |  |
-| a/budget | 1 s | budget 1.5 s (1.50x) | at most 1x budget | 0.67x, met |`))
+	require.Equal(t, []bar{{"a/won", "SQLite", 4.7, 2}, {"a/lost", "ext4", 0.5, 0.8}}, parse(`
+| a/won | 11 µs | SQLite 53 µs, p99 1 ms | 4.7x | 2x |
+| a/lost | 2 ms | ext4 1 ms | **0.5x** | 0.8x |
+| a/ourselves | 2 ms | a tenth the size 1 ms | 0.5x | 0.33x |
+| a/budget | 1 s | budget 1.5 s | 1.5x | 1x |`))
 }
 
 func TestThePublishedChartShowsThePublishedFigures(t *testing.T) {
