@@ -55,8 +55,8 @@ func parse(page string) (bars []bar) {
 }
 
 const (
-	width, top, rowHeight = 900, 56, 16
-	level, decade         = 480, 110 // where 1x is, and how far 10x is from there
+	width, top, rowHeight = 930, 56, 16
+	level, decade         = 510, 110 // where 1x is, and how far 10x is from there
 	least, most           = 0.1, 100 // longer bars are cut
 )
 
