@@ -136,7 +136,7 @@ func (t *tree) free(n *node) {
 // freeUnnamed lets go of a file with no name whose last handle is closed. That is no commit.
 func (t *tree) freeUnnamed(n *node) {
 	t.bytes -= n.Content.Allocated()
-	_ = t.keeper.Replace((*content.Rope)(&n.Content), &content.Rope{}, 0, n.Content.Size(), t.seq)
+	t.keeper.DropUnnamed(content.Rope(n.Content))
 	n.Content = Content{}
 }
 

@@ -379,3 +379,36 @@ func TestCompactDropsTheDeadPartsOfExtents(t *testing.T) {
 	require.Equal(t, want, dumpTree(t, m.FS()))
 	require.Equal(t, wantSnapshot, dumpSnapshot(t, m, "cut"))
 }
+
+// Closing a file with no name is no commit, so it and the readers' pins have the same one.
+func TestReadersKeepWhatAFileWithNoNameLetsGo(t *testing.T) {
+	m := openSession(t, storePath(t), mirror.Options{Cache: memvfs.NewCache(0)})
+	fsys, inSnapshot, inHandle := m.FS(), fstesting.Noise(1, lifetimeFileSize), fstesting.Noise(2, lifetimeFileSize)
+	writeFiles(t, fsys, "/a", string(inSnapshot))
+	takeSnapshot(t, m, "s")
+	writeFiles(t, fsys, "/b", string(inHandle))
+	require.NoError(t, fsys.Flush(t.Context()))
+	a, b := must(fsys.Open("/a")), must(fsys.Open("/b"))
+	require.NoError(t, fsys.Remove("/a"))
+	require.NoError(t, fsys.Remove("/b"))
+
+	view, unpin, pinned := must(m.OpenSnapshot(t.Context(), "s")), fsys.Pin(), b.Inode().Content
+	defer view.Close()
+	require.NoError(t, a.Close())
+	require.NoError(t, b.Close())
+	require.NoError(t, m.DeleteSnapshot(t.Context(), "s"))
+	checkpoint := func(seed int) {
+		writeFiles(t, fsys, "/c", string(fstesting.Noise(seed, 2<<20)))
+		require.NoError(t, fsys.Flush(t.Context()))
+	}
+	checkpoint(3)
+	got, err := pinned.Bytes()
+	require.NoError(t, err)
+	require.True(t, bytes.Equal(inHandle, got))
+
+	unpin()
+	checkpoint(4)
+	got, err = view.ReadFile("/a")
+	require.NoError(t, err)
+	require.True(t, bytes.Equal(inSnapshot, got))
+}

@@ -1,5 +1,7 @@
 package content
 
+import "slices"
+
 // uses is what a [Keeper] knows of a block. Block.mu guards it.
 type uses struct {
 	files   int32  // pieces of the tree's files, with or without a name, inside the roots or not
@@ -55,15 +57,47 @@ func (k *Keeper) dropFile(b *Block, commit uint64) {
 	if b.keeper != k {
 		return
 	}
-	b.mu.Lock()
-	b.files--
-	b.dropped = max(b.dropped, commit)
-	unused := b.id != 0 && b.files == 0 && b.rows == 0
-	b.mu.Unlock()
+	unused := b.dropFile(commit)
 	if unused {
 		k.mu.Lock()
 		defer k.mu.Unlock()
 		k.garbage[b] = struct{}{}
+	}
+}
+
+// dropFile reports whether the block is now stored for no file and no row.
+func (b *Block) dropFile(commit uint64) (unused bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.files--
+	b.dropped = max(b.dropped, commit)
+	return b.id != 0 && b.files == 0 && b.rows == 0
+}
+
+// DropUnnamed notes that a file with no name has lost its last handle. That is no commit, so the
+// pins on the latest one could no longer tell that the file used its blocks. They are given them now.
+func (k *Keeper) DropUnnamed(r Rope) {
+	if k == nil {
+		return
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	now := k.now.Load()
+	latest := slices.DeleteFunc(k.activePinsLocked(), func(p activePin) bool { return p.seen.from < now })
+	for piece := range r.All() {
+		b := piece.Block
+		if b.keeper != k {
+			continue
+		}
+		b.mu.Lock()
+		for _, p := range latest {
+			p.keepLocked(b)
+		}
+		b.mu.Unlock()
+		unused := b.dropFile(now)
+		if unused {
+			k.garbage[b] = struct{}{}
+		}
 	}
 }
 
