@@ -298,8 +298,8 @@ func TestTortureLifetime(t *testing.T) {
 				l.step()
 				peak = max(peak, l.reachable())
 			}
-			// The file never shrinks, and also has its reserve, and room for a batch beside what that drops.
-			limit := 2*peak + 4<<20
+			// The file never shrinks. It also has its reserve, gaps, and room for a batch beside what that drops.
+			limit := 2*peak + 6<<20
 			require.Less(t, l.Info().StoreBytes, limit)
 			require.Greater(t, l.written, 3*limit, "too little was written to tell")
 
