@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -366,5 +367,39 @@ func TestFullDisk(t *testing.T) {
 	free()
 	p.reported()
 	require.Equal(t, []string{"directory changed f"}, p.sync())
+	p.requireInStep()
+}
+
+// A crash comes after the sync has changed the host, and before it has recorded that. Meanwhile the
+// session has gone back to the agreed content.
+func TestACrashDoesNotTurnTheSyncsOwnChangesIntoTheHosts(t *testing.T) {
+	p := agreed(t, "removed", "old", "replaced", "old")
+	p.must(p.Remove("/removed"))
+	p.inSession("/replaced", "new")
+	p.onHost("pulled", "text") // which comes between the two
+	crashed := t.TempDir()
+	crash := sync.OnceFunc(func() {
+		p.inSession("/removed", "old", "/replaced", "old")
+		p.must(p.Flush(t.Context()))
+		files, err := filepath.Glob(p.store + "*")
+		p.must(err)
+		for _, file := range files {
+			data, err := os.ReadFile(file)
+			p.must(err, os.WriteFile(filepath.Join(crashed, filepath.Base(file)), data, 0o600))
+		}
+	})
+	p.opts.Progress = func(int64, int64) {
+		if _, err := os.Lstat(p.at("removed")); err != nil {
+			crash()
+		}
+	}
+	p.sync()
+	p.must(p.m.Close())
+
+	p.store, p.opts.Progress = filepath.Join(crashed, filepath.Base(p.store)), nil
+	p.open()
+	p.sync()
+	require.Equal(t, "old", p.sessionTexts()["removed"])
+	require.ElementsMatch(t, []string{"old", "old", "new", "text"}, slices.Collect(maps.Values(p.sessionTexts())))
 	p.requireInStep()
 }

@@ -61,7 +61,7 @@ func (c *comparison) treeWasEdited() bool {
 	switch {
 	case tree == nil || base == nil:
 		return tree != nil || base != nil
-	case tree.Mode.Type() != base.tree.mode.Type() || tree.Size() != base.size:
+	case base.version == noVersion || tree.Mode.Type() != base.tree.mode.Type() || tree.Size() != base.size:
 		return true
 	case tree.Mode.IsDir() || versionOf(tree) == base.version || base.isPrefixOf(tree):
 		return false

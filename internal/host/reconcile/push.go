@@ -34,6 +34,9 @@ func (p *pass) push() error {
 			return err
 		}
 	}
+	if err := p.announce(); err != nil {
+		return err
+	}
 	for _, it := range made {
 		if !it.hostIsDir() {
 			p.install(it)
@@ -53,6 +56,27 @@ func (p *pass) push() error {
 		}
 	}
 	return nil
+}
+
+// announce stores which of the host's entries are about to be replaced or removed. After a crash that
+// looks like the host's doing, which would be pulled over a file that the tree has renamed or got back.
+func (p *pass) announce() error {
+	doomed := p.filter(func(it *item) bool {
+		return it.act == push && it.base != nil && it.host != nil && (it.tree == nil || it.staged != "")
+	})
+	if len(doomed) == 0 || p.cfg.Store == nil {
+		return nil
+	}
+	if err := flush(p.top, p.unsynced); err != nil { // the renames, which the agreed state has already
+		return err
+	}
+	for _, it := range doomed {
+		f := it.base.metadata
+		f.version = noVersion
+		p.agreed.put(it.path, f, memvfs.Content{})
+	}
+	p.cfg.Store.SetNotes(p.pair.takeNotes(p.agreed, true))
+	return p.fsys.Flush(p.ctx)
 }
 
 // stage builds the items in tmp, or changes them in place.
@@ -242,7 +266,7 @@ func (p *pass) markOverwritten(it *item) {
 	names := p.groups.onHost[st.ID()]
 	for _, name := range append(names, it) {
 		if name.base != nil {
-			f := metadata{size: st.Size, sum: ^name.base.sum, tree: name.base.tree, host: stampOf(&st)}
+			f := metadata{size: st.Size, sum: ^name.base.sum, tree: name.base.tree, version: noVersion, host: stampOf(&st)}
 			p.agreed.put(name.path, f, memvfs.Content{})
 		}
 	}

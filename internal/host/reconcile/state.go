@@ -56,6 +56,9 @@ func stampAt(st *hostdir.Stat, start time.Time) stamp {
 	return s
 }
 
+// noVersion is in the record of an entry that counts as edited in the tree, whatever it holds.
+var noVersion memvfs.Version
+
 func versionOf(n *memvfs.Inode) memvfs.Version { return memvfs.Version{Ino: n.Ino, Ctime: n.Ctime} }
 
 // A record is one entry of the agreed state.
