@@ -159,3 +159,19 @@ func TestASalvageTakesNoRowFromAnotherTablesLeaf(t *testing.T) {
 	require.NoError(t, err)
 	require.Nil(t, value)
 }
+
+func TestABranchInPlaceOfALeafIsNotFollowed(t *testing.T) {
+	f, _ := leavesOf(t, storeOfLeaves(t))
+	top, err := f.top(f.buckets[schema.Extents])
+	require.NoError(t, err)
+	branch, err := f.node(top.child(0), 1)
+	require.NoError(t, err)
+	// The first leaf becomes its parent, as that was when it led elsewhere for the same keys.
+	leaf := page(f.file[branch.child(0)*pageSize:][:pageSize])
+	copy(leaf[8:], branch[8:])
+	native.PutUint64(leaf[pageHeader+8:], branch.child(1))
+
+	_, err = f.Get(schema.Extents, sampleKey(0))
+	require.ErrorIs(t, err, sink.ErrDamaged)
+	require.ErrorIs(t, f.Scan(schema.Extents, nil, func(_, _ []byte) bool { return true }), sink.ErrDamaged)
+}

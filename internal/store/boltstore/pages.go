@@ -176,6 +176,21 @@ func (f *pages) node(id uint64, depth int) (page, error) {
 	return p, err
 }
 
+// below returns a branch's child, whose keys should be in a range. If a disk has put an old branch in
+// place of a leaf, it leads to free pages, which hold their rows only until the next write.
+func (f *pages) below(id uint64, keys keyRange, depth int) (page, error) {
+	p, err := f.node(id, depth)
+	if err != nil || p.flags() == leafFlag {
+		return p, err
+	}
+	first, _ := p.element(0)
+	last, _ := p.element(p.count() - 1)
+	if !bytes.Equal(first, keys.first) || !keys.has(last) {
+		return nil, damagedPage(id, "has keys out of place")
+	}
+	return p, nil
+}
+
 func (f *pages) top(b bucket) (page, error) {
 	if b.root != 0 {
 		return f.node(b.root, 0)
@@ -216,8 +231,11 @@ func (f *pages) readBuckets() error {
 // Get implements schema.Reader.
 func (f *pages) Get(t schema.Table, key []byte) ([]byte, error) {
 	p, err := f.top(f.buckets[t])
+	var keys keyRange
 	for depth := 1; err == nil && p.flags() == branchFlag; depth++ {
-		p, err = f.node(p.child(p.search(key)), depth)
+		i := p.search(key)
+		keys = p.childKeys(i, keys.limit)
+		p, err = f.below(p.child(i), keys, depth)
 	}
 	if err != nil || p.count() == 0 {
 		return nil, err
@@ -240,7 +258,7 @@ func (f *pages) Scan(t schema.Table, from []byte, visit func(key, value []byte) 
 		return err
 	}
 	s := scan{pages: f, from: from, visit: visit, budget: f.pages}
-	s.page(top, 0)
+	s.page(top, nil, 0)
 	return s.err
 }
 
@@ -252,7 +270,7 @@ type scan struct {
 	err    error
 }
 
-func (s *scan) page(p page, depth int) (more bool) {
+func (s *scan) page(p page, limit []byte, depth int) (more bool) {
 	s.budget--
 	if s.budget == 0 {
 		s.err = sink.Damaged("its pages form a loop")
@@ -264,8 +282,9 @@ func (s *scan) page(p page, depth int) (more bool) {
 			more = key != nil && bytes.Compare(key, s.from) < 0 || s.visit(key, value)
 		} else {
 			var child page
-			child, s.err = s.node(p.child(i), depth+1)
-			more = s.err == nil && s.page(child, depth+1)
+			keys := p.childKeys(i, limit)
+			child, s.err = s.below(p.child(i), keys, depth+1)
+			more = s.err == nil && s.page(child, keys.limit, depth+1)
 		}
 		if !more {
 			return false
