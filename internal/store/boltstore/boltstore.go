@@ -94,6 +94,9 @@ func open(ctx context.Context, path string, opts Options, load func(*database) e
 	db, err := openDatabase(ctx, path, opts)
 	if err == nil {
 		err = load(db)
+		if err == nil && !opts.ReadOnly { // now, since a flush with nothing to write also promises the tree
+			err = db.settleName()
+		}
 		if err != nil {
 			err = errors.Join(err, db.Close())
 		}
