@@ -37,8 +37,14 @@ func (l *life) checkSnapshots(s Session) {
 	require.NoError(l.t, err, "%v", l)
 	missing := l.snapshots.clone().sure
 	for _, snapshot := range list {
-		tree, err := readSnapshot(s, snapshot.Name)
-		require.NoError(l.t, err, "%v: snapshot %q", l, snapshot.Name)
+		// After a failed write, the store must sync to learn which rows it has.
+		var tree fstesting.Tree
+		for !l.attempt("read snapshot "+snapshot.Name, func() (err error) {
+			tree, err = readSnapshot(s, snapshot.Name)
+			return err
+		}) {
+			l.healSometimes()
+		}
 		want, sure := missing[snapshot.Name]
 		delete(missing, snapshot.Name)
 		if !sure {
