@@ -189,7 +189,7 @@ func (r *rescuer) snapshot(ctx context.Context, number int, snapshot schema.Surv
 			return
 		}
 		name = schema.LostName(number, name)
-		report("", "its files may be missing or of another time: "+schema.Detail(err))
+		report("", "its files may be missing, or wholly or partly of another time: "+schema.Detail(err))
 	})
 	if errors.Is(err, sink.ErrDamaged) {
 		report("", "it is lost: "+schema.Detail(err))

@@ -55,13 +55,22 @@ func (p *patient) requireNoWrongBytes(saved *view, reported bool) {
 	}
 	for snapshot, tree := range saved.snapshots {
 		want, known := p.snapshots[snapshot]
+		inexact := !known && strings.HasPrefix("/"+snapshot, schema.LostAndFound)
+		var wrong []string
 		for name, node := range tree {
 			right := sameFile(want[name], node)
-			if !known && (p.stale || strings.HasPrefix("/"+snapshot, schema.LostAndFound)) {
+			if inexact || !known && p.stale {
 				right = heldIn(p.states, name, node)
 			}
-			require.True(p.t, right, "%v: Salvage put wrong bytes at %q in snapshot %q", p, name, snapshot)
+			if !right {
+				wrong = append(wrong, name)
+			}
 		}
+		allowed := 0
+		if inexact {
+			allowed = 2 // the file at each end of a run of lost rows may have parts of two times
+		}
+		require.LessOrEqual(p.t, len(wrong), allowed, "%v: Salvage put wrong bytes at %q in snapshot %q", p, wrong, snapshot)
 	}
 }
 
