@@ -100,17 +100,25 @@ func newestFrames(v crashsim.Victim) []crashsim.Place {
 	return places[:min(len(places), 4)]
 }
 
+// misleading marks harms that can take a free page off the list.
+func misleading(harms []crashsim.Harm) []crashsim.Harm {
+	for i := range harms {
+		harms[i].Misleads = true
+	}
+	return harms
+}
+
 var harms = slices.Concat(
 	crashsim.Harms, crashsim.Harms,
 	crashsim.BlockHarms("a meta page", pagesOf(metaPage)),
 	crashsim.BlockHarms("a branch page", pagesOf(branchPage)),
 	crashsim.BlockHarms("a leaf page", pagesOf(leafPage)),
-	crashsim.BlockHarms("the freelist", pagesOf(freelistPage)),
+	misleading(crashsim.BlockHarms("the freelist", pagesOf(freelistPage))),
 	crashsim.BlockHarms("a recent frame", newestFrames),
 	[]crashsim.Harm{
 		redirect("a branch that leads elsewhere, or in a circle", pointAt),
 		redirect("a branch that leads to a free page", pointAtFree),
-		{Name: "a page in use on the freelist", Apply: func(v crashsim.Victim) {
+		{Name: "a page in use on the freelist", Misleads: true, Apply: func(v crashsim.Victim) {
 			pointAt(v, freelist(v.Image)[16+8*v.IntN(max(1, len(freePages(v.Image)))):])
 		}},
 		{Name: "a missing journal", Wide: true, Apply: func(v crashsim.Victim) { delete(v.Image, journalName) }},

@@ -16,8 +16,8 @@ type Harm struct {
 	// Stale says that it puts back what was once valid. To the very last write of a crashed store,
 	// that leaves no trace.
 	Stale bool
-	// Misleads says that it may lead to a freed block. If a second harm takes the record of what is
-	// free, a salvage may then find an earlier version of a file.
+	// Misleads says that it may make a freed block pass for one in use. With a second harm, a salvage
+	// may then find an earlier version of a file.
 	Misleads bool
 }
 
